@@ -1,0 +1,62 @@
+"""An account's settings, with every amount in minor units."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from rightofway.policy.spec import AccountSpec, LimitSpec
+from rightofway.values.amounts import format_units, to_units
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.spelling import quote
+from rightofway.values.times import start_of
+
+
+class Limit(NamedTuple):
+    units: int
+    spec: LimitSpec
+
+    def start(self, now: int) -> int:
+        """The earliest instant whose spending counts against it."""
+        per = self.spec.per
+        return start_of(per, now, self.spec.zone) if isinstance(per, str) else now - per + 1
+
+
+def decimals_of(spec: AccountSpec) -> int:
+    if spec.decimals is not None:
+        return spec.decimals
+    from iso4217 import Currency
+
+    try:
+        exponent: int | None = Currency(spec.currency).exponent
+    except ValueError:
+        exponent = None
+    if exponent is None:
+        raise InvalidValueError(
+            f"{quote(spec.currency)} is not an ISO 4217 currency with decimals. Write a code such "
+            "as USD, in capitals, or add `decimals` for a unit of your own."
+        )
+    return exponent
+
+
+class Account:
+    def __init__(self, name: str, spec: AccountSpec) -> None:
+        self.name = name
+        self.spec = spec
+        self.currency = spec.currency
+        self.decimals = decimals_of(spec)
+        self.opening_balance = self._units(spec.opening_balance)
+        self.max_per_action = self._units(spec.max_per_action)
+        self.max_per_resource = self._units(spec.max_per_resource)
+        never = spec.approval_above == "never"
+        self.approval_above = None if never else self._units(Decimal(spec.approval_above))
+        self.limits = [Limit(to_units(each.amount, self.decimals), each) for each in spec.limits]
+
+    def _units(self, amount: Decimal | None) -> int | None:
+        return None if amount is None else to_units(amount, self.decimals)
+
+    def format(self, units: int) -> str:
+        return format_units(units, self.decimals)
+
+    def money(self, units: int) -> str:
+        return f"{self.format(units)} {self.currency}"

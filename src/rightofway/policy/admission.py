@@ -1,0 +1,161 @@
+"""What the policy alone says of a request: its facts, and whether it is forbidden."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rightofway.policy.conditions import RuleError
+from rightofway.policy.facts import Facts
+from rightofway.policy.ladder import Rank
+from rightofway.policy.model import Caller, Policy
+from rightofway.policy.spec import RuleSpec
+from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.base import Request
+from rightofway.values.spelling import quote, suggest
+
+
+class Denial(NamedTuple):
+    rule: str
+    message: str
+    next: str
+
+
+class Admitted(NamedTuple):
+    caller: Caller
+    facts: Facts
+    rank: Rank
+    # The review rules that hold for it.
+    reviews: list[RuleSpec]
+
+
+def gather_facts(
+    policy: Policy,
+    request: Request,
+    *,
+    resource: str | None = None,
+    owner: str | None = None,
+    precedent: str | None = None,
+) -> Facts:
+    """`owner` is an assigned one, and `precedent` the choice of the topic's closest precedent."""
+    caller = policy.identify(request.agent, request.person)
+    role = caller.role if caller else None
+    source = "agent" if request.person is None else "human"
+    facts = Facts(
+        request.caller, role, source, request.name, request.channel, False, request.params
+    )
+    if request.observation is not None:
+        facts.observed = request.observation.source
+        facts.sequence_number = request.observation.sequence_number
+    if resource is None and (targets := request.targets):
+        resource = targets[0]
+    if resource is not None:
+        facts.resource = resource
+        facts.kind, _, facts.name = resource.partition(":")
+        facts.owner = owner or policy.owner_of(resource)
+    if isinstance(request, Contending):
+        facts.urgent = request.urgent
+    if isinstance(request, Act):
+        facts.payee = request.payee
+        if request.account is not None and request.amount is not None:
+            account = policy.accounts.get(request.account)
+            facts.account, facts.amount = request.account, request.amount
+            facts.currency = account.currency if account else request.currency
+    elif isinstance(request, Propose):
+        facts.topic, facts.choice = request.topic, request.choice
+        areas = policy.areas.get(role or "", [])
+        covering = [area for area in areas if f"{request.topic}/".startswith(f"{area}/")]
+        facts.scope = max((area.count("/") + 1 for area in covering), default=0)
+        facts.precedent = request.choice == precedent
+    return facts
+
+
+def unknown_caller(policy: Policy, request: Request) -> Denial:
+    scope = policy.spec.scope
+    what, section = ("an agent", "agents") if request.person is None else ("a person", "people")
+    known = getattr(scope, section)
+    hint = f" {suggest(request.caller, known)}" if known else ""
+    return Denial(
+        "unknown_caller",
+        f"The policy does not know {quote(request.caller)} as {what}.",
+        f"Call under a name in scope.{section}, or have the policy's owner add this one.{hint}",
+    )
+
+
+def not_allowed(caller: Caller, request: Request) -> Denial | None:
+    """Whether the caller is too little for this op."""
+    if request.needs == "admin" and not caller.is_admin:
+        who = "an admin"
+    elif request.needs == "person" and not caller.is_person:
+        who = "a person"
+    elif request.needs != "reader" and caller.is_viewer:
+        who = "an approver or an admin"
+    else:
+        return None
+    return Denial("not_allowed", f"{caller.name} may not send `{request.op}`.", f"Ask {who}.")
+
+
+def out_of_scope(policy: Policy, request: Request) -> Denial | None:
+    for resource in request.targets:
+        kind = policy.kind_of(resource)
+        if kind is None:
+            name = resource.partition(":")[0]
+            return _unlisted("kind of resource", name, list(policy.spec.scope.resources))
+        actions = kind.spec.actions
+        if isinstance(request, Act) and actions is not None and request.action not in actions:
+            return _unlisted(f"{kind.name} action", request.action, list(actions))
+    if isinstance(request, Act) and request.account and request.account not in policy.accounts:
+        return _unlisted("account", request.account, list(policy.accounts))
+    return None
+
+
+def _unlisted(what: str, name: str, known: list[str]) -> Denial:
+    return Denial(
+        "out_of_scope",
+        f"The policy has no {what} {quote(name)}.",
+        f"{suggest(name, known)} If it is right, have the policy's owner add it.",
+    )
+
+
+def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | Denial:
+    """Checks the caller, the scope, the channel and the hard rules, in that order.
+
+    `facts` has one item for each resource that the request names, and at least one.
+    """
+    caller = policy.identify(request.agent, request.person)
+    if caller is None:
+        return unknown_caller(policy, request)
+    if denial := not_allowed(caller, request) or out_of_scope(policy, request):
+        return denial
+    channels = policy.action_of(request).channels
+    if channels is not None and channels.get(request.channel or "", "deny") == "deny":
+        usable = ", ".join(name for name, verdict in channels.items() if verdict != "deny")
+        over = f"over {request.channel}" if request.channel else "without a channel"
+        return Denial(
+            "channel",
+            f"`{request.name}` may not be asked for {over}.",
+            f"It must come over one of: {usable}." if usable else "No channel allows it.",
+        )
+    try:
+        reviews = []
+        for then in ("deny", "review") if policy.rules else ():
+            for rule in policy.rules:
+                if rule.spec.then == then and rule.covers(request) and any(map(rule.holds, facts)):
+                    if then == "deny":
+                        return _forbidden(rule.spec)
+                    reviews.append(rule.spec)
+        return Admitted(caller, facts[0], policy.ladder_of(request).rank(facts[0]), reviews)
+    except RuleError as error:
+        return Denial(
+            "rule_error",
+            f"The condition {error}.",
+            "Send the fields that the condition names, with the types that it expects.",
+        )
+
+
+def _forbidden(rule: RuleSpec) -> Denial:
+    reason = f": {rule.reason}" if rule.reason else "."
+    return Denial(
+        rule.id,
+        f"The rule {rule.id} forbids this{reason}",
+        "Do not retry. If the rule is wrong, tell the policy's owner.",
+    )

@@ -1,0 +1,246 @@
+"""Conditions: a small part of Python's expressions, compiled to closures and never `eval`ed."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from rightofway.policy.facts import ATTRIBUTES, PARAMS, Facts
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import check_number, is_number, same
+from rightofway.values.spelling import quote, suggest
+
+Getter = Callable[[Facts], Any]
+Condition = Callable[[Facts], bool]
+
+_LITERALS = {"true": True, "false": False, "null": None}
+_ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
+_ALLOWED = "Use facts, literals, lists, comparisons, in, and, or, not and matches(text, glob)."
+
+
+class RuleError(Exception):
+    """A condition cannot be evaluated on these facts."""
+
+
+def compile_fact(name: str) -> Getter:
+    """Reads one fact. Raises `InvalidValueError` if there is no such fact."""
+    if name in ATTRIBUTES:
+        return operator.attrgetter(ATTRIBUTES[name])
+    if not name.startswith(PARAMS):
+        hint = suggest(name, [*ATTRIBUTES, PARAMS + "NAME"])
+        if "." not in name:
+            hint = "If it is text, put it in quotes; facts look like agent.role."
+        raise InvalidValueError(f"{quote(name)} is not a fact. {hint}")
+    path = name.removeprefix(PARAMS).split(".")
+
+    def param(facts: Facts) -> Any:
+        value: Any = facts.params
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    return param
+
+
+def compile_condition(
+    text: str, *, strict: bool = False, constants: Mapping[str, Any] | None = None
+) -> Condition:
+    """With `strict`, an absent fact may only be compared with `null`."""
+    source = _tidy(text)
+    condition = _Compiler(source, strict, {**_LITERALS, **(constants or {})}).test(_parse(source))
+
+    def holds(facts: Facts) -> bool:
+        try:
+            return condition(facts)
+        except RuleError as error:
+            raise RuleError(f"`{text.strip()}` cannot be evaluated, since {error}") from None
+
+    return holds
+
+
+def condition_meaning(text: str) -> str:
+    """The condition with its spacing and quoting made uniform."""
+    source = _tidy(text)
+    tree = _parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, float):
+            # A float would lose digits that tell two thresholds apart.
+            exact = str(ast.get_source_segment(source, node))
+            if Decimal(exact) != Decimal(repr(node.value)):
+                node.value = exact.encode()
+    return ast.unparse(tree)
+
+
+def _tidy(text: str) -> str:
+    return " ".join(text.strip().splitlines())
+
+
+def _parse(source: str) -> ast.expr:
+    if len(source) > limits.CONDITION_CHARS:
+        raise InvalidValueError(f"It is longer than {limits.CONDITION_CHARS} characters. Split it.")
+    try:
+        tree = ast.parse(source, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InvalidValueError(
+            f"{quote(source)} is not a condition. Compare with ==, and put text in straight "
+            'quotes, as in agent.role == "finance".'
+        ) from None
+    level: list[ast.AST] = [tree]
+    for _ in range(limits.NESTING):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise InvalidValueError(f"It is nested more than {limits.NESTING} deep. Flatten it.")
+    return tree
+
+
+def _dotted(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
+        return f"{base}.{node.attr}"
+    return None
+
+
+def _is_null(node: ast.expr) -> bool:
+    if isinstance(node, ast.List):
+        return any(map(_is_null, node.elts))
+    return _dotted(node) == "null" or (isinstance(node, ast.Constant) and node.value is None)
+
+
+def _describe(value: Any) -> str:
+    return "null" if value is None else "a number" if is_number(value) else quote(value)
+
+
+def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
+    if (is_number(left) and is_number(right)) or type(left) is type(right) is str:
+        return compare(left, right)
+    raise RuleError(f"{_describe(left)} cannot be ordered against {_describe(right)}")
+
+
+def _contains(item: Any, group: Any) -> bool:
+    if isinstance(group, list):
+        return any(same(item, member) for member in group)
+    if item is None or group is None:
+        return False
+    if isinstance(item, str) and isinstance(group, str | dict):
+        return item in group
+    raise RuleError(f"{_describe(item)} cannot be looked for in {_describe(group)}")
+
+
+def _matches(text: Any, glob: Any) -> bool:
+    if text is None or glob is None:
+        return False
+    if isinstance(text, str) and isinstance(glob, str) and len(glob) <= limits.RESOURCE_CHARS:
+        return names.matches(text, glob)
+    raise RuleError(f"matches() takes text and a glob, not {_describe(text)} and {_describe(glob)}")
+
+
+class _Compiler:
+    def __init__(self, source: str, strict: bool, constants: Mapping[str, Any]) -> None:
+        self.source = source
+        self.strict = strict
+        self.constants = constants
+
+    def test(self, node: ast.expr) -> Condition:
+        match node:
+            case ast.BoolOp(op=op, values=values):
+                parts = [self.test(value) for value in values]
+                combine = all if isinstance(op, ast.And) else any
+                return lambda facts: combine(part(facts) for part in parts)
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                inner = self.test(operand)
+                return lambda facts: not inner(facts)
+            case ast.Compare(left=left, ops=ops, comparators=rights):
+                links = list(map(self._comparison, [left, *rights], ops, rights))
+                if len(links) == 1:
+                    return links[0]
+                return lambda facts: all(link(facts) for link in links)
+            case ast.Call(func=ast.Name(id="matches"), args=[text, glob], keywords=[]):
+                get_text, get_glob = self._value(text), self._value(glob)
+                return lambda facts: _matches(get_text(facts), get_glob(facts))
+            case ast.Name() | ast.Attribute() | ast.Constant(value=bool()):
+                return self._flag(node)
+        raise self._not_allowed(node)
+
+    def _flag(self, node: ast.expr) -> Condition:
+        get, name = self._value(node), ast.unparse(node)
+
+        def flag(facts: Facts) -> bool:
+            value = get(facts)
+            if value is not None and not isinstance(value, bool):
+                raise RuleError(f"{name} is {_describe(value)}, not true or false")
+            return bool(value)
+
+        return flag
+
+    def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Condition:
+        self._check_source(left, right)
+        may_be_absent = _is_null(left) or _is_null(right)
+        get_left, get_right = self._value(left, may_be_absent), self._value(right, may_be_absent)
+        match op:
+            case ast.Eq():
+                return lambda facts: same(get_left(facts), get_right(facts))
+            case ast.NotEq():
+                return lambda facts: not same(get_left(facts), get_right(facts))
+            case ast.In():
+                return lambda facts: _contains(get_left(facts), get_right(facts))
+            case ast.NotIn():
+                return lambda facts: not _contains(get_left(facts), get_right(facts))
+            case ast.Is() | ast.IsNot():
+                raise InvalidValueError("`is` is not allowed. Write == null or != null.")
+        compare = _ORDERINGS[type(op)]
+        return lambda facts: _ordered(compare, get_left(facts), get_right(facts))
+
+    def _check_source(self, left: ast.expr, right: ast.expr) -> None:
+        sources = ("human", "agent")
+        if _dotted(left) == "action.source" and isinstance(right, ast.Constant):
+            if right.value not in sources:
+                hint = suggest(str(right.value), sources)
+                raise InvalidValueError(f"action.source is never {quote(right.value)}. {hint}")
+
+    def _value(self, node: ast.expr, may_be_absent: bool = False) -> Getter:
+        name = _dotted(node)
+        if name is not None and name not in self.constants:
+            return self._fact(name, required=self.strict and not may_be_absent)
+        if isinstance(node, ast.List):
+            items = [self._value(item) for item in node.elts]
+            return lambda facts: [item(facts) for item in items]
+        if isinstance(node, ast.BoolOp | ast.Compare | ast.Call):
+            return self.test(node)
+        constant = self._literal(node) if name is None else self.constants[name]
+        return lambda facts: constant
+
+    def _fact(self, name: str, *, required: bool) -> Getter:
+        get = compile_fact(name)
+        if not required:
+            return get
+
+        def present(facts: Facts) -> Any:
+            if (value := get(facts)) is None:
+                raise RuleError(f"the request has no {name}")
+            return value
+
+        return present
+
+    def _literal(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(value=float()):
+                digits = str(ast.get_source_segment(self.source, node))
+                try:
+                    return check_number(Decimal(digits))
+                except ArithmeticError:
+                    raise self._not_allowed(node) from None
+            case ast.Constant(value=str() | int() | None as value):
+                return value
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                if is_number(number := self._literal(operand)):
+                    return Decimal(number).copy_negate()
+        raise self._not_allowed(node)
+
+    def _not_allowed(self, node: ast.expr) -> InvalidValueError:
+        part = ast.get_source_segment(self.source, node)
+        return InvalidValueError(f"{quote(part)} is not allowed here. {_ALLOWED}")

@@ -1,0 +1,197 @@
+"""A loaded policy, compiled for deciding."""
+
+from __future__ import annotations
+
+import unicodedata
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+from rightofway.policy.accounts import Account
+from rightofway.policy.conditions import Condition, compile_condition
+from rightofway.policy.document import Document
+from rightofway.policy.ladder import Ladder
+from rightofway.policy.queues import APPROVALS, MANAGER, Queue, build_queues
+from rightofway.policy.spec import ActionSpec, AgentSpec, KindSpec, PolicySpec, RuleSpec, RungSpec
+from rightofway.protocol.acts import spell_topic
+from rightofway.protocol.base import Request
+from rightofway.values import names
+
+_ANY_ACTION = ActionSpec()
+_MEMORY_LADDER = (
+    RungSpec(id="authority", when="belief.trust >= first_party"),
+    RungSpec(id="recency", compare="belief.as_of"),
+    RungSpec(id="confidence", compare="belief.confidence"),
+    RungSpec(id="stable_tiebreak", compare="belief.digest"),
+)
+
+
+class Caller(NamedTuple):
+    """Someone whom the policy knows. A person's role is admin, approver or viewer."""
+
+    name: str
+    is_person: bool
+    role: str | None
+    confirms: bool = False
+
+    @property
+    def is_admin(self) -> bool:
+        return self.is_person and self.role == "admin"
+
+    @property
+    def is_viewer(self) -> bool:
+        return self.is_person and self.role == "viewer"
+
+
+class Rule(NamedTuple):
+    spec: RuleSpec
+    holds: Condition
+
+    def covers(self, request: Request) -> bool:
+        actions = self.spec.actions
+        return actions is None or request.name in actions or request.op in actions
+
+
+class Kind:
+    """The settings of one kind of resource."""
+
+    def __init__(self, name: str, spec: KindSpec, ladder: Ladder) -> None:
+        self.name = name
+        self.spec = spec
+        self.paths = name == "file" if spec.paths is None else spec.paths
+        self.ladder = ladder if spec.ladder is None else Ladder(spec.ladder)
+        owners = {"*": spec.owner} if isinstance(spec.owner, str) else spec.owner or {}
+        self._owners = {self._fold(glob): owner for glob, owner in owners.items()}
+
+    def _fold(self, name: str) -> str:
+        return unicodedata.normalize("NFC", name.casefold() if self.spec.ignore_case else name)
+
+    def spell(self, name: str) -> str:
+        return names.normalise_path(self._fold(name)) if self.paths else self._fold(name)
+
+    def owner(self, name: str) -> str | None:
+        for glob, owner in self._owners.items():
+            if names.matches(name, glob):
+                return owner
+        return None
+
+
+class Policy:
+    """Built by `loading`, which has checked the spec."""
+
+    def __init__(self, spec: PolicySpec, source: str, document: Document) -> None:
+        self.spec = spec
+        self.source = source
+        self.document = document
+        self.version = spec.policy_version
+        self.ladder = Ladder(spec.ladder)
+        self.queues = build_queues(spec)
+        self.calibrates = any(queue.timeout == "calibrated" for queue in self.queues.values())
+        self.rules = [
+            Rule(rule, compile_condition(rule.when or "true", strict=True))
+            for rule in spec.scope.rules
+        ]
+        self.identify = lru_cache(maxsize=4096)(self._identify)
+        self.kind = lru_cache(maxsize=4096)(self._kind)
+
+    @cached_property
+    def accounts(self) -> dict[str, Account]:
+        return {name: Account(name, spec) for name, spec in self.spec.money.accounts.items()}
+
+    @cached_property
+    def dispute_ladder(self) -> Ladder:
+        escalation, last = self.spec.escalation, self.spec.ladder[-1]
+        manager = RungSpec(id="manager", queue=MANAGER, when="position.scope == 0")
+        usual = [
+            RungSpec(id="human_override", when='action.source == "human"'),
+            RungSpec(id="closest_scope", compare="position.scope"),
+            *([manager] if escalation.manager else []),
+            RungSpec(id="precedent", when="position.precedent"),
+            RungSpec(id="escalate", queue=last.queue, timeout_minutes=last.timeout_minutes),
+        ]
+        return Ladder(escalation.dispute_ladder or usual)
+
+    @cached_property
+    def memory_ladder(self) -> Ladder:
+        memory = self.spec.merge.memory
+        return Ladder(memory.ladder or _MEMORY_LADDER, {"first_party": memory.first_party})
+
+    @cached_property
+    def areas(self) -> dict[str, list[str]]:
+        return {role: list(map(spell_topic, own)) for role, own in self.spec.scope.areas.items()}
+
+    @cached_property
+    def precedents(self) -> dict[str, str]:
+        return {spell_topic(topic): to for topic, to in self.spec.scope.precedents.items()}
+
+    def _identify(self, agent: str | None, person: str | None) -> Caller | None:
+        people, agents = self.spec.scope.people, self.spec.scope.agents
+        if person is not None:
+            if people is None:
+                return None if self.names_an_agent(person) else Caller(person, True, "admin")
+            return Caller(person, True, people[person]) if person in people else None
+        if agent is None or agent in (people or ()):
+            return None
+        if agents is None:
+            return Caller(agent, False, None)
+        if (glob := names.first_match(agent, agents)) is None:
+            return None
+        own = agents[glob]
+        if isinstance(own, AgentSpec):
+            return Caller(agent, False, own.role, own.mode == "confirm")
+        return Caller(agent, False, own)
+
+    def names_an_agent(self, name: str) -> bool:
+        """Whether a name in the policy, such as one in `answered_by`, stands for an agent."""
+        scope = self.spec.scope
+        if scope.people is not None:
+            return name not in scope.people
+        if scope.agents is None:
+            return name == self.spec.escalation.manager
+        return any(glob != "*" and names.matches(name, glob) for glob in scope.agents)
+
+    def _kind(self, name: str) -> Kind | None:
+        listed = self.spec.scope.resources
+        spec = KindSpec() if listed == "*" else listed.get(name) or listed.get("*")
+        return None if spec is None else Kind(name, spec, self.ladder)
+
+    def kind_of(self, resource: str | None) -> Kind | None:
+        """None if there is no resource, or its kind is out of scope."""
+        return None if resource is None else self.kind(resource.partition(":")[0])
+
+    def spell(self, resource: str) -> str:
+        """The one spelling of a resource, so that two spellings never count as two."""
+        name, _, rest = resource.partition(":")
+        kind = self.kind(name)
+        return resource if kind is None else f"{name}:{kind.spell(rest)}"
+
+    def owner_of(self, resource: str) -> str | None:
+        kind = self.kind_of(resource)
+        return None if kind is None else kind.owner(resource.partition(":")[2])
+
+    def action_of(self, request: Request) -> ActionSpec:
+        """The settings of the request's action, or the defaults."""
+        targets = request.targets
+        kind = self.kind_of(targets[0]) if targets else None
+        if kind is None or kind.spec.actions is None:
+            return _ANY_ACTION
+        return kind.spec.actions.get(request.name, _ANY_ACTION)
+
+    def ladder_of(self, request: Request) -> Ladder:
+        if request.op == "propose":
+            return self.dispute_ladder
+        if request.op == "remember":
+            return self.memory_ladder
+        kind = self.kind_of(request.about)
+        return self.ladder if kind is None else kind.ladder
+
+    def confirms(self, caller: Caller, request: Request) -> bool:
+        """Whether confirm mode applies: the agent's own, or the most specific other."""
+        if caller.is_person or not request.confirmable:
+            return False
+        kind = self.kind_of(request.about) if request.targets else None
+        mode = self.action_of(request).mode or (kind and kind.spec.mode) or self.spec.scope.mode
+        return caller.confirms or mode == "confirm"
+
+    def queue(self, name: str) -> Queue:
+        """A review can outlive the policy version that named its queue."""
+        return self.queues.get(name) or self.queues[APPROVALS]

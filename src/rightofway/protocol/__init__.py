@@ -1,0 +1,1 @@
+"""Typed requests and decisions: what every door sends and gets back."""

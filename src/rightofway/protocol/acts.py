@@ -1,0 +1,209 @@
+"""Requests that contest a resource, and carry out the winner."""
+
+from __future__ import annotations
+
+import unicodedata
+from decimal import Decimal
+from typing import Any, Literal
+
+from rightofway.protocol.base import Filed, FollowUp, Request, Speller, check_positive, check_ttl
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.times import DAY, MINUTE, Duration
+
+DEFAULT_TTL = Duration(15 * MINUTE)
+
+
+class Contending(Filed, kw_only=True):
+    """A request that meets its rivals on a ladder."""
+
+    governed = True
+    stays_open = True
+
+    ttl: Duration = DEFAULT_TTL
+    concern: str | None = None
+    urgent: bool = False
+
+    def check(self) -> None:
+        super().check()
+        check_ttl(self.ttl)
+        names.check_text("concern", self.concern)
+
+
+class Beginnable(Contending, kw_only=True):
+    begin: bool = False
+
+    def on_retry(self) -> FollowUp | None:
+        if not self.begin:
+            return None
+        return Begin(
+            agent=self.agent,
+            person=self.person,
+            instance=self.instance,
+            key=self.key,
+            dry_run=self.dry_run,
+        )
+
+
+class Act(Beginnable, kw_only=True):
+    """Asks to carry out an action on a resource, with or without money."""
+
+    confirmable = True
+    yields_to_claims = True
+
+    action: str
+    resource: str | None = None
+    account: str | None = None
+    amount: Decimal | None = None
+    currency: str | None = None
+    payee: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.action
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return () if self.resource is None else (self.resource,)
+
+    def check(self) -> None:
+        super().check()
+        names.check_name("action", self.action)
+        if self.resource is not None:
+            names.check_resource("resource", self.resource)
+        elif self.account is None:
+            raise InvalidValueError("`act` needs a `resource`, such as invoice:4471.")
+        if self.payee is not None:
+            names.check_label("payee", self.payee)
+        if self.currency is not None:
+            names.check_name("currency", self.currency)
+        if self.account is not None and self.amount is not None:
+            names.check_name("account", self.account)
+            check_positive(self.amount)
+        elif (self.account, self.amount, self.currency) != (None, None, None):
+            raise InvalidValueError("A payment needs both `account` and `amount`.")
+
+    def respell(self, spell: Speller) -> None:
+        if self.resource is not None:
+            self.resource = spell(self.resource)
+
+
+class Defer(Contending, kw_only=True):
+    """Says "not now" to acts on a resource, until `ttl` ends or it is cancelled."""
+
+    resource: str
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.resource,)
+
+    def check(self) -> None:
+        super().check()
+        names.check_resource("resource", self.resource)
+
+    def respell(self, spell: Speller) -> None:
+        self.resource = spell(self.resource)
+
+
+class Propose(Beginnable, kw_only=True):
+    """Takes a position on a topic, such as `db/schema/orders`."""
+
+    topic: str
+    choice: str
+    ttl: Duration = Duration(7 * DAY)
+
+    @property
+    def about(self) -> str:
+        return f"topic:{self.topic}"
+
+    def check(self) -> None:
+        super().check()
+        self.topic = spell_topic(self.topic)
+        names.check_label("choice", self.choice, limits.TEXT_CHARS)
+        if not (self.concern and self.concern.strip()):
+            raise InvalidValueError(
+                "`propose` needs a `concern`: one sentence on what is lost if it is not chosen."
+            )
+
+
+def spell_topic(topic: str) -> str:
+    names.check_label("topic", topic, limits.RESOURCE_CHARS)
+    path = names.normalise_path(unicodedata.normalize("NFC", topic)).rstrip("/")
+    if "*" in path or path.count("/") >= limits.NESTING:
+        raise InvalidValueError(
+            f"A topic is a path such as db/schema, with no `*` and at most {limits.NESTING} parts."
+        )
+    return path
+
+
+class Begin(FollowUp):
+    """Starts a granted act. Exactly one caller gets `started`."""
+
+
+class Renew(FollowUp, kw_only=True):
+    """Extends a granted or running act, or a deferral. `ttl` defaults to the request's own."""
+
+    ttl: Duration | None = None
+
+    def check(self) -> None:
+        super().check()
+        check_ttl(self.ttl)
+
+
+class Finish(FollowUp, kw_only=True):
+    """Reports how an attempt ended."""
+
+    outcome: Literal["done", "failed", "unknown"]
+    attempt: int = 1
+    result: Any = None
+    amount: Decimal | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.attempt < 1:
+            raise InvalidValueError("`attempt` counts from 1: send the one that `started` gave.")
+        if self.amount is not None and self.amount < 0:
+            check_positive(self.amount)
+
+
+class Reverse(FollowUp, kw_only=True):
+    """Returns a done payment's money. `minutes` is how long the clean-up took."""
+
+    needs = "admin"
+
+    minutes: Decimal | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.minutes is not None and not (self.minutes.is_finite() and 0 <= self.minutes < 1e7):
+            raise InvalidValueError("`minutes` must be from 0 to 10,000,000.")
+
+
+class OnResource(Request, kw_only=True):
+    """A request about one resource that keeps no state of its own."""
+
+    resource: str
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.resource,)
+
+    def check(self) -> None:
+        super().check()
+        names.check_resource("resource", self.resource)
+
+    def respell(self, spell: Speller) -> None:
+        self.resource = spell(self.resource)
+
+
+class Assign(OnResource, kw_only=True):
+    """Makes an agent a resource's owner. A null `owner` goes back to the policy's."""
+
+    needs = "admin"
+
+    owner: str | None
+
+    def check(self) -> None:
+        super().check()
+        if self.owner is not None:
+            names.check_name("owner", self.owner)

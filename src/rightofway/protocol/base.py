@@ -1,0 +1,170 @@
+"""What all requests share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import decode, encode
+from rightofway.values.times import Duration
+
+# The one spelling of a resource, which only the policy knows.
+Speller = Callable[[str], str]
+
+_NOT_PAYLOAD = frozenset(
+    {"agent", "person", "key", "dry_run"}
+    | {"instance", "reason", "concern", "ttl", "urgent", "begin", "observation"}
+)
+
+
+class Observation(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """What the caller last saw, as the observed system numbered it."""
+
+    source: str | None = None
+    sequence_number: int | None = None
+
+
+class Request(
+    msgspec.Struct,
+    tag_field="op",
+    tag=str.lower,
+    kw_only=True,
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+):
+    """A request of any op.
+
+    `check` runs on arrival only, never on what the store returns, so that a stricter release
+    still opens an older store.
+    """
+
+    op: ClassVar[str]
+    # The least that a caller must be: anyone, anyone but a viewer, a person, an admin.
+    needs: ClassVar[Literal["reader", "writer", "person", "admin"]] = "writer"
+    # Hard rules and gates apply.
+    governed: ClassVar[bool] = False
+    # Confirm mode applies.
+    confirmable: ClassVar[bool] = False
+    # It loses to someone else's claim on its resource.
+    yields_to_claims: ClassVar[bool] = False
+    # While `granted` it is still to be carried out, or to be lifted.
+    stays_open: ClassVar[bool] = False
+
+    agent: str | None = None
+    person: str | None = None
+    instance: str | None = None
+    reason: str | None = None
+    channel: str | None = None
+    params: dict[str, Any] = {}
+    observation: Observation | None = None
+    dry_run: bool = False
+
+    def __init_subclass__(cls) -> None:
+        cls.op = cls.__name__.lower()
+
+    @property
+    def caller(self) -> str:
+        return self.agent or self.person or ""
+
+    @property
+    def name(self) -> str:
+        """The action, or the op where there is none."""
+        return self.op
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        """The resources that it names, which must be in the policy's scope."""
+        return ()
+
+    @property
+    def about(self) -> str | None:
+        """What its state is filed under, and its history found by."""
+        targets = self.targets
+        return targets[0] if targets else None
+
+    @property
+    def worry(self) -> str | None:
+        """What its author says is lost if it does not go."""
+        return getattr(self, "concern", None) or self.reason
+
+    def check(self) -> None:
+        """Raises `InvalidValueError` for what the field types alone allow."""
+        if (self.agent is None) == (self.person is None):
+            raise InvalidValueError("Name the caller with one of `agent` and `person`.")
+        names.check_name("agent" if self.person is None else "person", self.caller)
+        if self.instance is not None:
+            names.check_label("instance", self.instance)
+        if self.channel is not None:
+            names.check_name("channel", self.channel)
+        if self.observation is not None and self.observation.source is not None:
+            names.check_label("observation.source", self.observation.source)
+        names.check_text("reason", self.reason)
+
+    def respell(self, spell: Speller) -> None:
+        """Puts each resource that it names into its one spelling."""
+
+    def payload(self) -> dict[str, Any]:
+        """What must be the same for a second request with this key to be a retry."""
+        fields: dict[str, Any] = decode(encode(self))
+        return {name: value for name, value in fields.items() if name not in _NOT_PAYLOAD}
+
+
+class Filed(Request, kw_only=True):
+    """A request whose state is kept under the id `NAME:KEY`. With no key, it is given one."""
+
+    needs_key: ClassVar[bool] = True
+
+    key: str | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.key is not None:
+            names.check_label("key", self.key)
+        elif self.needs_key:
+            raise InvalidValueError(
+                f"`{self.op}` needs a `key`. Choose one that a retry of this job would choose too."
+            )
+
+    def on_retry(self) -> FollowUp | None:
+        """What a retry asks for besides the present state."""
+        return None
+
+
+class FollowUp(Request, kw_only=True):
+    """A request about an earlier one, named by the caller's own `key` or by its `id`."""
+
+    key: str | None = None
+    id: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.id or f"{self.caller}:{self.key}"
+
+    def check(self) -> None:
+        super().check()
+        if (self.key is None) == (self.id is None):
+            raise InvalidValueError("Name the request with one of `key` (your own) and `id`.")
+        most = limits.NAME_CHARS + 1 + limits.KEY_CHARS
+        names.check_label("key" if self.id is None else "id", self.key or self.id or "", most)
+
+
+def check_ttl(ttl: Duration | None, field: str = "ttl") -> None:
+    if ttl is not None and ttl <= 0:
+        raise InvalidValueError(f"`{field}` must be longer than zero, such as 15m.")
+
+
+def check_positive(amount: Decimal) -> None:
+    if amount <= 0:
+        raise InvalidValueError(f"`amount` must be greater than zero, and is {amount}.")
+
+
+def check_page(limit: int, cursor: int) -> None:
+    if not 1 <= limit <= limits.PAGE:
+        raise InvalidValueError(f"`limit` must be from 1 to {limits.PAGE}.")
+    if not 0 <= cursor < 2**63:
+        raise InvalidValueError("`cursor` must be the one that the last page returned.")

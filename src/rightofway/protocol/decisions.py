@@ -1,0 +1,258 @@
+"""The answer to every request. Times and amounts are text, exactly as they are sent as JSON."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+
+from rightofway.values.plain import decode, encode, to_json
+
+Status = Literal[
+    "granted",
+    "started",
+    "running",
+    "unknown",
+    "done",
+    "partial",
+    "failed",
+    "pending",
+    "lost",
+    "denied",
+    "rejected",
+    "expired",
+    "cancelled",
+    "ok",
+    "error",
+]
+
+
+class Part(msgspec.Struct, kw_only=True, omit_defaults=True, repr_omit_defaults=True):
+    """A decision or a piece of one. Fields that do not apply are None, and left out of JSON."""
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = decode(encode(self))
+        return fields
+
+    def to_json(self) -> str:
+        return to_json(self)
+
+
+class Rival(Part, kw_only=True):
+    """Someone else's request, claim or booking that this one met."""
+
+    id: str | None = None
+    agent: str | None = None
+    person: str | None = None
+    instance: str | None = None
+    action: str | None = None
+    resource: str | None = None
+    status: Status | None = None
+    rule: str | None = None
+    reason: str | None = None
+    amount: str | None = None
+    expires: str | None = None
+    start: str | None = None
+    end: str | None = None
+
+
+class Writeup(Part, kw_only=True):
+    """What was decided, by which rule, the loser's concern, and who carries it out."""
+
+    decision: str
+    rule: str
+    concern: str | None
+    owner: str | None
+
+    def __str__(self) -> str:
+        from rightofway.values.spelling import printable
+
+        lines = (
+            f"Decision: {self.decision}",
+            f"Rule applied: {self.rule}",
+            f"Loser's concern: {self.concern or 'none given'}",
+            f"Owner: {self.owner or 'nobody'}",
+        )
+        return "\n".join(map(printable, lines))
+
+
+class ReviewRef(Part, kw_only=True):
+    """The review that a request waits in."""
+
+    id: str
+    queue: str
+    deadline: str | None
+    basis: str
+
+
+class Party(Rival, kw_only=True):
+    """One request in a review, with all that a reviewer needs to judge it."""
+
+    role: str | None = None
+    concern: str | None = None
+    attempt: int | None = None
+    currency: str | None = None
+    signed: list[str] = []
+    request: dict[str, Any] = {}
+
+
+class Proposed(Part, kw_only=True):
+    """What would settle a review. It is taken unasked only where a timeout may proceed."""
+
+    op: Literal["approve", "finish"]
+    id: str
+    text: str
+
+
+class Handoff(ReviewRef, kw_only=True):
+    """An open review, as the inbox shows it."""
+
+    type: Literal["tie", "gate", "unknown"]
+    rule: str
+    # The rung that failed to decide a tie.
+    rung: str | None = None
+    resource: str | None = None
+    question: str
+    opened: str
+    requests: list[Party]
+    # Field -> request id -> its value, for each field on which the sides differ.
+    fields: dict[str, dict[str, Any]]
+    proposed: Proposed
+    signatures: int
+    on_timeout: str
+    then: str
+
+
+class Standing(Part, kw_only=True):
+    """An instruction that is in force."""
+
+    id: str
+    instructor: str
+    text: str | None = None
+    to: list[str]
+    actions: list[str] | None = None
+    exceptions: list[str] = msgspec.field(default_factory=list, name="except")
+    since: str
+    expires: str | None = None
+
+
+class LimitUse(Part, kw_only=True):
+    amount: str
+    per: str
+    by: str | None = None
+    used: str
+    left: str
+
+
+class Slot(Part, kw_only=True):
+    start: str
+    end: str
+
+
+class FieldOutcome(Part, kw_only=True):
+    status: Status
+    rule: str
+
+
+class Decision(Part, kw_only=True):
+    """`rule` is what brought about `status`; `message` says so, and `next` says what to do now."""
+
+    id: str | None
+    status: Status
+    rule: str
+    message: str
+    next: str
+    replayed: bool
+    policy_version: int | None
+
+    dry_run: bool | None = None
+    line: int | None = None
+    resource: str | None = None
+    action: str | None = None
+    expires: str | None = None
+    rivals: list[Rival] | None = None
+    review: ReviewRef | None = None
+    approvers: list[str] | None = None
+    writeup: Writeup | None = None
+
+    # Acts and money.
+    executor: str | None = None
+    attempt: int | None = None
+    provider_key: str | None = None
+    result: Any = None
+    account: str | None = None
+    amount: str | None = None
+    currency: str | None = None
+    reservation: str | None = None
+    overrun: str | None = None
+    balance: str | None = None
+    held: str | None = None
+    available: str | None = None
+    spent: str | None = None
+    limits: list[LimitUse] | None = None
+
+    # The inbox and history. `cursor` is set while there is a further page.
+    reviews: list[Handoff] | None = None
+    ready: list[Party] | None = None
+    instructions: list[Standing] | None = None
+    more: bool | None = None
+    entries: list[dict[str, Any]] | None = None
+    cursor: int | None = None
+
+    # Claims and bookings.
+    resources: list[str] | None = None
+    token: int | None = None
+    claims: list[dict[str, Any]] | None = None
+    warnings: list[Rival] | None = None
+    start: str | None = None
+    end: str | None = None
+    suggestion: Slot | None = None
+
+    # Records and memory.
+    revision: int | None = None
+    values: dict[str, Any] | None = None
+    fields: dict[str, FieldOutcome] | None = None
+    shadow: dict[str, list[dict[str, Any]]] | None = None
+    disputed: list[str] | None = None
+    value: Any = None
+    agent: str | None = None
+    trust: Any = None
+    history: list[dict[str, Any]] | None = None
+
+    @property
+    def refused(self) -> bool:
+        """Whether the answer is no, or nothing happened."""
+        return self.status in ("lost", "denied", "rejected", "expired", "cancelled", "error")
+
+    def __str__(self) -> str:
+        return f"{self.status} ({self.rule}): {self.message} {self.next}"
+
+
+def answer(status: Status, rule: str, message: str, next: str, **fields: Any) -> Decision:
+    """A decision that is not the state of a stored request."""
+    fields.setdefault("id", None)
+    return Decision(
+        status=status,
+        rule=rule,
+        message=message,
+        next=next,
+        replayed=False,
+        policy_version=None,
+        **fields,
+    )
+
+
+def ok(message: str, next: str = "Nothing to do.", **fields: Any) -> Decision:
+    return answer("ok", "unopposed", message, next, **fields)
+
+
+def invalid(message: str) -> Decision:
+    return answer("error", "invalid_request", message, "Correct the request and send it again.")
+
+
+class Rebuff(Exception):  # noqa: N818 - it carries an answer, and never leaves the engine
+    """Ends a request with this decision, and saves nothing that its step had done."""
+
+    def __init__(self, status: Status, rule: str, message: str, next: str, **fields: Any) -> None:
+        super().__init__(message)
+        self.decision = answer(status, rule, message, next, **fields)

@@ -1,0 +1,78 @@
+"""Turns what a caller sent into a checked request, or says what is wrong with it."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, get_args
+
+import msgspec
+
+from rightofway.protocol.accounts import Balance, Deposit
+from rightofway.protocol.acts import Act, Assign, Begin, Defer, Finish, Propose, Renew, Reverse
+from rightofway.protocol.base import Request
+from rightofway.protocol.instructions import Correct, Instruct
+from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
+from rightofway.values.amounts import parse_amount
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import decode_other, plain
+from rightofway.values.spelling import quote, suggest
+
+# fmt: off
+AnyRequest = (
+    Act | Defer | Propose | Begin | Renew | Finish | Reverse | Assign
+    | Balance | Deposit
+    | Status | Cancel | Approve | Reject | Inbox | History
+    | Instruct | Correct
+)
+# fmt: on
+OPS: dict[str, type[Request]] = {shape.op: shape for shape in get_args(AnyRequest)}
+
+_TYPE_NAMES = {
+    "str": "text",
+    "int": "a whole number",
+    "bool": "true or false",
+    "decimal": "a number",
+    "array": "a list",
+    "object": "a mapping",
+}
+
+
+def decode_request(sent: object) -> Request:
+    """Raises `InvalidValueError`, naming the field and the cure."""
+    fields = plain(sent)
+    if not isinstance(fields, dict):
+        raise InvalidValueError('A request is a JSON object, such as {"op": "inbox", ...}.')
+    op = fields.get("op")
+    shape = OPS.get(op) if isinstance(op, str) else None
+    if shape is None:
+        fault = "A request needs an `op`." if op is None else f"{quote(op)} is not an op."
+        raise InvalidValueError(f"{fault} {suggest(str(op or ''), OPS)}")
+    if fields.get("amount") is not None:
+        fields["amount"] = parse_amount(fields["amount"])
+    try:
+        request = msgspec.convert(fields, shape, dec_hook=decode_other)
+    except msgspec.ValidationError as error:
+        raise InvalidValueError(_explain(str(error), shape, fields)) from None
+    request.check()
+    return request
+
+
+def _explain(error: str, shape: type[Request], fields: dict[str, Any]) -> str:
+    fault, _, place = error.partition(" - at `$.")
+    field = place.rstrip("`")
+    known = shape.__struct_encode_fields__
+    unknown = next((name for name in fields if name != "op" and name not in known), None)
+    if unknown in ("at", "after"):
+        return f"`{unknown}` sets the clock, which only a simulation may do. Remove it."
+    if unknown is not None:
+        return f"`{shape.op}` has no field {quote(unknown)}. {suggest(unknown, known)}"
+    if missing := re.fullmatch(r"Object missing required field (`\w+`)", fault):
+        return f"`{field or shape.op}` needs {missing[1]}."
+    if wrong := re.fullmatch(r"Expected `(\w+)[^`]*`, got `(\w+)`", fault):
+        wanted, got = (_TYPE_NAMES.get(name, name) for name in wrong.groups())
+        return f"`{field}` must be {wanted}, not {got}."
+    if fault.startswith("Invalid enum value") and field in known:
+        hint = {item.encode_name: item.type for item in msgspec.structs.fields(shape)}[field]
+        choices = [choice for choice in get_args(hint) if isinstance(choice, str)]
+        return f"`{field}` cannot be {quote(fields[field])}. {suggest(str(fields[field]), choices)}"
+    return f"`{field}`: {fault[:200].rstrip('.')}."

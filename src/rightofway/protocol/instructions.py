@@ -1,0 +1,68 @@
+"""Requests that tell agents to wait, and that correct how long they do."""
+
+from __future__ import annotations
+
+import msgspec
+
+from rightofway.protocol.base import Filed, FollowUp, Request, check_ttl
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.times import Duration
+
+# No resource can be spelt like this, since it has no colon.
+ALL_INSTRUCTIONS = "instructions"
+
+
+class Instruct(Filed, kw_only=True):
+    """Tells the agents in `to` (globs) to hold these actions or ops: by default, all."""
+
+    stays_open = True
+
+    to: list[str]
+    actions: list[str] | None = None
+    exceptions: list[str] = msgspec.field(default_factory=list, name="except")
+    text: str | None = None
+    ttl: Duration | None = None
+
+    @property
+    def about(self) -> str:
+        return ALL_INSTRUCTIONS
+
+    def check(self) -> None:
+        super().check()
+        if not self.to or self.actions == []:
+            raise InvalidValueError(
+                'It would hold nothing. Name agents in `to` ("*" for all), and leave `actions` '
+                "out to hold every action."
+            )
+        lists = {"to": self.to, "actions": self.actions or [], "except": self.exceptions}
+        for field, values in lists.items():
+            if len(values) > limits.PAGE:
+                raise InvalidValueError(f"`{field}` lists more than {limits.PAGE} names.")
+            for value in values:
+                names.check_name(field, value)
+        names.check_text("text", self.text)
+        check_ttl(self.ttl)
+
+    def addresses(self, agent: str) -> bool:
+        return agent != self.agent and names.first_match(agent, self.to) is not None
+
+    def holds(self, request: Request) -> bool:
+        """Whether the request's action is one of those that must wait."""
+
+        def listed(globs: list[str]) -> bool:
+            return any(names.first_match(word, globs) for word in (request.name, request.op))
+
+        return (self.actions is None or listed(self.actions)) and not listed(self.exceptions)
+
+
+class Correct(FollowUp, kw_only=True):
+    """Records that a decision was wrong. `wait` becomes its instructor's or queue's timeout."""
+
+    needs = "person"
+
+    wait: Duration | None = None
+
+    def check(self) -> None:
+        super().check()
+        check_ttl(self.wait, "wait")

@@ -1,0 +1,61 @@
+"""Requests that read, answer or withdraw other requests, of any kind."""
+
+from __future__ import annotations
+
+from rightofway.protocol.acts import OnResource
+from rightofway.protocol.base import FollowUp, Request, check_page
+from rightofway.values import names
+
+
+class Status(FollowUp):
+    """Reads a request's present state."""
+
+    needs = "reader"
+
+
+class Cancel(FollowUp):
+    """Withdraws a request that has not begun."""
+
+
+class Answer(FollowUp, kw_only=True):
+    """`review` pins the answer to what the reviewer saw."""
+
+    review: str | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.review is not None:
+            names.check_label("review", self.review)
+
+
+class Approve(Answer):
+    """Says yes to a request's open review."""
+
+
+class Reject(Answer):
+    """Says no to a request's open review."""
+
+
+class Inbox(Request, kw_only=True):
+    """Lists the reviews that the caller may answer, and the acts that it may begin."""
+
+    needs = "reader"
+
+    limit: int = 200
+
+    def check(self) -> None:
+        super().check()
+        check_page(self.limit, 0)
+
+
+class History(OnResource, kw_only=True):
+    """Reads a page of what happened to a resource, oldest first."""
+
+    needs = "reader"
+
+    cursor: int = 0
+    limit: int = 100
+
+    def check(self) -> None:
+        super().check()
+        check_page(self.limit, self.cursor)

@@ -1,0 +1,49 @@
+"""The errors that rightofway raises. A refusal by the policy is a decision, not one of these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class RightOfWayError(Exception):
+    """The base of every error that rightofway raises on purpose."""
+
+
+class InvalidValueError(RightOfWayError, ValueError):
+    """A value is malformed or past a limit. The message says how to write it."""
+
+
+class StoreError(RightOfWayError):
+    """The store cannot be reached, read or written, so nothing was granted."""
+
+
+class Problem(NamedTuple):
+    """One fault in a file, and where it is."""
+
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        place = self.file if self.line is None else f"{self.file}:{self.line}"
+        return f"{place}: {self.message}"
+
+
+class FileError(RightOfWayError):
+    """A file cannot be used. `problems` lists each fault."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = tuple(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class PolicyError(FileError):
+    """The policy is missing or broken, or cannot replace the one in the store."""
+
+
+class PolicyWarning(UserWarning):
+    """The policy file is older than the one in the store, which decides instead."""

@@ -1,0 +1,200 @@
+"""Plain JSON values with exact numbers: checking, reading, writing and comparing them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import timedelta
+from decimal import Decimal
+from os import PathLike
+from typing import Any, NoReturn
+
+import msgspec
+
+from rightofway.values import limits
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.spelling import quote
+from rightofway.values.times import Duration, parse_duration
+
+_LARGEST_INTEGER = 10**limits.NUMBER_DIGITS
+
+
+def _encode_other(value: object) -> object:
+    if isinstance(value, Duration | PathLike):
+        return str(value)
+    if callable(dump := getattr(value, "model_dump", None)):
+        return dump()
+    raise TypeError(type(value).__name__)
+
+
+def decode_other(kind: type, value: object) -> object:
+    """The `dec_hook` for structs that have a `Duration`."""
+    return parse_duration(value)
+
+
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_encode_other).encode
+decode = msgspec.json.Decoder(float_hook=Decimal).decode
+
+
+def to_json(value: object) -> str:
+    return encode(value).decode()
+
+
+def decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    """Reads back what `encode` wrote, as `shape`."""
+    return msgspec.json.Decoder(shape, float_hook=Decimal, dec_hook=decode_other)
+
+
+def parse_json(source: str | bytes) -> Any:
+    """A caller's JSON. A repeated key is refused, since readers disagree on which one counts."""
+    import json
+
+    if len(source) > limits.REQUEST_BYTES:
+        raise InvalidValueError(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
+    try:
+        text = source if isinstance(source, str) else source.decode("utf-8-sig")
+        return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise InvalidValueError(f"It is not JSON: {error.msg} at column {error.colno}.") from None
+    except UnicodeDecodeError:
+        raise InvalidValueError("It is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        _too_deep()
+    except InvalidValueError:
+        raise
+    except (ValueError, ArithmeticError):
+        _out_of_range()
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise InvalidValueError(f"The field {quote(key)} is given twice. Keep one.")
+        found[key] = value
+    return found
+
+
+def _too_deep() -> NoReturn:
+    raise InvalidValueError(f"It is nested more than {limits.NESTING} deep. Flatten it.") from None
+
+
+def _out_of_range() -> NoReturn:
+    raise InvalidValueError(
+        f"A number must be finite, with at most {limits.NUMBER_DIGITS} digits and an exponent "
+        f"within {limits.NUMBER_EXPONENT}. Send it as text."
+    ) from None
+
+
+def check_number(number: Decimal) -> Decimal:
+    if (
+        not number.is_finite()
+        or abs(number.adjusted()) > limits.NUMBER_EXPONENT
+        or len(number.as_tuple().digits) > limits.NUMBER_DIGITS
+    ):
+        _out_of_range()
+    return number
+
+
+def _check_text(text: str) -> None:
+    if "\0" in text:
+        raise InvalidValueError(f"{quote(text)} holds a NUL character. Remove it.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidValueError(f"{quote(text)} is not valid Unicode. Repair it.") from None
+
+
+def plain(value: object) -> Any:
+    """A copy of a Python value as JSON types within the limits, with floats made exact."""
+    return _plain(value, limits.NESTING, [limits.REQUEST_BYTES])
+
+
+def _plain(value: Any, depth: int, budget: list[int]) -> Any:
+    kind = type(value)
+    # Counted as it goes, so that a list that holds itself many times over is refused early.
+    budget[0] -= len(value) + 1 if kind is str else 1
+    if budget[0] < 0:
+        raise InvalidValueError(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
+    if kind is str:
+        if not value.isprintable():
+            _check_text(value)
+        return value
+    if value is None or kind is bool:
+        return value
+    if kind is int:
+        return value if abs(value) < _LARGEST_INTEGER else _out_of_range()
+    if kind is Decimal:
+        return check_number(value)
+    if depth < 0:
+        _too_deep()
+    if kind is dict:
+        copy = {
+            _plain(key if type(key) is str else _key(key), 0, budget): _plain(
+                item, depth - 1, budget
+            )
+            for key, item in value.items()
+        }
+        if len(copy) < len(value):
+            raise InvalidValueError("Two keys of one mapping are the same as text. Rename one.")
+        return copy
+    if kind is list or kind is tuple:
+        return [_plain(item, depth - 1, budget) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((_plain(item, depth - 1, budget) for item in value), key=canonical)
+    return _plain(_simpler(value), depth - 1, budget)
+
+
+def _key(key: object) -> str:
+    simple = _simpler(key)
+    return simple if isinstance(simple, str) else to_json(simple)
+
+
+def _simpler(value: object) -> object:
+    if isinstance(value, float):
+        return Decimal(repr(float(value)))
+    if isinstance(value, timedelta):
+        return str(parse_duration(value))
+    if isinstance(value, Mapping):
+        return dict(value)
+    try:
+        return msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_encode_other)
+    except RecursionError:
+        _too_deep()
+    except TypeError:
+        raise InvalidValueError(
+            f"A value of type {type(value).__name__} cannot be stored as JSON. "
+            "Use text, numbers, lists, mappings or dataclasses."
+        ) from None
+
+
+def canonical(value: Any) -> str:
+    """One spelling for equal values: `400` is `400.00`, `true` is not `1`, key order is nothing."""
+    if isinstance(value, dict):
+        pairs = (f"{to_json(key)}:{canonical(value[key])}" for key in sorted(value))
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(canonical, value)) + "]"
+    if is_number(value):
+        text = f"{Decimal(value):f}" if value else "0"
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    return to_json(value)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | Decimal) and not isinstance(value, bool)
+
+
+def same(left: Any, right: Any) -> bool:
+    """Whether two plain values are equal as JSON values."""
+    if left != right:
+        return False
+    if isinstance(left, dict | list):
+        return canonical(left) == canonical(right)
+    return (type(left) is bool) == (type(right) is bool)
+
+
+def digest(value: Any) -> str:
+    """The SHA-256 of a plain value's canonical spelling, in hex."""
+    import hashlib
+
+    return hashlib.sha256(canonical(value).encode()).hexdigest()
