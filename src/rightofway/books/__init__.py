@@ -1,0 +1,1 @@
+"""What the kinds share: stored requests, the ledger, reviews, gates and instructions."""

@@ -1,0 +1,50 @@
+"""Log entries as people and programs read them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rightofway.store.log import Entry
+from rightofway.values.plain import decode
+from rightofway.values.times import format_time
+
+_FROM_DECISION = ("resource", "action", "rule", "account", "amount", "currency", "reservation")
+_SUMMARY = (
+    *("seq", "time", "effective", "type", "policy_version", "cause", "id", "key"),
+    *("agent", "person", "by", "outcome", "approvers", *_FROM_DECISION),
+)
+
+
+def view(entry: Entry) -> dict[str, Any]:
+    """The envelope and the body in one mapping, with who, what and why lifted to the top.
+
+    `agent` or `person` is the author of the request that the entry is about. `by` is whoever sent
+    the request that caused it, which for an approval is someone else.
+    """
+    body: dict[str, Any] = decode(entry.body)
+    decision, request = body.get("decision", {}), body.get("request", {})
+    author = body.pop("author", None) or request
+    shown = {
+        "seq": entry.seq,
+        "time": format_time(entry.at),
+        "effective": format_time(entry.effective),
+        "type": entry.type,
+        "policy_version": entry.policy_version,
+        "cause": entry.cause,
+        "id": decision.get("id"),
+        "key": (decision.get("id") or "").partition(":")[2] or None,
+        "agent": author.get("agent"),
+        "person": author.get("person"),
+        "by": request.get("agent") or request.get("person"),
+        "outcome": decision.get("status"),
+        "approvers": decision.get("approvers"),
+        **{name: decision.get(name) for name in _FROM_DECISION},
+        **body,
+        "hash": entry.hash.hex(),
+    }
+    return {name: value for name, value in shown.items() if value is not None}
+
+
+def summary(shown: dict[str, Any]) -> dict[str, Any]:
+    """Who, what, when and by which rule, with none of the request's own values."""
+    return {name: shown[name] for name in _SUMMARY if name in shown}

@@ -1,0 +1,117 @@
+"""Gates: the reviews that hold an admitted request, one after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rightofway.books import instructions, reviews
+from rightofway.books.tickets import Review, Ticket
+from rightofway.books.turn import Answered, Turn
+from rightofway.policy.admission import Admitted
+from rightofway.policy.gates import Gate, hard_gates, last_gate
+from rightofway.policy.queues import INSTRUCTIONS
+
+REFUSED_BEFORE = "refused_before"
+
+
+def clear(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = None) -> bool:
+    """True if no gate holds the ticket. Otherwise it is now pending, or has expired.
+
+    `refused` is the id of a request like this one that a person has refused.
+    """
+    return all(hold(turn, ticket, *each) for each in _gates(turn, ticket, admitted, refused))
+
+
+def would_hold(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None) -> bool:
+    """Whether `clear` would find a gate that it has not passed. Changes nothing."""
+    every = _gates(turn, ticket, admitted, refused)
+    return any((gate.token or gate.rule) not in ticket.passed for gate, _ in every)
+
+
+def _gates(
+    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None
+) -> Iterator[tuple[Gate, Ticket | None]]:
+    """In order, each with the instruction behind it, if it has one."""
+    request = ticket.request
+    for each in instructions.holding(turn.instructions, request, ticket.executor):
+        reason = f"{each.author} said to hold this{instructions.words(each)}"
+        token = f"instruction:{each.id}@{each.arrived}"
+        yield Gate("instruction", reason, INSTRUCTIONS, token), each
+    gates = hard_gates(turn.policy, request, admitted)
+    if refused is not None and not admitted.caller.is_person:
+        gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
+    for gate in gates + last_gate(turn.policy, request, admitted, turn.precedent):
+        yield gate, None
+
+
+def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:
+    """True if the ticket is past this gate. Otherwise it is now pending, or has expired."""
+    token = gate.token or gate.rule
+    if token in ticket.passed:
+        return True
+    if ticket.review is not None and ticket.review.gate == token:
+        if instruction is not None:
+            _follow_correction(turn, ticket, ticket.review)
+        return False
+
+    review = _draft(turn, ticket, gate, instruction)
+    turn.move(ticket, "pending", gate.rule, "", reviews.WAIT)
+    reviews.attach(turn, ticket, review)
+    who = reviews.answerers(turn.policy, ticket)
+    ticket.decision.message = f"It waits for {who}, since {gate.reason.rstrip('.')}."
+    # An instruction's timeout counts from the instruction, so it may have passed already.
+    if review.deadline is not None and review.deadline <= turn.now:
+        verdict = reviews.time_out(turn, [ticket], turn.now)
+        if verdict is not None:
+            turn.end_review(ticket, verdict)
+            return reviews.conclude(turn, Answered(ticket, verdict, review), ())
+        return False
+    # Work that can be undone and can wait does not interrupt the one who asked for quiet.
+    can_wait = reviews.may_proceed(turn.policy, ticket) and not _is_urgent(ticket)
+    if instruction is None or not can_wait:
+        reviews.notify(turn, ticket, review, "opened")
+    return False
+
+
+def _is_urgent(ticket: Ticket) -> bool:
+    return bool(getattr(ticket.request, "urgent", False))
+
+
+def _draft(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None) -> Review:
+    review = reviews.draft(
+        turn,
+        ticket,
+        "gate",
+        gate.rule,
+        gate.queue,
+        f"It needs a review, since {gate.reason.rstrip('.')}.",
+        gate=gate.token or gate.rule,
+        may_proceed=gate.rule != REFUSED_BEFORE,
+    )
+    if instruction is not None:
+        review.instructor, review.since = instruction.author, instruction.arrived
+        if instruction.expires is None:
+            reviews.schedule(turn, review)
+        else:
+            # The instruction's own end lets the ticket go on, whatever `on_timeout` says.
+            review.timeout, review.basis = instruction.expires - instruction.arrived, "ttl"
+            review.deadline = instruction.expires
+        turn.touch(
+            ticket,
+            instruction=instruction.id,
+            urgent=_is_urgent(ticket),
+            reversible=reviews.may_proceed(turn.policy, ticket),
+        )
+    return review
+
+
+def _follow_correction(turn: Turn, ticket: Ticket, review: Review) -> None:
+    if review.basis in ("ttl", "policy") or review.queue != INSTRUCTIONS:
+        return
+    before = (review.timeout, review.basis, review.deadline)
+    reviews.schedule(turn, review)
+    if review.basis == "correction" and before[:2] != (review.timeout, review.basis):
+        review.deadline = max(review.deadline or 0, turn.now)
+        reviews.attach(turn, ticket, review, "rescheduled")
+    else:
+        review.timeout, review.basis, review.deadline = before

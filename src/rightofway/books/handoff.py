@@ -1,0 +1,106 @@
+"""The hand-off package: all that someone needs to answer a review without looking further."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from rightofway.books import reviews
+from rightofway.books.tickets import Review, Ticket
+from rightofway.policy.model import Policy
+from rightofway.protocol.decisions import Handoff, Party, Proposed
+from rightofway.values.plain import canonical, decode, encode
+from rightofway.values.times import format_time
+
+_NEVER_IN_DISPUTE = frozenset(
+    {"op", "agent", "person", "instance", "key", "reason", "concern", "ttl", "begin"}
+)
+
+
+def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
+    """`members` are all the tickets in one review."""
+    members = sorted(members, key=lambda ticket: ticket.id)
+    review = members[0].review
+    assert review is not None
+    sides = [party(policy, ticket) for ticket in members]
+    proposed = _proposed(review, members[0] if review.type != "tie" else default_pick(members))
+    then = "wait" if review.deadline is None else reviews.on_timeout(policy, review, members)
+    if review.basis == "ttl":
+        then = "proceed"
+    return Handoff(
+        **msgspec.structs.asdict(reviews.reference(review)),
+        type=review.type,
+        rule=review.rule,
+        rung=review.rung,
+        resource=members[0].request.about,
+        question=review.question,
+        opened=format_time(review.opened),
+        requests=sides,
+        fields=review.fields or _disputed(sides),
+        proposed=proposed,
+        signatures=reviews.signatures(policy, review),
+        on_timeout=then,
+        then=_consequence(review, then, proposed),
+    )
+
+
+def default_pick(members: Sequence[Ticket]) -> Ticket:
+    """The same one in any arrival order."""
+    return min(members, key=lambda ticket: ticket.id)
+
+
+def party(policy: Policy, ticket: Ticket) -> Party:
+    request = ticket.request
+    caller = policy.identify(request.agent, request.person)
+    fields = msgspec.structs.asdict(ticket.as_rival(ticket.decision.rule))
+    fields.update(resource=request.about, reason=request.reason)
+    return Party(
+        **fields,
+        role=caller and caller.role,
+        concern=request.worry,
+        attempt=ticket.decision.attempt,
+        currency=ticket.decision.currency,
+        signed=ticket.review.signed if ticket.review else [],
+        request=decode(encode(request)),
+    )
+
+
+def _disputed(sides: Sequence[Party]) -> dict[str, dict[str, Any]]:
+    flat: dict[str, dict[str, Any]] = {}
+    for side in sides:
+        fields = {"action": side.action, **side.request}
+        fields.update({f"params.{key}": item for key, item in fields.pop("params", {}).items()})
+        flat[side.id or ""] = fields
+    every = {name: None for fields in flat.values() for name in fields}
+    return {
+        name: {side: fields.get(name) for side, fields in flat.items()}
+        for name in every
+        if name not in _NEVER_IN_DISPUTE
+        and len({canonical(fields.get(name)) for fields in flat.values()}) > 1
+    }
+
+
+def _proposed(review: Review, ticket: Ticket) -> Proposed:
+    if review.type == "unknown":
+        text = "Ask the provider whether it happened, then record it as done or failed."
+        return Proposed(op="finish", id=ticket.id, text=text)
+    if review.type == "tie":
+        text = f"Approve {ticket.id}. The rules prefer no side: it only has the smallest id."
+        return Proposed(op="approve", id=ticket.id, text=text)
+    return Proposed(op="approve", id=ticket.id, text=f"Approve {ticket.id} if it is right.")
+
+
+def _consequence(review: Review, then: str, proposed: Proposed) -> str:
+    if review.type == "unknown":
+        return "It never expires, and anything that it holds stays held."
+    if review.basis == "ttl":
+        return "The instruction ends, and the request goes on."
+    if review.deadline is None:
+        return "It stays open until it is answered."
+    return {
+        "expire": "It expires, and nothing in it is carried out.",
+        "wait": "It stays open, with a reminder.",
+        "proceed": f"{proposed.id} goes ahead.",
+    }.get(then, f"It moves to the queue {then}.")

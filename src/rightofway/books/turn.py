@@ -1,0 +1,234 @@
+"""A turn: one event, what is known around it, and what its step has decided so far.
+
+A step reads nothing else and does no I/O. The engine saves and logs what the turn collected, in
+one transaction.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
+
+from rightofway.books.marks import Marks
+from rightofway.books.tickets import Review, Ticket
+from rightofway.books.timeouts import Threshold, Wait
+from rightofway.policy import admission
+from rightofway.policy.admission import Admitted, Denial
+from rightofway.policy.facts import Facts
+from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision, Rival, Status, Writeup
+from rightofway.store.base import RESOURCE, Lock, Reader, Transaction
+from rightofway.values.times import format_time
+
+Verdict = Literal["approved", "proceed", "rejected", "expired", "cancelled"]
+
+
+class Submitted(NamedTuple):
+    """`ticket` is new if the request is `Filed`, and the one that it names if a `FollowUp`."""
+
+    request: Request
+    caller: Caller
+    ticket: Ticket | None
+
+
+class Answered(NamedTuple):
+    """A review ended, by an answer or a timeout, or the ticket was cancelled."""
+
+    ticket: Ticket
+    verdict: Verdict
+    review: Review | None
+    by: Caller | None = None
+    reason: str | None = None
+
+
+class Due(NamedTuple):
+    """The ticket's `expires` or `wake` has come."""
+
+    ticket: Ticket
+
+
+class Rechecked(NamedTuple):
+    """Something that the ticket depends on has changed."""
+
+    ticket: Ticket
+
+
+Event = Submitted | Answered | Due | Rechecked
+
+
+class Change(Protocol):
+    def save(self, tx: Transaction) -> None: ...
+
+
+class Note(NamedTuple):
+    """A log entry about something that has no ticket."""
+
+    type: str
+    subjects: Sequence[str]
+    details: dict[str, Any]
+    effective: int | None = None
+
+
+class Turn:
+    def __init__(self, policy: Policy, event: Event, now: int, store_id: str) -> None:
+        self.policy = policy
+        self.event = event
+        # For a deadline, this is the deadline.
+        self.now = now
+        self.store_id = store_id
+        self.dry_run = False
+        self.simulated = False
+
+        # Loaded by the engine, for the resource or topic that the event is about.
+        self.marks = Marks(None, {})
+        self.precedent: str | None = None
+        self.instructions: list[Ticket] = []
+        self.thresholds: dict[str, Threshold] = {}
+
+        # What the step has decided.
+        self.touched: dict[str, Ticket] = {}
+        self.details: dict[str, dict[str, Any]] = {}
+        self.changes: list[Change] = []
+        self.notes: list[Note] = []
+        self.again: list[str] = []
+        # Review id -> how long it waited, once it has ended.
+        self.waits: dict[str, Wait] = {}
+
+        self._admissions: dict[str, Admitted | Denial] = {}
+
+    def facts(self, request: Request) -> list[Facts]:
+        """One set for each resource that the request names, and at least one."""
+        policy, owner = self.policy, self.marks.owner
+        first = admission.gather_facts(policy, request, owner=owner, precedent=self.precedent)
+        if len(request.targets) < 2:
+            return [first]
+        others = request.targets[1:]
+        return [first, *(admission.gather_facts(policy, request, resource=r) for r in others)]
+
+    def admit(self, ticket: Ticket) -> Admitted | Denial:
+        """What the active policy says of the ticket's request."""
+        found = self._admissions.get(ticket.id)
+        if found is None:
+            facts = self.facts(ticket.request)
+            found = admission.admit(self.policy, ticket.request, facts)
+            self._admissions[ticket.id] = found
+        return found
+
+    def touch(self, ticket: Ticket, **details: Any) -> None:
+        """Has the ticket saved and logged, with `details` in its entry."""
+        self.touched[ticket.id] = ticket
+        if details:
+            self.details.setdefault(ticket.id, {}).update(details)
+
+    def record(self, ticket: Ticket, name: str, item: Any) -> None:
+        """Adds to a list in the ticket's entry."""
+        self.touched[ticket.id] = ticket
+        self.details.setdefault(ticket.id, {}).setdefault(name, []).append(item)
+
+    def move(
+        self,
+        ticket: Ticket,
+        status: Status,
+        rule: str,
+        message: str,
+        next: str,
+        *,
+        expires: int | None = None,
+        rivals: list[Rival] | None = None,
+        writeup: Writeup | None = None,
+    ) -> None:
+        """Gives a ticket a new state. That ends its review and its timers."""
+        if ticket.review is not None:
+            self.end_review(ticket, "withdrawn")
+        decision = ticket.decision
+        decision.status, decision.rule = status, rule
+        decision.message, decision.next = message, next
+        decision.rivals, decision.writeup = rivals, writeup
+        decision.policy_version = self.policy.version
+        ticket.wake = None
+        self.expire_at(ticket, expires)
+
+    def deny(self, ticket: Ticket, denial: Denial) -> None:
+        self.move(ticket, "denied", *denial)
+
+    def expire_at(self, ticket: Ticket, expires: int | None) -> None:
+        ticket.expires = expires
+        ticket.decision.expires = None if expires is None else format_time(expires)
+        self.touched[ticket.id] = ticket
+
+    def end_review(self, ticket: Ticket, how: str, by: str | None = None) -> None:
+        review = ticket.review
+        if review is None:
+            return
+        ticket.review = ticket.decision.review = None
+        self.log_review(ticket, review, how, by)
+        # One that was withdrawn in good time says nothing about how long people take.
+        if how != "withdrawn" or review.overdue:
+            self.count_wait(review, answered=by is not None)
+
+    def log_review(self, ticket: Ticket, review: Review, what: str, by: str | None = None) -> None:
+        entry = {
+            "event": what,
+            "id": review.id,
+            "type": review.type,
+            "rule": review.rule,
+            "gate": review.gate,
+            "rung": review.rung,
+            "queue": review.queue,
+            "instructor": review.instructor,
+            "by": by,
+            "opened": format_time(review.opened),
+            "deadline": review.deadline and format_time(review.deadline),
+            "timeout_seconds": review.timeout and review.timeout // 1_000_000,
+            "basis": review.basis,
+        }
+        self.record(ticket, "reviews", {k: v for k, v in entry.items() if v is not None})
+
+    def count_wait(self, review: Review, *, answered: bool) -> None:
+        is_usual = review.type != "unknown" and review.rule != "single_writer"
+        if is_usual and (answered or review.opened < self.now):
+            wait = Wait(subject_of(review), self.now - review.since, answered)
+            self.waits.setdefault(review.id, wait)
+
+    def save(self, change: Change) -> None:
+        self.changes.append(change)
+
+    def log(self, type: str, subjects: Sequence[str], **details: Any) -> None:
+        """Logs something that has no ticket. Use the op as `type` for the request's own entry."""
+        self.notes.append(Note(type, subjects, details))
+
+    def recheck(self, ticket_ids: Iterable[str]) -> None:
+        """Has the engine look at these again, after this step and in the same transaction."""
+        self.again.extend(ticket_ids)
+
+
+def subject_of(review: Review) -> str:
+    """Whose response times a review counts towards."""
+    if review.instructor is not None and review.queue == "instructions":
+        return f"instructor:{review.instructor}"
+    return f"queue:{review.queue}"
+
+
+def resource_locks(request: Request, policy: Policy) -> list[Lock]:
+    """The usual `locks`: what the request is about. Paths can overlap, so they lock their kind."""
+    locks = []
+    for resource in request.targets:
+        kind = policy.kind_of(resource)
+        locks.append((RESOURCE, kind.name if kind and kind.paths else resource))
+    if not locks and (about := request.about) is not None:
+        locks.append((RESOURCE, about))
+    return locks
+
+
+class Kind(Protocol):
+    """What the engine needs of a kind. A module with these three functions is one."""
+
+    def locks(self, request: Request, policy: Policy) -> list[Lock]:
+        """What to lock for this request, or for any later event on its ticket."""
+
+    def load(self, reader: Reader, turn: Turn) -> Any:
+        """Reads all the state that `step` needs. It may take further locks."""
+
+    def step(self, turn: Turn, state: Any) -> Decision | None:
+        """Decides, with no I/O. None stands for the state of the event's ticket."""

@@ -1,0 +1,41 @@
+"""Admission: what stands between a new request and its kind."""
+
+from __future__ import annotations
+
+from rightofway.books.turn import Submitted, Turn
+from rightofway.policy import admission
+from rightofway.policy.admission import Denial
+from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.base import Filed, Request
+from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.store.base import Reader
+
+
+def identify(policy: Policy, request: Request) -> Caller:
+    caller = policy.identify(request.agent, request.person)
+    if caller is None:
+        raise Rebuff("denied", *admission.unknown_caller(policy, request))
+    if denial := admission.not_allowed(caller, request):
+        raise Rebuff("denied", *denial)
+    return caller
+
+
+def admit(reader: Reader, turn: Turn, event: Submitted) -> Decision | None:
+    """None if the request may go on to its kind."""
+    request, ticket = event.request, event.ticket
+    if not (isinstance(request, Filed) and request.governed):
+        # Topics, subjects and accounts have histories too, and are no kinds of resource.
+        is_history = request.op == "history" and (
+            event.caller.is_person or str(request.about).startswith(("topic:", "account:"))
+        )
+        if not is_history and (denial := admission.out_of_scope(turn.policy, request)):
+            raise Rebuff("denied", *denial)
+        return None
+    assert ticket is not None
+    admitted = turn.admit(ticket)
+    if isinstance(admitted, Denial):
+        turn.deny(ticket, admitted)
+        turn.touch(ticket, facts=turn.facts(request)[0])
+        return ticket.decision
+    turn.touch(ticket, facts=admitted.facts)
+    return None

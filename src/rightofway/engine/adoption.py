@@ -1,0 +1,145 @@
+"""Which policy a store decides by, and how a file becomes that policy."""
+
+from __future__ import annotations
+
+import warnings
+from typing import NamedTuple
+
+from rightofway.books import ledger
+from rightofway.policy import loading
+from rightofway.policy.document import Place
+from rightofway.policy.model import Policy
+from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
+from rightofway.store.log import Draft
+from rightofway.values.amounts import format_units
+from rightofway.values.errors import PolicyError, PolicyWarning, StoreError
+from rightofway.values.plain import encode
+from rightofway.values.spelling import listing
+
+_LATEST = "SELECT revision, source, compiled FROM policies ORDER BY revision DESC LIMIT 1"
+
+
+class Active(NamedTuple):
+    revision: int
+    policy: Policy
+
+
+def stored(reader: Reader) -> Active | None:
+    row = reader.row(_LATEST)
+    return None if row is None else Active(row[0], loading.restore(row[1], row[2]))
+
+
+def current(store: Store) -> Active:
+    with store.reading() as reader:
+        active = stored(reader)
+    if active is None:
+        raise StoreError(f"The store {store.location} has no policy. Open it with a policy file.")
+    return active
+
+
+def adopt(store: Store, source: str, file: str, parsed: Policy | None = None) -> Active:
+    """The policy that decides, once the store has been offered this one."""
+    with store.reading() as reader:
+        row = reader.row(_LATEST)
+    if row is not None and row[1] == source:
+        return Active(row[0], parsed or loading.restore(row[1], row[2]))
+    offered = parsed or loading.parse(source, file)
+    with store.transaction([WHOLE_WORLD]) as tx:
+        active = stored(tx)
+        if active is None or _replaces(offered, active.policy):
+            return _install(tx, offered, active and active.policy)
+    if offered.version < active.policy.version:
+        warnings.warn(
+            f"{file} is version {offered.version}, and the store already has version "
+            f"{active.policy.version}, which decides. Update the file.",
+            PolicyWarning,
+            stacklevel=4,
+        )
+    return active
+
+
+def _refusal(policy: Policy, place: Place, message: str) -> PolicyError:
+    return PolicyError([policy.document.problem(place, message)])
+
+
+def _replaces(new: Policy, old: Policy) -> bool:
+    from rightofway.policy.meaning import differences
+
+    if new.version < old.version:
+        return False
+    if new.version > old.version:
+        if all(change.version != new.version for change in new.spec.changes):
+            raise _refusal(
+                new,
+                ("changes",),
+                f"Version {new.version} replaces version {old.version}, so it needs an entry: "
+                f"{{version: {new.version}, date: 2030-01-31, approved_by: NAME, reason: WHY}}. "
+                "`rightofway policy bump` writes one.",
+            )
+        return True
+    changed = [difference.setting for difference in differences(old.spec, new.spec)]
+    if changed and not old.spec.draft:
+        raise _refusal(
+            new,
+            ("policy_version",),
+            f"The store already has version {new.version}, and this file differs from it in "
+            f"{listing(changed[:5] + ['more'] * (len(changed) > 5))}. Run `rightofway policy bump "
+            "--approved-by NAME --reason WHY`, or undo the edit.",
+        )
+    return bool(changed)
+
+
+def _install(tx: Transaction, new: Policy, old: Policy | None) -> Active:
+    from rightofway.policy.meaning import differences
+
+    now = tx.head().now
+    _open_accounts(tx, new, old)
+    (revision,) = tx.rows(
+        "INSERT INTO policies (version, adopted, source, compiled) VALUES (?, ?, ?, ?) "
+        "RETURNING revision",
+        (new.version, now, new.source, loading.compiled_copy(new)),
+    )[0]
+    note = next((change for change in new.spec.changes if change.version == new.version), None)
+    body = {
+        "revision": revision,
+        "draft": new.spec.draft,
+        "replaces": old and old.version,
+        "approved_by": note and note.approved_by,
+        "reason": note and note.reason,
+        "date": note and note.date,
+        "changes": differences(old.spec, new.spec) if old else [],
+    }
+    tx.append([Draft("policy", now, new.version, encode(body), ["policy"])])
+    return Active(revision, new)
+
+
+def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
+    rows = tx.rows("SELECT name, currency, decimals, opening_balance FROM accounts")
+    known = {row[0]: row[1:] for row in rows}
+    for name, account in new.accounts.items():
+        fixed = (account.currency, account.decimals, account.opening_balance)
+        if name in known and known[name] != fixed:
+            is_untried = old is not None and old.spec.draft and not any(ledger.totals(tx, name))
+            if not is_untried:
+                raise _changed_account(new, name, fixed, known[name])
+        tx.run(
+            "INSERT INTO accounts (name, currency, decimals, opening_balance) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET currency = excluded.currency, "
+            "decimals = excluded.decimals, opening_balance = excluded.opening_balance",
+            (name, *fixed),
+        )
+
+
+def _changed_account(
+    policy: Policy, name: str, new: tuple[object, ...], old: tuple[str, int, int | None]
+) -> PolicyError:
+    currency, decimals, opening = old
+    was = {
+        "currency": currency,
+        "decimals": decimals,
+        "opening_balance": "not set" if opening is None else format_units(opening, decimals),
+    }
+    key = next(key for key, before, after in zip(was, old, new, strict=True) if before != after)
+    cure = "use `deposit` to add money" if key == "opening_balance" else "add another account"
+    message = f"It is fixed once stored, and was {was[key]}. Put that back, and {cure}."
+    return _refusal(policy, ("money", "accounts", name, key), message)

@@ -1,0 +1,99 @@
+"""Approving, rejecting and cancelling: who may, and what the ticket's kind is then told."""
+
+from __future__ import annotations
+
+import msgspec
+
+from rightofway.books import reviews
+from rightofway.books.tickets import Ticket
+from rightofway.books.turn import Answered, Turn
+from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.protocol.reviews import Answer, Approve, Cancel
+from rightofway.values.errors import InvalidValueError
+
+
+def _is_own(caller: Caller, ticket: Ticket) -> bool:
+    return any(reviews.is_caller(caller, ticket, name) for name in (ticket.author, ticket.executor))
+
+
+def status(policy: Policy, caller: Caller, ticket: Ticket) -> Decision:
+    if caller.is_person or _is_own(caller, ticket) or reviews.may_answer(policy, caller, ticket):
+        return ticket.decision
+    return without_values(ticket.decision)
+
+
+def without_values(decision: Decision) -> Decision:
+    """What an agent may see of someone else's request."""
+    return msgspec.structs.replace(decision, result=None, provider_key=None)
+
+
+def cancel(turn: Turn, request: Cancel, caller: Caller, ticket: Ticket) -> Answered | Decision:
+    if not (caller.is_person or reviews.is_caller(caller, ticket, ticket.author)):
+        message = f"Only {ticket.author} or a person may cancel {ticket.id}."
+        raise Rebuff("denied", "not_allowed", message, "Ask one of them, or `defer` its resource.")
+    if ticket.has_begun or ticket.took_effect:
+        raise Rebuff(
+            "error",
+            "wrong_state",
+            f"{ticket.id} is {ticket.status}, and what has begun cannot be cancelled.",
+            "Once its outcome is known, `finish` it. An admin can `reverse` a done payment.",
+        )
+    if ticket.status in ("rejected", "cancelled"):
+        return ticket.replay()
+    return Answered(ticket, "cancelled", ticket.review, caller, request.reason)
+
+
+def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answered | Decision:
+    """A `Decision` if the review is not over: more must sign, or there was none."""
+    policy, review = turn.policy, ticket.review
+    if request.review is None and not turn.simulated:
+        raise InvalidValueError(
+            f"`{request.op}` needs `review`: the id of the review that you read, from `inbox`."
+        )
+    if review is None:
+        return msgspec.structs.replace(status(policy, caller, ticket), replayed=True)
+    if review.type == "unknown":
+        raise Rebuff(
+            "error",
+            "wrong_state",
+            f"The outcome of {ticket.id} is unknown, and a yes or no does not settle that.",
+            "Find out what happened, then `finish` it as done or failed (`rightofway resolve`).",
+        )
+    if not reviews.may_answer(policy, caller, ticket):
+        is_party = not caller.is_person and caller.name in review.parties
+        raise Rebuff(
+            "denied",
+            "not_allowed",
+            f"{caller.name} may not answer this review{': it is a party to it' * is_party}.",
+            f"Ask {reviews.answerers(policy, ticket)}.",
+        )
+    if request.review not in (None, review.id):
+        raise Rebuff(
+            "error",
+            "wrong_state",
+            f"{ticket.id} is no longer in the review that you answered: the question has changed.",
+            "Read it again in `inbox`, and answer what is there now.",
+        )
+    if not isinstance(request, Approve):
+        turn.end_review(ticket, "rejected", caller.name)
+        return Answered(ticket, "rejected", review, caller, request.reason)
+
+    # A signature counts only while the active policy still lets its signer answer.
+    signed = [name for name in review.signed if _still_answers(policy, name, ticket)]
+    is_repeat = caller.name in signed
+    review.signed = signed if is_repeat else [*signed, caller.name]
+    missing = reviews.signatures(policy, review) - len(review.signed)
+    if missing <= 0:
+        turn.end_review(ticket, "approved", caller.name)
+        return Answered(ticket, "approved", review, caller, request.reason)
+    if is_repeat:
+        return ticket.replay()
+    turn.log_review(ticket, review, "signed", caller.name)
+    ticket.decision.next = f"{', '.join(review.signed)} approved. {missing} more must approve."
+    return ticket.decision
+
+
+def _still_answers(policy: Policy, name: str, ticket: Ticket) -> bool:
+    callers = (policy.identify(None, name), policy.identify(name, None))
+    return any(caller and reviews.may_answer(policy, caller, ticket) for caller in callers)

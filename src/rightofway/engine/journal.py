@@ -1,0 +1,103 @@
+"""Saves what a turn decided, and writes its log entries."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from rightofway.books import tickets, timeouts
+from rightofway.books.turn import Answered, Due, Note, Submitted, Turn
+from rightofway.policy.facts import Facts
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision
+from rightofway.store.base import Transaction
+from rightofway.store.log import Draft
+from rightofway.values.plain import encode
+from rightofway.values.times import SECOND
+
+
+def save(tx: Transaction, turn: Turn) -> None:
+    for ticket in turn.touched.values():
+        tickets.save(tx, ticket)
+    if turn.marks.changed:
+        turn.marks.save(tx)
+    for change in turn.changes:
+        change.save(tx)
+    for wait in turn.waits.values():
+        wait.save(tx)
+        if wait.subject.startswith("instructor:") or turn.policy.calibrates:
+            _relearn(tx, turn, wait.subject)
+
+
+def _relearn(tx: Transaction, turn: Turn, subject: str) -> None:
+    learnt = timeouts.relearn(tx, subject)
+    if learnt is None:
+        return
+    before = timeouts.load(tx).get(subject, timeouts.DEFAULT)
+    learnt.save(tx)
+    after = timeouts.load(tx)[subject]
+    if after[:2] != before[:2]:
+        turn.log(
+            "threshold",
+            [subject],
+            subject=subject,
+            seconds=after.length // SECOND,
+            basis=after.basis,
+            samples=after.samples,
+            was_seconds=before.length // SECOND,
+        )
+
+
+def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> list[Draft]:
+    """One entry for each ticket that the turn touched, and each note.
+
+    The first is about the event itself, and holds the request if one caused it.
+    """
+    event, version = turn.event, turn.policy.version
+    own_type = request.op if request is not None else _type_of(turn)
+    bodies: list[Note] = []
+    for ticket in turn.touched.values():
+        is_own = ticket is event.ticket
+        body: dict[str, Any] = {"decision": decision if is_own and decision else ticket.decision}
+        if not (is_own and request is ticket.request):
+            body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
+        body.update(turn.details.get(ticket.id, ()))
+        is_displaced = not is_own and ticket.status == "lost"
+        kind = own_type if is_own else "displaced" if is_displaced else "changed"
+        subjects = ticket.request.targets or [ticket.request.about or ticket.id]
+        bodies.insert(0 if is_own else len(bodies), Note(kind, subjects, body))
+    has_own = event.ticket is not None and event.ticket.id in turn.touched
+    for note in turn.notes:
+        is_own = note.type == own_type and not has_own
+        if is_own and decision is not None:
+            note.details["decision"] = decision
+        bodies.insert(0 if is_own else len(bodies), note)
+    if bodies and request is not None:
+        bodies[0].details["request"] = request
+    return [
+        Draft(
+            note.type,
+            note.effective or turn.now,
+            version,
+            encode(_without_params(note.details)),
+            note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects)),
+        )
+        for note in bodies
+    ]
+
+
+def _type_of(turn: Turn) -> str:
+    assert not isinstance(turn.event, Submitted)
+    if isinstance(turn.event, Due):
+        was_woken = turn.event.ticket.status not in ("expired", "unknown")
+        return "due" if was_woken and turn.event.ticket.review is None else "timeout"
+    return "timeout" if isinstance(turn.event, Answered) else "recheck"
+
+
+def _without_params(body: dict[str, Any]) -> dict[str, Any]:
+    """The request in the same entry has them, and they can be large."""
+    facts = body.get("facts")
+    if "request" in body and isinstance(facts, Facts) and facts.params:
+        body["facts"] = msgspec.structs.replace(facts, params={})
+    return body

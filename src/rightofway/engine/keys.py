@@ -1,0 +1,70 @@
+"""Keys: whether a request is a retry, a misuse of its key, or to be decided afresh."""
+
+from __future__ import annotations
+
+from rightofway.books.tickets import Ticket
+from rightofway.protocol.base import Filed
+from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.values.plain import digest, same
+from rightofway.values.spelling import listing
+
+
+def fingerprint(request: Filed) -> str:
+    """Stands in for a payload once that has been erased. The prefix is the method's version."""
+    return f"1:{digest(request.payload())}"
+
+
+def is_retry(request: Filed, earlier: Ticket) -> bool:
+    """True if the earlier state is the answer, and False if it is to be decided afresh."""
+    if (request.person is None) != (earlier.request.person is None):
+        raise _reused(earlier, ["the caller"])
+    differing = _differing(request, earlier)
+    if earlier.is_open or earlier.took_effect or earlier.status == "granted":
+        if differing:
+            raise _reused(earlier, differing)
+        return True
+    if earlier.status in ("rejected", "cancelled"):
+        return not differing
+    # Whoever was told `granted` may still send `begin`, and must not start something else.
+    if differing and earlier.offered:
+        raise _reused(earlier, differing)
+    return False
+
+
+def _differing(request: Filed, earlier: Ticket) -> list[str]:
+    if earlier.fingerprint is not None:
+        return [] if earlier.fingerprint == fingerprint(request) else ["the erased payload"]
+    new, old = request.payload(), earlier.request.payload()
+    return sorted(name for name in {**new, **old} if not same(new.get(name), old.get(name)))
+
+
+def _reused(earlier: Ticket, differing: list[str]) -> Rebuff:
+    return Rebuff(
+        "error",
+        "key_reused",
+        f"{earlier.id} is a request that is {earlier.status}, and this one differs from it in "
+        f"{listing(differing)}.",
+        "To retry, send the first request unchanged. For a different job, use a new key.",
+        id=earlier.id,
+    )
+
+
+def file(ticket_id: str, request: Filed, earlier: Ticket | None, now: int) -> Ticket:
+    """A new ticket, which its step gives a state."""
+    decision = Decision(
+        id=ticket_id,
+        status="pending",
+        rule="",
+        message="",
+        next="",
+        replayed=False,
+        policy_version=None,
+        resource=request.about,
+        action=request.name,
+    )
+    ticket = Ticket(id=ticket_id, request=request, decision=decision, arrived=now)
+    if earlier is not None:
+        ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
+        ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made
+        ticket.offered = earlier.offered and earlier.status not in ("rejected", "cancelled")
+    return ticket

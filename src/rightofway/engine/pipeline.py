@@ -1,0 +1,113 @@
+"""The engine: runs each request in a transaction, starting again until nothing is in its way."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from rightofway.engine import adoption
+from rightofway.engine.adoption import Active
+from rightofway.engine.session import Overdue, PolicyReplaced, Session
+from rightofway.policy import loading
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import Filed, FollowUp, Request
+from rightofway.protocol.decisions import Decision, Rebuff, invalid
+from rightofway.protocol.decoding import decode_request
+from rightofway.store import open_store
+from rightofway.store.base import Lock, OutOfOrder, Store
+from rightofway.values.errors import InvalidValueError
+
+Result = TypeVar("Result")
+
+
+class Engine:
+    simulated = False
+
+    def __init__(self, store: Store, active: Active) -> None:
+        self.store = store
+        self.active = active
+        # Review ids and provider keys are made from it.
+        self.store_id = store.id
+
+    @property
+    def policy(self) -> Policy:
+        """The active policy, as of the last request."""
+        return self.active.policy
+
+    def submit(self, sent: object) -> Decision:
+        """Answers anything that a caller sends. Raises only `StoreError`."""
+        try:
+            request = decode_request(sent)
+            ticket_id = self._ticket_id(request)
+            decision = self.transact(lambda session: _answer(session, request, ticket_id))
+            if request.dry_run:
+                decision = msgspec.structs.replace(decision, dry_run=True)
+        except InvalidValueError as error:
+            decision = invalid(str(error))
+        if decision.policy_version is None:
+            decision.policy_version = self.policy.version
+        return decision
+
+    def settle(self) -> None:
+        """Applies every deadline that has passed, in order, each in a transaction of its own."""
+        while self.transact(Session.settle_next_deadline):
+            pass
+
+    def transact(self, work: Callable[[Session], Result], locks: Iterable[Lock] = ()) -> Result:
+        """Runs `work` and commits it with its log entries. `work` may be run more than once."""
+        while True:
+            try:
+                with self.store.transaction(locks) as tx:
+                    session = Session(self, tx)
+                    result = work(session)
+                    if session.drafts:
+                        tx.append(session.drafts)
+                return result
+            except OutOfOrder as needed:
+                locks = needed.locks
+            except PolicyReplaced:
+                self.active = adoption.current(self.store)
+            except Overdue:
+                self.settle()
+
+    def new_key(self) -> str:
+        """For a request that came with none."""
+        return "~" + os.urandom(12).hex()
+
+    def _ticket_id(self, request: Request) -> str | None:
+        if isinstance(request, Filed):
+            return f"{request.caller}:{request.key or self.new_key()}"
+        return request.subject if isinstance(request, FollowUp) else None
+
+
+def open_engine(policy: Path, location: str) -> Engine:
+    """Opens a store and offers it the policy. Raises `PolicyError` or `StoreError`."""
+    source = loading.read_source(policy)
+    # A broken policy must not leave a new store behind. An old store may spare the parsing.
+    is_new = "://" not in location and not Path(location).exists()
+    parsed = loading.parse(source, str(policy)) if is_new else None
+    store = open_store(location)
+    try:
+        return Engine(store, adoption.adopt(store, source, str(policy), parsed))
+    except BaseException:
+        store.close()
+        raise
+
+
+def _answer(session: Session, request: Request, ticket_id: str | None) -> Decision:
+    request.respell(session.policy.spell)
+    try:
+        return session.submit(request, ticket_id)
+    except Rebuff as rebuff:
+        # Steps save nothing, so there is nothing to undo.
+        decision = rebuff.decision
+        decision.policy_version = session.policy.version
+        if decision.id is None and (isinstance(request, FollowUp) or getattr(request, "key", None)):
+            decision.id = ticket_id
+        if decision.status == "denied" and request.needs != "reader" and not request.dry_run:
+            session.log_denial(request, decision)
+        return decision

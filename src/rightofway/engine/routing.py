@@ -1,0 +1,32 @@
+"""Which kind decides each op."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from typing import cast
+
+from rightofway.books.turn import Kind
+
+# `status`, `cancel`, `approve` and `reject` go to the kind of the request that they name.
+_KINDS = {
+    "acts": ("act", "defer", "propose", "begin", "renew", "finish", "reverse", "assign"),
+    "accounts": ("balance", "deposit"),
+    "instructions": ("instruct", "correct"),
+    "overview": ("inbox", "history"),
+    "claims": ("claim", "release", "claims"),
+    "bookings": ("book",),
+    "records": ("get", "update"),
+    "memory": ("remember", "recall"),
+}
+_MODULES = {op: module for module, ops in _KINDS.items() for op in ops}
+
+
+def has_kind(op: str) -> bool:
+    return op in _MODULES
+
+
+@cache
+def kind_of(op: str) -> Kind:
+    """Imported on first use, so that a short-lived process pays only for what it asks."""
+    return cast(Kind, import_module(f"rightofway.kinds.{_MODULES[op]}"))

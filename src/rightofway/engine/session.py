@@ -1,0 +1,196 @@
+"""One transaction's work: replay the key, admit, load, step, then save and log."""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from rightofway.books import instructions, marks, precedents, reviews, tickets, timeouts
+from rightofway.books.tickets import Ticket
+from rightofway.books.turn import Answered, Due, Event, Rechecked, Submitted, Turn
+from rightofway.engine import admission, answers, journal, keys
+from rightofway.engine.routing import has_kind, kind_of
+from rightofway.policy.model import Caller
+from rightofway.protocol.acts import Propose
+from rightofway.protocol.base import Filed, FollowUp, Request
+from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.protocol.reviews import Answer, Cancel
+from rightofway.store.base import KEY, Transaction
+from rightofway.store.log import Draft
+
+if TYPE_CHECKING:
+    from rightofway.engine.pipeline import Engine
+
+
+class PolicyReplaced(Exception):  # noqa: N818 - a signal to the engine, not a fault
+    """Another process has adopted a policy. Load it, and start again."""
+
+
+class Overdue(Exception):  # noqa: N818 - a signal to the engine, not a fault
+    """A deadline has passed. Settle it in a transaction of its own, and start again."""
+
+
+class Session:
+    def __init__(self, engine: Engine, tx: Transaction) -> None:
+        self.engine = engine
+        self.tx = tx
+        self.revision, self.policy = engine.active
+        self.now = 0
+        self.drafts: list[Draft] = []
+
+    def read_clock(self) -> int | None:
+        """Comes after the locks. Returns the earliest deadline, if that has passed."""
+        self.now, revision, due = self.tx.head()
+        if revision != self.revision:
+            raise PolicyReplaced
+        return due if due is not None and due <= self.now else None
+
+    def submit(self, request: Request, ticket_id: str | None) -> Decision:
+        tx, policy = self.tx, self.policy
+        earlier = None
+        if ticket_id is not None:
+            tx.lock([(KEY, ticket_id)])
+            earlier = tickets.find(tx, ticket_id)
+        earlier = self._lock(request, earlier)
+        if self.read_clock() is not None:
+            raise Overdue
+
+        caller = admission.identify(policy, request)
+        if isinstance(request, Filed):
+            assert ticket_id is not None
+            if earlier is None or not keys.is_retry(request, earlier):
+                ticket = keys.file(ticket_id, request, earlier, self.now)
+                return self._decide(Submitted(request, caller, ticket))
+            follow_up = request.on_retry()
+            if follow_up is None or not reviews.is_caller(caller, earlier, earlier.executor):
+                return earlier.replay()
+            request = follow_up
+        if isinstance(request, FollowUp):
+            return self._follow_up(request, caller, earlier)
+        return self._decide(Submitted(request, caller, None))
+
+    def _lock(self, request: Request, ticket: Ticket | None) -> Ticket | None:
+        """Returns the ticket as it is once locked: a rival may have displaced it meanwhile."""
+        locks = kind_of(request.op).locks(request, self.policy) if has_kind(request.op) else []
+        if ticket is None:
+            self.tx.lock(locks)
+            return None
+        own = ticket.request
+        self.tx.lock([*locks, *kind_of(own.op).locks(own, self.policy)])
+        return tickets.find(self.tx, ticket.id) if self.tx.concurrent else ticket
+
+    def _follow_up(self, request: FollowUp, caller: Caller, ticket: Ticket | None) -> Decision:
+        if ticket is None:
+            raise Rebuff(
+                "error",
+                "not_found",
+                f"There is no request {request.subject}.",
+                "Check the key. Someone else's request is named by `id`, as NAME:KEY.",
+            )
+        event = Submitted(request, caller, ticket)
+        if has_kind(request.op):
+            return self._decide(event)
+        if not isinstance(request, Answer | Cancel):
+            return answers.status(self.policy, caller, ticket)
+        turn = self._turn(event, self.now, request)
+        if isinstance(request, Cancel):
+            outcome = answers.cancel(turn, request, caller, ticket)
+        else:
+            outcome = answers.answer(turn, request, caller, ticket)
+        if isinstance(outcome, Decision):
+            return self._commit(turn, request, outcome)
+        turn.event = outcome
+        return self._commit(turn, request, self._step(turn, ticket.request.op))
+
+    def _decide(self, event: Submitted) -> Decision:
+        request = event.request
+        turn = self._turn(event, self.now, request)
+        refusal = admission.admit(self.tx, turn, event)
+        return self._commit(turn, request, refusal or self._step(turn, request.op))
+
+    def settle_next_deadline(self) -> bool:
+        """False if none has passed."""
+        found = tickets.next_due(self.tx)
+        if found is not None:
+            self.tx.lock([(KEY, found.id)])
+            found = tickets.find(self.tx, found.id) if self.tx.concurrent else found
+        ticket = found and self._lock(found.request, found)
+        earliest = self.read_clock()
+        if earliest is None:
+            return False
+        if ticket is None or ticket.due != earliest:
+            return True
+        turn = self._turn(Due(ticket), earliest)
+        review = ticket.review
+        if review is not None and review.basis == "ttl":
+            # The instruction ends at this same instant, and that lets its ticket go on.
+            turn.event = Rechecked(ticket)
+        elif review is not None and earliest not in (ticket.expires, ticket.wake):
+            others = [
+                each for each in tickets.in_review(self.tx, review.id) if each.id != ticket.id
+            ]
+            verdict = reviews.time_out(turn, [ticket, *others], self.now)
+            if verdict is None:
+                self._commit(turn, None, ticket.decision)
+                return True
+            turn.end_review(ticket, verdict)
+            turn.event = Answered(ticket, verdict, review)
+        self._commit(turn, None, self._step(turn, ticket.request.op))
+        assert ticket.id in turn.touched, "a deadline that changes nothing would come for ever"
+        return True
+
+    def _turn(self, event: Event, now: int, sent: Request | None = None) -> Turn:
+        """A turn that knows what the policy's rules and gates will ask about."""
+        tx, policy = self.tx, self.policy
+        turn = Turn(policy, event, now, self.engine.store_id)
+        turn.simulated = self.engine.simulated
+        turn.dry_run = sent is not None and sent.dry_run
+        request = sent if event.ticket is None else event.ticket.request
+        assert request is not None
+        if request.needs == "reader":
+            return turn
+        if (about := request.about) is not None:
+            turn.marks = marks.load(tx, about)
+        if isinstance(request, Propose):
+            turn.precedent = precedents.load(tx, policy, request.topic)
+        turn.instructions = instructions.load(tx, now)
+        if turn.instructions or policy.calibrates:
+            turn.thresholds = timeouts.load(tx)
+        return turn
+
+    def _step(self, turn: Turn, op: str) -> Decision:
+        kind = kind_of(op)
+        decision = kind.step(turn, kind.load(self.tx, turn))
+        if decision is not None:
+            return decision
+        assert turn.event.ticket is not None
+        return turn.event.ticket.decision
+
+    def _commit(self, turn: Turn, request: Request | None, decision: Decision) -> Decision:
+        """Saves a turn, then each that it asked for, all in this one transaction."""
+        if decision.policy_version is None:
+            decision.policy_version = self.policy.version
+        if turn.dry_run:
+            return decision
+        journal.save(self.tx, turn)
+        self.drafts += journal.drafts(turn, request, decision)
+        again = deque(turn.again)
+        while again:
+            found = tickets.find(self.tx, again.popleft())
+            ticket = found and self._lock(found.request, found)
+            if ticket is not None and ticket.is_open:
+                later = self._turn(Rechecked(ticket), turn.now)
+                self._step(later, ticket.request.op)
+                journal.save(self.tx, later)
+                self.drafts += journal.drafts(later, None, None)
+                again.extend(later.again)
+                if ticket.id == decision.id and ticket.id in later.touched:
+                    decision = ticket.decision
+        return decision
+
+    def log_denial(self, request: Request, decision: Decision) -> None:
+        """A write that was refused before it had a ticket still leaves a trace."""
+        caller = Caller(request.caller, request.person is not None, None)
+        turn = Turn(self.policy, Submitted(request, caller, None), self.now, "")
+        turn.log(request.op, [request.about] if request.about else [])
+        self.drafts += journal.drafts(turn, request, decision)

@@ -1,0 +1,51 @@
+"""Acts, deferrals and proposals: one winner for each resource, and each effect at most once."""
+
+from __future__ import annotations
+
+from rightofway.books import marks
+from rightofway.books.turn import Answered, Due, Submitted, Turn, resource_locks
+from rightofway.kinds.acts import lifecycle, ties
+from rightofway.kinds.acts.advancing import advance
+from rightofway.kinds.acts.contest import Contest
+from rightofway.kinds.acts.loading import load
+from rightofway.protocol.acts import Assign, Beginnable, Contending
+from rightofway.protocol.decisions import Decision, Rebuff, ok
+from rightofway.values.spelling import quote, suggest
+
+__all__ = ["load", "locks", "step"]
+
+locks = resource_locks
+
+
+def step(turn: Turn, contest: Contest) -> Decision | None:
+    event, ticket = turn.event, turn.event.ticket
+    if ticket is None:
+        assert isinstance(event, Submitted) and isinstance(event.request, Assign)
+        return _assign(turn, event.request)
+
+    decision = None
+    if isinstance(event, Submitted) and not isinstance(event.request, Contending):
+        decision = lifecycle.follow_up(contest, event, ticket)
+    elif isinstance(event, Answered):
+        ties.answer(contest, event)
+    elif isinstance(event, Due) and ticket.wake is None:
+        lifecycle.expire(contest, ticket)
+    elif ticket.is_open and not ticket.has_begun:
+        advance(contest, ticket)
+        asks = ticket.request
+        if isinstance(event, Submitted) and isinstance(asks, Beginnable) and asks.begin:
+            decision = lifecycle.start(contest, ticket, event.caller)
+    ties.regroup(contest)
+    return decision
+
+
+def _assign(turn: Turn, request: Assign) -> Decision:
+    owner, resource = request.owner, request.resource
+    if owner is not None and turn.policy.identify(owner, None) is None:
+        known = turn.policy.spec.scope.agents or ()
+        message = f"The policy does not know {quote(owner)} as an agent."
+        raise Rebuff("error", "not_found", message, suggest(owner, known))
+    turn.marks.put(marks.OWNER, int(owner is not None), owner or "")
+    turn.log("assign", [resource])
+    now_owned_by = owner or turn.policy.owner_of(resource) or "nobody"
+    return ok(f"{resource} is now owned by {now_owned_by}.", resource=resource)

@@ -1,0 +1,306 @@
+"""`advance`: the one path from asked to granted, walked again after every answer and wait.
+
+    admission -> money terms -> the writer -> once -> rivals -> funds -> ties -> gates -> window
+
+Each stage returns False once it has left the ticket refused or waiting.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from rightofway.books import gates
+from rightofway.books.tickets import Ticket
+from rightofway.kinds.acts import funds
+from rightofway.kinds.acts.contest import (
+    PAYMENT,
+    Contest,
+    Meeting,
+    describe,
+    is_deferral,
+    refusal_name,
+    write_up,
+)
+from rightofway.policy.admission import Admitted, Denial
+from rightofway.policy.gates import Gate
+from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.decisions import Rival, Writeup
+from rightofway.protocol.writeups import place_of
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import same
+from rightofway.values.times import DAY, format_time
+
+SINGLE_WRITER = "single_writer"
+
+
+def advance(contest: Contest, ticket: Ticket) -> None:
+    """Takes a ticket that has not begun as far as it can go now."""
+    if is_deferral(ticket) and ticket.status == "granted":
+        return
+    admitted = readmit(contest, ticket)
+    if isinstance(admitted, Denial):
+        contest.turn.deny(ticket, admitted)
+    elif is_deferral(ticket):
+        if _clear_gates(contest, ticket, admitted):
+            _stand(contest, ticket)
+    elif (
+        _has_executor(contest, ticket)
+        and _is_first(contest, ticket)
+        and _contend(contest, ticket)
+        and _clear_gates(contest, ticket, admitted)
+        and _sit_out_window(contest, ticket)
+    ):
+        _grant(contest, ticket)
+    if not ticket.is_open:
+        funds.release(contest.turn, ticket)
+
+
+def readmit(contest: Contest, ticket: Ticket) -> Admitted | Denial:
+    """Admission and the money terms, under the policy that is active now."""
+    turn, request = contest.turn, ticket.request
+    admitted = turn.admit(ticket)
+    if isinstance(admitted, Denial) or not isinstance(request, Act):
+        return admitted
+    try:
+        funds.check_shape(turn, request)
+    except InvalidValueError as error:
+        if ticket.decision.policy_version is None:
+            raise
+        return Denial("out_of_scope", f"The policy has changed. {error}", "Send it anew.")
+    if request.account is None:
+        return admitted
+    return funds.check_terms(turn, ticket, turn.policy.accounts[request.account]) or admitted
+
+
+def is_writer(contest: Contest, ticket: Ticket) -> bool:
+    """Whether its executor may write to its account."""
+    if ticket.money is None:
+        return True
+    writer = contest.turn.policy.accounts[ticket.money.account].spec.writer
+    return ticket.executor != ticket.request.person and names.matches(ticket.executor, writer)
+
+
+def _has_executor(contest: Contest, ticket: Ticket) -> bool:
+    if ticket.money is None or is_writer(contest, ticket):
+        return True
+    # Under a new policy version, whoever accepted it may be the writer no more.
+    ticket.passed = [gate for gate in ticket.passed if gate != SINGLE_WRITER]
+    ticket.contending, ticket.decision.executor = False, None
+    funds.release(contest.turn, ticket)
+    reason = f"only the writer of {ticket.money.account} may pay from it"
+    return gates.hold(contest.turn, ticket, Gate(SINGLE_WRITER, reason))
+
+
+def done_before(contest: Contest, ticket: Ticket) -> tuple[str, str] | None:
+    """The action whose success rules this ticket out, and the request that did it."""
+    once = contest.once_as(ticket)
+    barring = [*([ticket.request.name, once] if once else []), *contest.action(ticket).not_after]
+    for action in barring:
+        if (earlier := contest.turn.marks.detail(f"done:{action}")) is not None:
+            return "payment" if action == PAYMENT else action, earlier
+    return None
+
+
+def _is_first(contest: Contest, ticket: Ticket) -> bool:
+    done = done_before(contest, ticket)
+    if done is None:
+        return True
+    action, earlier = done
+    author = earlier.partition(":")[0]
+    message = f"{ticket.request.about} has already had its {action} ({earlier})."
+    contest.turn.move(
+        ticket,
+        "lost",
+        "already_done",
+        message,
+        "Do not retry, with this key or another. `history` shows who did it and when.",
+        rivals=[Rival(id=earlier, agent=author, action=action, status="done")],
+        writeup=Writeup(
+            decision=message, rule="already_done", concern=ticket.request.worry, owner=author
+        ),
+    )
+    return False
+
+
+def lose(contest: Contest, ticket: Ticket, winners: Sequence[Ticket], rule: str) -> None:
+    winner = winners[0]
+    about = place_of(ticket.request)
+    next = "Do not carry it out. Try again once that is over, if it is still needed."
+    if rule == "in_progress":
+        message = f"{describe(winner)} on {about} has begun, and its outcome is not in yet."
+    elif rule == "duplicate":
+        message = f"{winner.author} has already asked for the same thing on {about}."
+        next = f"Leave it to {winner.executor}."
+    else:
+        message = f"{describe(winner)} has the right of way on {about}, by {rule}."
+    if is_deferral(winner):
+        next = f"Do not carry it out. Try again after {winner.decision.expires}."
+    contest.turn.move(
+        ticket,
+        "lost",
+        rule,
+        message,
+        next,
+        rivals=[each.as_rival() for each in winners[: limits.RIVALS_LISTED]],
+        writeup=write_up(winner, ticket, rule),
+    )
+    contest.log_facts(ticket, winners[: limits.RIVALS_LISTED])
+    funds.release(contest.turn, ticket)
+
+
+def _is_crowded(contest: Contest, ticket: Ticket) -> bool:
+    if ticket.contending or len(contest.tickets) <= limits.OPEN_RIVALS:
+        return False
+    message = f"{ticket.request.about} already has {limits.OPEN_RIVALS} open requests."
+    next = "Finish, answer or cancel some of them first."
+    contest.turn.deny(ticket, Denial("too_many_rivals", message, next))
+    return True
+
+
+def _contend(contest: Contest, ticket: Ticket) -> bool:
+    meetings: list[Meeting] = []
+    if len(contest.tickets) > 1:
+        if begun := [rival for rival in contest.rivals(ticket) if rival.has_begun]:
+            lose(contest, ticket, begun, "in_progress")
+            return False
+        meetings = contest.meetings(ticket)
+        if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
+            lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
+            return False
+        if not ticket.contending and (twins := _twins(contest, ticket, meetings)):
+            lose(contest, ticket, twins, "duplicate")
+            return False
+    weaker = [meeting for meeting in meetings if meeting.sign > 0]
+    beaten = [meeting for meeting in weaker if not is_deferral(meeting.rival)]
+    if not ticket.contending:
+        if _is_crowded(contest, ticket) or not _fits(contest, ticket, beaten):
+            return False
+        ticket.grounds = weaker[0].rule if weaker else ticket.grounds
+    for meeting in beaten:
+        lose(contest, meeting.rival, [ticket], meeting.rule)
+    if not ticket.contending:
+        ticket.contending = True
+        if ticket.money is not None:
+            funds.hold(contest.turn, ticket)
+        if meetings:
+            contest.log_facts(ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
+    # `ties.regroup` opens the review, once every move of this step has been made.
+    return len(weaker) == len(meetings)
+
+
+def _twins(contest: Contest, ticket: Ticket, meetings: Sequence[Meeting]) -> list[Ticket]:
+    equals = [each.rival for each in meetings if contest.rank(each.rival) == contest.rank(ticket)]
+    payload = ticket.request.payload() if equals else None
+    return [rival for rival in equals if same(rival.request.payload(), payload)]
+
+
+def _fits(contest: Contest, ticket: Ticket, beaten: Sequence[Meeting]) -> bool:
+    money, turn = ticket.money, contest.turn
+    if money is None:
+        return True
+    caps = funds.caps(contest, ticket, [meeting.rival for meeting in beaten])
+    short = [cap for cap in caps if cap.room - cap.held < money.asked]
+    if not short:
+        return True
+    account = turn.policy.accounts[money.account]
+    asked = account.money(money.asked)
+    if hard := next((cap for cap in short if cap.room < money.asked), None):
+        left = account.money(max(hard.room, 0))
+        message = f"{account.name} has {left} left of {hard.name}, and this needs {asked}."
+        cure = "Ask an admin to deposit more, then send it again."
+        if hard.rule != "insufficient_funds":
+            cure = "Do not split it to get under the cap. Wait until it has room, or ask a person."
+        turn.deny(ticket, Denial(hard.rule, message, cure))
+        return False
+    holders = contest.holders
+    if short[0].rule == "max_per_resource":
+        holders = [each for each in contest.tickets if each.money and each.money.held]
+    held = account.money(short[0].held)
+    message = f"{asked} would fit in {account.name}, but other requests hold {held}."
+    turn.move(
+        ticket,
+        "lost",
+        "reserve_held",
+        message,
+        "Send it again when they have finished or expired.",
+        rivals=[each.as_rival() for each in holders[: limits.RIVALS_LISTED]],
+        writeup=Writeup(
+            decision=message,
+            rule="reserve_held",
+            concern=ticket.request.worry,
+            owner=holders[0].executor if holders else None,
+        ),
+    )
+    return False
+
+
+def refused_before(contest: Contest, ticket: Ticket) -> str | None:
+    return contest.turn.marks.refused(refusal_name(ticket))
+
+
+def _clear_gates(contest: Contest, ticket: Ticket, admitted: Admitted) -> bool:
+    return gates.clear(contest.turn, ticket, admitted, refused_before(contest, ticket))
+
+
+def _sit_out_window(contest: Contest, ticket: Ticket) -> bool:
+    turn = contest.turn
+    opens = ticket.arrived + contest.action(ticket).window
+    if turn.now >= opens or ticket.status == "granted":
+        return True
+    if ticket.wake != opens:
+        when = format_time(opens)
+        message = f"Rivals have until {when} to turn up."
+        turn.move(ticket, "pending", "window", message, f"Begin it at {when}.")
+        ticket.wake = opens
+    return False
+
+
+def _lifetime(ticket: Ticket) -> int:
+    assert isinstance(ticket.request, Contending)
+    return ticket.request.ttl
+
+
+def _grant(contest: Contest, ticket: Ticket) -> None:
+    if ticket.status == "granted":
+        return
+    turn = contest.turn
+    # An approval can come at any hour, and its executor may not look for a while.
+    ttl = max(_lifetime(ticket), DAY) if ticket.decision.approvers else _lifetime(ticket)
+    if isinstance(ticket.request, Propose):
+        next = "Carry it out, then `finish` it to make it the precedent."
+    elif ticket.executor == ticket.author:
+        next = "Send `begin`, and act only if the answer is `started`."
+    else:
+        next = f"{ticket.executor} begins and finishes it. Ask for `status` to follow it."
+    message = f"{describe(ticket)} has the right of way."
+    turn.move(ticket, "granted", ticket.grounds, message, next, expires=turn.now + ttl)
+    ticket.offered = True
+
+
+def _stand(contest: Contest, ticket: Ticket) -> None:
+    """Grants a deferral, and has it meet the acts that came before it."""
+    turn = contest.turn
+    if _is_crowded(contest, ticket):
+        return
+    meetings = contest.meetings(ticket)
+    beaten = [meeting for meeting in meetings if meeting.sign > 0]
+    unstopped = [(rival, "in_progress") for rival in contest.rivals(ticket) if rival.has_begun]
+    unstopped += [(meeting.rival, meeting.rule) for meeting in meetings if meeting.sign < 0]
+    expires = turn.now + _lifetime(ticket)
+    message = f"{ticket.request.about} is deferred until {format_time(expires)}"
+    turn.move(
+        ticket,
+        "granted",
+        beaten[0].rule if beaten else ticket.grounds,
+        message + (f", but {describe(unstopped[0][0])} goes ahead." if unstopped else "."),
+        "Cancel it to lift it sooner, or renew it to keep it longer.",
+        expires=expires,
+        rivals=[rival.as_rival(rule) for rival, rule in unstopped[: limits.RIVALS_LISTED]],
+        writeup=write_up(unstopped[0][0], ticket, unstopped[0][1]) if unstopped else None,
+    )
+    ticket.contending = True
+    if meetings:
+        contest.log_facts(ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
+    for meeting in beaten:
+        lose(contest, meeting.rival, [ticket], meeting.rule)

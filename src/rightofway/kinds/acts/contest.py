@@ -1,0 +1,136 @@
+"""The open requests on one resource: which collide, and how they stand on the ladder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rightofway.books.ledger import Position
+from rightofway.books.tickets import Ticket
+from rightofway.books.turn import Turn
+from rightofway.policy.admission import Admitted
+from rightofway.policy.ladder import Rank, Verdict
+from rightofway.policy.spec import ActionSpec
+from rightofway.protocol import writeups
+from rightofway.protocol.acts import Act, Defer, Propose
+from rightofway.protocol.decisions import Writeup
+
+PICKED = "picked"
+# A resource's `once` money actions count as one action, under this name. No action has a colon.
+PAYMENT = ":payment"
+
+
+class Meeting(NamedTuple):
+    """How one ticket stands to a rival."""
+
+    rival: Ticket
+    # 1 if the ticket wins, -1 if it loses, 0 for a tie.
+    sign: int
+    rule: str
+    verdict: Verdict
+
+
+def is_bystander(action: ActionSpec) -> bool:
+    """Whether an action collides with nothing at all."""
+    return action.shared and not action.money and not action.once
+
+
+def moves_money(ticket: Ticket) -> bool:
+    return isinstance(ticket.request, Act) and ticket.request.amount is not None
+
+
+def is_deferral(ticket: Ticket) -> bool:
+    return isinstance(ticket.request, Defer)
+
+
+def describe(ticket: Ticket) -> str:
+    return writeups.describe(ticket.request)
+
+
+def refusal_name(ticket: Ticket) -> str:
+    """What a person's no to this ticket covers on its resource."""
+    if moves_money(ticket):
+        return PAYMENT
+    return ticket.request.name if ticket.request.op == "act" else f":{ticket.request.op}"
+
+
+def write_up(winner: Ticket, loser: Ticket, rule: str) -> Writeup:
+    return writeups.write_up(winner.request, loser.request, rule, winner.executor)
+
+
+class Contest:
+    def __init__(self, turn: Turn, tickets: Sequence[Ticket]) -> None:
+        self.turn = turn
+        self.tickets = tickets
+        # The account of the event's own ticket, and some of those who hold money on it.
+        self.position: Position | None = None
+        self.holders: list[Ticket] = []
+        self._ranks: dict[str, Rank | None] = {}
+
+    def action(self, ticket: Ticket) -> ActionSpec:
+        return self.turn.policy.action_of(ticket.request)
+
+    def once_as(self, ticket: Ticket) -> str | None:
+        """The name under which it may succeed only once, if it has one."""
+        if not isinstance(ticket.request, Act):
+            return None
+        once, pays = self.action(ticket).once, moves_money(ticket)
+        if pays:
+            return None if once is False else PAYMENT
+        return ticket.request.action if once else None
+
+    def collide(self, first: Ticket, second: Ticket) -> bool:
+        if isinstance(first.request, Propose) or isinstance(second.request, Propose):
+            return first.request.op == second.request.op
+        if is_deferral(first) or is_deferral(second):
+            act = second if is_deferral(first) else first
+            return not is_deferral(act) and (moves_money(act) or not self.action(act).shared)
+        if self.action(first).shared or self.action(second).shared:
+            once = self.once_as(first)
+            return once is not None and once == self.once_as(second)
+        return True
+
+    def rivals(self, ticket: Ticket) -> list[Ticket]:
+        return [
+            other
+            for other in self.tickets
+            if other is not ticket
+            and other.contending
+            and other.is_open
+            and self.collide(ticket, other)
+        ]
+
+    def rank(self, ticket: Ticket) -> Rank | None:
+        if ticket.id not in self._ranks:
+            turn = self.turn
+            admitted = turn.admit(ticket)
+            if isinstance(admitted, Admitted):
+                self._ranks[ticket.id] = admitted.rank
+            else:
+                ladder = turn.policy.ladder_of(ticket.request)
+                self._ranks[ticket.id] = ladder.rank_or_none(turn.facts(ticket.request)[0])
+        return self._ranks[ticket.id]
+
+    def meet(self, ticket: Ticket, rival: Ticket) -> Meeting:
+        ladder = self.turn.policy.ladder_of(ticket.request)
+        verdict = ladder.compare(self.rank(ticket), self.rank(rival))
+        if verdict.sign == 0 and ticket.picked != rival.picked:
+            return Meeting(rival, 1 if ticket.picked else -1, PICKED, verdict)
+        return Meeting(rival, verdict.sign, verdict.rung.id, verdict)
+
+    def meetings(self, ticket: Ticket) -> list[Meeting]:
+        """With each rival that has not begun: by the highest rung, then by id."""
+        found = [self.meet(ticket, rival) for rival in self.rivals(ticket) if not rival.has_begun]
+        if len(found) > 1:
+            place = self.turn.policy.ladder_of(ticket.request).rungs.index
+            found.sort(key=lambda meeting: (place(meeting.verdict.rung), meeting.rival.id))
+        return found
+
+    def ties(self, ticket: Ticket) -> list[Meeting]:
+        return [meeting for meeting in self.meetings(ticket) if meeting.sign == 0]
+
+    def log_facts(self, ticket: Ticket, rivals: Sequence[Ticket]) -> None:
+        """Keeps what the ladder saw of each side, in the ticket's entry."""
+        turn = self.turn
+        against = {rival.id: turn.facts(rival.request)[0] for rival in rivals}
+        turn.touch(ticket, facts=turn.facts(ticket.request)[0], against=against)

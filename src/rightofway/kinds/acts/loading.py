@@ -1,0 +1,59 @@
+"""Reads a contest: the open requests on one resource, and the account behind the one at hand."""
+
+from __future__ import annotations
+
+from rightofway.books import ledger, tickets
+from rightofway.books.tickets import Ticket
+from rightofway.books.turn import Submitted, Turn
+from rightofway.kinds.acts import funds
+from rightofway.kinds.acts.contest import Contest, is_bystander
+from rightofway.protocol.acts import Act, Contending
+from rightofway.store.base import ACCOUNT, Reader
+from rightofway.values import limits
+
+
+def load(reader: Reader, turn: Turn) -> Contest:
+    ticket = turn.event.ticket
+    if ticket is None:
+        return Contest(turn, [])
+    others = [each for each in _open_beside(reader, turn, ticket) if each.id != ticket.id]
+    contest = Contest(turn, [*others, ticket])
+
+    accounts = {each.money.account for each in contest.tickets if each.money}
+    name = ticket.request.account if isinstance(ticket.request, Act) else None
+    if name is not None:
+        accounts.add(name)
+    if accounts:
+        reader.lock((ACCOUNT, each) for each in accounts)
+    account = turn.policy.accounts.get(name or "")
+    # A `finish` within its hold is the only common event that needs no totals.
+    is_plain_finish = (
+        isinstance(turn.event, Submitted)
+        and turn.event.request.op == "finish"
+        and getattr(turn.event.request, "amount", None) is None
+    )
+    if account is not None and not is_plain_finish:
+        contest.position = ledger.position(reader, account, ticket.author, turn.now)
+        if not ticket.contending and funds.is_tight(contest, ticket):
+            contest.holders = tickets.where(
+                reader,
+                "open_on IS NOT NULL AND holds_on = ? LIMIT ?",
+                (account.name, limits.RIVALS_LISTED),
+            )
+    return contest
+
+
+def _open_beside(reader: Reader, turn: Turn, ticket: Ticket) -> list[Ticket]:
+    about = ticket.request.about
+    if about is None:
+        return []
+    kind = turn.policy.kind_of(about)
+    actions = (kind and kind.spec.actions) or {}
+    bystanders = [name for name, action in actions.items() if is_bystander(action)]
+    is_one = ticket.request.op == "act" and ticket.request.name in bystanders
+    if is_one and not (ticket.review and ticket.review.type == "tie"):
+        return []
+    # A resource can have any number of open shared acts, and none of them is anyone's rival.
+    skip = f" AND (action NOT IN ({', '.join('?' * len(bystanders))}) OR review IS NOT NULL)"
+    found = tickets.where(reader, "open_on = ?" + skip * bool(bystanders), (about, *bystanders))
+    return [each for each in found if isinstance(each.request, Contending)]

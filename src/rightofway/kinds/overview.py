@@ -1,0 +1,81 @@
+"""Reads that span every kind: the inbox and a resource's history."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rightofway.books import entries, handoff, instructions, reviews, tickets
+from rightofway.books.tickets import Ticket
+from rightofway.books.turn import Submitted, Turn
+from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision, ok
+from rightofway.protocol.reviews import History, Inbox
+from rightofway.store import log
+from rightofway.store.base import Lock, Reader
+
+
+class Open(NamedTuple):
+    in_review: list[Ticket]
+    ready: list[Ticket]
+    standing: list[Ticket]
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    return []
+
+
+def load(reader: Reader, turn: Turn) -> Open | list[log.Entry]:
+    assert isinstance(turn.event, Submitted)
+    request = turn.event.request
+    if isinstance(request, History):
+        return log.page(reader, request.cursor, request.limit + 1, request.resource)
+    return Open(
+        tickets.where(reader, "review IS NOT NULL"),
+        tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
+        instructions.load(reader, turn.now),
+    )
+
+
+def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
+    assert isinstance(turn.event, Submitted)
+    request, caller = turn.event.request, turn.event.caller
+    if isinstance(state, Open):
+        assert isinstance(request, Inbox)
+        return _inbox(turn.policy, caller, state, request.limit)
+    assert isinstance(request, History)
+    shown = [entries.view(entry) for entry in state[: request.limit]]
+    if not caller.is_person:
+        shown = [
+            each if each.get("agent") == caller.name else entries.summary(each) for each in shown
+        ]
+    cursor = shown[-1]["seq"] if len(state) > request.limit else None
+    return ok(
+        f"{len(shown)} entries about {request.resource}.",
+        "Nothing to do." if cursor is None else "Send `cursor` back for the next page.",
+        resource=request.resource,
+        entries=shown,
+        cursor=cursor,
+    )
+
+
+def _inbox(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
+    by_review: dict[str, list[Ticket]] = {}
+    for ticket in state.in_review:
+        assert ticket.review is not None
+        by_review.setdefault(ticket.review.id, []).append(ticket)
+    mine = [each for each in by_review.values() if reviews.may_answer(policy, caller, each[0])]
+    ready = [each for each in state.ready if reviews.is_caller(caller, each, each.executor)]
+    covering = [
+        each
+        for each in state.standing
+        if not caller.is_person and instructions.terms(each).addresses(caller.name)
+    ]
+    return ok(
+        f"{caller.name} has {len(mine)} to answer and {len(ready)} to begin.",
+        "Answer each review with `approve` or `reject`." if mine else "Nothing to answer.",
+        reviews=[handoff.package(policy, members) for members in mine[:limit]],
+        ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
+        instructions=[instructions.describe(each) for each in covering],
+        more=max(len(mine), len(ready)) > limit or None,
+    )

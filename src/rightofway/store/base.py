@@ -1,0 +1,127 @@
+"""What every back end provides, and the order in which locks are taken.
+
+SQL above this layer is written once, with `?` placeholders, in what SQLite and PostgreSQL share.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+from rightofway.store.log import Draft
+
+Row = tuple[Any, ...]
+
+# Locks are taken in tiers, and by name within one, so no two transactions wait on each other.
+Lock = tuple[int, str]
+WORLD, KEY, RESOURCE, ACCOUNT = range(4)
+# Every transaction shares the world. One that names it has it to itself, and needs no other lock.
+WHOLE_WORLD: Lock = (WORLD, "")
+
+
+class OutOfOrder(Exception):  # noqa: N818 - a signal to the engine, not a fault
+    """A lock was needed after a later one. Roll back, and start again with all of `locks`."""
+
+    def __init__(self, locks: Iterable[Lock]) -> None:
+        self.locks = frozenset(locks)
+
+
+class Head(NamedTuple):
+    """Where the store stands, read in one statement after the locks."""
+
+    # The store's clock, never behind the last logged time.
+    now: int
+    # Grows with each policy adopted. None before the first.
+    policy_revision: int | None
+    # The earliest deadline of any request.
+    due: int | None
+
+
+HEAD_COLUMNS = (
+    "(SELECT max(revision) FROM policies), (SELECT min(due) FROM tickets WHERE due IS NOT NULL)"
+)
+
+
+class Reader(Protocol):
+    """The part of a transaction that loading may use."""
+
+    def rows(self, sql: str, args: Sequence[Any] = ...) -> list[Row]: ...
+
+    def row(self, sql: str, args: Sequence[Any] = ...) -> Row | None: ...
+
+    def lock(self, locks: Iterable[Lock]) -> None: ...
+
+
+class Transaction(ABC):
+    """Commits when its `with` block ends, and rolls back if that raises."""
+
+    # Whether others can commit while it is open, so that what it read before a lock may be stale.
+    concurrent = False
+
+    def __init__(self) -> None:
+        self._held: set[Lock] = set()
+        self._latest: Lock = WHOLE_WORLD
+
+    def hold(self, locks: Iterable[Lock]) -> None:
+        """Notes the locks that the back end took as it began."""
+        self._held.update(locks)
+        self._latest = max(self._held, default=WHOLE_WORLD)
+
+    def lock(self, locks: Iterable[Lock]) -> None:
+        """Raises `OutOfOrder` on every back end alike, so that every test checks the order."""
+        held = self._held
+        wanted = sorted({lock for lock in locks if lock not in held})
+        if not wanted or WHOLE_WORLD in held:
+            return
+        if wanted[0] <= self._latest:
+            raise OutOfOrder([*held, *wanted])
+        self._acquire(wanted)
+        held.update(wanted)
+        self._latest = wanted[-1]
+
+    @abstractmethod
+    def _acquire(self, locks: list[Lock]) -> None:
+        """Blocks until it has these locks, taken in this order."""
+
+    @abstractmethod
+    def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]: ...
+
+    @abstractmethod
+    def row(self, sql: str, args: Sequence[Any] = ()) -> Row | None: ...
+
+    @abstractmethod
+    def run(self, sql: str, args: Sequence[Any] = ()) -> None:
+        """Runs a statement that returns nothing."""
+
+    @abstractmethod
+    def head(self) -> Head: ...
+
+    @abstractmethod
+    def append(self, drafts: Sequence[Draft]) -> None:
+        """Chains entries on to the log, once, as the last thing before the commit.
+
+        The first is recorded as the cause of the rest.
+        """
+
+
+class Store(ABC):
+    """Safe across threads and `fork`. Driver errors leave it as `StoreError`."""
+
+    id: str
+    # Where it is, with no secret in it.
+    location: str
+    # When set, it is the clock. Only a simulation sets it.
+    simulated_now: int | None = None
+
+    @abstractmethod
+    def transaction(self, locks: Iterable[Lock] = ()) -> AbstractContextManager[Transaction]:
+        """A write transaction that begins by taking `locks`. Only the engine opens one."""
+
+    @abstractmethod
+    def reading(self) -> AbstractContextManager[Reader]:
+        """A short, consistent read that takes no locks."""
+
+    @abstractmethod
+    def close(self) -> None: ...

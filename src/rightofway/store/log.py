@@ -1,0 +1,96 @@
+"""The append-only, hash-chained log.
+
+An entry's hash covers the one before it, its envelope and the salted digest of its body. So a
+body can be erased, with its salt, and the chain still verifies. Bodies are hashed as stored, and
+never encoded again.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from rightofway.store.base import Reader, Store
+
+FORMAT = 1
+GENESIS = bytes(32)
+COLUMNS = "seq, at, effective, type, policy_version, cause, digest, hash, salt, body"
+INSERT = f"INSERT INTO log ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+MENTION = "INSERT INTO mentions (subject, seq) VALUES (?, ?)"
+_PAGE = 500
+
+
+class Draft(NamedTuple):
+    """An entry that has no place in the chain yet."""
+
+    type: str
+    # When it took effect: a deadline is dated at the deadline, however late it is noticed.
+    effective: int
+    policy_version: int
+    body: bytes
+    # What `about` finds it by. Each at most once.
+    subjects: Sequence[str]
+
+
+class Entry(NamedTuple):
+    seq: int
+    at: int
+    effective: int
+    type: str
+    policy_version: int
+    cause: int | None
+    digest: bytes
+    hash: bytes
+    salt: bytes | None
+    body: str
+
+
+def salted(body: bytes) -> tuple[bytes, bytes]:
+    """A new salt, and the body's digest under it."""
+    salt = os.urandom(16)
+    return salt, sha256(salt + body).digest()
+
+
+def link(previous: bytes, store_id: str, envelope: Sequence[Any], digest: bytes) -> bytes:
+    """The hash of an entry whose first six columns are `envelope`."""
+    seq, at, effective, kind, version, cause = envelope
+    text = f"{FORMAT}|{store_id}|{seq}|{at}|{effective}|{kind}|{version}|{cause or 0}|"
+    return sha256(previous + text.encode() + digest).digest()
+
+
+def chain(
+    store_id: str, last_seq: int, previous: bytes, now: int, drafts: Sequence[Draft]
+) -> Iterator[Entry]:
+    cause = None
+    for seq, draft in enumerate(drafts, last_seq + 1):
+        envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
+        salt, digest = salted(draft.body)
+        previous = link(previous, store_id, envelope, digest)
+        yield Entry(*envelope, digest, previous, salt, draft.body.decode())
+        cause = last_seq + 1
+
+
+def page(reader: Reader, after: int, limit: int, subject: str | None = None) -> list[Entry]:
+    """The next entries, or the next ones about `subject`."""
+    if subject is None:
+        sql = f"SELECT {COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT ?"
+        return [Entry(*row) for row in reader.rows(sql, (after, limit))]
+    sql = (
+        f"SELECT {COLUMNS} FROM mentions JOIN log USING (seq) "
+        "WHERE subject = ? AND seq > ? ORDER BY seq LIMIT ?"
+    )
+    return [Entry(*row) for row in reader.rows(sql, (subject, after, limit))]
+
+
+def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator[Entry]:
+    """Every entry in order, a page at a time, with no transaction open in between."""
+    while True:
+        with store.reading() as reader:
+            entries = page(reader, after, _PAGE, subject)
+        yield from entries
+        if len(entries) < _PAGE:
+            return
+        after = entries[-1].seq

@@ -1,0 +1,54 @@
+"""Numbered migrations. Format N is made by running the folders `migrations/0001` to N in order."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from rightofway.store.base import Reader, Transaction
+from rightofway.values.errors import StoreError
+
+FORMAT = 1
+_MIGRATIONS = Path(__file__).parent / "migrations"
+
+
+def statements(after: int, dialect: Mapping[str, str]) -> Iterator[str]:
+    """The statements that bring a store of format `after` up to date.
+
+    `dialect` spells the words on which back ends differ: SERIAL, TEXT, BLOB and CLUSTERED.
+    """
+    for number in range(after + 1, FORMAT + 1):
+        for path in sorted((_MIGRATIONS / f"{number:04}").glob("*.sql")):
+            script = re.sub(r"--.*", "", path.read_text(encoding="utf-8"))
+            script = re.sub(r"\b[A-Z]+\b", lambda word: dialect.get(word[0], word[0]), script)
+            yield from filter(str.strip, script.split(";"))
+
+
+def identify(reader: Reader, location: str) -> tuple[str, int]:
+    """A store's id and format. Refuses one that a later release wrote."""
+    row = reader.row("SELECT id, format FROM store")
+    if row is None:
+        raise damaged(location, "it has lost its id")
+    if row[1] > FORMAT:
+        raise StoreError(
+            f"The store {location} has format {row[1]}, and this release reads up to {FORMAT}. "
+            "Upgrade rightofway."
+        )
+    return row[0], row[1]
+
+
+def migrate(tx: Transaction, present: int, dialect: Mapping[str, str]) -> None:
+    for statement in statements(present, dialect):
+        tx.run(statement)
+    if present == 0:
+        tx.run("INSERT INTO store (id, format) VALUES (?, ?)", (os.urandom(16).hex(), FORMAT))
+    tx.run("UPDATE store SET format = ?", (FORMAT,))
+
+
+def damaged(location: str, how: str) -> StoreError:
+    return StoreError(
+        f"The store {location} is damaged ({how}), so nothing is granted. Restore it from a "
+        "backup: a new store would not know what has been paid."
+    )

@@ -1,0 +1,304 @@
+"""The SQLite back end: one file on one machine, WAL, and every commit synced."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+import msgspec
+
+from rightofway.store import log, schema
+from rightofway.store.base import HEAD_COLUMNS, Head, Lock, Row, Store, Transaction
+from rightofway.store.disk import make_folder, refuse_network_disk
+from rightofway.store.turnstile import Turnstile
+from rightofway.values.errors import StoreError
+
+LOCK_SECONDS = 30.0
+_DIALECT = {"SERIAL": "INTEGER PRIMARY KEY", "CLUSTERED": "WITHOUT ROWID"}
+_HEAD = (
+    f"SELECT {HEAD_COLUMNS}, seq, at, hash FROM store "
+    "LEFT JOIN log ON seq = (SELECT max(seq) FROM log)"
+)
+_FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
+
+
+class SqliteStore(Store):
+    """With no path it lives in memory, for simulations."""
+
+    def __init__(self, path: Path | None, lock_seconds: float = LOCK_SECONDS) -> None:
+        self.path = None if path is None else path.expanduser().resolve()
+        self.location = "in memory" if path is None else str(self.path)
+        self.id = ""
+        self.lock_seconds = lock_seconds
+        self.mutex = threading.Lock()
+        self._closed = False
+        self._inode: int | None = None
+        self._connection: sqlite3.Connection | None = None
+        self._turnstile: Turnstile | None = None
+        if self.path is not None:
+            with _registry:
+                _open_stores.add(self)
+        try:
+            with self.reading():
+                pass
+        except BaseException:
+            self.close()
+            raise
+
+    def transaction(self, locks: Iterable[Lock] = ()) -> _Transaction:
+        tx = _Transaction(self, writes=True)
+        if locks:
+            tx.hold(locks)
+        return tx
+
+    def reading(self) -> _Transaction:
+        return _Transaction(self, writes=False)
+
+    def close(self) -> None:
+        with self.mutex:
+            self._closed = True
+            self.disconnect()
+            if self._turnstile is not None:
+                self._turnstile.close()
+                self._turnstile = None
+
+    def __del__(self) -> None:
+        self.close()
+
+    def disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def disown_locks(self) -> None:
+        if self._turnstile is not None:
+            self._turnstile.disown()
+            self._turnstile = None
+
+    def connection(self) -> sqlite3.Connection:
+        """The caller holds the mutex."""
+        if self._closed:
+            raise StoreError(f"The store {self.location} has been closed. Open it again.")
+        if self._inode is not None and self._inode != _inode_of(self.location):
+            # Writing on to the old file would let two stores each pay the same invoice.
+            raise StoreError(
+                f"The store {self.location} was deleted or replaced while it was open. "
+                "Put it back, or restart this program to use what is there now."
+            )
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection
+
+    def take_turn(self) -> Turnstile | None:
+        if self.path is None:
+            return None
+        if self._turnstile is None:
+            self._turnstile = Turnstile(Path(f"{self.path}-gate"), Path(f"{self.path}-lock"))
+        if not self._turnstile.acquire(self.lock_seconds):
+            raise self.stuck()
+        return self._turnstile
+
+    def _connect(self) -> sqlite3.Connection:
+        if self.path is not None:
+            make_folder(self.path.parent)
+            refuse_network_disk(self.path)
+        # The first switch to WAL ignores the busy timeout, so those who open it take turns.
+        turn = self.take_turn()
+        try:
+            was_made = self._was_made()
+            connection = sqlite3.connect(
+                self.path or ":memory:",
+                timeout=self.lock_seconds,
+                isolation_level=None,
+                check_same_thread=False,
+                cached_statements=256,
+            )
+            try:
+                self._prepare(connection, was_made)
+            except BaseException:
+                connection.close()
+                raise
+            if self.path is not None:
+                self._inode = _inode_of(self.location)
+                if not was_made:
+                    Path(f"{self.path}-lock").write_text(self.id)
+            return connection
+        finally:
+            if turn is not None:
+                turn.release()
+
+    def _was_made(self) -> bool:
+        """SQLite takes an emptied file for a new one, so the lock file remembers that it is not."""
+        if self.path is None:
+            return False
+        marker = Path(f"{self.path}-lock")
+        if not self.path.exists():
+            marker.write_text("")
+            self.path.touch(0o600)
+        elif marker.stat().st_size and not self.path.stat().st_size:
+            raise schema.damaged(self.location, "the file is empty")
+        return marker.stat().st_size > 0
+
+    def _prepare(self, connection: sqlite3.Connection, was_made: bool) -> None:
+        tx = _Transaction(self, writes=True)
+        tx.execute = connection.execute
+        tables = {name for (name,) in tx.rows("SELECT name FROM sqlite_master")}
+        if tables and not {"store", "tickets"} <= tables:
+            raise StoreError(f"{self.location} is not a rightofway store. Choose another path.")
+        if was_made and not tables:
+            raise schema.damaged(self.location, "it has no tables")
+        present = schema.identify(tx, self.location)[1] if tables else 0
+        for pragma in ("page_size=2048", "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
+            tx.rows(f"PRAGMA {pragma}")
+        if present < schema.FORMAT:
+            tx.run("BEGIN IMMEDIATE")
+            # Where there is no flock, another process may have got here first.
+            if tx.row("SELECT 1 FROM sqlite_master"):
+                present = schema.identify(tx, self.location)[1]
+            schema.migrate(tx, present, _DIALECT)
+            tx.run("COMMIT")
+        self.id = schema.identify(tx, self.location)[0]
+
+    def stuck(self) -> StoreError:
+        return StoreError(
+            f"The store {self.location} has been locked for {self.lock_seconds:g} seconds. A "
+            "process that uses it may be stopped or in a debugger: resume or end it, and retry."
+        )
+
+    def explain(self, error: BaseException) -> StoreError:
+        code = getattr(error, "sqlite_errorname", "")
+        if code.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
+            return self.stuck()
+        if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")) or not (
+            code or isinstance(error, OSError)
+        ):
+            return schema.damaged(self.location, str(error))
+        cause = error.strerror if isinstance(error, OSError) else error
+        return StoreError(
+            f"The store {self.location} cannot be read or written ({cause}), so nothing is "
+            "granted. Check that the disk is not full and the path is writable, then retry."
+        )
+
+
+class _Transaction(Transaction):
+    def __init__(self, store: SqliteStore, *, writes: bool) -> None:
+        super().__init__()
+        self._store = store
+        self._writes = writes
+        self._turn: Turnstile | None = None
+        self._connection: sqlite3.Connection | None = None
+        self._tail: tuple[int, bytes, int] | None = None
+
+    def __enter__(self) -> _Transaction:
+        store = self._store
+        if not store.mutex.acquire(timeout=store.lock_seconds):
+            raise store.stuck()
+        try:
+            self._connection = store.connection()
+            self.execute = self._connection.execute
+            if self._writes:
+                self._turn = store.take_turn()
+            self.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
+        except BaseException as error:
+            self.__exit__(type(error), error, None)
+            raise
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            if error is None:
+                self.execute("COMMIT")
+        except sqlite3.Error as failure:
+            error = failure
+        finally:
+            try:
+                if self._connection is not None and self._connection.in_transaction:
+                    with suppress(sqlite3.Error):
+                        self.execute("ROLLBACK")
+                if self._turn is not None:
+                    self._turn.release()
+            finally:
+                self._store.mutex.release()
+        if isinstance(error, _FAULTS):
+            raise self._store.explain(error) from error
+
+    def _acquire(self, locks: list[Lock]) -> None:
+        """The write lock covers them all."""
+
+    def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
+        return self.execute(sql, args).fetchall()
+
+    def row(self, sql: str, args: Sequence[Any] = ()) -> Row | None:
+        found: Row | None = self.execute(sql, args).fetchone()
+        return found
+
+    def run(self, sql: str, args: Sequence[Any] = ()) -> None:
+        self.execute(sql, args)
+
+    def head(self) -> Head:
+        revision, due, seq, logged, last_hash = self.execute(_HEAD).fetchone()
+        now = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
+        now = max(now, logged or 0)
+        self._tail = (seq or 0, last_hash or log.GENESIS, now)
+        return Head(now, revision, due)
+
+    def append(self, drafts: Sequence[log.Draft]) -> None:
+        assert self._tail is not None, "the clock is read before anything is logged"
+        entries = log.chain(self._store.id, *self._tail, drafts)
+        for draft, entry in zip(drafts, entries, strict=True):
+            self.execute(log.INSERT, entry)
+            for subject in draft.subjects:
+                self.execute(log.MENTION, (subject, entry.seq))
+
+
+def _inode_of(path: str) -> int:
+    try:
+        return os.stat(path).st_ino
+    except FileNotFoundError:
+        return -1
+
+
+# A child that inherits a connection believes that it holds the parent's locks, and the parent
+# could then delete the WAL under it. So connections close before a fork, and reopen when used.
+_registry = threading.Lock()
+_open_stores: weakref.WeakSet[SqliteStore] = weakref.WeakSet()
+_paused: list[SqliteStore] = []
+
+
+def _before_fork() -> None:
+    _registry.acquire()
+    for store in list(_open_stores):
+        store.mutex.acquire()
+        _paused.append(store)
+        store.disconnect()
+
+
+def _after_fork() -> None:
+    while _paused:
+        _paused.pop().mutex.release()
+    _registry.release()
+
+
+def _after_fork_in_child() -> None:
+    for store in _paused:
+        store.disown_locks()
+    _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child
+    )
