@@ -1,0 +1,3 @@
+from rightofway.cli.main import main
+
+main()

@@ -1,0 +1,45 @@
+"""The public names of `rightofway`."""
+
+from rightofway.api.attempts import Attempt, current
+from rightofway.api.embedded import RightOfWay, open, simulate
+from rightofway.api.handles import Agent, AsyncAgent
+from rightofway.api.refusals import (
+    Denied,
+    InProgress,
+    InvalidRequest,
+    Lost,
+    OutcomeUnknown,
+    Pending,
+    Refused,
+    Rejected,
+)
+from rightofway.api.rules import Rules, load_policy
+from rightofway.api.rulings import Ruling
+from rightofway.protocol.decisions import Decision
+from rightofway.values.errors import PolicyError, PolicyWarning, RightOfWayError, StoreError
+
+__all__ = [
+    "Agent",
+    "AsyncAgent",
+    "Attempt",
+    "Decision",
+    "Denied",
+    "InProgress",
+    "InvalidRequest",
+    "Lost",
+    "OutcomeUnknown",
+    "Pending",
+    "PolicyError",
+    "PolicyWarning",
+    "Refused",
+    "Rejected",
+    "RightOfWay",
+    "RightOfWayError",
+    "Rules",
+    "Ruling",
+    "StoreError",
+    "current",
+    "load_policy",
+    "open",
+    "simulate",
+]

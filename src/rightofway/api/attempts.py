@@ -1,0 +1,112 @@
+"""An attempt in hand: kept alive while the user's code runs, and reported when that ends."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from contextvars import ContextVar
+from decimal import Decimal
+from typing import Any
+
+from rightofway.api.heartbeat import Beat
+from rightofway.api.plans import CHECKPOINT, Plan, Sleep, Transport
+from rightofway.api.waiting import follow_up
+from rightofway.protocol.acts import DEFAULT_TTL
+from rightofway.protocol.decisions import Decision
+from rightofway.values.amounts import format_units, parse_amount, to_units
+from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
+from rightofway.values.times import parse_duration
+
+Failures = type[BaseException] | tuple[type[BaseException], ...]
+
+_logger = logging.getLogger("rightofway")
+_REPORT_PAUSES_SECONDS = (0.05, 0.5, 2.0)
+
+running: ContextVar[Attempt] = ContextVar("rightofway.attempt")
+
+
+def current() -> Attempt:
+    """The attempt that the calling code is carrying out, inside a guarded function."""
+    try:
+        return running.get()
+    except LookupError:
+        raise RightOfWayError(
+            "rightofway.current() works only inside a function guarded by `action`."
+        ) from None
+
+
+class Attempt:
+    """One try at an effect.
+
+    Give `provider_key` to the provider as its idempotency key. It stays the same when an attempt
+    with an unknown outcome is tried again, and is new after a definite failure.
+    """
+
+    def __init__(self, request: Mapping[str, Any], decision: Decision) -> None:
+        self.decision = decision
+        self.id = str(decision.id)
+        self.attempt = decision.attempt or 1
+        self.provider_key = str(decision.provider_key)
+        self._request = request
+        self._amount: Decimal | None = None
+        self._beat: Beat | None = None
+
+    @property
+    def amount(self) -> Decimal | None:
+        """Set it to what was really spent. It is rounded up to the currency's decimals."""
+        return self._amount
+
+    @amount.setter
+    def amount(self, value: Decimal | str | int | float) -> None:
+        decimals = len((self.decision.amount or "").partition(".")[2])
+        units = to_units(parse_amount(value), decimals, round_up=True)
+        if units < 0 or self.decision.amount is None:
+            raise InvalidValueError("`amount` must not be negative, and needs an act with money.")
+        self._amount = Decimal(format_units(units, decimals))
+
+    def take_up(self, transport: Transport) -> Plan[None]:
+        """Keeps it alive from now on, unless the caller was cancelled while it was starting."""
+        try:
+            yield CHECKPOINT
+        except BaseException:
+            yield from self.report("failed", reason="It was cancelled before it was called.")
+            raise
+        renew = follow_up(self._request, "renew", self.decision).request
+        ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
+        self._beat = Beat(ttl, lambda: transport.submit(renew).status == "running")
+
+    def report_error(self, error: BaseException, fails_on: Failures) -> Plan[None]:
+        # Only the type is logged: an exception's text can hold a card number or a secret.
+        reason = f"it raised {type(error).__name__}"
+        outcome = "failed" if isinstance(error, fails_on) else "unknown"
+        yield from self.report(outcome, reason=reason)
+        if self.decision.status == "unknown":
+            error.add_note(f"rightofway: the outcome of {self.id} is unknown. {self.decision.next}")
+
+    def report_success(self, result: object) -> Plan[None]:
+        """The effect has happened, so nothing that goes wrong here may look like a failure."""
+        yield from self.report("done", result=result, amount=self._amount)
+        if self.decision.rule == "invalid_request" and result is not None:
+            _logger.warning("The result of %s is not stored. %s", self.id, self.decision.message)
+            yield from self.report("done", amount=self._amount)
+        if self.decision.status == "error":
+            _logger.warning("%s took effect, but is not settled. %s", self.id, self.decision)
+            yield from self.report("unknown", reason=self.decision.message)
+
+    def report(self, outcome: str, **fields: Any) -> Plan[None]:
+        if self._beat is not None:
+            self._beat.stop()
+        finish = follow_up(
+            self._request, "finish", self.decision, outcome=outcome, attempt=self.attempt, **fields
+        )
+        finish = finish._replace(request={**finish.request, "id": self.id})
+        for pause in (*_REPORT_PAUSES_SECONDS, None):
+            try:
+                self.decision = yield finish
+                return
+            except StoreError as error:
+                if pause is None:
+                    # It stays `running`, and becomes `unknown` when its ttl ends.
+                    _logger.error("%s is %s, but that is not stored. %s", self.id, outcome, error)
+                    return
+            yield Sleep(pause)

@@ -1,0 +1,72 @@
+"""Opening a store in this process."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any, Self
+
+from rightofway.api import locate
+from rightofway.api.handles import Agent
+from rightofway.api.plans import Identity
+from rightofway.engine.pipeline import Engine, open_engine
+from rightofway.policy import loading
+from rightofway.protocol.decisions import Decision
+
+Location = str | PathLike[str] | None
+
+
+class RightOfWay:
+    """An open store. Share it freely between threads, tasks and forked processes."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+
+    def agent(self, name: str, *, instance: str | None = None, channel: str | None = None) -> Agent:
+        """A handle that sends requests as this agent.
+
+        With no `instance`, each thread, task and process that uses it is a holder of its own.
+        """
+        return Agent(self, Identity({"agent": name}, instance, channel))
+
+    def person(
+        self, name: str, *, instance: str | None = None, channel: str | None = None
+    ) -> Agent:
+        """A handle that sends requests as this person. Never give one to a model."""
+        return Agent(self, Identity({"person": name}, instance, channel))
+
+    def submit(self, request: Mapping[str, Any]) -> Decision:
+        """Sends one request as it would be written in JSON. Raises only `StoreError`."""
+        return self.engine.submit(request)
+
+    async def submit_async(self, request: Mapping[str, Any]) -> Decision:
+        import asyncio
+
+        return await asyncio.to_thread(self.submit, request)
+
+    def close(self) -> None:
+        self.engine.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def open(policy: Location = None, *, store: Location = None) -> RightOfWay:
+    """Opens a store, creating it if need be, and has it adopt the policy if that is newer.
+
+    `policy` defaults to `RIGHTOFWAY_POLICY`, then to the nearest `rightofway.yaml`. `store`
+    defaults to `RIGHTOFWAY_STORE`, then to `.rightofway/store.db` beside the policy.
+    Raises `PolicyError` or `StoreError`.
+    """
+    path = locate.deciding_policy(locate.find_policy(policy))
+    return RightOfWay(open_engine(path, locate.find_store(path, store)))
+
+
+def simulate(policy: Location = None) -> RightOfWay:
+    """A throwaway store for tests, whose clock moves only when a request has `at` or `after`."""
+    from rightofway.engine.simulation import Simulation
+
+    return RightOfWay(Simulation(loading.load(locate.find_policy(policy))))

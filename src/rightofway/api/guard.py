@@ -1,0 +1,170 @@
+"""Guarding an effect: reserve, run at most once, and settle."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from string import Formatter
+from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
+
+import msgspec
+
+from rightofway.api.attempts import Attempt, Failures, running
+from rightofway.api.plans import Call, Identity, Plan, Transport, run, run_async
+from rightofway.api.refusals import refusal
+from rightofway.api.waiting import Span, ask, pauses
+from rightofway.values.spelling import quote, suggest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# Text with `{argument}` in it, or a function that takes the guarded function's arguments.
+Template = str | Callable[..., Any]
+
+
+class Effect(NamedTuple):
+    call: Callable[[], Any]
+    fails_on: Failures
+    reconcile: Callable[[], Any] | None = None
+    # Turns a stored result back into what the function returns.
+    revive: Callable[[Any], Any] = lambda stored: stored
+
+
+def perform(
+    transport: Transport, request: Mapping[str, Any], effect: Effect, wait: Span | None = None
+) -> Plan[Any]:
+    """The effect's result, from running it now or from the store. Raises `Refused`."""
+    patience = pauses(wait)
+    decision = yield from ask(request, patience)
+    if decision.status == "unknown" and effect.reconcile is not None:
+        earlier = Attempt(request, decision)
+        try:
+            found = yield from _call(earlier, effect.reconcile)
+        except effect.fails_on:
+            yield from earlier.report("failed", reason="`reconcile` found that it did not happen")
+            decision = yield from ask(request, patience)
+        except Exception as error:
+            raise refusal(decision) from error
+        else:
+            if found is not None:
+                yield from earlier.report_success(found)
+                return found
+    if decision.status == "done":
+        return effect.revive(decision.result)
+    if decision.status != "started":
+        raise refusal(decision)
+
+    attempt = Attempt(request, decision)
+    yield from attempt.take_up(transport)
+    try:
+        result = yield from _call(attempt, effect.call)
+    except BaseException as error:
+        yield from attempt.report_error(error, effect.fails_on)
+        raise
+    if inspect.iscoroutine(result):
+        result.close()
+        yield from attempt.report("unknown", reason="it returned a coroutine that nobody awaited")
+        raise TypeError("A guarded function that returns a coroutine must be `async def`.")
+    yield from attempt.report_success(result)
+    return result
+
+
+def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
+    token = running.set(attempt)
+    try:
+        return (yield Call(function))
+    finally:
+        running.reset(token)
+
+
+class Guard:
+    """What `Agent.action` returns. `fields` are those of an act, each a value or a template."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        identity: Identity,
+        fields: Mapping[str, Any],
+        *,
+        fails_on: Failures,
+        reconcile: Callable[..., Any] | None,
+        wait: Span | None,
+    ) -> None:
+        kinds = fails_on if isinstance(fails_on, tuple) else (fails_on,)
+        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
+            raise TypeError("`fails_on` must be an exception class, or a tuple of them.")
+        self._transport, self._identity = transport, identity
+        self._fields = {name: value for name, value in fields.items() if value is not None}
+        self._fails_on, self._reconcile, self._wait = fails_on, reconcile, wait
+
+    def __call__(self, function: Function) -> Function:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError("A generator runs after it has returned, so it cannot be guarded.")
+        is_async = inspect.iscoroutinefunction(function)
+        if inspect.iscoroutinefunction(self._reconcile) and not is_async:
+            raise TypeError("`reconcile` can be async only if the guarded function is.")
+        signature = inspect.signature(function)
+        fixed, templates = self._split(list(signature.parameters))
+        revive = functools.partial(_revive, function)
+
+        def plan(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan[Any]:
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            fields = {"params": _params(signature, bound.arguments), **fixed}
+            for name, template in templates.items():
+                fields[name] = (
+                    template(*bound.args, **bound.kwargs)
+                    if callable(template)
+                    else template.format_map(bound.arguments)
+                )
+            request = self._identity.request("act", begin=True, **fields)
+            reconcile = self._reconcile and functools.partial(self._reconcile, *args, **kwargs)
+            call = functools.partial(function, *args, **kwargs)
+            effect = Effect(call, self._fails_on, reconcile, revive)
+            return perform(self._transport, request, effect, self._wait)
+
+        def guarded(*args: Any, **kwargs: Any) -> Any:
+            return run(plan(args, kwargs), self._transport)
+
+        async def guarded_async(*args: Any, **kwargs: Any) -> Any:
+            return await run_async(plan(args, kwargs), self._transport)
+
+        return cast(Function, functools.wraps(function)(guarded_async if is_async else guarded))
+
+    def _split(self, arguments: list[str]) -> tuple[dict[str, Any], dict[str, Template]]:
+        """The fields that are the same on every call, and those that are not."""
+        templates: dict[str, Template] = {}
+        for name, value in self._fields.items():
+            if callable(value):
+                templates[name] = value
+            elif isinstance(value, str) and "{" in value:
+                templates[name] = value
+                for _, field, _, _ in Formatter().parse(value):
+                    root = (field or "").partition(".")[0].partition("[")[0]
+                    if field is not None and root not in arguments:
+                        raise TypeError(
+                            f"`{name}` uses {quote(root)}, which is not an argument of the "
+                            f"function. {suggest(root, arguments)}"
+                        )
+        fixed = {name: value for name, value in self._fields.items() if name not in templates}
+        return fixed, templates
+
+
+def _params(signature: inspect.Signature, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    params = {}
+    for name, value in arguments.items():
+        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+            params.update(value)
+        elif name not in ("self", "cls"):
+            params[name] = value
+    return params
+
+
+def _revive(function: Callable[..., Any], stored: Any) -> Any:
+    """A stored result is JSON. Where the return annotation fits it, it gets that type back."""
+    try:
+        shape = get_type_hints(function).get("return", Any)
+        return msgspec.convert(
+            stored, shape, dec_hook=lambda kind, value: kind.model_validate(value)
+        )
+    except (NameError, AttributeError, TypeError, ValueError, msgspec.ValidationError):
+        return stored

@@ -1,0 +1,71 @@
+"""Finds the policy and the store, the same way for every door."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from rightofway.values.errors import PolicyError, Problem
+
+POLICY_FILE = "rightofway.yaml"
+POLICY_VARIABLE = "RIGHTOFWAY_POLICY"
+STORE_VARIABLE = "RIGHTOFWAY_STORE"
+
+
+def find_policy(given: str | os.PathLike[str] | None = None) -> Path:
+    """The given path, else the environment's, else the nearest `rightofway.yaml` upwards."""
+    named = given or os.environ.get(POLICY_VARIABLE)
+    if named:
+        path = Path(named).expanduser()
+        return path / POLICY_FILE if path.is_dir() else path
+    found = nearest_policy(Path.cwd())
+    if found is None:
+        fault = (
+            "There is none here or in any folder above. Run `rightofway init`, or name one with "
+            f"--policy or {POLICY_VARIABLE}."
+        )
+        raise PolicyError([Problem(POLICY_FILE, None, fault)])
+    return found
+
+
+def nearest_policy(start: Path) -> Path | None:
+    for folder in (start, *start.parents):
+        for candidate in (folder / POLICY_FILE, in_main_worktree(folder / POLICY_FILE)):
+            if candidate.is_file():
+                return candidate
+    return None
+
+
+def in_main_worktree(path: Path) -> Path:
+    """The same path in the main worktree, if it is in a linked git worktree.
+
+    Every worktree of a repository must share one store, or each would grant the same thing.
+    """
+    path = path.parent.resolve() / path.name
+    for root in path.parents:
+        marker = root / ".git"
+        if marker.is_dir():
+            break
+        if marker.is_file():
+            own = root / marker.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
+            # A submodule has the same marker, but no `commondir`.
+            if not (own / "commondir").is_file():
+                break
+            common = (own / (own / "commondir").read_text(encoding="utf-8").strip()).resolve()
+            main = common.parent if common.name == ".git" else common
+            return main / path.relative_to(root)
+    return path
+
+
+def deciding_policy(found: Path) -> Path:
+    """The main worktree's copy of a policy, where there is one."""
+    shared = in_main_worktree(found)
+    return shared if shared.is_file() and shared != found.parent.resolve() / found.name else found
+
+
+def find_store(policy: Path, given: str | os.PathLike[str] | None = None) -> str:
+    """The given store, else the environment's, else `.rightofway/store.db` beside the policy."""
+    named = given or os.environ.get(STORE_VARIABLE)
+    if named:
+        return os.fspath(named)
+    return str(in_main_worktree(policy.resolve()).parent / ".rightofway" / "store.db")

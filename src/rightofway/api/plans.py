@@ -1,0 +1,138 @@
+"""Plans: what a call does, written once as a generator, and run with or without asyncio."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Generator, Mapping
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from rightofway.protocol.decisions import Decision
+
+Result = TypeVar("Result")
+
+
+class Transport(Protocol):
+    """Where a handle's requests go: a store in this process, or a server."""
+
+    def submit(self, request: Mapping[str, Any]) -> Decision: ...
+
+
+class Send(NamedTuple):
+    """Submit this request, and resume with its decision."""
+
+    request: Mapping[str, Any]
+
+
+class Sleep(NamedTuple):
+    seconds: float
+
+
+class Call(NamedTuple):
+    """Call the user's function, and resume with what it returns or raises."""
+
+    function: Callable[[], Any]
+
+
+Plan = Generator[Send | Sleep | Call, Any, Result]
+# Raises, in the plan, a cancellation that came while a request was on its way.
+CHECKPOINT = Sleep(0)
+
+
+class Identity(NamedTuple):
+    """Who a handle speaks as. A request's own fields cannot change it."""
+
+    caller: Mapping[str, str]
+    instance: str | None = None
+    channel: str | None = None
+
+    def request(self, op: str, **fields: Any) -> dict[str, Any]:
+        """Fields that are None are left out."""
+        request = {name: value for name, value in fields.items() if value is not None}
+        request.update(self.caller, op=op)
+        if "instance" not in request:
+            request["instance"] = self.instance or _own_instance()
+        if self.channel is not None:
+            request["channel"] = self.channel
+        return request
+
+
+_holders: weakref.WeakKeyDictionary[object, tuple[int, str]] = weakref.WeakKeyDictionary()
+
+
+def _own_instance() -> str:
+    """A name for this task or thread that no other will ever have, as ids are reused."""
+    holder: object = threading.current_thread()
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is not None and asyncio._get_running_loop() is not None:
+        holder = asyncio.current_task() or holder
+    pid = os.getpid()
+    known = _holders.get(holder)
+    if known is None or known[0] != pid:
+        known = _holders[holder] = (pid, f"{pid}-{os.urandom(6).hex()}")
+    return known[1]
+
+
+def run(plan: Plan[Result], transport: Transport) -> Result:
+    value: Any = None
+    error: BaseException | None = None
+    while True:
+        try:
+            step = plan.send(value) if error is None else plan.throw(error)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        value, error = None, None
+        try:
+            if isinstance(step, Send):
+                value = transport.submit(step.request)
+            elif isinstance(step, Call):
+                value = step.function()
+            elif step.seconds:
+                time.sleep(step.seconds)
+        except BaseException as raised:
+            error = raised
+
+
+async def run_async(plan: Plan[Result], transport: Transport) -> Result:
+    """A request on its way cannot be taken back, so a cancellation waits for its decision."""
+    import asyncio
+
+    value: Any = None
+    error: BaseException | None = None
+    cancelled: BaseException | None = None
+    while True:
+        try:
+            step = plan.send(value) if error is None else plan.throw(error)
+        except StopIteration as finished:
+            if cancelled is not None:
+                raise cancelled from None
+            result: Result = finished.value
+            return result
+        except Exception:
+            if cancelled is not None:
+                raise cancelled from None
+            raise
+        value, error = None, None
+        try:
+            if isinstance(step, Send):
+                loop = asyncio.get_running_loop()
+                sending = loop.run_in_executor(None, transport.submit, step.request)
+                while not sending.done():
+                    try:
+                        await asyncio.wait([sending])
+                    except asyncio.CancelledError as cancellation:
+                        cancelled = cancellation
+                value = sending.result()
+            elif cancelled is not None:
+                error, cancelled = cancelled, None
+            elif isinstance(step, Call):
+                value = step.function()
+                value = await value if isinstance(value, Awaitable) else value
+            elif step.seconds:
+                await asyncio.sleep(step.seconds)
+        except BaseException as raised:
+            error = raised

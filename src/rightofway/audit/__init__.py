@@ -1,0 +1,1 @@
+"""Tools for a policy's owner: running cases, and reading and checking the log."""

@@ -1,0 +1,1 @@
+"""The `rightofway` command. It parses, sends and prints, and holds no rules."""

@@ -1,0 +1,37 @@
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from rightofway.api.locate import POLICY_FILE, POLICY_VARIABLE
+from rightofway.cli import options, output
+
+_TEMPLATES = Path(__file__).parents[2] / "templates"
+_NAMES = sorted(policy.parent.name for policy in _TEMPLATES.glob(f"*/{POLICY_FILE}"))
+
+
+@click.command("init")
+@click.option("--template", type=click.Choice(_NAMES), default="starter", show_default=True)
+@options.places
+@options.as_json
+def command(template: str, as_json: bool) -> None:
+    """Write a policy to start from, in this folder. It overwrites nothing."""
+    policy = Path(options.given("policy") or os.environ.get(POLICY_VARIABLE) or POLICY_FILE)
+    policy = policy / POLICY_FILE if policy.is_dir() else policy
+    sources = sorted(path for path in (_TEMPLATES / template).iterdir() if path.is_file())
+    targets = {policy if s.name == POLICY_FILE else policy.parent / s.name: s for s in sources}
+    if taken := [str(target) for target in targets if target.exists()]:
+        raise click.UsageError(f"{taken[0]} is there already. Edit it, or move it away first.")
+    policy.parent.mkdir(parents=True, exist_ok=True)
+    for target, source in targets.items():
+        target.write_bytes(source.read_bytes())
+    if as_json:
+        output.json_line({"template": template, "files": list(targets)})
+        return
+    output.say(f"Wrote {', '.join(map(str, targets))} from the {template} template.")
+    output.say("Next: put your own agents and people in it, and run `rightofway check`.")
+    for target in targets:
+        if target.suffix == ".jsonl":
+            output.say(f"To see it decide: rightofway simulate {policy} {target}")

@@ -1,0 +1,70 @@
+"""The entry point: finds commands, and turns errors into a message and an exit status."""
+
+from __future__ import annotations
+
+import keyword
+import warnings
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rightofway import __version__
+from rightofway.cli import options, output
+from rightofway.values.errors import FileError, RightOfWayError
+
+_COMMANDS = Path(__file__).parent / "commands"
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(path.stem.rstrip("_") for path in _COMMANDS.glob("[a-z]*.py"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = cmd_name + "_" * keyword.iskeyword(cmd_name)
+        command: click.Command = import_module(f"rightofway.cli.commands.{module}").command
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not ctx.resilient_parsing:
+            from rightofway.values.spelling import quote, suggest
+
+            ctx.fail(f"There is no command {quote(args[0])}. {suggest(args[0], known)}")
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *where, **more: output.warn(str(message))
+                return super().invoke(ctx)
+        except FileError as error:
+            for problem in error.problems:
+                output.complain(str(problem))
+        except RightOfWayError as error:
+            output.complain(str(error))
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            output.complain(f"{error.filename or 'Output'}: {error.strerror or error}.")
+        raise click.exceptions.Exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="rightofway", message="%(prog)s %(version)s")
+@options.places
+def main() -> None:
+    """When agents collide, one versioned policy file decides who goes.
+
+    Start with `rightofway demo`, then `rightofway init`.
+
+    Exit status: 0 on success, 1 when a check fails or a request is refused, 2 for bad usage, a bad
+    policy or a store that cannot be used.
+    """

@@ -1,0 +1,104 @@
+"""The options that commands share, and opening what they name."""
+
+from __future__ import annotations
+
+import getpass
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from rightofway.api import locate
+
+if TYPE_CHECKING:
+    from rightofway.api.embedded import RightOfWay
+    from rightofway.api.handles import Agent
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _remembered(name: str, metavar: str, text: str, envvar: str | None = None) -> Any:
+    """An option that is read with `given`, so that it can come before or after the command."""
+
+    def remember(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            ctx.meta[name] = value
+
+    return click.option(
+        f"--{name}",
+        metavar=metavar,
+        help=text,
+        envvar=envvar,
+        expose_value=False,
+        callback=remember,
+    )
+
+
+def given(name: str) -> str | None:
+    value: str | None = click.get_current_context().meta.get(name)
+    return value
+
+
+policy = _remembered(
+    "policy", "FILE", "The policy. Default: $RIGHTOFWAY_POLICY, or the nearest rightofway.yaml."
+)
+store = _remembered(
+    "store", "PATH", "The store. Default: $RIGHTOFWAY_STORE, or .rightofway/ beside the policy."
+)
+_person = _remembered(
+    "person",
+    "NAME",
+    "Who you are. Default: $RIGHTOFWAY_PERSON, or your login.",
+    "RIGHTOFWAY_PERSON",
+)
+_agent = _remembered("agent", "NAME", "Speak as this agent instead of as a person.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def places(command: Command) -> Command:
+    """Adds --policy and --store."""
+    with_both: Command = policy(store(command))
+    return with_both
+
+
+def caller(command: Command) -> Command:
+    """Adds --policy, --store, --person and --agent."""
+    with_caller: Command = _person(_agent(command))
+    return places(with_caller)
+
+
+def policy_path(argument: str | None = None) -> Path:
+    return locate.find_policy(argument or given("policy"))
+
+
+def open_store() -> RightOfWay:
+    """The store, closed again when the command ends."""
+    from rightofway.api.embedded import open
+
+    ctx = click.get_current_context()
+    if "opened" not in ctx.meta:
+        ctx.meta["opened"] = ctx.with_resource(open(given("policy"), store=given("store")))
+    row: RightOfWay = ctx.meta["opened"]
+    return row
+
+
+def open_handle(*, reads_only: bool = False) -> Agent:
+    """A handle for whoever runs the command.
+
+    Whoever can open the store can read it, so a read needs no name: it is made as an admin.
+    """
+    row = open_store()
+    if (agent := given("agent")) is not None:
+        return row.agent(agent)
+    if (person := given("person")) is not None:
+        return row.person(person)
+    login, people = getpass.getuser(), row.engine.policy.spec.scope.people
+    if people is None or login in people:
+        return row.person(login)
+    if reads_only and people:
+        return row.person(min(people, key=lambda name: people[name] != "admin"))
+    raise click.UsageError(
+        "Say who you are with --person NAME, or set RIGHTOFWAY_PERSON. "
+        f"The policy's people are: {', '.join(people) or 'none'}."
+    )

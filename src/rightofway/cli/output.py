@@ -1,0 +1,104 @@
+"""Printing for people and programs. Callers' text is never markup or a terminal's control code."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from rightofway.values.plain import encode, to_json
+from rightofway.values.spelling import printable
+
+if TYPE_CHECKING:
+    from rightofway.protocol.decisions import Decision
+
+_COLOURS = {
+    **dict.fromkeys(("granted", "started", "done", "ok"), "green"),
+    **dict.fromkeys(("pending", "running", "unknown", "partial"), "yellow"),
+    **dict.fromkeys(("lost", "denied", "rejected", "failed", "error"), "red"),
+}
+# Output that is piped is not wrapped, so that each row stays on one line.
+_UNWRAPPED_COLUMNS = 10_000
+
+
+def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> None:
+    click.secho(printable(text), fg=colour, bold=bold or None)
+
+
+def warn(text: str) -> None:
+    click.secho(f"warning: {printable(text)}", fg="yellow", err=True)
+
+
+def complain(text: str) -> None:
+    click.echo(f"{click.style('error:', fg='red')} {printable(text)}", err=True)
+
+
+def json_line(value: object) -> None:
+    """One line of UTF-8, flushed, whatever the locale."""
+    line = encode(value)
+    if not line.isascii() and not (text := line.decode()).isprintable():
+        import json
+
+        line = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text).encode()
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def cell(value: object) -> str:
+    if isinstance(value, dict | list | bool):
+        value = to_json(value)
+    return "" if value is None else printable(str(value))
+
+
+def styled_status(status: str, width: int = 0) -> str:
+    return click.style(printable(status).ljust(width), fg=_COLOURS.get(status))
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0) -> None:
+    from rich.console import Console
+    from rich.padding import Padding
+    from rich.table import Table
+    from rich.text import Text
+
+    drawn = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
+    for header in headers:
+        drawn.add_column(Text(printable(header)), overflow="fold")
+    for row in rows:
+        drawn.add_row(*(Text(text, style=_COLOURS.get(text, "")) for text in map(cell, row)))
+    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED_COLUMNS)
+    with console.capture() as captured:
+        console.print(Padding(drawn, (0, 0, 0, indent), expand=False))
+    for line in captured.get().splitlines():
+        click.echo(line.rstrip())
+
+
+def decision(answer: Decision, *, as_json: bool) -> None:
+    if as_json:
+        json_line(answer)
+        return
+    label = answer.id or (f"line {answer.line}" if answer.line else "")
+    head = "  ".join(part for part in (label, f"({answer.rule})") if part)
+    click.echo(f"{styled_status(answer.status, 9)} {printable(head)}")
+    lines = [answer.message, *str(answer.writeup or "").splitlines()]
+    if answer.review is not None:
+        until = f", until {answer.review.deadline}" if answer.review.deadline else ""
+        lines.append(f"Review {answer.review.id} in {answer.review.queue}{until}.")
+    if answer.next != "Nothing to do.":
+        lines.append(f"Next: {answer.next}")
+    for line in lines:
+        say(f"{'':10}{line}")
+
+
+def conclude(answer: Decision, *, as_json: bool, succeeded: bool | None = None) -> NoReturn:
+    """Prints a decision and exits: with 1 if it is a refusal, unless `succeeded` says otherwise."""
+    decision(answer, as_json=as_json)
+    sys.exit(int(answer.refused if succeeded is None else not succeeded))
+
+
+def require(answer: Decision, *, as_json: bool) -> Decision:
+    """The answer to a read, if there is more to print. A refusal or --json ends the command."""
+    if answer.refused or as_json:
+        conclude(answer, as_json=as_json)
+    return answer

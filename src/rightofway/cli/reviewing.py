@@ -1,0 +1,94 @@
+"""Showing a review, and answering the one that was shown."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rightofway.cli import options, output
+
+if TYPE_CHECKING:
+    from rightofway.protocol.decisions import Handoff, Party
+
+
+def _details(party: Party) -> str:
+    request = party.request
+    parts = [f"{party.amount} {party.currency} from {request['account']}"] if party.amount else []
+    parts += [f"to {request['payee']}"] if "payee" in request else []
+    for name in ("choice", "params", "set", "value", "start", "end", "resources"):
+        parts += [output.cell(request[name])] if name in request else []
+    parts += [f"(approved by {', '.join(party.signed)})"] if party.signed else []
+    return " ".join(parts)
+
+
+def show(review: Handoff, speaker: str = "") -> None:
+    """`speaker` is the option that names the reader, for the commands that it suggests."""
+    output.say(f"{review.id}  {review.resource or ''}  ({review.rule}, {review.queue})", bold=True)
+    output.say(f"  {review.question}")
+    rows = [(p.id, p.role, p.action, _details(p), p.concern) for p in review.requests]
+    output.table(("Request", "Role", "Wants", "Details", "Concern"), rows, indent=2)
+    if review.fields:
+        output.say(f"  They differ in: {', '.join(review.fields)}.")
+    if review.rung not in (None, review.rule):
+        output.say(f"  The rung {review.rung} could not compare them.")
+    when = f"Unanswered at {review.deadline}: " if review.deadline else ""
+    output.say(f"  {when}{review.then}")
+    output.say(f"  Proposed: {review.proposed.text}")
+    for party in review.requests:
+        target = shlex.quote(party.id or "")
+        if review.type == "unknown":
+            output.say(f"    rightofway resolve {target} done{speaker}    (or: failed)")
+        else:
+            other = "    (or: reject)" if len(review.requests) == 1 else ""
+            output.say(f"    rightofway approve {target} --review {review.id}{speaker}{other}")
+
+
+def answering(op: str) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes `approve` or `reject`, whose function gives only its help."""
+
+    def decorate(documented: Callable[..., None]) -> click.Command:
+        @click.command(op, help=documented.__doc__)
+        @click.argument("request_id", metavar="ID")
+        @click.option("--review", metavar="ID", help="The review that you read, from `inbox`.")
+        @click.option("--yes", "-y", is_flag=True, help="Answer whichever review is open now.")
+        @click.option("--reason", help="Why. It is logged, and the agent is told.")
+        @options.caller
+        @options.as_json
+        def command(request_id: str, review: str | None, yes: bool, **rest: Any) -> None:
+            _answer(op, request_id, review, yes=yes, **rest)
+
+        return command
+
+    return decorate
+
+
+def _answer(
+    op: str, request_id: str, review: str | None, *, yes: bool, reason: str | None, as_json: bool
+) -> None:
+    handle = options.open_handle()
+    if review is None:
+        state = handle.status(id=request_id)
+        if state.review is None:
+            output.warn(f"{request_id} has no open review, so nothing has changed.")
+            output.conclude(state, as_json=as_json, succeeded=False)
+        review = state.review.id
+        shown = [each for each in handle.inbox().reviews or () if each.id == review]
+        if shown and not yes and shown[0].type != "unknown":
+            if as_json or not sys.stdin.isatty():
+                raise click.UsageError(
+                    f"Add --review {review} once you have read it in `inbox`, or --yes to answer "
+                    "whichever review is open."
+                )
+            show(shown[0])
+            click.confirm(f"{op.title()} {output.cell(request_id)}?", abort=True)
+    answer = handle.submit({"op": op, "id": request_id, "review": review, "reason": reason})
+    was_rejected = op == "reject" and answer.status not in ("denied", "error")
+    if answer.replayed and answer.review is None:
+        output.warn(f"{request_id} has no open review, so nothing has changed.")
+        was_rejected = op == "reject" and answer.status == "rejected"
+    succeeded = was_rejected if op == "reject" else not answer.refused
+    output.conclude(answer, as_json=as_json, succeeded=succeeded)

@@ -1,0 +1,49 @@
+# Agents that pay invoices. After an edit, run `rightofway check`. Once a store
+# has used this file, each edit also needs `rightofway policy bump`.
+policy_version: 1
+
+scope:
+  people: {dana: admin, lee: approver}
+  agents:
+    invoice-agent: payables
+    treasury-agent: finance
+    cash-agent: finance
+    audit-agent: compliance
+  resources:
+    invoice:
+      actions:
+        pay: {money: true}                    # once per invoice, whoever asks
+        refund: {money: true, once: false}
+        void: {not_after: [pay]}
+        freeze: {}
+        remind: {shared: true, reversible: true}
+  rules:
+    - id: blocked_vendor
+      actions: [pay]
+      when: action.payee in ["v-13"]
+      then: deny
+      reason: Vendor v-13 is under investigation.
+
+# Rivals are compared rung by rung, and the first rung that separates them decides.
+ladder:
+  - {id: human_override, when: action.source == "human"}
+  - {id: owner_agent, when: agent.id == resource.owner_agent_id}
+  - {id: role_seniority, order: [compliance, finance, payables]}
+  - {id: freshness, compare: observation.sequence_number}
+  - {id: escalate, queue: conflicts, timeout_minutes: 30}    # a tie goes to a person
+
+money:
+  accounts:
+    operating:
+      currency: USD
+      writer: invoice-agent       # the one agent that talks to the bank
+      opening_balance: 25000
+      approval_above: 5000        # a person approves anything larger
+      max_per_action: 20000
+    models:                       # a budget for model calls, used with `spend`
+      currency: USD
+      decimals: 6
+      writer: "*"
+      metered: true
+      approval_above: never
+      limits: [{amount: 50, per: day}]

@@ -1,0 +1,99 @@
+import os
+import textwrap
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+import rightofway
+from rightofway.cli.main import main
+from rightofway.engine.simulation import Simulation
+from rightofway.policy import loading
+from support import POLICIES
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("EXAMPLES", "40")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("RIGHTOFWAY_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(params=["sqlite"])
+def backend(request):
+    """A test that asks for this, through any fixture below, runs once on each back end."""
+    return request.param
+
+
+@pytest.fixture
+def store(backend, tmp_path):
+    """The location of a store that does not exist yet."""
+    return str(tmp_path / "store.db")
+
+
+@pytest.fixture
+def new_simulation(backend):
+    """Makes a `Simulation` of a loaded policy."""
+    return Simulation
+
+
+@pytest.fixture
+def write_policy(tmp_path):
+    """Writes `rightofway.yaml` from its text, or from the name of one in `cases/policies`."""
+
+    def write(policy, name="rightofway.yaml"):
+        text = policy if "\n" in policy else (POLICIES / f"{policy}.yaml").read_text()
+        path = tmp_path / name
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def simulate(new_simulation, write_policy):
+    """Opens a simulated store, whose clock `after` and `at` move."""
+    opened = []
+
+    def start(policy):
+        simulation = new_simulation(loading.load(write_policy(policy)))
+        opened.append(rightofway.RightOfWay(simulation))
+        return opened[-1]
+
+    yield start
+    for row in opened:
+        row.close()
+
+
+@pytest.fixture
+def open_row(store, write_policy):
+    """Opens the real store, with the real clock."""
+    opened = []
+
+    def start(policy):
+        opened.append(rightofway.open(write_policy(policy), store=store))
+        return opened[-1]
+
+    yield start
+    for row in opened:
+        row.close()
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in this process, in the test's folder. `support.run_cli` starts a real one."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*args, input=None):
+        return CliRunner().invoke(main, list(map(str, args)), input=input, catch_exceptions=False)
+
+    return run
