@@ -1,0 +1,102 @@
+"""Timing two things against each other in one run, since only the ratio carries over."""
+
+import sqlite3
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+PAYMENTS = """
+policy_version: 1
+scope:
+  agents: {invoice-agent: sales, treasury-agent: finance}
+  resources:
+    invoice: {actions: {pay: {money: true}, void: {}, amend: {mode: confirm}}}
+ladder:
+  - {id: human_override, when: action.source == "human"}
+  - {id: owner_agent, when: agent.id == resource.owner_agent_id}
+  - {id: role_seniority, order: [compliance, finance, support, sales, marketing]}
+  - {id: freshness, compare: observation.sequence_number}
+  - {id: escalate, queue: conflicts, timeout_minutes: 30}
+money:
+  accounts:
+    operating:
+      {currency: USD, writer: invoice-agent, opening_balance: 1000000000, approval_above: never}
+"""
+
+
+class Ratio(NamedTuple):
+    """`ours` and `theirs` are rates, in operations a second. Higher is better."""
+
+    work: str
+    against: str
+    ours: float
+    theirs: float
+    at_least: float | None = None
+    goal: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs
+
+
+def rates(*works: Callable[[int], object], rounds: int = 9, seconds: float = 0.25) -> list[float]:
+    """Each one's median rate. They take turns, so that a slow spell of the machine hits them all.
+
+    Each is called with a number that it has not had before.
+    """
+    numbers = count()
+    samples: list[list[float]] = [[] for _ in works]
+    for _ in range(rounds + 1):
+        for work, own in zip(works, samples, strict=True):
+            started, done = time.perf_counter(), 0
+            while (elapsed := time.perf_counter() - started) < seconds:
+                work(next(numbers))
+                done += 1
+            own.append(done / elapsed)
+    return [statistics.median(own[1:]) for own in samples]
+
+
+@contextmanager
+def workspace(policy: str = PAYMENTS) -> Iterator[Path]:
+    """A folder with a policy in it. It is beside this file, since /tmp may never reach a disk."""
+    with TemporaryDirectory(dir=Path(__file__).parent, prefix=".run-") as folder:
+        (Path(folder) / "rightofway.yaml").write_text(policy)
+        yield Path(folder)
+
+
+def bare_sqlite(folder: Path) -> Callable[[int], None]:
+    """The floor for a durable decision: two selects and two writes, in one synced transaction."""
+    db = sqlite3.connect(folder / "bare.db", isolation_level=None)
+    db.executescript(
+        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
+        "CREATE TABLE requests (id TEXT PRIMARY KEY, body TEXT);"
+        "CREATE TABLE log (seq INTEGER PRIMARY KEY, body TEXT);"
+    )
+
+    def transact(number: int) -> None:
+        key, body = f"invoice-agent:pay-{number}", "x" * 200
+        db.execute("BEGIN IMMEDIATE")
+        db.execute("SELECT body FROM requests WHERE id = ?", (key,)).fetchone()
+        db.execute("SELECT seq FROM log ORDER BY seq DESC LIMIT 1").fetchone()
+        db.execute("INSERT INTO requests VALUES (?, ?)", (key, body))
+        db.execute("INSERT INTO log (body) VALUES (?)", (body,))
+        db.execute("COMMIT")
+
+    return transact
+
+
+def payment(number: int) -> dict[str, object]:
+    return {
+        "op": "act",
+        "agent": "invoice-agent",
+        "key": f"pay-{number}",
+        "action": "pay",
+        "resource": f"invoice:{number}",
+        "account": "operating",
+        "amount": "12.50",
+    }
