@@ -68,4 +68,6 @@ def find_store(policy: Path, given: str | os.PathLike[str] | None = None) -> str
     named = given or os.environ.get(STORE_VARIABLE)
     if named:
         return os.fspath(named)
-    return str(in_main_worktree(policy.resolve()).parent / ".rightofway" / "store.db")
+    real = policy.resolve()
+    shared = in_main_worktree(real).parent
+    return str((shared if shared.is_dir() else real.parent) / ".rightofway" / "store.db")
