@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,10 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from rightofway.api import locate
+from rightofway.values.errors import StoreError
 
 if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
     from rightofway.api.handles import Agent
+    from rightofway.engine.pipeline import Engine
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -81,6 +84,37 @@ def open_store() -> RightOfWay:
         ctx.meta["opened"] = ctx.with_resource(open(given("policy"), store=given("store")))
     row: RightOfWay = ctx.meta["opened"]
     return row
+
+
+def open_as_stored(near: Path | None = None) -> Engine:
+    """The store under the policy that it holds. Nothing is created, adopted or settled.
+
+    With --store it needs no policy file. Otherwise it is the store of the policy, or of `near`.
+    """
+    from rightofway.engine import adoption
+    from rightofway.engine.pipeline import Engine
+    from rightofway.store import open_store as open_location
+
+    location = given("store") or os.environ.get(locate.STORE_VARIABLE)
+    if not location:
+        is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
+        found = None if is_named else locate.nearest_policy(Path.cwd()) or near
+        location = locate.find_store(locate.deciding_policy(found or policy_path()))
+    if "://" not in location and not Path(location).expanduser().exists():
+        raise StoreError(f"There is no store at {location}. Name the one to read with --store.")
+    opened = open_location(location)
+    click.get_current_context().call_on_close(opened.close)
+    return Engine(opened, adoption.current(opened))
+
+
+def open_to_read() -> Engine:
+    """The store with its deadlines applied, or just as it is if there is no policy file."""
+    is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
+    if not is_named and locate.nearest_policy(Path.cwd()) is None:
+        return open_as_stored()
+    engine = open_store().engine
+    engine.settle()
+    return engine
 
 
 def open_handle(*, reads_only: bool = False) -> Agent:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -21,6 +21,8 @@ _COLOURS = {
 }
 # Output that is piped is not wrapped, so that each row stays on one line.
 _UNWRAPPED_COLUMNS = 10_000
+# One long cell must not push every later row out.
+_WIDEST_COLUMN = 48
 
 
 def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> None:
@@ -35,15 +37,36 @@ def complain(text: str) -> None:
     click.echo(f"{click.style('error:', fg='red')} {printable(text)}", err=True)
 
 
-def json_line(value: object) -> None:
+def json_line(value: object, *, prefix: str = "") -> None:
     """One line of UTF-8, flushed, whatever the locale."""
+    sys.stdout.buffer.write(prefix.encode() + _json(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def json_document(fields: Mapping[str, object]) -> None:
+    """As `json_line`, but a field that is an iterator becomes a list without being held whole."""
+    write = sys.stdout.buffer.write
+    write(b"{")
+    for place, (name, value) in enumerate(fields.items()):
+        write(b"," * bool(place) + _json(name) + b":")
+        if isinstance(value, Iterator):
+            write(b"[")
+            for index, item in enumerate(value):
+                write(b"," * bool(index) + _json(item))
+            write(b"]")
+        else:
+            write(_json(value))
+    write(b"}\n")
+    sys.stdout.buffer.flush()
+
+
+def _json(value: object) -> bytes:
     line = encode(value)
     if not line.isascii() and not (text := line.decode()).isprintable():
         import json
 
         line = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text).encode()
-    sys.stdout.buffer.write(line + b"\n")
-    sys.stdout.buffer.flush()
+    return line
 
 
 def cell(value: object) -> str:
@@ -72,6 +95,22 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: i
         console.print(Padding(drawn, (0, 0, 0, indent), expand=False))
     for line in captured.get().splitlines():
         click.echo(line.rstrip())
+
+
+def long_table(headers: Sequence[str], pages: Iterable[Sequence[Sequence[object]]]) -> None:
+    """A table of any length, a line for each row, printed as its pages come. Columns only widen."""
+    widths, rows = [0] * len(headers), [list(headers)]
+    for page in pages:
+        rows += [list(map(cell, row)) for row in page]
+        widths = [
+            max(width, min(max(map(len, column)), _WIDEST_COLUMN))
+            for width, *column in zip(widths, headers, *rows, strict=True)
+        ]
+        for row in rows:
+            padded = zip(row, widths, strict=True)
+            cells = (styled_status(*c) if c[0] in _COLOURS else c[0].ljust(c[1]) for c in padded)
+            click.echo("  ".join(cells).rstrip())
+        rows = []
 
 
 def decision(answer: Decision, *, as_json: bool) -> None:

@@ -13,7 +13,7 @@ from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
 from rightofway.store.log import Draft
 from rightofway.values.amounts import format_units
 from rightofway.values.errors import PolicyError, PolicyWarning, StoreError
-from rightofway.values.plain import encode
+from rightofway.values.plain import digest, encode
 from rightofway.values.spelling import listing
 
 _LATEST = "SELECT revision, source, compiled FROM policies ORDER BY revision DESC LIMIT 1"
@@ -27,6 +27,15 @@ class Active(NamedTuple):
 def stored(reader: Reader) -> Active | None:
     row = reader.row(_LATEST)
     return None if row is None else Active(row[0], loading.restore(row[1], row[2]))
+
+
+def at_revision(store: Store, revision: int) -> Policy:
+    """A policy that the store has held. Its entry in the log gives the revision."""
+    with store.reading() as reader:
+        row = reader.row("SELECT source, compiled FROM policies WHERE revision = ?", (revision,))
+    if row is None:
+        raise StoreError("A policy is missing from the store. Run `rightofway log verify`.")
+    return loading.restore(*row)
 
 
 def current(store: Store) -> Active:
@@ -94,14 +103,17 @@ def _install(tx: Transaction, new: Policy, old: Policy | None) -> Active:
 
     now = tx.head().now
     _open_accounts(tx, new, old)
+    compiled = loading.compiled_copy(new)
     (revision,) = tx.rows(
         "INSERT INTO policies (version, adopted, source, compiled) VALUES (?, ?, ?, ?) "
         "RETURNING revision",
-        (new.version, now, new.source, loading.compiled_copy(new)),
+        (new.version, now, new.source, compiled),
     )[0]
     note = next((change for change in new.spec.changes if change.version == new.version), None)
     body = {
         "revision": revision,
+        # It puts the stored policy under the chain.
+        "digest": digest([new.source, compiled]),
         "draft": new.spec.draft,
         "replaces": old and old.version,
         "approved_by": note and note.approved_by,

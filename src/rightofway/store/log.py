@@ -17,10 +17,12 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 GENESIS = bytes(32)
+SALT_BYTES = 16
 COLUMNS = "seq, at, effective, type, policy_version, cause, digest, hash, salt, body"
 INSERT = f"INSERT INTO log ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 MENTION = "INSERT INTO mentions (subject, seq) VALUES (?, ?)"
-_PAGE = 500
+# A body can be a megabyte long, and a page is in memory at once.
+_PAGE = 64
 
 
 class Draft(NamedTuple):
@@ -50,7 +52,7 @@ class Entry(NamedTuple):
 
 def salted(body: bytes) -> tuple[bytes, bytes]:
     """A new salt, and the body's digest under it."""
-    salt = os.urandom(16)
+    salt = os.urandom(SALT_BYTES)
     return salt, sha256(salt + body).digest()
 
 
@@ -83,6 +85,11 @@ def page(reader: Reader, after: int, limit: int, subject: str | None = None) -> 
         "WHERE subject = ? AND seq > ? ORDER BY seq LIMIT ?"
     )
     return [Entry(*row) for row in reader.rows(sql, (subject, after, limit))]
+
+
+def last(reader: Reader) -> Entry | None:
+    row = reader.row(f"SELECT {COLUMNS} FROM log ORDER BY seq DESC LIMIT 1")
+    return None if row is None else Entry(*row)
 
 
 def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator[Entry]:

@@ -1,0 +1,158 @@
+"""Finding log entries. Everything here streams, and holds no transaction open between pages."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, takewhile
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from rightofway.books import entries
+from rightofway.engine.pipeline import Engine
+from rightofway.store import log
+from rightofway.store.base import Store
+from rightofway.store.log import Entry
+from rightofway.values import names
+from rightofway.values.errors import InvalidValueError, StoreError
+from rightofway.values.spelling import quote
+from rightofway.values.times import SECOND, parse_duration, parse_time
+
+# An entry as `books.entries.view` shows it.
+Shown = dict[str, Any]
+Item = TypeVar("Item")
+# Wraps the entries that a long job reads, given how many there are, to show its progress.
+Track = Callable[[Iterable[Entry], int], Iterable[Entry]]
+
+_PAGE = 64
+_POLL_SECONDS = 0.25
+
+
+class Query(NamedTuple):
+    """An entry must meet every field that is set. Text fields are globs."""
+
+    resource: str | None = None
+    id: str | None = None
+    # The author of the request, or whoever sent the one that caused the entry.
+    agent: str | None = None
+    person: str | None = None
+    type: str | None = None
+    outcome: str | None = None
+    rule: str | None = None
+    account: str | None = None
+    policy_version: int | None = None
+    # When it took effect: from `since`, and before `until`.
+    since: int | None = None
+    until: int | None = None
+    # A sequence number.
+    after: int = 0
+
+
+def untracked(found: Iterable[Entry], total: int) -> Iterable[Entry]:
+    return found
+
+
+def length(store: Store) -> int:
+    with store.reading() as reader:
+        last = log.last(reader)
+    return 0 if last is None else last.seq
+
+
+def whole_log(store: Store, track: Track = untracked, end: int | None = None) -> Iterable[Entry]:
+    """The log up to `end`, or as it is now, so that a job ends however busy the store is."""
+    total = length(store) if end is None else end
+    return track(takewhile(lambda entry: entry.seq <= total, log.stream(store)), total)
+
+
+def view(entry: Entry) -> Shown:
+    try:
+        return entries.view(entry)
+    except (msgspec.DecodeError, AttributeError, TypeError):
+        raise StoreError(
+            f"Entry {entry.seq} of the log cannot be read. Run `rightofway log verify`."
+        ) from None
+
+
+def resources_of(shown: Shown) -> list[str]:
+    request, decision = shown.get("request", {}), shown.get("decision", {})
+    named = [shown.get("resource"), request.get("resource")]
+    named += [*decision.get("resources", ()), *(request.get("resources") or ())]
+    return [each for each in dict.fromkeys(named) if each is not None]
+
+
+def search(engine: Engine, query: Query) -> Iterator[Shown]:
+    """The matching entries, oldest first."""
+    resource = query.resource and engine.policy.spell(query.resource)
+    subject = None if resource is None or names.is_glob(resource) else resource
+    query = query._replace(resource=None if subject else resource)
+    for entry in log.stream(engine.store, query.after, subject):
+        if _envelope_matches(query, entry) and _body_matches(query, shown := view(entry)):
+            yield shown
+
+
+def _envelope_matches(query: Query, entry: Entry) -> bool:
+    return (
+        query.policy_version in (None, entry.policy_version)
+        and (query.since is None or entry.effective >= query.since)
+        and (query.until is None or entry.effective < query.until)
+        and (query.type is None or names.matches(entry.type, query.type))
+    )
+
+
+def _body_matches(query: Query, shown: Shown) -> bool:
+    def has(glob: str, *texts: str | None) -> bool:
+        return any(text is not None and names.matches(text, glob) for text in texts)
+
+    for field in ("id", "outcome", "rule", "account", "agent", "person"):
+        if (glob := getattr(query, field)) is not None:
+            if not has(glob, shown.get(field), _sent(shown, field)):
+                return False
+    return query.resource is None or has(query.resource, *resources_of(shown))
+
+
+def _sent(shown: Shown, field: str) -> str | None:
+    return shown.get("request", {}).get(field) if field in ("agent", "person", "account") else None
+
+
+def pages(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while page := list(islice(rest, _PAGE)):
+        yield page
+
+
+def follow(engine: Engine, query: Query) -> Iterator[list[Shown]]:
+    """Pages of matching entries, for ever. It applies deadlines as they pass."""
+    while True:
+        engine.settle()
+        end = length(engine.store)
+        for page in pages(search(engine, query)):
+            end = max(end, page[-1]["seq"])
+            yield page
+        query = query._replace(after=max(end, query.after))
+        time.sleep(_POLL_SECONDS)
+
+
+def before_last(engine: Engine, query: Query, count: int) -> int:
+    """The `after` that leaves the last `count` matching entries."""
+    if query == Query():
+        return max(length(engine.store) - count, 0)
+    latest = deque((shown["seq"] for shown in search(engine, query)), maxlen=count + 1)
+    return int(latest[0]) if len(latest) > count else query.after
+
+
+def parse_moment(text: str) -> int:
+    """An instant from a time, a date in UTC, or how long ago."""
+    text = text.strip()
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        return parse_time(f"{text}T00:00:00Z")
+    if re.match(r"\d{4}-", text):
+        return parse_time(text)
+    if not re.fullmatch(r"\d.*[wdhms]", text):
+        raise InvalidValueError(
+            f"{quote(text)} is not a time. Write 2030-01-31, 2030-01-31T08:00:00Z, or how long "
+            "ago, such as 7d."
+        )
+    return int(time.time() * SECOND) - parse_duration(text)
