@@ -7,17 +7,18 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from rightofway.books import precedents
+from rightofway.books import handoff, precedents, reviews, timeouts
 from rightofway.policy.admission import Denial, admit, gather_facts
 from rightofway.policy.gates import Gate, hard_gates, last_gate
-from rightofway.policy.ladder import Ladder, Rank
+from rightofway.policy.ladder import Ladder, Rank, Rung
 from rightofway.policy.model import Policy
+from rightofway.protocol import writeups
 from rightofway.protocol.acts import Act, Contending, Propose
 from rightofway.protocol.decisions import Writeup
 from rightofway.protocol.decoding import decode_request
-from rightofway.protocol.writeups import write_up
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
+from rightofway.values.times import DAY, format_duration
 
 Contender = Mapping[str, Any]
 
@@ -33,7 +34,7 @@ class Ruling(msgspec.Struct):
     """`granted` with a `winner`, `pending` with those `tied` and their `queue`, or `denied`.
 
     `review` lists the hard rules and gates under which a person must see the winner first. If it
-    is not empty, the status is `pending`.
+    is not empty, the status is `pending`. `note` puts a tie to whoever must settle it.
     """
 
     status: Literal["granted", "pending", "denied"]
@@ -43,6 +44,7 @@ class Ruling(msgspec.Struct):
     queue: str | None = None
     review: list[str] = []
     losers: list[Loser] = []
+    note: str | None = None
 
     @property
     def writeup(self) -> Writeup | None:
@@ -76,20 +78,37 @@ def decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) -
             )
             rule = verdict.rung.id if verdict.sign else "duplicate"
             deciding += [verdict] * verdict.sign
-            writeup = write_up(winner.request, side.request, rule)
+            writeup = writeups.write_up(winner.request, side.request, rule)
             beaten.append(Loser(side.sent, "lost", rule, writeup))
     losers = beaten + losers
     if len(unbeaten) > 1:
         pairs = ((a, b) for a in unbeaten for b in unbeaten if a is not b)
         tie = ladder.highest(ladder.compare(a.rank, b.rank) for a, b in pairs).rung
         tied = [side.sent for side in unbeaten]
-        return Ruling("pending", tie.id, tied=tied, queue=tie.queue, losers=losers)
+        note = _note(policy, tie, [side.request for side in unbeaten])
+        return Ruling("pending", tie.id, tied=tied, queue=tie.queue, losers=losers, note=note)
     (winner,) = unbeaten
     if winner.gates:
         first, review = winner.gates[0], [gate.rule for gate in winner.gates]
         return Ruling("pending", first.rule, winner.sent, [], first.queue, review, losers)
     rule = ladder.highest(deciding).rung.id if deciding else "unopposed"
     return Ruling("granted", rule, winner.sent, losers=losers)
+
+
+def _note(policy: Policy, tie: Rung, tied: list[Contending]) -> str:
+    tied = sorted(tied, key=lambda request: f"{request.caller}:{request.key}")
+    queue = policy.queue(tie.queue or "")
+    timeout, then = queue.timeout or tie.timeout or queue.usual or DAY, queue.on_timeout
+    if then == "proceed" and not all(reviews.may_proceed(policy, each) for each in tied):
+        then = "wait"
+    if timeout == "never":
+        default, deadline = handoff.on_silence(None, ""), None
+    else:
+        # With no store there is no history to calibrate from.
+        length = timeouts.DEFAULT.length if timeout == "calibrated" else int(timeout)
+        default = handoff.on_silence(then, writeups.describe(tied[0]))
+        deadline = f"{format_duration(length)} from now"
+    return writeups.note(writeups.tie_question(tied), writeups.tie_options(tied), default, deadline)
 
 
 def _unbeaten(ladder: Ladder, sides: list[_Side]) -> list[_Side]:
@@ -131,7 +150,7 @@ def _admit_all(
         admitted = admit(policy, request, [facts])
         if isinstance(admitted, Denial):
             rule = admitted.rule
-            note = Writeup(decision=admitted.message, rule=rule, concern=request.worry, owner=None)
+            note = writeups.write_off(request, rule, admitted.message)
             denied.append((order, Loser(sent, "denied", rule, note)))
         else:
             gates = hard_gates(policy, request, admitted)

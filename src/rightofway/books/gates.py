@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from rightofway.books import instructions, reviews
 from rightofway.books.tickets import Review, Ticket
-from rightofway.books.turn import Answered, Turn
+from rightofway.books.turn import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Turn
 from rightofway.policy.admission import Admitted
 from rightofway.policy.gates import Gate, hard_gates, last_gate
 from rightofway.policy.queues import INSTRUCTIONS
+from rightofway.values.times import format_time
 
 REFUSED_BEFORE = "refused_before"
 
@@ -19,7 +20,21 @@ def clear(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = 
 
     `refused` is the id of a request like this one that a person has refused.
     """
+    _notice_lifting(turn, ticket)
     return all(hold(turn, ticket, *each) for each in _gates(turn, ticket, admitted, refused))
+
+
+def _notice_lifting(turn: Turn, ticket: Ticket) -> None:
+    """Ends a review whose instruction is over, so that the log says why the wait ended."""
+    review = ticket.review
+    if review is None or review.instructor is None or review.gate in map(_token, turn.instructions):
+        return
+    ran_out = review.basis == "ttl" and turn.now >= (review.deadline or 0)
+    turn.end_review(ticket, INSTRUCTION_EXPIRED if ran_out else INSTRUCTION_CANCELLED)
+
+
+def _token(instruction: Ticket) -> str:
+    return f"instruction:{instruction.id}@{instruction.arrived}"
 
 
 def would_hold(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None) -> bool:
@@ -35,8 +50,7 @@ def _gates(
     request = ticket.request
     for each in instructions.holding(turn.instructions, request, ticket.executor):
         reason = f"{each.author} said to hold this{instructions.words(each)}"
-        token = f"instruction:{each.id}@{each.arrived}"
-        yield Gate("instruction", reason, INSTRUCTIONS, token), each
+        yield Gate("instruction", reason, INSTRUCTIONS, _token(each)), each
     gates = hard_gates(turn.policy, request, admitted)
     if refused is not None and not admitted.caller.is_person:
         gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
@@ -50,8 +64,6 @@ def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = No
     if token in ticket.passed:
         return True
     if ticket.review is not None and ticket.review.gate == token:
-        if instruction is not None:
-            _follow_correction(turn, ticket, ticket.review)
         return False
 
     review = _draft(turn, ticket, gate, instruction)
@@ -67,7 +79,7 @@ def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = No
             return reviews.conclude(turn, Answered(ticket, verdict, review), ())
         return False
     # Work that can be undone and can wait does not interrupt the one who asked for quiet.
-    can_wait = reviews.may_proceed(turn.policy, ticket) and not _is_urgent(ticket)
+    can_wait = reviews.may_proceed(turn.policy, ticket.request) and not _is_urgent(ticket)
     if instruction is None or not can_wait:
         reviews.notify(turn, ticket, review, "opened")
     return False
@@ -96,22 +108,13 @@ def _draft(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None) -
             # The instruction's own end lets the ticket go on, whatever `on_timeout` says.
             review.timeout, review.basis = instruction.expires - instruction.arrived, "ttl"
             review.deadline = instruction.expires
-        turn.touch(
-            ticket,
-            instruction=instruction.id,
-            urgent=_is_urgent(ticket),
-            reversible=reviews.may_proceed(turn.policy, ticket),
-        )
+        hold = {
+            "review": review.id,
+            "instruction": instruction.id,
+            "text": instructions.terms(instruction).text,
+            "since": format_time(instruction.arrived),
+            "urgent": _is_urgent(ticket),
+            "reversible": reviews.may_proceed(turn.policy, ticket.request),
+        }
+        turn.record(ticket, "held_by", hold)
     return review
-
-
-def _follow_correction(turn: Turn, ticket: Ticket, review: Review) -> None:
-    if review.basis in ("ttl", "policy") or review.queue != INSTRUCTIONS:
-        return
-    before = (review.timeout, review.basis, review.deadline)
-    reviews.schedule(turn, review)
-    if review.basis == "correction" and before[:2] != (review.timeout, review.basis):
-        review.deadline = max(review.deadline or 0, turn.now)
-        reviews.attach(turn, ticket, review, "rescheduled")
-    else:
-        review.timeout, review.basis, review.deadline = before

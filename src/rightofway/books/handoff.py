@@ -10,7 +10,8 @@ import msgspec
 from rightofway.books import reviews
 from rightofway.books.tickets import Review, Ticket
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import Handoff, Party, Proposed
+from rightofway.protocol import writeups
+from rightofway.protocol.decisions import Handoff, Option, Party, Proposed
 from rightofway.values.plain import canonical, decode, encode
 from rightofway.values.times import format_time
 
@@ -29,8 +30,10 @@ def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
     then = "wait" if review.deadline is None else reviews.on_timeout(policy, review, members)
     if review.basis == "ttl":
         then = "proceed"
+    reference, options = reviews.reference(review), _options(review, members)
+    default = _consequence(review, then, proposed)
     return Handoff(
-        **msgspec.structs.asdict(reviews.reference(review)),
+        **msgspec.structs.asdict(reference),
         type=review.type,
         rule=review.rule,
         rung=review.rung,
@@ -42,8 +45,18 @@ def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
         proposed=proposed,
         signatures=reviews.signatures(policy, review),
         on_timeout=then,
-        then=_consequence(review, then, proposed),
+        then=default,
+        options=options,
+        note=writeups.note(review.question, options, default, reference.deadline),
     )
+
+
+def _options(review: Review, members: Sequence[Ticket]) -> list[Option]:
+    if review.type == "tie" and len(members) > 1:
+        return writeups.tie_options([member.request for member in members])
+    if review.type == "unknown":
+        return []
+    return writeups.gate_options(members[0].request, review.rule)
 
 
 def default_pick(members: Sequence[Ticket]) -> Ticket:
@@ -97,10 +110,14 @@ def _consequence(review: Review, then: str, proposed: Proposed) -> str:
         return "It never expires, and anything that it holds stays held."
     if review.basis == "ttl":
         return "The instruction ends, and the request goes on."
-    if review.deadline is None:
-        return "It stays open until it is answered."
+    return on_silence(None if review.deadline is None else then, proposed.id)
+
+
+def on_silence(then: str | None, pick: str) -> str:
+    """What an `on_timeout` does, in words. None stands for a review with no deadline."""
     return {
+        None: "It stays open until it is answered.",
         "expire": "It expires, and nothing in it is carried out.",
         "wait": "It stays open, with a reminder.",
-        "proceed": f"{proposed.id} goes ahead.",
+        "proceed": f"{pick} goes ahead.",
     }.get(then, f"It moves to the queue {then}.")

@@ -16,6 +16,7 @@ from rightofway.books.turn import Answered, Turn, Verdict, subject_of
 from rightofway.policy.ladder import Verdict as Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
+from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import ReviewRef
 from rightofway.values import names
 from rightofway.values.spelling import listing
@@ -99,9 +100,8 @@ def notify(turn: Turn, ticket: Ticket, review: Review, occasion: Occasion) -> No
         turn.save(Notice(turn.now, occasion, review.queue, review.id, ticket.id))
 
 
-def may_proceed(policy: Policy, ticket: Ticket) -> bool:
+def may_proceed(policy: Policy, request: Request) -> bool:
     """Whether silence could let it go: never with money, and only if it can be undone."""
-    request = ticket.request
     if request.op == "propose":
         return True
     return policy.action_of(request).reversible and getattr(request, "amount", None) is None
@@ -111,7 +111,7 @@ def on_timeout(policy: Policy, review: Review, members: Sequence[Ticket]) -> str
     """`expire`, `wait`, `proceed` or the next queue's name."""
     then = policy.queue(review.queue).on_timeout
     if then == "proceed":
-        is_safe = review.may_proceed and all(may_proceed(policy, each) for each in members)
+        is_safe = review.may_proceed and all(may_proceed(policy, each.request) for each in members)
         return "proceed" if is_safe else "wait"
     return then
 
@@ -132,8 +132,10 @@ def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> Verdict | N
         every = review.timeout or DAY
         review.deadline += ((present - review.deadline) // every + 1) * every
         review.overdue = True
+        # It may stay open for ever, and must not be left out of the percentile meanwhile.
+        turn.count_wait(review, "unanswered", present)
     else:
-        turn.count_wait(review, answered=False)
+        turn.count_wait(review, "unanswered")
         review.queue, review.since, review.overdue = then, turn.now, False
         schedule(turn, review)
     for ticket in members:
@@ -216,7 +218,11 @@ def refuse(turn: Turn, ticket: Ticket, answer: Answered, refusals: Iterable[str]
     if by is None:
         waited = f" in the queue {answer.review.queue}" if answer.review else ""
         message = f"Nobody answered its review{waited} in time."
-        turn.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
+        next = "Send it again if it is still needed."
+        if answer.review and answer.review.instructor:
+            next = f"Send it again once {answer.review.instructor}'s instruction is lifted."
+        turn.move(ticket, "expired", "timeout", message, next)
+        turn.write_off(ticket)
         return
     because = f": {answer.reason}" if answer.reason else "."
     message = f"{by.name} {answer.verdict} it{because}"
@@ -225,6 +231,7 @@ def refuse(turn: Turn, ticket: Ticket, answer: Answered, refusals: Iterable[str]
     else:
         next = f"Do not carry it out or retry. Ask {by.name} what should change."
         turn.move(ticket, "rejected", answer.review.rule, message, next)
+        turn.write_off(ticket)
     if by.is_person and ticket.request.person is None:
         for name in refusals:
             turn.marks.add(REFUSED + name, 1, ticket.id)

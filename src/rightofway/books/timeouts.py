@@ -1,18 +1,33 @@
-"""Calibrated timeouts: how long an instructor or a queue usually takes to answer."""
+"""Calibrated timeouts: how long an instructor or a queue usually takes to answer.
+
+A subject is `instructor:NAME` or `queue:NAME`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
+from rightofway.policy.model import Policy
+from rightofway.policy.queues import INSTRUCTIONS, Queue
+from rightofway.protocol.instructions import LATEST_SAMPLES
 from rightofway.store.base import Reader, Transaction
-from rightofway.values.times import HOUR, MINUTE
+from rightofway.values import limits
+from rightofway.values.times import DAY, HOUR, MINUTE
 
 FLOOR = 15 * MINUTE
 FEWEST_SAMPLES = 20
-LATEST_SAMPLES = 5000
 # The first of these that exists counts.
 BASES = ("correction", "p95", "work_spells")
+
+Ending = Literal["answered", "unanswered", "withdrawn"]
+
+_SAVE_WAIT = (
+    "INSERT INTO waits (subject, review, length, ending) VALUES (?, ?, ?, ?) "
+    "ON CONFLICT (subject, review) "
+    "DO UPDATE SET length = excluded.length, ending = excluded.ending "
+    "WHERE waits.ending <> 'answered'"
+)
 
 
 class Threshold(NamedTuple):
@@ -20,22 +35,39 @@ class Threshold(NamedTuple):
     basis: str
     samples: int = 0
 
+    def bounded(self) -> Threshold:
+        return self._replace(length=min(max(self.length, FLOOR), limits.DURATION_DAYS * DAY))
+
 
 DEFAULT = Threshold(8 * HOUR, "default")
 
 
 class Wait(NamedTuple):
+    """A review counts once: what is learnt of it later replaces what was known while it waited."""
+
     subject: str
+    review: str | None
     length: int
-    answered: bool
+    ending: Ending
 
     def save(self, tx: Transaction) -> None:
-        sql = "INSERT INTO waits (subject, length, answered) VALUES (?, ?, ?)"
-        tx.run(sql, (self.subject, self.length, int(self.answered)))
+        tx.run(_SAVE_WAIT, self)
+
+
+class Imported(NamedTuple):
+    """Replaces a subject's imported waits, so that importing twice counts nothing twice."""
+
+    subject: str
+    waits: Sequence[Wait]
+
+    def save(self, tx: Transaction) -> None:
+        tx.run("DELETE FROM waits WHERE subject = ? AND review IS NULL", (self.subject,))
+        for wait in self.waits:
+            wait.save(tx)
 
 
 class Learnt(NamedTuple):
-    """A subject's new threshold on one basis."""
+    """A subject's new threshold on one basis. One with no samples takes that basis away."""
 
     subject: str
     threshold: Threshold
@@ -49,32 +81,65 @@ class Learnt(NamedTuple):
         )
 
 
+def queue_of(policy: Policy, subject: str) -> Queue:
+    what, _, name = subject.partition(":")
+    return policy.queue(name if what == "queue" else INSTRUCTIONS)
+
+
+def is_calibrated(policy: Policy, subject: str) -> bool:
+    queue = queue_of(policy, subject)
+    return (queue.timeout or queue.usual) == "calibrated"
+
+
 def load(reader: Reader) -> dict[str, Threshold]:
     """The threshold in force for each subject that has learnt one."""
-    rows = reader.rows("SELECT subject, length, basis, samples FROM thresholds")
+    rows = reader.rows("SELECT subject, length, basis, samples FROM thresholds WHERE samples > 0")
     rows.sort(key=lambda row: -BASES.index(row[2]))
-    return {row[0]: Threshold(max(row[1], FLOOR), row[2], row[3]) for row in rows}
+    return {row[0]: Threshold(*row[1:]).bounded() for row in rows}
+
+
+def latest_waits(reader: Reader, subject: str) -> list[tuple[int, Ending]]:
+    """Imported history counts as older than anything that this store has seen."""
+    waits: list[tuple[int, Ending]] = []
+    for origin in ("review IS NOT NULL", "review IS NULL"):
+        sql = f"SELECT length, ending FROM waits WHERE subject = ? AND {origin} ORDER BY seq DESC"
+        rows = reader.rows(f"{sql} LIMIT ?", (subject, LATEST_SAMPLES - len(waits)))
+        waits += [(length, ending) for length, ending in rows]
+    return waits
 
 
 def percentile_95(waits: Iterable[tuple[int, bool]]) -> int:
     """The Kaplan-Meier estimate, in which an unanswered wait lasted at least that long.
 
-    Where too many went unanswered for it to be known, it is the longest wait seen.
+    Where too many went unanswered for it to be known, it is the longest wait seen, or twice that
+    if answers were still coming in its second half. A timeout that ends its reviews hides every
+    later answer, so without that step it could never grow.
     """
     ordered = sorted(waits, key=lambda wait: (wait[0], not wait[1]))
-    still_waiting = 1.0
+    still_waiting, last_answer = 1.0, 0
     for index, (length, answered) in enumerate(ordered):
         if answered:
             still_waiting *= 1 - 1 / (len(ordered) - index)
+            last_answer = length
             if still_waiting <= 0.05 + 1e-9:
                 return length
-    return ordered[-1][0]
+    longest = ordered[-1][0]
+    return 2 * longest if 2 * last_answer > longest else longest
 
 
-def relearn(reader: Reader, subject: str) -> Learnt | None:
+def relearn(reader: Reader, subject: str) -> Learnt:
     """The percentile of the subject's latest waits, if there are enough."""
-    sql = "SELECT length, answered FROM waits WHERE subject = ? ORDER BY seq DESC LIMIT ?"
-    waits = [(row[0], bool(row[1])) for row in reader.rows(sql, (subject, LATEST_SAMPLES))]
-    if len(waits) < FEWEST_SAMPLES:
-        return None
-    return Learnt(subject, Threshold(percentile_95(waits), "p95", len(waits)))
+    waits = latest_waits(reader, subject)
+    # A withdrawn review is a wait at least that long, but twenty of them prove nothing.
+    if sum(ending != "withdrawn" for _, ending in waits) < FEWEST_SAMPLES:
+        return Learnt(subject, Threshold(0, "p95", 0))
+    length = percentile_95((length, ending == "answered") for length, ending in waits)
+    return Learnt(subject, Threshold(length, "p95", len(waits)))
+
+
+def from_spells(spells: Sequence[int]) -> Threshold:
+    """Twice the median."""
+    if not spells:
+        return Threshold(0, "work_spells", 0)
+    ordered, middle = sorted(spells), len(spells) // 2
+    return Threshold(ordered[middle] + ordered[~middle], "work_spells", len(spells))

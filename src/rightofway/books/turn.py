@@ -11,17 +11,21 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from rightofway.books.marks import Marks
 from rightofway.books.tickets import Review, Ticket
-from rightofway.books.timeouts import Threshold, Wait
+from rightofway.books.timeouts import Ending, Threshold, Wait
 from rightofway.policy import admission
 from rightofway.policy.admission import Admitted, Denial
 from rightofway.policy.facts import Facts
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, Rival, Status, Writeup
+from rightofway.protocol.writeups import write_off
 from rightofway.store.base import RESOURCE, Lock, Reader, Transaction
 from rightofway.values.times import format_time
 
 Verdict = Literal["approved", "proceed", "rejected", "expired", "cancelled"]
+# How a review ends when the instruction behind it does.
+INSTRUCTION_CANCELLED = "instruction_cancelled"
+INSTRUCTION_EXPIRED = "instruction_expired"
 
 
 class Submitted(NamedTuple):
@@ -92,8 +96,9 @@ class Turn:
         self.changes: list[Change] = []
         self.notes: list[Note] = []
         self.again: list[str] = []
-        # Review id -> how long it waited, once it has ended.
+        # Review id -> how long it has waited.
         self.waits: dict[str, Wait] = {}
+        self.lessons: dict[str, list[Change]] = {}
 
         self._admissions: dict[str, Admitted | Denial] = {}
 
@@ -151,6 +156,13 @@ class Turn:
 
     def deny(self, ticket: Ticket, denial: Denial) -> None:
         self.move(ticket, "denied", *denial)
+        self.write_off(ticket)
+
+    def write_off(self, ticket: Ticket) -> None:
+        """A proposal's concern is kept even where no rival beat it."""
+        if ticket.request.op == "propose":
+            decision = ticket.decision
+            decision.writeup = write_off(ticket.request, decision.rule, decision.message)
 
     def expire_at(self, ticket: Ticket, expires: int | None) -> None:
         ticket.expires = expires
@@ -163,9 +175,13 @@ class Turn:
             return
         ticket.review = ticket.decision.review = None
         self.log_review(ticket, review, how, by)
-        # One that was withdrawn in good time says nothing about how long people take.
-        if how != "withdrawn" or review.overdue:
-            self.count_wait(review, answered=by is not None)
+        if by is not None or how == INSTRUCTION_CANCELLED:
+            self.count_wait(review, "answered")
+        elif how != "withdrawn" or review.overdue:
+            self.count_wait(review, "unanswered")
+        elif review.type != "tie":
+            # A tie is withdrawn whenever its members change, and its wait goes on.
+            self.count_wait(review, "withdrawn")
 
     def log_review(self, ticket: Ticket, review: Review, what: str, by: str | None = None) -> None:
         entry = {
@@ -185,11 +201,18 @@ class Turn:
         }
         self.record(ticket, "reviews", {k: v for k, v in entry.items() if v is not None})
 
-    def count_wait(self, review: Review, *, answered: bool) -> None:
+    def count_wait(self, review: Review, ending: Ending, until: int | None = None) -> None:
+        until = until or self.now
         is_usual = review.type != "unknown" and review.rule != "single_writer"
-        if is_usual and (answered or review.opened < self.now):
-            wait = Wait(subject_of(review), self.now - review.since, answered)
+        # Nobody is expected to answer an instruction that ends by itself.
+        was_awaited = review.opened < until and review.basis != "ttl"
+        if is_usual and (ending == "answered" or was_awaited):
+            wait = Wait(subject_of(review), review.id, until - review.since, ending)
             self.waits.setdefault(review.id, wait)
+
+    def learn(self, subject: str, lesson: Change) -> None:
+        """Saves a change that may move a calibrated timeout."""
+        self.lessons.setdefault(subject, []).append(lesson)
 
     def save(self, change: Change) -> None:
         self.changes.append(change)

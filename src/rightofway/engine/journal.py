@@ -25,28 +25,37 @@ def save(tx: Transaction, turn: Turn) -> None:
     for change in turn.changes:
         change.save(tx)
     for wait in turn.waits.values():
-        wait.save(tx)
-        if wait.subject.startswith("instructor:") or turn.policy.calibrates:
-            _relearn(tx, turn, wait.subject)
+        if timeouts.is_calibrated(turn.policy, wait.subject):
+            turn.learn(wait.subject, wait)
+        else:
+            wait.save(tx)
+    if turn.lessons:
+        _learn(tx, turn)
 
 
-def _relearn(tx: Transaction, turn: Turn, subject: str) -> None:
-    learnt = timeouts.relearn(tx, subject)
-    if learnt is None:
-        return
-    before = timeouts.load(tx).get(subject, timeouts.DEFAULT)
-    learnt.save(tx)
-    after = timeouts.load(tx)[subject]
-    if after[:2] != before[:2]:
-        turn.log(
-            "threshold",
-            [subject],
-            subject=subject,
-            seconds=after.length // SECOND,
-            basis=after.basis,
-            samples=after.samples,
-            was_seconds=before.length // SECOND,
-        )
+def _learn(tx: Transaction, turn: Turn) -> None:
+    """Saves what the turn learnt about waiting, and logs each threshold that this moves."""
+    before = timeouts.load(tx)
+    for subject, lessons in sorted(turn.lessons.items()):
+        for lesson in lessons:
+            lesson.save(tx)
+        learnt = timeouts.relearn(tx, subject)
+        if learnt.threshold.samples or subject in before:
+            learnt.save(tx)
+    after = timeouts.load(tx)
+    for subject in sorted(turn.lessons):
+        was, now = (each.get(subject, timeouts.DEFAULT) for each in (before, after))
+        if now[:2] != was[:2]:
+            turn.log(
+                "threshold",
+                [subject],
+                subject=subject,
+                seconds=now.length // SECOND,
+                basis=now.basis,
+                samples=now.samples,
+                was_seconds=was.length // SECOND,
+                was_basis=was.basis,
+            )
 
 
 def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> list[Draft]:

@@ -12,7 +12,8 @@ from rightofway.books.turn import Kind
 _KINDS = {
     "acts": ("act", "defer", "propose", "begin", "renew", "finish", "reverse", "assign"),
     "accounts": ("balance", "deposit"),
-    "instructions": ("instruct", "correct"),
+    "instructions": ("instruct",),
+    "calibration": ("correct", "calibrate"),
     "overview": ("inbox", "history"),
     "claims": ("claim", "release", "claims"),
     "bookings": ("book",),

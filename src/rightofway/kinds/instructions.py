@@ -1,19 +1,19 @@
-"""Giving and lifting instructions, and correcting a timeout. `books.gates` does the holding."""
+"""Giving and lifting instructions. `books.gates` does the holding."""
 
 from __future__ import annotations
 
 from rightofway.books import instructions, reviews, tickets
 from rightofway.books.tickets import Ticket
-from rightofway.books.timeouts import FLOOR, Learnt, Threshold
 from rightofway.books.turn import Answered, Due, Submitted, Turn
 from rightofway.policy.admission import Denial
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision, Rebuff, ok
-from rightofway.protocol.instructions import Correct, Instruct
+from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decoding import OPS
+from rightofway.protocol.instructions import Instruct
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
-from rightofway.values.spelling import listing
-from rightofway.values.times import format_duration
+from rightofway.values import names
+from rightofway.values.spelling import listing, quote, suggest
 
 
 def locks(request: Request, policy: Policy) -> list[Lock]:
@@ -33,8 +33,6 @@ def load(reader: Reader, turn: Turn) -> list[Ticket]:
 def step(turn: Turn, work: list[Ticket]) -> Decision | None:
     event, ticket = turn.event, turn.event.ticket
     assert ticket is not None
-    if isinstance(event, Submitted) and isinstance(event.request, Correct):
-        return _correct(turn, event.request, ticket, work)
     if isinstance(event, Submitted):
         _give(turn, ticket, event.caller)
     elif isinstance(event, Answered):
@@ -61,33 +59,22 @@ def _give(turn: Turn, ticket: Ticket, caller: Caller) -> None:
         "granted",
         "unopposed",
         f"{listing(request.to)} must hold {work}{but}.",
-        "Cancel it when they may go on.",
+        _doubt(turn.policy, request) + "Cancel it when they may go on.",
         expires=None if request.ttl is None else turn.now + request.ttl,
     )
 
 
-def _correct(turn: Turn, request: Correct, ticket: Ticket, work: list[Ticket]) -> Decision:
-    is_instruction = isinstance(ticket.request, Instruct)
-    subject = f"instructor:{ticket.author}" if is_instruction else ticket.waited_on
-    subjects = [ticket.request.about or ticket.id]
-    message = f"The decision on {ticket.id} is recorded as wrong."
-    if request.wait is None:
-        turn.log("correct", subjects)
-        return ok(message, id=ticket.id)
-    if subject is None:
-        raise Rebuff(
-            "error",
-            "wrong_state",
-            f"{ticket.id} never waited for anyone, so it has no timeout to change.",
-            "Leave `wait` out, or name a request that waited.",
-        )
-    turn.save(Learnt(subject, Threshold(request.wait, "correction", 1)))
-    turn.log("correct", subjects, subject=subject)
-    turn.recheck(each.id for each in work if each.review and each.waited_on == subject)
-    what, _, name = subject.partition(":")
-    queue = turn.policy.queue(name if what == "queue" else "instructions")
-    if (queue.timeout or queue.usual) != "calibrated":
-        cure = f"The queue {queue.name} has a fixed timeout: set it to `calibrated` to use this."
-        return ok(message, cure, id=ticket.id)
-    wait = format_duration(max(request.wait, FLOOR))
-    return ok(f"The timeout for the {what} {name} is now {wait}.", id=ticket.id)
+def _doubt(policy: Policy, request: Instruct) -> str:
+    """A misspelt name would hold nothing. It is not refused, since a later policy may add it."""
+    for name in request.to:
+        if not names.is_glob(name) and policy.identify(name, None) is None:
+            hint = suggest(name, policy.spec.scope.agents or ())
+            return f"The policy has no agent {quote(name)}, so that name holds nobody. {hint} "
+    kinds = policy.spec.scope.resources
+    if kinds == "*" or any(kind.actions is None for kind in kinds.values()):
+        return ""
+    known = [*(action for kind in kinds.values() for action in kind.actions or ()), *OPS]
+    for name in request.actions or ():
+        if not any(names.matches(action, name) for action in known):
+            return f"The policy lists no action {quote(name)}. {suggest(name, known)} "
+    return ""

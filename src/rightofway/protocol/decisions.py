@@ -104,6 +104,13 @@ class Proposed(Part, kw_only=True):
     text: str
 
 
+class Option(Part, kw_only=True):
+    """One way to settle a review, and what it would cost, in the words of those who would lose."""
+
+    text: str
+    cost: str
+
+
 class Handoff(ReviewRef, kw_only=True):
     """An open review, as the inbox shows it."""
 
@@ -121,6 +128,9 @@ class Handoff(ReviewRef, kw_only=True):
     signatures: int
     on_timeout: str
     then: str
+    options: list[Option] = []
+    # The question, the options and their costs, the default and the deadline, as lines of text.
+    note: str = ""
 
 
 class Standing(Part, kw_only=True):

@@ -10,7 +10,7 @@ import msgspec
 from rightofway.protocol.accounts import Balance, Deposit
 from rightofway.protocol.acts import Act, Assign, Begin, Defer, Finish, Propose, Renew, Reverse
 from rightofway.protocol.base import Request
-from rightofway.protocol.instructions import Correct, Instruct
+from rightofway.protocol.instructions import Calibrate, Correct, Instruct
 from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
@@ -22,7 +22,7 @@ AnyRequest = (
     Act | Defer | Propose | Begin | Renew | Finish | Reverse | Assign
     | Balance | Deposit
     | Status | Cancel | Approve | Reject | Inbox | History
-    | Instruct | Correct
+    | Instruct | Correct | Calibrate
 )
 # fmt: on
 OPS: dict[str, type[Request]] = {shape.op: shape for shape in get_args(AnyRequest)}

@@ -1,4 +1,4 @@
-"""Requests that tell agents to wait, and that correct how long they do."""
+"""Requests that tell agents to wait, and that set how long they do."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from rightofway.values.times import Duration
 
 # No resource can be spelt like this, since it has no colon.
 ALL_INSTRUCTIONS = "instructions"
+# How many waits a calibrated timeout is learnt from, and so the most worth importing.
+LATEST_SAMPLES = 5000
 
 
 class Instruct(Filed, kw_only=True):
@@ -66,3 +68,37 @@ class Correct(FollowUp, kw_only=True):
     def check(self) -> None:
         super().check()
         check_ttl(self.wait, "wait")
+
+
+class PastWait(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """How long an answer took or, if none came, how long there was none."""
+
+    length: Duration
+    answered: bool = True
+
+
+class Calibrate(Request, kw_only=True):
+    """Sets the imported history of an instructor or a queue. Each list replaces the last one."""
+
+    needs = "admin"
+
+    instructor: str | None = None
+    queue: str | None = None
+    # Oldest first.
+    waits: list[PastWait] | None = None
+    spells: list[Duration] | None = None
+
+    @property
+    def subject(self) -> str:
+        return f"instructor:{self.instructor}" if self.queue is None else f"queue:{self.queue}"
+
+    def check(self) -> None:
+        super().check()
+        if (self.instructor is None) == (self.queue is None):
+            raise InvalidValueError("Say whose history it is with one of `instructor` and `queue`.")
+        field, _, name = self.subject.partition(":")
+        names.check_name(field, name)
+        if self.waits is None and self.spells is None:
+            raise InvalidValueError("`calibrate` needs `waits`, `spells` or both.")
+        if max(len(self.waits or ()), len(self.spells or ())) > LATEST_SAMPLES:
+            raise InvalidValueError(f"Send only the latest {LATEST_SAMPLES} waits or spells.")

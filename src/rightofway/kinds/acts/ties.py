@@ -19,13 +19,11 @@ from rightofway.kinds.acts.contest import (
     write_up,
 )
 from rightofway.protocol.decisions import Rebuff
-from rightofway.protocol.writeups import place_of
+from rightofway.protocol.writeups import tie_question
 from rightofway.values import limits
-from rightofway.values.spelling import listing
 
 # In `notes`: no person had refused anything like this ticket when its tie began.
 _UNREFUSED = "unrefused"
-_NAMED_IN_QUESTION = 4
 
 
 def _in_tie(ticket: Ticket) -> bool:
@@ -70,10 +68,7 @@ def _hold(contest: Contest, group: list[Ticket], ties: dict[str, list[Meeting]])
         return
 
     # A newcomer makes it a new question, so an answer to the old one must not count.
-    sides = [describe(member) for member in group[:_NAMED_IN_QUESTION]]
-    sides += ["others"] * (len(group) > _NAMED_IN_QUESTION)
-    about = place_of(group[0].request)
-    question = f"The ladder cannot choose between {listing(sides)} on {about}."
+    question = tie_question([member.request for member in group])
     review = reviews.draft_tie(
         turn, group[0], tie, question, parties=reviews.parties(group), may_proceed=True
     )

@@ -2,8 +2,12 @@
 CREATE TABLE waits (
     seq SERIAL,
     subject TEXT NOT NULL,
+    -- Null for imported history.
+    review TEXT,
     length BIGINT NOT NULL,
-    answered BIGINT NOT NULL
+    -- answered, unanswered or withdrawn.
+    ending TEXT NOT NULL,
+    UNIQUE (subject, review)
 );
 CREATE INDEX waits_subject ON waits (subject, seq);
 
