@@ -6,7 +6,7 @@ one transaction.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from rightofway.books.marks import Marks
@@ -105,7 +105,11 @@ class Turn:
     def facts(self, request: Request) -> list[Facts]:
         """One set for each resource that the request names, and at least one."""
         policy, owner = self.policy, self.marks.owner
-        first = admission.gather_facts(policy, request, owner=owner, precedent=self.precedent)
+        own = self.event.ticket
+        arrived = own.arrived if own is not None and own.request is request else self.now
+        first = admission.gather_facts(
+            policy, request, owner=owner, precedent=self.precedent, arrived=arrived
+        )
         if len(request.targets) < 2:
             return [first]
         others = request.targets[1:]
@@ -242,6 +246,11 @@ def resource_locks(request: Request, policy: Policy) -> list[Lock]:
     if not locks and (about := request.about) is not None:
         locks.append((RESOURCE, about))
     return locks
+
+
+# A kind whose closed tickets can change state untouched also has a `refresh`. Before a ticket is
+# shown, that brings its decision up to date. What it returns only saves work, and is not logged.
+Refresh = Callable[[Reader, Policy, Ticket], Sequence[Change]]
 
 
 class Kind(Protocol):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rightofway.books import instructions, marks, precedents, reviews, tickets, timeouts
 from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Answered, Due, Event, Rechecked, Submitted, Turn
+from rightofway.books.turn import Answered, Due, Event, Rechecked, Refresh, Submitted, Turn
 from rightofway.engine import admission, answers, journal, keys
 from rightofway.engine.routing import has_kind, kind_of
 from rightofway.policy.model import Caller
@@ -56,6 +56,8 @@ class Session:
             raise Overdue
 
         caller = admission.identify(policy, request)
+        if earlier is not None:
+            self._refresh(earlier, save=not request.dry_run)
         if isinstance(request, Filed):
             assert ticket_id is not None
             if earlier is None or not keys.is_retry(request, earlier):
@@ -78,6 +80,12 @@ class Session:
         own = ticket.request
         self.tx.lock([*locks, *kind_of(own.op).locks(own, self.policy)])
         return tickets.find(self.tx, ticket.id) if self.tx.concurrent else ticket
+
+    def _refresh(self, ticket: Ticket, *, save: bool) -> None:
+        refresh: Refresh | None = getattr(kind_of(ticket.request.op), "refresh", None)
+        changes = refresh(self.tx, self.policy, ticket) if refresh else ()
+        for change in changes if save else ():
+            change.save(self.tx)
 
     def _follow_up(self, request: FollowUp, caller: Caller, ticket: Ticket | None) -> Decision:
         if ticket is None:

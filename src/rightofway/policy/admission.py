@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from rightofway.policy import beliefs
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Rank
@@ -11,6 +12,7 @@ from rightofway.policy.model import Caller, Policy
 from rightofway.policy.spec import RuleSpec
 from rightofway.protocol.acts import Act, Contending, Propose
 from rightofway.protocol.base import Request
+from rightofway.protocol.memory import Remember
 from rightofway.values.spelling import quote, suggest
 
 
@@ -35,8 +37,14 @@ def gather_facts(
     resource: str | None = None,
     owner: str | None = None,
     precedent: str | None = None,
+    arrived: int = 0,
 ) -> Facts:
-    """`owner` is an assigned one, and `precedent` the choice of the topic's closest precedent."""
+    """`owner` is an assigned one, and `precedent` the choice of the topic's closest precedent.
+
+    `arrived` is when the store got the request, by the store's clock.
+    """
+    if isinstance(request, Remember):
+        return beliefs.facts_of(policy, beliefs.belief_of(request, arrived))
     caller = policy.identify(request.agent, request.person)
     role = caller.role if caller else None
     source = "agent" if request.person is None else "human"

@@ -64,7 +64,9 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
     sequence_number: int | None = None
     trust: Decimal | None = None
     authority: Decimal | None = None
-    as_of: Any = None
+    as_of: str | None = None
+    # What `compare: belief.as_of` orders by: the exact time, then arrival if the store dated it.
+    said: tuple[int, int] | None = None
     confidence: Decimal | None = None
     digest: str | None = None
     slot: str | None = None

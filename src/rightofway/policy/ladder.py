@@ -53,6 +53,8 @@ def _scorer(fact: str) -> Callable[[Facts], Any]:
     get = compile_fact(fact)
     if fact == "observation.sequence_number":
         return lambda facts: None if (number := get(facts)) is None else (facts.observed, number)
+    if fact == "belief.as_of":
+        return lambda facts: None if facts.said is None else ("time", facts.said)
 
     def score(facts: Facts) -> Any:
         value = get(facts)

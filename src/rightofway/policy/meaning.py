@@ -8,13 +8,23 @@ from typing import Any, NamedTuple
 import msgspec
 
 from rightofway.policy.conditions import condition_meaning
-from rightofway.policy.spec import AgentSpec, KindSpec, PolicySpec, RuleSpec, RungSpec, ScopeSpec
+from rightofway.policy.spec import (
+    AgentSpec,
+    KindSpec,
+    MemorySpec,
+    PolicySpec,
+    RuleSpec,
+    RungSpec,
+    ScopeSpec,
+)
 from rightofway.values import names
 from rightofway.values.plain import canonical, digest
 from rightofway.values.times import Duration
 
 _FOR_THE_READER = {"policy_version", "changes", "beats", "counterexample"}
-_FIRST_MATCH = {(ScopeSpec, "agents"), (KindSpec, "owner")}
+_FIRST_MATCH = {
+    *((ScopeSpec, "agents"), (KindSpec, "owner"), (MemorySpec, "slots"), (MemorySpec, "writers"))
+}
 _UNORDERED = {
     *("actions", "answered_by", "approvers", "competence", "instructors", "not_after", "payees")
 }

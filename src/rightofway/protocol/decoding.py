@@ -11,6 +11,7 @@ from rightofway.protocol.accounts import Balance, Deposit
 from rightofway.protocol.acts import Act, Assign, Begin, Defer, Finish, Propose, Renew, Reverse
 from rightofway.protocol.base import Request
 from rightofway.protocol.instructions import Calibrate, Correct, Instruct
+from rightofway.protocol.memory import Recall, Remember
 from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
@@ -21,6 +22,7 @@ from rightofway.values.spelling import quote, suggest
 AnyRequest = (
     Act | Defer | Propose | Begin | Renew | Finish | Reverse | Assign
     | Balance | Deposit
+    | Remember | Recall
     | Status | Cancel | Approve | Reject | Inbox | History
     | Instruct | Correct | Calibrate
 )

@@ -1,0 +1,93 @@
+"""A belief, and what the rules see of it. It holds no trust: the active policy scores it."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+import msgspec
+
+from rightofway.policy import trust
+from rightofway.policy.facts import Facts
+from rightofway.policy.model import Policy
+from rightofway.protocol.memory import SUBJECT, Remember
+from rightofway.values.plain import decode, digest, to_json
+from rightofway.values.times import SECOND, format_time, parse_time
+
+
+class Belief(msgspec.Struct, gc=False):
+    """Its fields are the columns of the table `beliefs`, which describes them."""
+
+    id: str
+    resource: str
+    slot: str
+    writer: str
+    is_person: int
+    value: str
+    value_key: str
+    retract: int
+    relayed: int
+    confidence: str
+    said: int
+    arrival: int
+    digest: str
+    context: str | None
+
+
+def belief_of(request: Remember, arrived: int, arrival: int = 0, ticket_id: str = "") -> Belief:
+    """`arrival` orders it among the beliefs that the store dates to the same instant."""
+    said = None if request.as_of is None else parse_time(request.as_of)
+    if said is not None and said <= arrived:
+        arrival = 0
+    else:
+        said = arrived
+    context = [request.channel, request.params, request.observation]
+    return Belief(
+        id=ticket_id,
+        resource=request.about,
+        slot=request.slot,
+        writer=request.caller,
+        is_person=int(request.person is not None),
+        value=to_json(request.value),
+        value_key=digest(request.value),
+        retract=int(request.retract),
+        relayed=int(request.relayed),
+        confidence="1" if request.confidence is None else str(request.confidence),
+        said=said,
+        arrival=arrival,
+        digest=digest([request.caller, request.value, request.retract]),
+        context=to_json(context) if any(context) else None,
+    )
+
+
+def facts_of(policy: Policy, belief: Belief) -> Facts:
+    name, is_person = belief.writer, bool(belief.is_person)
+    caller = policy.identify(None, name) if is_person else policy.identify(name, None)
+    score = trust.score(
+        policy.spec.merge.memory,
+        name,
+        belief.slot,
+        is_person=is_person,
+        relayed=bool(belief.relayed),
+    )
+    facts = Facts(
+        name,
+        caller.role if caller else None,
+        "human" if is_person else "agent",
+        Remember.op,
+        resource=belief.resource,
+        kind=SUBJECT.rstrip(":"),
+        name=belief.resource.removeprefix(SUBJECT),
+        trust=score.trust,
+        authority=score.authority,
+        # Whole seconds, since only then does the text sort as the time does.
+        as_of=format_time(belief.said - belief.said % SECOND),
+        said=(belief.said, belief.arrival),
+        confidence=Decimal(belief.confidence),
+        digest=belief.digest,
+        slot=belief.slot,
+    )
+    if belief.context is not None:
+        facts.channel, facts.params, observation = decode(belief.context)
+        facts.observed = (observation or {}).get("source")
+        facts.sequence_number = (observation or {}).get("sequence_number")
+    return facts

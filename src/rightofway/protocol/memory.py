@@ -1,0 +1,97 @@
+"""Requests about what is believed of a subject."""
+
+from __future__ import annotations
+
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+from rightofway.protocol.base import Filed, Request, check_page
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import check_number, encode
+from rightofway.values.times import format_time, parse_time
+
+# What a subject's beliefs, log entries and reviews are filed under, before its name.
+SUBJECT = "subject:"
+VALUE_BYTES = 64 * 1024
+
+
+def spell(name: str) -> str:
+    """The one spelling of a subject or a slot."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _checked_name(field: str, name: str) -> str:
+    names.check_label(field, name)
+    return spell(name)
+
+
+def _in_utc(as_of: str | None, zone: str | None) -> str | None:
+    """One spelling for one instant, so that a retry from another zone is still a retry."""
+    try:
+        return None if as_of is None else format_time(parse_time(as_of, zone))
+    except InvalidValueError as error:
+        raise InvalidValueError(f"`as_of`: {error}") from None
+
+
+class Remember(Filed, kw_only=True):
+    """States a belief about one slot of a subject, or retracts a value."""
+
+    needs_key = False
+    governed = True
+    confirmable = True
+
+    subject: str
+    slot: str
+    value: Any = None
+    as_of: str | None = None
+    zone: str | None = None
+    # None stands for 1.
+    confidence: Decimal | None = None
+    relayed: bool = False
+    retract: bool = False
+
+    @property
+    def about(self) -> str:
+        return SUBJECT + self.subject
+
+    def check(self) -> None:
+        super().check()
+        self.subject = _checked_name("subject", self.subject)
+        self.slot = _checked_name("slot", self.slot)
+        self.as_of, self.zone = _in_utc(self.as_of, self.zone), None
+        if self.value is None and not self.retract:
+            raise InvalidValueError("`remember` needs a `value`. To take one back, add `retract`.")
+        if len(encode(self.value)) > VALUE_BYTES:
+            raise InvalidValueError(
+                f"`value` is larger than {VALUE_BYTES} bytes. Store it elsewhere, and link to it."
+            )
+        if self.confidence is not None:
+            if not (self.confidence.is_finite() and 0 <= self.confidence <= 1):
+                raise InvalidValueError("`confidence` must be from 0 to 1, such as 0.8.")
+            self.confidence = None if self.confidence == 1 else check_number(self.confidence)
+
+
+class Recall(Request, kw_only=True):
+    """Reads a slot's value and a page of its history, or with no slot, a subject's values."""
+
+    needs = "reader"
+
+    subject: str
+    slot: str | None = None
+    as_of: str | None = None
+    zone: str | None = None
+    cursor: int = 0
+    limit: int = limits.PAGE
+
+    @property
+    def about(self) -> str:
+        return SUBJECT + self.subject
+
+    def check(self) -> None:
+        super().check()
+        self.subject = _checked_name("subject", self.subject)
+        self.slot = None if self.slot is None else _checked_name("slot", self.slot)
+        self.as_of, self.zone = _in_utc(self.as_of, self.zone), None
+        check_page(self.limit, self.cursor)
