@@ -7,6 +7,7 @@ import click
 
 from rightofway.api.locate import POLICY_FILE, POLICY_VARIABLE
 from rightofway.cli import options, output
+from rightofway.policy import schema
 
 _TEMPLATES = Path(__file__).parents[2] / "templates"
 _NAMES = sorted(policy.parent.name for policy in _TEMPLATES.glob(f"*/{POLICY_FILE}"))
@@ -27,10 +28,15 @@ def command(template: str, as_json: bool) -> None:
     policy.parent.mkdir(parents=True, exist_ok=True)
     for target, source in targets.items():
         target.write_bytes(source.read_bytes())
+    written = list(targets)
+    # Several policies in one folder share it.
+    if not (for_editors := policy.parent / schema.FILE).exists():
+        for_editors.write_text(schema.schema_text(), encoding="utf-8")
+        written.append(for_editors)
     if as_json:
-        output.json_line({"template": template, "files": list(targets)})
+        output.json_line({"template": template, "files": written})
         return
-    output.say(f"Wrote {', '.join(map(str, targets))} from the {template} template.")
+    output.say(f"Wrote {', '.join(map(str, written))} from the {template} template.")
     output.say("Next: put your own agents and people in it, and run `rightofway check`.")
     for target in targets:
         if target.suffix == ".jsonl":

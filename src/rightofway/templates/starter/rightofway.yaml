@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=rightofway.schema.json
 # Who goes when agents collide. After an edit, run `rightofway check`.
 policy_version: 1
 # A draft can be edited freely, but moves no money. Once it is final, each edit
