@@ -1,63 +1,97 @@
-"""Runs test cases: requests with expected decisions, each case on a fresh simulated store."""
+"""Runs test cases: requests with expected decisions, each order on a fresh simulated store."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
+from rightofway.audit.case_files import Case, Step, load_cases
+from rightofway.audit.coverage import Deciders
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import loading
-from rightofway.policy.document import parse_yaml, read_text
 from rightofway.policy.model import Policy
 from rightofway.values.plain import same
 
-Step = dict[str, Any]
+__all__ = ["Case", "Fault", "Run", "first_fault", "load_cases", "matches", "run"]
 
 
-class Case(NamedTuple):
-    name: str
-    policy: Policy
-    steps: list[Step]
-
-
-class Fault(NamedTuple):
-    sent: Step
+class Mismatch(msgspec.Struct):
+    field: str
     wanted: Any
+    got: Any
+
+
+class Fault(msgspec.Struct):
+    """The first step whose decision was not the one expected."""
+
+    line: int | None
+    sent: dict[str, Any]
+    mismatches: list[Mismatch]
     got: dict[str, Any]
+    # The lines of the steps up to this one, as they were sent, if they may come in other orders.
+    order: list[int | None] | None
 
 
-def load_cases(path: Path) -> list[Case]:
-    suite = parse_yaml(read_text(path), str(path)).root
-    policy = loading.load(path.parent / suite["policy"])
-    return [Case(case["name"], policy, case["steps"]) for case in suite["cases"]]
+class Run(NamedTuple):
+    case: Case
+    fault: Fault | None
+    # The names of the rungs and rules that decided something in it.
+    reached: set[str]
 
 
-def orders(steps: list[Step]) -> Iterator[list[Step]]:
+def orders(case: Case) -> Iterator[list[Step]]:
     """Every sequence of requests that the steps allow."""
-    choices = [itertools.permutations(step.get("any_order", [step])) for step in steps]
+    choices = map(itertools.permutations, case.steps)
     return ([*itertools.chain(*picked)] for picked in itertools.product(*choices))
 
 
-def matches(wanted: Any, got: Any) -> bool:
+def mismatches(wanted: Any, got: Any, field: str = "") -> Iterator[Mismatch]:
     """Mappings match on the keys that `wanted` names, and lists item by item."""
-    if isinstance(wanted, dict):
-        return isinstance(got, dict) and all(matches(v, got.get(k)) for k, v in wanted.items())
-    if isinstance(wanted, list):
-        return isinstance(got, list) and len(wanted) == len(got) and all(map(matches, wanted, got))
-    return same(wanted, got)
+    if isinstance(wanted, dict) and isinstance(got, dict):
+        for key, item in wanted.items():
+            yield from mismatches(item, got.get(key), f"{field}.{key}" if field else key)
+    elif isinstance(wanted, list) and isinstance(got, list) and len(wanted) == len(got):
+        for index, pair in enumerate(zip(wanted, got, strict=True)):
+            yield from mismatches(pair[0], pair[1], f"{field}[{index}]")
+    elif not same(wanted, got):
+        yield Mismatch(field, wanted, got)
+
+
+def matches(wanted: Any, got: Any) -> bool:
+    return next(mismatches(wanted, got), None) is None
+
+
+def _judge(step: Step, got: dict[str, Any]) -> list[Mismatch]:
+    if step.expect is not None:
+        return list(mismatches(step.expect, got))
+    # A step with no `expect` sets the scene, so it must at least be accepted.
+    is_accepted = got["status"] not in ("error", "denied")
+    return [] if is_accepted else [Mismatch("status", "no error or denial", got["status"])]
+
+
+def run(
+    case: Case,
+    simulate: Callable[[Policy], Simulation] = Simulation,
+    advance: Callable[[int], None] = lambda orders: None,
+) -> Run:
+    """Stops at the first fault. `advance` is told of the orders as they are done."""
+    deciders, reached, left = Deciders(case.policy), set(), case.order_count
+    for steps in orders(case):
+        with simulate(case.policy) as simulation:
+            for count, step in enumerate(steps, 1):
+                got = simulation.submit(step.request).to_dict()
+                reached |= deciders.behind(got)
+                if wrong := _judge(step, got):
+                    order = [each.line for each in steps[:count]] if case.order_count > 1 else None
+                    advance(left)
+                    return Run(case, Fault(step.line, step.request, wrong, got, order), reached)
+            reached |= deciders.in_log(simulation.store)
+        left -= 1
+        advance(1)
+    return Run(case, None, reached)
 
 
 def first_fault(case: Case, simulate: Callable[[Policy], Simulation] = Simulation) -> Fault | None:
-    for steps in orders(case.steps):
-        with simulate(case.policy) as simulation:
-            for step in steps:
-                sent = {name: value for name, value in step.items() if name != "expect"}
-                got, wanted = simulation.submit(sent).to_dict(), step.get("expect")
-                # A step with no `expect` sets the scene, so it must at least be accepted.
-                if not (
-                    matches(wanted, got) if wanted else got["status"] not in ("error", "denied")
-                ):
-                    return Fault(sent, wanted, got)
-    return None
+    return run(case, simulate).fault

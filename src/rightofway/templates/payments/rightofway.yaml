@@ -1,9 +1,10 @@
-# Agents that pay invoices. After an edit, run `rightofway check`. Once a store
-# has used this file, each edit also needs `rightofway policy bump`.
+# yaml-language-server: $schema=rightofway.schema.json
+# Agents that pay invoices. After an edit, run `rightofway check` and `rightofway test`.
+# Once a store has used this file, each edit also needs `rightofway policy bump`.
 policy_version: 1
 
 scope:
-  people: {dana: admin, lee: approver}
+  people: {dana: admin, lee: approver, sam: viewer}
   agents:
     invoice-agent: payables
     treasury-agent: finance
@@ -11,6 +12,7 @@ scope:
     audit-agent: compliance
   resources:
     invoice:
+      owner: {"petty-*": cash-agent}
       actions:
         pay: {money: true}                    # once per invoice, whoever asks
         refund: {money: true, once: false}
@@ -23,13 +25,23 @@ scope:
       when: action.payee in ["v-13"]
       then: deny
       reason: Vendor v-13 is under investigation.
+      counterexample: a blocked vendor can still be refunded
 
 # Rivals are compared rung by rung, and the first rung that separates them decides.
+# Each counterexample names a case in cases.yaml that its rung leaves alone on purpose.
 ladder:
-  - {id: human_override, when: action.source == "human"}
-  - {id: owner_agent, when: agent.id == resource.owner_agent_id}
-  - {id: role_seniority, order: [compliance, finance, payables]}
-  - {id: freshness, compare: observation.sequence_number}
+  - id: human_override
+    when: action.source == "human"
+    counterexample: two people tie, whatever their level
+  - id: owner_agent
+    when: agent.id == resource.owner_agent_id
+    counterexample: an owner has no standing on other invoices
+  - id: role_seniority
+    order: [compliance, finance, payables]
+    counterexample: equal roles with nothing else between them tie
+  - id: freshness
+    compare: observation.sequence_number
+    counterexample: sequence numbers from different systems tie
   - {id: escalate, queue: conflicts, timeout_minutes: 30}    # a tie goes to a person
 
 money:
