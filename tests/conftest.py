@@ -1,5 +1,7 @@
 import os
 import textwrap
+from contextlib import closing
+from importlib.util import find_spec
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +12,7 @@ from rightofway.cli.main import main
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loading
 from support import POLICIES
+from support.postgres import Cluster, find_programs
 
 settings.register_profile(
     "seeded",
@@ -28,22 +31,47 @@ def _own_environment(monkeypatch):
         monkeypatch.delenv(name)
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(scope="session")
+def cluster():
+    """This test process's own PostgreSQL server."""
+    give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+    if not find_spec("psycopg_pool"):
+        give_up('The PostgreSQL tests need the driver: pip install -e ".[postgres]"')
+    if not find_programs():
+        give_up("The PostgreSQL tests need `initdb`: install PostgreSQL, or put it on the PATH.")
+    with Cluster() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def _recycler(cluster):
+    from support.recycling import Recycler
+
+    with closing(Recycler(cluster)) as recycler:
+        yield recycler
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
 def backend(request):
     """A test that asks for this, through any fixture below, runs once on each back end."""
     return request.param
 
 
 @pytest.fixture
-def store(backend, tmp_path):
+def store(backend, tmp_path, request):
     """The location of a store that does not exist yet."""
+    if backend == "postgres":
+        return request.getfixturevalue("cluster").new_store()
     return str(tmp_path / "store.db")
 
 
 @pytest.fixture
-def new_simulation(backend):
+def new_simulation(backend, request):
     """Makes a `Simulation` of a loaded policy."""
-    return Simulation
+    if backend == "sqlite":
+        return Simulation
+    recycler = request.getfixturevalue("_recycler")
+    return lambda policy, **more: Simulation(policy, recycler.take(), **more)
 
 
 @pytest.fixture

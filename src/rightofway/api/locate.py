@@ -63,11 +63,16 @@ def deciding_policy(found: Path) -> Path:
     return shared if shared.is_file() and shared != found.parent.resolve() / found.name else found
 
 
+def named_store(given: str | os.PathLike[str] | None = None) -> str | None:
+    """The given store, else the environment's."""
+    named = given or os.environ.get(STORE_VARIABLE)
+    return os.fspath(named) if named else None
+
+
 def find_store(policy: Path, given: str | os.PathLike[str] | None = None) -> str:
     """The given store, else the environment's, else `.rightofway/store.db` beside the policy."""
-    named = given or os.environ.get(STORE_VARIABLE)
-    if named:
-        return os.fspath(named)
+    if named := named_store(given):
+        return named
     real = policy.resolve()
     shared = in_main_worktree(real).parent
     return str((shared if shared.is_dir() else real.parent) / ".rightofway" / "store.db")

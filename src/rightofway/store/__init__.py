@@ -2,15 +2,44 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
+from rightofway.store import schema
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import StoreError
 
+# A mangled URL or libpq's `host=...` form must not become a new SQLite file named after a password.
+_NO_PATH = r"(?is).*://|\s*postgres(ql)?(\+\w+)?:|\s*(host|hostaddr|port|dbname|user|password)\s*="
 
-def open_store(location: str | Path) -> Store:
-    """Opens the store at a path, creating or migrating it if need be."""
-    if "://" in str(location):
-        raise StoreError("That kind of store is not supported. Give the path of a SQLite file.")
+
+def is_url(location: str | Path) -> bool:
+    text = str(location)
+    return (":" in text or "=" in text) and re.match(_NO_PATH, text) is not None
+
+
+def open_store(location: str | Path, *, create: bool = True) -> Store:
+    """Opens the store at a path or a PostgreSQL URL, migrating it if need be."""
+    if is_url(location):
+        return open_postgres(str(location), create=create)
+    if not create and not Path(location).expanduser().exists():
+        raise schema.missing(str(location))
     return SqliteStore(Path(location))
+
+
+def open_postgres(url: str, *, create: bool = True, temporary: bool = False) -> Store:
+    if not url.lstrip().lower().startswith("postgres"):
+        raise StoreError(
+            "That kind of store is not supported. Give the path of a SQLite file, or a URL such "
+            "as postgresql://USER@HOST/DATABASE."
+        )
+    try:
+        from rightofway.store.postgres import PostgresStore
+    except ImportError as error:
+        cause = str(error).partition("\n")[0]
+        raise StoreError(
+            f"A PostgreSQL store needs the `postgres` extra ({cause}). "
+            'In a clone of rightofway, run: pip install ".[postgres]"'
+        ) from None
+    return PostgresStore(url, create=create, temporary=temporary)

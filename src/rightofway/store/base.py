@@ -16,9 +16,13 @@ Row = tuple[Any, ...]
 
 # Locks are taken in tiers, and by name within one, so no two transactions wait on each other.
 Lock = tuple[int, str]
-WORLD, KEY, RESOURCE, ACCOUNT = range(4)
+WORLD, KEY, RESOURCE, ACCOUNT, THRESHOLD, LOG = range(6)
 # Every transaction shares the world. One that names it has it to itself, and needs no other lock.
 WHOLE_WORLD: Lock = (WORLD, "")
+# Taken last, by `append`.
+LOG_HEAD: Lock = (LOG, "")
+# The longest wait for a lock.
+LOCK_SECONDS = 30.0
 
 
 class OutOfOrder(Exception):  # noqa: N818 - a signal to the engine, not a fault
@@ -95,6 +99,12 @@ class Transaction(ABC):
     def run(self, sql: str, args: Sequence[Any] = ()) -> None:
         """Runs a statement that returns nothing."""
 
+    def expect(self, sql: str, args: Sequence[Any]) -> None:  # noqa: B027
+        """A hint that this will be read before the next lock or write. It may save a round trip."""
+
+    def resume_serial(self, table: str, column: str) -> None:  # noqa: B027
+        """Has a SERIAL column go on from its greatest value, after rows came with their own."""
+
     @abstractmethod
     def head(self) -> Head: ...
 
@@ -104,6 +114,24 @@ class Transaction(ABC):
 
         The first is recorded as the cause of the rest.
         """
+
+
+class Ahead:
+    """A reader that finds nothing, and has its transaction expect each query that it is asked."""
+
+    def __init__(self, tx: Transaction) -> None:
+        self._tx = tx
+
+    def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
+        self._tx.expect(sql, args)
+        return []
+
+    def row(self, sql: str, args: Sequence[Any] = ()) -> Row | None:
+        self._tx.expect(sql, args)
+        return None
+
+    def lock(self, locks: Iterable[Lock]) -> None:
+        self._tx.lock(locks)
 
 
 class Store(ABC):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from rightofway.store.base import Reader, Transaction
+from rightofway.store.base import Reader, Store, Transaction
 from rightofway.values.errors import StoreError
 
 FORMAT = 1
@@ -45,6 +45,39 @@ def migrate(tx: Transaction, present: int, dialect: Mapping[str, str]) -> None:
     if present == 0:
         tx.run("INSERT INTO store (id, format) VALUES (?, ?)", (os.urandom(16).hex(), FORMAT))
     tx.run("UPDATE store SET format = ?", (FORMAT,))
+
+
+def check_standing(store: Store, present_id: str, moved_to: str | None) -> None:
+    """Comes before anything is logged, so that it also stops a process that opened it earlier."""
+    if moved_to is not None:
+        raise moved(store.location, moved_to)
+    if present_id != store.id:
+        raise replaced(store.location)
+
+
+def moved(location: str, moved_to: str) -> StoreError:
+    return StoreError(
+        f"The store {location} has moved to {moved_to}, so nothing is granted here. "
+        "Name the new one with `store=`, --store or RIGHTOFWAY_STORE."
+    )
+
+
+def replaced(location: str) -> StoreError:
+    return StoreError(
+        f"The store {location} was deleted or replaced while it was open. "
+        "Put it back, or restart this program to use what is there now."
+    )
+
+
+def missing(location: str) -> StoreError:
+    return StoreError(f"There is no store in use at {location}. Check the path or URL.")
+
+
+def stuck(location: str, seconds: float) -> StoreError:
+    return StoreError(
+        f"The store {location} has been locked for {seconds:g} seconds. A process that uses it "
+        "may be stopped or in a debugger: resume or end it, and retry."
+    )
 
 
 def damaged(location: str, how: str) -> StoreError:

@@ -1,6 +1,7 @@
 -- Times are microseconds since the Unix epoch. Amounts are minor units.
 
-CREATE TABLE store (id TEXT NOT NULL, format BIGINT NOT NULL);
+-- Once `moved_to` is set, its copy there decides, and nothing more is logged here.
+CREATE TABLE store (id TEXT NOT NULL, format BIGINT NOT NULL, moved_to TEXT);
 
 -- The last revision is the active policy. A draft can have several revisions of one version.
 CREATE TABLE policies (

@@ -1,0 +1,140 @@
+"""Moving a store, and backing one up: every row of every table, between any two back ends."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from rightofway.store import schema
+from rightofway.store.base import WHOLE_WORLD, Reader, Row, Store, Transaction
+from rightofway.store.disk import make_folder
+from rightofway.store.sqlite import SqliteStore
+from rightofway.values.errors import StoreError
+
+_PAGE = 200
+
+
+class Table(NamedTuple):
+    name: str
+    columns: list[str]
+    key: list[str]
+    # The column that the store numbers by itself.
+    serial: str | None
+
+
+class Copied(NamedTuple):
+    rows: int
+    entries: int
+    # The hash of the last entry, as the copy has it.
+    head: str
+
+
+@cache
+def tables() -> list[Table]:
+    """Every table but `store`, as the migrations make them."""
+    found = []
+    with closing(SqliteStore(None)) as model, model.reading() as reader:
+        names = reader.rows("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid")
+        for (name,) in names:
+            info = reader.rows("SELECT name, type, pk FROM pragma_table_info(?)", (name,))
+            key = [column for column, _, place in sorted(info, key=lambda row: row[2]) if place]
+            serial = next((row[0] for row in info if row[1:] == ("INTEGER", 1)), None)
+            found.append(Table(name, [row[0] for row in info], key, serial))
+    return [table for table in found if table.name != "store"]
+
+
+def move(source: Store, target: Store) -> Copied:
+    """Copies `source` into an empty store, and retires it.
+
+    It is retired before the copy commits, so there is no instant at which both would pay. If this
+    is killed in between, neither does, until it is run again.
+    """
+    if source.id == target.id:
+        raise _not_empty(target)
+    with target.transaction([WHOLE_WORLD]) as tx:
+        if any(tx.row(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables()):
+            raise _not_empty(target)
+        is_retired_here = _retire(source, target.location)
+        try:
+            return _copy(source, tx)
+        except BaseException:
+            # The copy will not commit. A failure of the commit itself leaves that in doubt.
+            if is_retired_here:
+                with source.transaction([WHOLE_WORLD]) as undoing:
+                    undoing.run("UPDATE store SET moved_to = NULL")
+            raise
+
+
+def _retire(source: Store, new_location: str) -> bool:
+    """Waits for the requests under way. False if an earlier try at this move has retired it."""
+    with source.transaction([WHOLE_WORLD]) as tx:
+        (moved_to,) = tx.rows("SELECT moved_to FROM store")[0]
+        if moved_to not in (None, new_location):
+            raise schema.moved(source.location, moved_to)
+        tx.run("UPDATE store SET moved_to = ?", (new_location,))
+    return moved_to is None
+
+
+def _not_empty(target: Store) -> StoreError:
+    return StoreError(
+        f"The store {target.location} is not empty, and two logs cannot be merged. "
+        "Copy to a new file, database or schema."
+    )
+
+
+def back_up(source: Store, path: Path) -> Copied:
+    """Writes one instant of `source` to a new SQLite file, which appears whole or not at all."""
+    if path.exists() or Path(f"{path}-wal").exists():
+        raise StoreError(f"{path} already exists. Give the backup a new name.")
+    make_folder(path.parent)
+    with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as folder:
+        partial = Path(folder, "partial")
+        with closing(SqliteStore(partial)) as target, target.transaction() as tx:
+            copied = _copy(source, tx)
+        partial.rename(path)
+    if os.name == "posix":
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    return copied
+
+
+def _copy(source: Store, tx: Transaction) -> Copied:
+    """The chain, review ids and provider keys are made from the store's id, so that goes too."""
+    count = 0
+    with source.reading() as reader:
+        if reader.row("SELECT 1 FROM log LIMIT 1") is None:
+            raise schema.missing(source.location)
+        for table in tables():
+            marks = ", ".join("?" * len(table.columns))
+            insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({marks})"
+            for row in _rows(reader, table):
+                tx.run(insert, row)
+                count += 1
+            if table.serial is not None:
+                tx.resume_serial(table.name, table.serial)
+    tx.run("UPDATE store SET id = ?", (source.id,))
+    entries, head = tx.rows("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1")[0]
+    return Copied(count, entries, head.hex())
+
+
+def _rows(reader: Reader, table: Table) -> Iterator[Row]:
+    """A page at a time, in the order of the primary key."""
+    select = f"SELECT {', '.join(table.columns)} FROM {table.name}"
+    if not table.key:
+        yield from reader.rows(select)
+        return
+    key, marks = ", ".join(table.key), ", ".join("?" * len(table.key))
+    order = f"ORDER BY {key} LIMIT {_PAGE}"
+    page = reader.rows(f"{select} {order}")
+    while page:
+        yield from page
+        last = [page[-1][table.columns.index(column)] for column in table.key]
+        page = reader.rows(f"{select} WHERE ({key}) > ({marks}) {order}", last)
