@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from rightofway.policy.accounts import Account, Limit
 from rightofway.policy.admission import Denial
 from rightofway.store.base import Reader, Transaction
@@ -14,28 +16,29 @@ DRAFT = Denial(
     "Have the policy's owner finalize it, or try this with `rightofway simulate`.",
 )
 
-_WHOLE_ACCOUNT = ""
-_POST = (
-    "INSERT INTO postings (account, agent, request, type, at, deposited, held, spent, spent_at) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_LAST = "ORDER BY at DESC, number DESC LIMIT 1"
+_TOTALS = (
+    "SELECT total_deposited, total_held, total_spent, total_charged, at, number "
+    f"FROM postings WHERE account = ? {_LAST}"
 )
-# `at` never goes back, so that `spending` is in the order of its running total.
-_ADD = (
-    "INSERT INTO totals (account, agent, deposited, held, spent, charged, at) "
-    "VALUES (?, '', ?, ?, ?, ?, ?), (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (account, agent) DO UPDATE "
-    "SET deposited = totals.deposited + excluded.deposited, held = totals.held + excluded.held, "
-    "spent = totals.spent + excluded.spent, charged = totals.charged + excluded.charged, "
-    "at = CASE WHEN totals.at > excluded.at THEN totals.at ELSE excluded.at END"
+_AGENT_TOTALS = (
+    f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {_LAST}"
 )
-_STAMP = (
-    "INSERT INTO spending (account, agent, at, charged) SELECT account, agent, at, charged "
-    "FROM totals WHERE account = ? AND agent IN ('', ?) "
-    "ON CONFLICT (account, agent, at) DO UPDATE SET charged = excluded.charged"
-)
-_TOTALS = "SELECT deposited, held, spent, charged FROM totals WHERE account = ? AND agent = ?"
 
 
-class Posting(NamedTuple):
+class Totals(msgspec.Struct):
+    """An account after its last posting."""
+
+    deposited: int = 0
+    held: int = 0
+    spent: int = 0
+    # Spent, before refunds.
+    charged: int = 0
+    at: int = 0
+    postings: int = 0
+
+
+class Posting(msgspec.Struct):
     """A change to an account's totals.
 
     `release` ends a hold that was never used, `reversal` one whose payment definitely failed,
@@ -51,21 +54,38 @@ class Posting(NamedTuple):
     held: int = 0
     spent: int = 0
     spent_at: int | None = None
+    limits_agents: bool = False
 
     def save(self, tx: Transaction) -> None:
-        tx.run(_POST, self)
-        change = (self.deposited, self.held, self.spent, max(self.spent, 0), self.at)
-        tx.run(_ADD, (self.account, *change, self.account, self.agent, *change))
-        if self.spent > 0:
-            tx.run(_STAMP, (self.account, self.agent))
+        last, charged = totals(tx, self.account), max(self.spent, 0)
+        # `at` never goes back, so that the order of times is the order of the totals.
+        place = (max(self.at, last.at), last.postings + 1)
+        tx.run(
+            "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(self.account, *place, self.agent, self.request, self.type),
+                *(self.deposited, self.held, self.spent, self.spent_at),
+                *(last.deposited + self.deposited, last.held + self.held),
+                *(last.spent + self.spent, last.charged + charged),
+            ),
+        )
+        if self.limits_agents:
+            held, before = tx.row(_AGENT_TOTALS, (self.account, self.agent)) or (0, 0)
+            tx.run(
+                "INSERT INTO agent_totals VALUES (?, ?, ?, ?, ?, ?)",
+                (self.account, self.agent, *place, held + self.held, before + charged),
+            )
 
 
-class Totals(NamedTuple):
-    deposited: int = 0
-    held: int = 0
-    spent: int = 0
-    # Spent, before refunds.
-    charged: int = 0
+def total_by_agent(tx: Transaction, account: str) -> None:
+    """Catches `agent_totals` up, for an account that gets its first limit `by: agent`."""
+    tx.run("DELETE FROM agent_totals WHERE account = ?", (account,))
+    tx.run(
+        "INSERT INTO agent_totals SELECT account, agent, at, number, sum(held) OVER so_far, "
+        "sum(CASE WHEN spent > 0 THEN spent ELSE 0 END) OVER so_far FROM postings "
+        "WHERE account = ? WINDOW so_far AS (PARTITION BY agent ORDER BY at, number)",
+        (account,),
+    )
 
 
 class Use(NamedTuple):
@@ -76,7 +96,7 @@ class Use(NamedTuple):
     held: int
 
 
-class Position(NamedTuple):
+class Position(msgspec.Struct):
     """An account as it stands for one agent."""
 
     account: Account
@@ -89,8 +109,8 @@ class Position(NamedTuple):
         return None if opening is None else opening + self.totals.deposited - self.totals.spent
 
 
-def totals(reader: Reader, account: str, agent: str = _WHOLE_ACCOUNT) -> Totals:
-    return Totals(*(reader.row(_TOTALS, (account, agent)) or ()))
+def totals(reader: Reader, account: str) -> Totals:
+    return Totals(*(reader.row(_TOTALS, (account,)) or ()))
 
 
 def position(reader: Reader, account: Account, agent: str, now: int) -> Position:
@@ -98,19 +118,26 @@ def position(reader: Reader, account: Account, agent: str, now: int) -> Position
     whole = totals(reader, account.name)
     uses = []
     for limit in account.limits:
-        whose = agent if limit.spec.by == "agent" else _WHOLE_ACCOUNT
-        sums = totals(reader, account.name, whose) if whose else whole
-        earlier = _outside_period(reader, account.name, whose, limit.start(now))
-        uses.append(Use(limit, sums.charged - earlier, sums.held))
+        held, charged = whole.held, whole.charged
+        whose = [account.name]
+        if limit.spec.by == "agent":
+            whose.append(agent)
+            held, charged = reader.row(_AGENT_TOTALS, whose) or (0, 0)
+        uses.append(Use(limit, charged - _outside_period(reader, whose, limit.start(now)), held))
     return Position(account, whole, uses)
 
 
-def _outside_period(reader: Reader, account: str, agent: str, start: int) -> int:
-    """What was charged before `start`, and what was charged since and has been refunded."""
-    (before, refunded) = reader.rows(
-        "SELECT (SELECT charged FROM spending WHERE account = ? AND agent = ? AND at < ? "
-        "ORDER BY at DESC LIMIT 1), (SELECT sum(spent) FROM postings "
-        "WHERE account = ? AND spent_at >= ? AND ? IN ('', agent))",
-        (account, agent, start, account, start, agent),
+def _outside_period(reader: Reader, whose: list[str], start: int) -> int:
+    """What was charged before `start`, and what was charged since and has been refunded.
+
+    `whose` is an account, or an account and an agent.
+    """
+    table, own = "postings", "account = ?"
+    if len(whose) > 1:
+        table, own = "agent_totals", "account = ? AND agent = ?"
+    before, refunded = reader.rows(
+        f"SELECT (SELECT total_charged FROM {table} WHERE {own} AND at < ? {_LAST}), "
+        f"(SELECT sum(spent) FROM postings WHERE {own} AND spent_at >= ?)",
+        (*whose, start, *whose, start),
     )[0]
     return int(before or 0) - int(refunded or 0)

@@ -131,9 +131,12 @@ def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
     for name, account in new.accounts.items():
         fixed = (account.currency, account.decimals, account.opening_balance)
         if name in known and known[name] != fixed:
-            is_untried = old is not None and old.spec.draft and not any(ledger.totals(tx, name))
+            is_untried = old is not None and old.spec.draft and not ledger.totals(tx, name).postings
             if not is_untried:
                 raise _changed_account(new, name, fixed, known[name])
+        before = old.accounts.get(name) if old else None
+        if account.limits_agents and not (before and before.limits_agents):
+            ledger.total_by_agent(tx, name)
         tx.run(
             "INSERT INTO accounts (name, currency, decimals, opening_balance) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (name) DO UPDATE SET currency = excluded.currency, "

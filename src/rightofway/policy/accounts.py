@@ -51,6 +51,7 @@ class Account:
         never = spec.approval_above == "never"
         self.approval_above = None if never else self._units(Decimal(spec.approval_above))
         self.limits = [Limit(to_units(each.amount, self.decimals), each) for each in spec.limits]
+        self.limits_agents = any(each.by == "agent" for each in spec.limits)
 
     def _units(self, amount: Decimal | None) -> int | None:
         return None if amount is None else to_units(amount, self.decimals)

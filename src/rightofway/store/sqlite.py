@@ -156,7 +156,7 @@ class SqliteStore(Store):
         if was_made and not tables:
             raise schema.damaged(self.location, "it has no tables")
         present = schema.identify(tx, self.location)[1] if tables else 0
-        for pragma in ("page_size=2048", "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
+        for pragma in ("page_size=4096", "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
             tx.rows(f"PRAGMA {pragma}")
         if present < schema.FORMAT:
             tx.run("BEGIN IMMEDIATE")

@@ -49,7 +49,7 @@ def parse_json(source: str | bytes) -> Any:
     import json
 
     if len(source) > limits.REQUEST_BYTES:
-        raise InvalidValueError(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
+        _too_large()
     try:
         text = source if isinstance(source, str) else source.decode("utf-8-sig")
         return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
@@ -72,6 +72,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
             raise InvalidValueError(f"The field {quote(key)} is given twice. Keep one.")
         found[key] = value
     return found
+
+
+def _too_large() -> NoReturn:
+    raise InvalidValueError(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
 
 
 def _too_deep() -> NoReturn:
@@ -114,7 +118,7 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
     # Counted as it goes, so that a list that holds itself many times over is refused early.
     budget[0] -= len(value) + 1 if kind is str else 1
     if budget[0] < 0:
-        raise InvalidValueError(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
+        _too_large()
     if kind is str:
         if not value.isprintable():
             _check_text(value)
@@ -128,12 +132,17 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
     if depth < 0:
         _too_deep()
     if kind is dict:
-        copy = {
-            _plain(key if type(key) is str else _key(key), 0, budget): _plain(
-                item, depth - 1, budget
-            )
-            for key, item in value.items()
-        }
+        copy = {}
+        for key, item in value.items():
+            # Most fields are plain text, and a call for each would be a tenth of a decision.
+            if type(key) is type(item) is str and (text := key + item).isprintable():
+                budget[0] -= len(text) + 2
+                copy[key] = item
+            else:
+                name = _plain(key if type(key) is str else _key(key), 0, budget)
+                copy[name] = _plain(item, depth - 1, budget)
+        if budget[0] < 0:
+            _too_large()
         if len(copy) < len(value):
             raise InvalidValueError("Two keys of one mapping are the same as text. Rename one.")
         return copy

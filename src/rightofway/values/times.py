@@ -115,8 +115,14 @@ def to_datetime(instant: int) -> datetime:
 
 def format_time(instant: int) -> str:
     """An instant in UTC, with a fraction of a second only if it has one."""
-    text = to_datetime(instant).isoformat()[:-6]
-    return (text.rstrip("0") if instant % SECOND else text) + "Z"
+    seconds, fraction = divmod(instant, SECOND)
+    text = _format_second(seconds)
+    return f"{text}.{fraction:06}".rstrip("0") + "Z" if fraction else text + "Z"
+
+
+@lru_cache(maxsize=64)
+def _format_second(seconds: int) -> str:
+    return to_datetime(seconds * SECOND).isoformat()[:-6]
 
 
 def start_of(period: str, instant: int, zone: str) -> int:

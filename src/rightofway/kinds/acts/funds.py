@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
+
+import msgspec
 
 from rightofway.books import ledger
 from rightofway.books.ledger import Posting
@@ -18,7 +20,7 @@ from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 
 
-class Cap(NamedTuple):
+class Cap(msgspec.Struct):
     """Something that an amount must fit under."""
 
     rule: str
@@ -143,10 +145,11 @@ def _post(
 ) -> None:
     money = ticket.money
     assert money is not None
-    spent_at = money.spent_at if type == "refund" else None
-    turn.save(
-        Posting(money.account, ticket.author, ticket.id, type, turn.now, 0, held, spent, spent_at)
-    )
+    posting = Posting(money.account, ticket.author, ticket.id, type, turn.now, 0, held, spent)
+    posting.spent_at = money.spent_at if type == "refund" else None
+    account = turn.policy.accounts.get(money.account)
+    posting.limits_agents = account is not None and account.limits_agents
+    turn.save(posting)
     money.held += held
     money.spent += spent
     if spent:

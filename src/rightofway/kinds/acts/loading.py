@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from rightofway.books import ledger, tickets
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Submitted, Turn
 from rightofway.kinds.acts import funds
 from rightofway.kinds.acts.contest import Contest, is_bystander
+from rightofway.policy.model import Kind
 from rightofway.protocol.acts import Act, Contending
 from rightofway.store.base import ACCOUNT, Reader
 from rightofway.values import limits
@@ -43,17 +46,26 @@ def load(reader: Reader, turn: Turn) -> Contest:
     return contest
 
 
+@lru_cache(maxsize=256)
+def _bystanders(kind: Kind | None) -> tuple[str, ...]:
+    actions = (kind and kind.spec.actions) or {}
+    return tuple(name for name, action in actions.items() if is_bystander(action))
+
+
+def _rivals_sql(bystanders: int) -> str:
+    """A resource can have any number of open shared acts, and none of them is anyone's rival."""
+    if not bystanders:
+        return "open_on = ?"
+    return f"open_on = ? AND (action NOT IN ({', '.join('?' * bystanders)}) OR review IS NOT NULL)"
+
+
 def _open_beside(reader: Reader, turn: Turn, ticket: Ticket) -> list[Ticket]:
     about = ticket.request.about
     if about is None:
         return []
-    kind = turn.policy.kind_of(about)
-    actions = (kind and kind.spec.actions) or {}
-    bystanders = [name for name, action in actions.items() if is_bystander(action)]
+    bystanders = _bystanders(turn.policy.kind_of(about))
     is_one = ticket.request.op == "act" and ticket.request.name in bystanders
     if is_one and not (ticket.review and ticket.review.type == "tie"):
         return []
-    # A resource can have any number of open shared acts, and none of them is anyone's rival.
-    skip = f" AND (action NOT IN ({', '.join('?' * len(bystanders))}) OR review IS NOT NULL)"
-    found = tickets.where(reader, "open_on = ?" + skip * bool(bystanders), (about, *bystanders))
+    found = tickets.where(reader, _rivals_sql(len(bystanders)), (about, *bystanders))
     return [each for each in found if isinstance(each.request, Contending)]
