@@ -234,7 +234,8 @@ def refuse(turn: Turn, ticket: Ticket, answer: Answered, refusals: Iterable[str]
         turn.write_off(ticket)
     if by.is_person and ticket.request.person is None:
         for name in refusals:
-            turn.marks.add(REFUSED + name, 1, ticket.id)
+            for marks in turn.every_marks():
+                marks.add(REFUSED + name, 1, ticket.id)
 
 
 def conclude(turn: Turn, answer: Answered, refusals: Iterable[str]) -> bool:

@@ -97,6 +97,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     series: int = 0
     reported: str | None = None
     offered: bool = False
+    # When something that it was once granted runs out, whatever it has been told since.
+    lapses: int | None = None
 
     @property
     def status(self) -> str:
@@ -127,10 +129,15 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def due(self) -> int | None:
-        if self.review is None and self.wake is None:
+        if self.review is None and self.wake is None and self.lapses is None:
             return self.expires
-        times = (self.expires, self.wake, self.review.deadline if self.review else None)
+        times = (*self.timers, self.review.deadline if self.review else None)
         return min((time for time in times if time is not None), default=None)
+
+    @property
+    def timers(self) -> tuple[int | None, ...]:
+        """The deadlines that its kind set, and is told of by `Due`."""
+        return self.expires, self.wake, self.lapses
 
     def replay(self) -> Decision:
         return msgspec.structs.replace(self.decision, replayed=True)

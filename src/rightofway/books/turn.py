@@ -86,6 +86,7 @@ class Turn:
 
         # Loaded by the engine, for the resource or topic that the event is about.
         self.marks = Marks(None, {})
+        self.other_marks: list[Marks] = []
         self.precedent: str | None = None
         self.instructions: list[Ticket] = []
         self.thresholds: dict[str, Threshold] = {}
@@ -112,8 +113,16 @@ class Turn:
         )
         if len(request.targets) < 2:
             return [first]
-        others = request.targets[1:]
-        return [first, *(admission.gather_facts(policy, request, resource=r) for r in others)]
+        owners = {marks.resource: marks.owner for marks in self.other_marks}
+        others = (
+            admission.gather_facts(policy, request, resource=each, owner=owners.get(each))
+            for each in request.targets[1:]
+        )
+        return [first, *others]
+
+    def every_marks(self) -> list[Marks]:
+        """Those of each resource that the event's request names."""
+        return [self.marks, *self.other_marks]
 
     def admit(self, ticket: Ticket) -> Admitted | Denial:
         """What the active policy says of the ticket's request."""

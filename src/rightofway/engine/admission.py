@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from rightofway.books import holders
 from rightofway.books.turn import Submitted, Turn
 from rightofway.policy import admission
 from rightofway.policy.admission import Denial
@@ -39,4 +40,7 @@ def admit(reader: Reader, turn: Turn, event: Submitted) -> Decision | None:
         turn.touch(ticket, facts=turn.facts(request)[0])
         return ticket.decision
     turn.touch(ticket, facts=admitted.facts)
+    if request.yields_to_claims and (holdings := holders.in_the_way(reader, turn, request)):
+        holders.lose(turn, ticket, holdings)
+        return ticket.decision
     return None

@@ -20,8 +20,9 @@ from rightofway.values.times import SECOND
 def save(tx: Transaction, turn: Turn) -> None:
     for ticket in turn.touched.values():
         tickets.save(tx, ticket)
-    if turn.marks.changed:
-        turn.marks.save(tx)
+    for marks in turn.every_marks():
+        if marks.changed:
+            marks.save(tx)
     for change in turn.changes:
         change.save(tx)
     for wait in turn.waits.values():

@@ -18,13 +18,15 @@ def is_retry(request: Filed, earlier: Ticket) -> bool:
     """True if the earlier state is the answer, and False if it is to be decided afresh."""
     if (request.person is None) != (earlier.request.person is None):
         raise _reused(earlier, ["the caller"])
+    if earlier.lapses is not None and request.op != earlier.request.op:
+        raise _reused(earlier, ["op"])
     differing = _differing(request, earlier)
     if earlier.is_open or earlier.took_effect or earlier.status == "granted":
         if differing:
             raise _reused(earlier, differing)
-        return True
+        return not request.repeats
     if earlier.status in ("rejected", "cancelled"):
-        return not differing
+        return not (differing or request.repeats)
     # Whoever was told `granted` may still send `begin`, and must not start something else.
     if differing and earlier.offered:
         raise _reused(earlier, differing)
@@ -50,7 +52,10 @@ def _reused(earlier: Ticket, differing: list[str]) -> Rebuff:
 
 
 def file(ticket_id: str, request: Filed, earlier: Ticket | None, now: int) -> Ticket:
-    """A new ticket, which its step gives a state."""
+    """A new ticket, which its step gives a state. One that repeats keeps its place while open."""
+    if earlier is not None and earlier.is_open:
+        earlier.request = request
+        return earlier
     decision = Decision(
         id=ticket_id,
         status="pending",
@@ -66,5 +71,6 @@ def file(ticket_id: str, request: Filed, earlier: Ticket | None, now: int) -> Ti
     if earlier is not None:
         ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
         ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made
+        ticket.lapses = earlier.lapses
         ticket.offered = earlier.offered and earlier.status not in ("rejected", "cancelled")
     return ticket

@@ -16,7 +16,7 @@ _KINDS = {
     "calibration": ("correct", "calibrate"),
     "overview": ("inbox", "history"),
     "claims": ("claim", "release", "claims"),
-    "bookings": ("book",),
+    "bookings": ("book", "bookings"),
     "records": ("get", "update"),
     "memory": ("remember", "recall"),
 }

@@ -133,7 +133,7 @@ class Session:
         if review is not None and review.basis == "ttl":
             # The instruction ends at this same instant, and that lets its ticket go on.
             turn.event = Rechecked(ticket)
-        elif review is not None and earliest not in (ticket.expires, ticket.wake):
+        elif review is not None and earliest not in ticket.timers:
             others = [
                 each for each in tickets.in_review(self.tx, review.id) if each.id != ticket.id
             ]
@@ -159,6 +159,8 @@ class Session:
             return turn
         if (about := request.about) is not None:
             turn.marks = marks.load(tx, about)
+            if request.governed:
+                turn.other_marks = [marks.load(tx, each) for each in request.targets[1:]]
         if isinstance(request, Propose):
             turn.precedent = precedents.load(tx, policy, request.topic)
         turn.instructions = instructions.load(tx, now)

@@ -118,6 +118,8 @@ class Filed(Request, kw_only=True):
     """A request whose state is kept under the id `NAME:KEY`. With no key, it is given one."""
 
     needs_key: ClassVar[bool] = True
+    # Sent again, it is decided again and not replayed.
+    repeats: ClassVar[bool] = False
 
     key: str | None = None
 

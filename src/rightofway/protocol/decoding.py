@@ -10,6 +10,8 @@ import msgspec
 from rightofway.protocol.accounts import Balance, Deposit
 from rightofway.protocol.acts import Act, Assign, Begin, Defer, Finish, Propose, Renew, Reverse
 from rightofway.protocol.base import Request
+from rightofway.protocol.bookings import Book, Bookings
+from rightofway.protocol.claims import Claim, Claims, Release
 from rightofway.protocol.instructions import Calibrate, Correct, Instruct
 from rightofway.protocol.memory import Recall, Remember
 from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
@@ -22,6 +24,7 @@ from rightofway.values.spelling import quote, suggest
 AnyRequest = (
     Act | Defer | Propose | Begin | Renew | Finish | Reverse | Assign
     | Balance | Deposit
+    | Claim | Release | Claims | Book | Bookings
     | Remember | Recall
     | Status | Cancel | Approve | Reject | Inbox | History
     | Instruct | Correct | Calibrate

@@ -1,0 +1,95 @@
+"""Requests that take and list slots of time."""
+
+from __future__ import annotations
+
+from rightofway.protocol.base import Filed, Request, Speller, check_page
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.times import format_time, parse_time
+
+
+class Book(Filed, kw_only=True):
+    """Takes a resource from `start` up to `end`. `replaces` moves the caller's booking so keyed."""
+
+    governed = True
+    confirmable = True
+    yields_to_claims = True
+
+    resource: str
+    start: str
+    end: str
+    zone: str | None = None
+    replaces: str | None = None
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.resource,)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return parse_time(self.start), parse_time(self.end)
+
+    def check(self) -> None:
+        super().check()
+        names.check_resource("resource", self.resource)
+        # In UTC, so that the same instants spelt two ways are the same payload.
+        self.start, self.end = (
+            _in_utc("start", self.start, self.zone),
+            _in_utc("end", self.end, self.zone),
+        )
+        self.zone = None
+        _check_order(self.start, self.end)
+        if self.replaces is not None:
+            names.check_label("replaces", self.replaces)
+            if self.replaces == self.key:
+                raise InvalidValueError("A move needs a new `key`, with the old one in `replaces`.")
+
+    def respell(self, spell: Speller) -> None:
+        self.resource = spell(self.resource)
+
+
+class Bookings(Request, kw_only=True):
+    """Lists the slots that are taken: on one resource or all, between two times or ever."""
+
+    needs = "reader"
+
+    resource: str | None = None
+    start: str | None = None
+    end: str | None = None
+    zone: str | None = None
+    limit: int = limits.PAGE
+    cursor: int = 0
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return () if self.resource is None else (self.resource,)
+
+    def check(self) -> None:
+        super().check()
+        if self.resource is not None:
+            names.check_resource("resource", self.resource)
+        if self.start is not None:
+            self.start = _in_utc("start", self.start, self.zone)
+        if self.end is not None:
+            self.end = _in_utc("end", self.end, self.zone)
+        if self.start and self.end:
+            _check_order(self.start, self.end)
+        check_page(self.limit, self.cursor)
+
+    def respell(self, spell: Speller) -> None:
+        self.resource = self.resource and spell(self.resource)
+
+
+def _in_utc(field: str, time: str, zone: str | None) -> str:
+    try:
+        spelt = format_time(parse_time(time, zone))
+        # An offset can carry it out of range, and it must be readable once stored.
+        parse_time(spelt)
+    except InvalidValueError as error:
+        raise InvalidValueError(f"`{field}`: {error}") from None
+    return spelt
+
+
+def _check_order(start: str, end: str) -> None:
+    if parse_time(end) <= parse_time(start):
+        raise InvalidValueError(f"`end` ({end}) must be later than `start` ({start}).")

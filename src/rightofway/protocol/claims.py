@@ -1,0 +1,151 @@
+"""Requests that take, free and list claims."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rightofway.protocol.acts import DEFAULT_TTL
+from rightofway.protocol.base import Filed, Request, Speller, check_page, check_ttl
+from rightofway.values import limits, names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import digest
+from rightofway.values.spelling import quote
+from rightofway.values.times import SECOND, Duration
+
+# A waiter that does not ask again within this time loses its place.
+PLACE_KEPT = 15 * SECOND
+# A waiter whose turn has come holds its resources this long, until it asks again.
+TURN_KEPT = 5 * SECOND
+MOST_RESOURCES = 1000
+# These two bound the time that comparing two patterns can take.
+MOST_PATTERN_PARTS = 64
+MOST_PATTERNS = 64
+
+
+class Claim(Filed, kw_only=True):
+    """Takes resources for a while, all or none. Claiming again renews.
+
+    With `queue`, a claim that is held waits for its turn. With `renew`, it takes nothing new.
+    `parent` is the instance that started this one, whose claims it may take over.
+    """
+
+    governed = True
+    needs_key = False
+    repeats = True
+
+    resources: list[str]
+    ttl: Duration = DEFAULT_TTL
+    shared: bool = False
+    worktree: str | None = None
+    parent: str | None = None
+    queue: bool = False
+    renew: bool = False
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.resources)
+
+    def check(self) -> None:
+        _check_holder(self)
+        _check_names(self.resources, self.worktree)
+        check_ttl(self.ttl)
+        if self.parent is not None:
+            names.check_label("parent", self.parent)
+        if self.key is None:
+            # One holder asking for one thing is one request, however often it renews or waits.
+            self.key = "claim-" + digest(self.payload())[:20]
+        super().check()
+
+    def respell(self, spell: Speller) -> None:
+        self.resources = _spelt(self.resources, spell)
+
+    def payload(self) -> dict[str, Any]:
+        fields = {**super().payload(), "resources": sorted(set(self.resources))}
+        fields.update(instance=self.instance, queue=None, renew=None)
+        return fields
+
+
+class Release(Request, kw_only=True):
+    """Frees the caller's claims: by default all, its subagents' too.
+
+    A person frees anyone's claims on or within `resources`, or with `own` only their own.
+    """
+
+    resources: list[str] | None = None
+    worktree: str | None = None
+    own: bool = False
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.resources or ())
+
+    @property
+    def is_forced(self) -> bool:
+        return self.person is not None and not self.own
+
+    def check(self) -> None:
+        super().check()
+        _check_holder(self)
+        _check_names(self.resources, self.worktree)
+        if self.is_forced and self.resources is None:
+            raise InvalidValueError("A person frees anyone's claims, so must name the `resources`.")
+
+    def respell(self, spell: Speller) -> None:
+        self.resources = self.resources and _spelt(self.resources, spell)
+
+
+class Claims(Request, kw_only=True):
+    """Lists the live claims: all, or those that collide with `resources` or bind `worktree`."""
+
+    needs = "reader"
+
+    resources: list[str] | None = None
+    worktree: str | None = None
+    limit: int = limits.PAGE
+    cursor: int = 0
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(self.resources or ())
+
+    def check(self) -> None:
+        super().check()
+        _check_names(self.resources, self.worktree)
+        check_page(self.limit, self.cursor)
+
+    def respell(self, spell: Speller) -> None:
+        self.resources = self.resources and _spelt(self.resources, spell)
+
+
+def _spelt(resources: list[str], spell: Speller) -> list[str]:
+    return list(dict.fromkeys(map(spell, resources)))
+
+
+def _check_holder(request: Request) -> None:
+    if request.agent is not None and request.instance is None:
+        raise InvalidValueError(
+            f"`{request.op}` needs an `instance`: a name for this one running copy of the agent."
+        )
+
+
+def _check_names(resources: list[str] | None, worktree: str | None) -> None:
+    if worktree is not None:
+        names.check_label("worktree", worktree, limits.RESOURCE_CHARS)
+    if resources is None:
+        return
+    if not 1 <= len(resources) <= MOST_RESOURCES:
+        raise InvalidValueError(
+            f"`resources` must name from 1 to {MOST_RESOURCES} resources, such as file:src/a.py."
+        )
+    for resource in resources:
+        names.check_resource("resources", resource)
+    patterns = list(filter(names.is_glob, resources))
+    if len(patterns) > MOST_PATTERNS:
+        raise InvalidValueError(
+            f"`resources` has more than {MOST_PATTERNS} patterns. Name their folder instead."
+        )
+    for pattern in patterns:
+        if pattern.count("/") + pattern.count("\\") >= MOST_PATTERN_PARTS:
+            raise InvalidValueError(
+                f"{quote(pattern)} has more than {MOST_PATTERN_PARTS} parts. Use `**` for some."
+            )
