@@ -62,9 +62,9 @@ def step(turn: Turn, request: Recall, state: State) -> Decision:
     board = state.boards[request.slot]
     source, shown = board.source(), state.history[: request.limit]
     has_more = len(state.history) > len(shown)
-    found = f"is on {source.belief.writer}'s word" if source else "has no value"
+    found = f"{source.belief.writer}'s word stands" if source else "There is no value"
     return ok(
-        f"{request.slot} of {request.subject} {found}{when}.",
+        f"{found} for {request.subject}'s {request.slot}{when}.",
         "Send `cursor` back for more of its history." if has_more else "Nothing to do.",
         resource=request.about,
         value=board.value(),

@@ -125,7 +125,7 @@ def _whose(belief: Belief) -> str:
 
 def _describe(ticket: Ticket, board: Board, own: Ranked, outcome: Outcome) -> None:
     decision, belief = ticket.decision, own.belief
-    where = f"{belief.slot} of {own.facts.name}"
+    where = f"{own.facts.name}'s {belief.slot}"
     decision.rule = outcome.rule or ticket.grounds
     decision.policy_version = board.policy.version
     decision.trust = own.facts.trust
