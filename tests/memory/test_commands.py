@@ -50,3 +50,10 @@ def test_trust_lists_who_is_above_the_line(memory):
     slots = json.loads(memory("trust", "--json").stdout)["slots"]
     assert slots["diet"]["above"] == ["user"]
     assert slots["schedule"]["above"] == ["user", "calendar-agent"]
+
+
+def test_a_simulation_prints_what_was_recalled(cli):
+    cli("init", "--template", "memory")
+    printed = cli("simulate", "rightofway.yaml", "requests.jsonl").stdout
+    assert "Value: pescatarian" in printed
+    assert 'languages: ["Dutch","Tamil"]' in printed

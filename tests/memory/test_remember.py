@@ -1,3 +1,4 @@
+import asyncio
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -293,3 +294,11 @@ def test_writes_from_any_handle_never_read_the_history_again(open_row, monkeypat
         assert user.remember("u", "diet", number).status == "done"
         assert user.remember("u", "languages", number).status == "done"
     assert (joiner.status("diet").status, joiner.status("languages").status) == ("lost", "done")
+
+
+def test_both_methods_can_be_awaited(user):
+    async def converse():
+        await user.aio.remember("u", "diet", "fish")
+        return await user.aio.recall("u", "diet")
+
+    assert asyncio.run(converse()).value == "fish"

@@ -3,6 +3,7 @@ from decimal import Decimal
 import pytest
 
 from rightofway.policy import loading, trust
+from rightofway.policy.meaning import differences
 
 POLICY = """\
 policy_version: 1
@@ -61,3 +62,12 @@ def test_an_authority_near_the_line_is_found_with_its_place(authority, lines):
     policy = load(authority)
     near = trust.near_the_line(policy.spec.merge.memory)
     assert [policy.document.line(each.place) for each in near] == lines
+
+
+def test_the_order_of_writer_globs_is_part_of_a_policys_meaning():
+    first, second = '      "sync-*": {authority: 0.8}\n', '      "*-old": {authority: 0.1}\n'
+    head = POLICY[: POLICY.index('      "sync-*"')]
+    old, new = (loading.parse(head + rest, "p") for rest in (first + second, second + first))
+    assert [each.setting for each in differences(old.spec, new.spec)] == [
+        "merge.memory.writers (order of globs)"
+    ]

@@ -121,6 +121,10 @@ def decision(answer: Decision, *, as_json: bool) -> None:
     head = "  ".join(part for part in (label, f"({answer.rule})") if part)
     click.echo(f"{styled_status(answer.status, 9)} {printable(head)}")
     lines = [answer.message, *str(answer.writeup or "").splitlines()]
+    if answer.value is not None:
+        lines.append(f"Value: {cell(answer.value)}")
+    if answer.status == "ok":
+        lines += [f"{name}: {cell(value)}" for name, value in (answer.values or {}).items()]
     if answer.review is not None:
         until = f", until {answer.review.deadline}" if answer.review.deadline else ""
         lines.append(f"Review {answer.review.id} in {answer.review.queue}{until}.")
