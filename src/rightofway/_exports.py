@@ -13,10 +13,17 @@ from rightofway.api.refusals import (
     Refused,
     Rejected,
 )
+from rightofway.api.remote import RemoteAgent, connect
 from rightofway.api.rules import Rules, load_policy
 from rightofway.api.rulings import Ruling
 from rightofway.protocol.decisions import Decision
-from rightofway.values.errors import PolicyError, PolicyWarning, RightOfWayError, StoreError
+from rightofway.values.errors import (
+    PolicyError,
+    PolicyWarning,
+    RightOfWayError,
+    StoreError,
+    TokenError,
+)
 
 __all__ = [
     "Agent",
@@ -33,11 +40,14 @@ __all__ = [
     "PolicyWarning",
     "Refused",
     "Rejected",
+    "RemoteAgent",
     "RightOfWay",
     "RightOfWayError",
     "Rules",
     "Ruling",
     "StoreError",
+    "TokenError",
+    "connect",
     "current",
     "load_policy",
     "open",

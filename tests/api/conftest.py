@@ -29,7 +29,14 @@ money:
 """
 
 
-@pytest.fixture
-def agents(open_row):
+@pytest.fixture(params=["embedded", "http"])
+def agents(request, open_row):
     """Makes handles: `agents.agent(name, ...)` and `agents.person(name)`."""
-    return open_row(POLICY)
+    row = open_row(POLICY)
+    if request.param == "embedded":
+        yield row
+        return
+    from support.serving import Served
+
+    with Served(row) as served:
+        yield served

@@ -10,6 +10,7 @@ from rightofway.api import locate
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity
 from rightofway.engine.pipeline import Engine, open_engine
+from rightofway.engine.tokens import Tokens
 from rightofway.policy import loading
 from rightofway.protocol.decisions import Decision
 
@@ -34,6 +35,11 @@ class RightOfWay:
     ) -> Agent:
         """A handle that sends requests as this person. Never give one to a model."""
         return Agent(self, Identity({"person": name}, instance, channel))
+
+    @property
+    def tokens(self) -> Tokens:
+        """What a server knows its callers by: `create`, `list`, `expire` and `revoke`."""
+        return Tokens(self.engine)
 
     def submit(self, request: Mapping[str, Any]) -> Decision:
         """Sends one request as it would be written in JSON. Raises only `StoreError`."""

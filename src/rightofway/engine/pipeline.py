@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from rightofway.engine import adoption
+from rightofway.engine import adoption, boundary, groups, receipts, tokens
 from rightofway.engine.adoption import Active
 from rightofway.engine.session import Overdue, PolicyReplaced, Session
 from rightofway.policy import loading
@@ -17,11 +17,22 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.base import Filed, FollowUp, Request
 from rightofway.protocol.decisions import Decision, Rebuff, invalid
 from rightofway.protocol.decoding import decode_request
+from rightofway.protocol.remote import Token, bad_token
 from rightofway.store import open_store
 from rightofway.store.base import Lock, OutOfOrder, Store
 from rightofway.values.errors import InvalidValueError
 
 Result = TypeVar("Result")
+
+
+class Job(NamedTuple):
+    """Something that a caller sent, and what the door knows about it."""
+
+    sent: object
+    # With a token, the caller is not trusted: the token says who it is, and what it may see.
+    token: Token | None = None
+    # The same on each retry of one call, and on nothing else. It holds no colon.
+    call: str | None = None
 
 
 class Engine:
@@ -41,16 +52,27 @@ class Engine:
     def submit(self, sent: object) -> Decision:
         """Answers anything that a caller sends. Raises only `StoreError`."""
         try:
-            request = decode_request(sent)
-            ticket_id = self._ticket_id(request)
-            decision = self.transact(lambda session: _answer(session, request, ticket_id))
-            if request.dry_run:
-                decision = msgspec.structs.replace(decision, dry_run=True)
+            return self._stamp(self.transact(self._prepare(Job(sent))))
         except InvalidValueError as error:
-            decision = invalid(str(error))
-        if decision.policy_version is None:
-            decision.policy_version = self.policy.version
-        return decision
+            return self._stamp(invalid(str(error)))
+
+    def submit_many(self, jobs: Sequence[Job]) -> list[groups.Outcome]:
+        """Answers each job as if they had come one after another, in one commit where it can.
+
+        Nothing is returned before it is on disk. What one job raises, such as `StoreError`, takes
+        the place of its decision, and does not undo the others.
+        """
+        prepared = [self._prepare_or_refuse(job) for job in jobs]
+        results = iter(groups.commit(self, [each for each in prepared if callable(each)]))
+        outcomes: list[groups.Outcome] = []
+        for each in prepared:
+            outcome = next(results) if callable(each) else each
+            if isinstance(outcome, InvalidValueError):
+                outcome = invalid(str(outcome))
+            elif isinstance(outcome, Rebuff):
+                outcome = outcome.decision
+            outcomes.append(self._stamp(outcome) if isinstance(outcome, Decision) else outcome)
+        return outcomes
 
     def settle(self) -> None:
         """Applies every deadline that has passed, in order, each in a transaction of its own."""
@@ -77,6 +99,38 @@ class Engine:
     def new_key(self) -> str:
         """For a request that came with none."""
         return "~" + os.urandom(12).hex()
+
+    def _prepare(self, job: Job) -> groups.Work:
+        """All that needs no transaction. Raises `InvalidValueError` or `Rebuff`."""
+        token = job.token
+        request = decode_request(job.sent if token is None else boundary.bind(token, job.sent))
+        ticket_id = self._ticket_id(request)
+        call = None if request.needs == "reader" or request.dry_run else job.call
+
+        def work(session: Session) -> Decision:
+            if token is not None and (state := tokens.lapse(session, token)):
+                return bad_token(f"The token is {state}.")
+            decision = None if call is None else receipts.recall(session, call, request, ticket_id)
+            if decision is None:
+                decision = _answer(session, request, ticket_id)
+                if call is not None:
+                    receipts.keep(session, call, decision)
+            if token is not None:
+                decision = boundary.screen(session, request, decision)
+            return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
+
+        return work
+
+    def _prepare_or_refuse(self, job: Job) -> groups.Work | Exception:
+        try:
+            return self._prepare(job)
+        except Exception as error:
+            return error
+
+    def _stamp(self, decision: Decision) -> Decision:
+        if decision.policy_version is None:
+            decision.policy_version = self.policy.version
+        return decision
 
     def _ticket_id(self, request: Request) -> str | None:
         if isinstance(request, Filed):

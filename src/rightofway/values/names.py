@@ -57,6 +57,11 @@ def check_resource(field: str, resource: str) -> None:
     check_label(field, name, limits.RESOURCE_CHARS)
 
 
+def is_loopback(host: str) -> bool:
+    """Whether what is sent to this host stays on the machine."""
+    return re.fullmatch(r"localhost|::1|127(\.[0-9]{1,3}){3}", host) is not None
+
+
 def normalise_path(path: str) -> str:
     """One spelling for a path: no `.`, `..` or repeated slashes. A closing slash is kept."""
     slashed = path.replace("\\", "/")

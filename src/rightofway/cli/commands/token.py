@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+import getpass
+import os
+from typing import TYPE_CHECKING
+
+import click
+
+from rightofway.cli import options, output
+
+if TYPE_CHECKING:
+    from rightofway.protocol.remote import Token
+
+
+@click.group("token")
+@options.places
+def command() -> None:
+    """Make, list and end the tokens that `rightofway serve` knows its callers by."""
+
+
+@command.command()
+@click.option("--agent", metavar="NAME", help="The agent that it speaks for.")
+@click.option("--person", metavar="NAME", help="The person that it speaks for.")
+@click.option(
+    "--channel",
+    "channels",
+    metavar="NAME",
+    multiple=True,
+    help="Its requests come over this channel. Repeat it to allow a choice, or give '*' for any.",
+)
+@click.option("--ttl", metavar="DURATION", help="How long it works, such as 90d. Default: no end.")
+@click.option("--note", metavar="TEXT", help="What it is for.")
+@options.places
+@options.as_json
+def create(
+    agent: str | None,
+    person: str | None,
+    channels: tuple[str, ...],
+    ttl: str | None,
+    note: str | None,
+    as_json: bool,
+) -> None:
+    """Print a new token. Only its hash is stored, so it cannot be shown again."""
+    if (agent is None) == (person is None):
+        raise click.UsageError("Give one of --agent NAME and --person NAME.")
+    tokens = options.open_store().tokens
+    secret = tokens.create(
+        agent=agent, person=person, channels=channels, ttl=ttl, note=note, by=_operator()
+    )
+    if as_json:
+        made = tokens.find(secret)
+        assert made is not None
+        output.json_line({"token": secret, **made.to_dict()})
+    else:
+        output.say(secret)
+
+
+@command.command("list")
+@options.places
+@options.as_json
+def list_(as_json: bool) -> None:
+    """List every token, without its secret."""
+    tokens = options.open_store().tokens.list()
+    if as_json:
+        output.json_line({"tokens": tokens})
+    elif not tokens:
+        output.say("There are no tokens. Make one with `rightofway token create --agent NAME`.")
+    else:
+        rows = (
+            (t.id, _holder(t), ", ".join(t.channels), t.state, t.created, t.expires, t.note)
+            for t in tokens
+        )
+        output.table(("id", "for", "channels", "state", "created", "expires", "note"), rows)
+
+
+@command.command()
+@click.argument("token_id", metavar="ID")
+@options.places
+@options.as_json
+def revoke(token_id: str, as_json: bool) -> None:
+    """End a token now, on every server. ID is from `token list`, or is the token itself."""
+    _report(options.open_store().tokens.revoke(token_id, by=_operator()), as_json)
+
+
+@command.command()
+@click.argument("token_id", metavar="ID")
+@click.option("--after", metavar="DURATION", default="0s", help="Such as 1h. Default: now.")
+@options.places
+@options.as_json
+def expire(token_id: str, after: str, as_json: bool) -> None:
+    """Bring a token's end forward, leaving time to hand out its replacement."""
+    _report(options.open_store().tokens.expire(token_id, after=after, by=_operator()), as_json)
+
+
+def _operator() -> str:
+    return os.environ.get("RIGHTOFWAY_PERSON") or getpass.getuser()
+
+
+def _holder(token: Token) -> str:
+    return f"agent {token.agent}" if token.agent else f"person {token.person}"
+
+
+def _report(token: Token, as_json: bool) -> None:
+    if as_json:
+        output.json_line(token)
+    else:
+        state = f"expires at {token.expires}" if token.state == "active" else f"is {token.state}"
+        output.say(f"Token {token.id}, for {_holder(token)}, {state}.")

@@ -1,0 +1,181 @@
+"""Tokens: making, listing and ending them. Each change is logged, and no secret is stored."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from rightofway.protocol.remote import ANY_CHANNEL, Token
+from rightofway.store.base import WHOLE_WORLD, Reader, Row
+from rightofway.store.log import Draft
+from rightofway.values import names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import decoder, encode, to_json
+from rightofway.values.spelling import quote, suggest
+from rightofway.values.times import format_time, parse_duration
+
+if TYPE_CHECKING:
+    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.session import Session
+
+# It has no colon, so `history`, which takes a resource, cannot reach these entries.
+_SUBJECT = "tokens"
+_PREFIX = "row_"
+_SELECT = "SELECT body, expires, revoked FROM tokens"
+
+
+def digest(secret: str) -> str:
+    """A token is 256 random bits, so a fast hash with no salt is enough."""
+    return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Tokens:
+    """A store's tokens. `by` is who the log says made a change."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def create(
+        self,
+        *,
+        agent: str | None = None,
+        person: str | None = None,
+        channels: Sequence[str] = (),
+        ttl: object = None,
+        note: str | None = None,
+        by: str | None = None,
+    ) -> str:
+        """Returns the token, which cannot be shown again. `"*"` in `channels` allows any."""
+        if (agent is None) == (person is None):
+            raise InvalidValueError("A token speaks for one agent or one person. Name one.")
+        what, name = ("agent", agent) if agent is not None else ("person", person or "")
+        names.check_name(what, name)
+        allowed = [channels] if isinstance(channels, str) else list(dict.fromkeys(channels))
+        for channel in allowed:
+            names.check_name("channel", channel)
+        names.check_text("note", note)
+        length = None if ttl is None else parse_duration(ttl)
+        if length == 0:
+            raise InvalidValueError("`ttl` must be longer than zero, such as 90d.")
+        token_id = os.urandom(6).hex()
+        secret = f"{_PREFIX}{token_id}_{os.urandom(32).hex()}"
+
+        def work(session: Session) -> None:
+            session.read_clock()
+            if session.policy.identify(agent, person) is None:
+                section = "agents" if agent else "people"
+                known = getattr(session.policy.spec.scope, section) or ()
+                raise InvalidValueError(
+                    f"The policy's scope.{section} does not have {quote(name)}. "
+                    f"{suggest(name, known)}"
+                )
+            expires = None if length is None else session.now + length
+            token = Token(
+                id=token_id,
+                agent=agent,
+                person=person,
+                channels=sorted(allowed, key=lambda channel: channel == ANY_CHANNEL),
+                note=note,
+                created=format_time(session.now),
+                expires=None if expires is None else format_time(expires),
+                state="active",
+            )
+            session.tx.run(
+                "INSERT INTO tokens (id, digest, expires, body) VALUES (?, ?, ?, ?)",
+                (token_id, digest(secret), expires, to_json(token)),
+            )
+            _log(session, "created", token, by)
+
+        self._engine.transact(work)
+        return secret
+
+    def list(self) -> list[Token]:
+        """Every token ever made, oldest first."""
+
+        def work(session: Session) -> list[Token]:
+            session.read_clock()
+            return [_read(row, session.now) for row in session.tx.rows(f"{_SELECT} ORDER BY seq")]
+
+        return self._engine.transact(work)
+
+    def find(self, secret: str) -> Token | None:
+        """The token with this secret, in whatever state. A guess takes no write lock."""
+        with self._engine.store.reading() as reader:
+            row = reader.row(f"{_SELECT} WHERE digest = ?", (digest(secret),))
+        if row is None:
+            return None
+        return _read(row, self._engine.transact(lambda session: session.tx.head().now))
+
+    def revoke(self, id: str, *, by: str | None = None) -> Token:
+        """Ends a token, named by its id or by itself. No request gets in after this returns."""
+
+        def work(session: Session) -> Token:
+            token, _ = _named(session, id)
+            if token.state != "revoked":
+                token.state = "revoked"
+                sql = "UPDATE tokens SET revoked = ? WHERE id = ?"
+                session.tx.run(sql, (session.now, token.id))
+                _log(session, "revoked", token, by)
+            return token
+
+        return self._engine.transact(work, [WHOLE_WORLD])
+
+    def expire(self, id: str, *, after: object = 0, by: str | None = None) -> Token:
+        """Brings a token's end forward, leaving time to hand out the next. It never extends one."""
+        length = parse_duration(after)
+
+        def work(session: Session) -> Token:
+            token, expires = _named(session, id)
+            ends = session.now + length
+            if token.state == "active" and (expires is None or ends < expires):
+                token.expires = format_time(ends)
+                token.state = "active" if length else "expired"
+                sql = "UPDATE tokens SET expires = ? WHERE id = ?"
+                session.tx.run(sql, (ends, token.id))
+                _log(session, "shortened", token, by)
+            return token
+
+        return self._engine.transact(work, [WHOLE_WORLD])
+
+
+def lapse(session: Session, token: Token) -> str | None:
+    """Why the token no longer works, as the transaction sees it."""
+    row = session.tx.row("SELECT expires, revoked FROM tokens WHERE id = ?", (token.id,))
+    if row is None or row[1] is not None:
+        return "revoked"
+    return "expired" if row[0] is not None and row[0] <= session.tx.head().now else None
+
+
+def _read(row: Row, now: int) -> Token:
+    body, expires, revoked = row
+    token: Token = decoder(Token).decode(body)
+    token.expires = None if expires is None else format_time(expires)
+    if revoked is not None:
+        token.state = "revoked"
+    elif expires is not None and expires <= now:
+        token.state = "expired"
+    return token
+
+
+def _named(session: Session, given: str) -> tuple[Token, int | None]:
+    session.read_clock()
+    # Only the id is ever repeated in a message, even when the whole token was given.
+    token_id = given.strip().removeprefix(_PREFIX).partition("_")[0][:16]
+    row = _by_id(session.tx, token_id)
+    if row is None:
+        raise InvalidValueError(
+            f"There is no token {quote(token_id)}. `rightofway token list` shows their ids."
+        )
+    return _read(row, session.now), row[1]
+
+
+def _by_id(reader: Reader, token_id: str) -> Row | None:
+    is_possible = token_id.isascii() and token_id.isalnum()
+    return reader.row(f"{_SELECT} WHERE id = ?", (token_id,)) if is_possible else None
+
+
+def _log(session: Session, event: str, token: Token, by: str | None) -> None:
+    body = encode({"event": event, "token": token, "by": by})
+    session.drafts.append(Draft("token", session.now, session.policy.version, body, [_SUBJECT]))

@@ -1,0 +1,44 @@
+"""Cheap looks at a store, for those who wait on it or monitor it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rightofway.books import tickets
+from rightofway.engine.pipeline import Engine
+from rightofway.store.base import Reader
+
+_IDS_AT_ONCE = 500
+
+
+class Vitals(NamedTuple):
+    log_entries: int
+    open_reviews: int
+    policy_version: int
+
+
+def _last_entry(reader: Reader) -> int:
+    return int(reader.rows("SELECT max(seq) FROM log")[0][0] or 0)
+
+
+def vitals(engine: Engine) -> Vitals:
+    with engine.store.reading() as reader:
+        reviews, version = reader.rows(
+            "SELECT (SELECT count(DISTINCT review) FROM tickets WHERE review IS NOT NULL), "
+            "(SELECT max(version) FROM policies)"
+        )[0]
+        return Vitals(_last_entry(reader), reviews, version)
+
+
+def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int, dict[str, str]]:
+    """The last log entry, and each request's status unless that entry is still `since`."""
+    engine.settle()
+    found: dict[str, str] = {}
+    with engine.store.reading() as reader:
+        last = _last_entry(reader)
+        for start in range(0, len(ids) if last != since else 0, _IDS_AT_ONCE):
+            some = ids[start : start + _IDS_AT_ONCE]
+            among = f"id IN ({', '.join('?' * len(some))})"
+            found.update((each.id, each.status) for each in tickets.where(reader, among, some))
+    return last, found

@@ -1,0 +1,154 @@
+"""The JSON routes."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from hashlib import sha256
+
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from rightofway.engine import watching
+from rightofway.engine.pipeline import Job
+from rightofway.protocol.decisions import invalid
+from rightofway.protocol.remote import CALL_HEADER, Token
+from rightofway.server import limits, openapi
+from rightofway.server.desk import bearer_of, desk_of
+from rightofway.server.replies import TurnedAway, code_of, reply
+from rightofway.values.errors import InvalidValueError, StoreError
+from rightofway.values.limits import REQUEST_BYTES
+from rightofway.values.plain import parse_json
+from rightofway.values.spelling import quote
+from rightofway.values.times import SECOND, parse_duration
+
+
+async def submit(request: Request) -> Response:
+    return await _answer_one(request, None)
+
+
+async def status(request: Request) -> Response:
+    return await _answer_one(request, request.path_params["id"])
+
+
+async def _answer_one(request: Request, status_of: str | None) -> Response:
+    desk = desk_of(request)
+    token = await desk.recognise(bearer_of(request))
+    desk.rate.spend(token.id)
+    seconds = _wait_seconds(request)
+    with desk.waits.take(token.id) if seconds else desk.calls.take(token.id):
+        if status_of is None:
+            body = await read_body(request)
+            job = Job(parse_json(body), token, _call_id(request, token, body))
+        else:
+            job = Job({"op": "status", "id": status_of}, token)
+        (decision,) = await desk.submit([job])
+        decision = await desk.follow(token, decision, seconds)
+    return reply(decision, code_of(decision))
+
+
+async def batch(request: Request) -> Response:
+    desk = desk_of(request)
+    token = await desk.recognise(bearer_of(request))
+    desk.rate.spend(token.id)
+    _refuse_other_options(request)
+    with desk.calls.take(token.id):
+        body = await read_body(request)
+        requests, call = _requests_in(parse_json(body)), _call_id(request, token, body)
+        desk.rate.charge(token.id, len(requests) - 1)
+        jobs = [Job(sent, token, call and f"{call}-{n}") for n, sent in enumerate(requests)]
+        decisions = await desk.submit(jobs)
+    for code in (401, 503):
+        if all(code_of(decision) == code for decision in decisions):
+            return reply(decisions[0], code)
+    return reply({"decisions": decisions})
+
+
+async def whoami(request: Request) -> Response:
+    desk, secret = desk_of(request), bearer_of(request)
+    desk.rate.spend((await desk.recognise(secret)).id)
+    return reply(await desk.authenticate(secret))
+
+
+async def health(request: Request) -> Response:
+    vitals = await desk_of(request).look(watching.vitals)
+    return reply({"status": "ok", "policy_version": vitals.policy_version})
+
+
+async def metrics(request: Request) -> Response:
+    desk = desk_of(request)
+    try:
+        vitals = await desk.look(watching.vitals)
+    except StoreError:
+        vitals = None
+    return Response(desk.metrics.render(vitals), media_type=CONTENT_TYPE_LATEST)
+
+
+async def description(request: Request) -> Response:
+    return reply(openapi.document())
+
+
+async def read_body(request: Request) -> bytes:
+    """Stops reading as soon as it is too large or too slow. Raises `TurnedAway`."""
+    body, declared = bytearray(), int(request.headers.get("content-length", 0))
+    try:
+        async with asyncio.timeout(limits.BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if max(len(body), declared) > REQUEST_BYTES:
+                    message = f"It is larger than {REQUEST_BYTES} bytes. Send less."
+                    raise TurnedAway(413, invalid(message))
+    except TimeoutError:
+        message = f"The body did not arrive within {limits.BODY_SECONDS} seconds."
+        raise TurnedAway(408, invalid(message)) from None
+    return bytes(body)
+
+
+def _requests_in(sent: object) -> list[object]:
+    requests = sent.get("requests") if isinstance(sent, dict) and len(sent) == 1 else None
+    if not isinstance(requests, list) or not requests:
+        raise InvalidValueError('A batch is {"requests": [...]}, with at least one request.')
+    if len(requests) > limits.BATCH_REQUESTS:
+        message = f"A batch holds at most {limits.BATCH_REQUESTS} requests. Split it."
+        raise TurnedAway(413, invalid(message))
+    return requests
+
+
+def _refuse_other_options(request: Request, *known: str) -> None:
+    """`?dry_run=true`, if it were ignored, would spend real money."""
+    for name in request.query_params if request.scope["query_string"] else ():
+        if name not in known or len(request.query_params.getlist(name)) > 1:
+            raise InvalidValueError(
+                f"The URL's {quote(name)} is unknown or repeated. Fields go in the body."
+            )
+
+
+def _wait_seconds(request: Request) -> float:
+    _refuse_other_options(request, "wait")
+    wait = request.query_params.get("wait")
+    return 0 if wait is None else min(parse_duration(wait) / SECOND, limits.WAIT_SECONDS)
+
+
+def _call_id(request: Request, token: Token, body: bytes) -> str | None:
+    """It covers the token and the body, so no call can be given the answer to another."""
+    given = request.headers.get(CALL_HEADER)
+    if given is None:
+        return None
+    if not re.fullmatch(openapi.CALL_PATTERN, given):
+        raise InvalidValueError(
+            f"{CALL_HEADER} must be 16 to 64 letters, digits or dashes, such as a new UUID."
+        )
+    return sha256(f"{token.id}|{given}|".encode() + body).hexdigest()[:32]
+
+
+ROUTES = [
+    Route("/v1/requests", submit, methods=["POST"]),
+    Route("/v1/requests/{id:path}", status),
+    Route("/v1/batch", batch, methods=["POST"]),
+    Route("/v1/whoami", whoami),
+    Route("/health", health),
+    Route("/metrics", metrics),
+    Route("/openapi.json", description),
+]
