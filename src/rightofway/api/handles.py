@@ -9,6 +9,7 @@ from rightofway.api.attempts import Failures
 from rightofway.api.guard import Guard, Template
 from rightofway.api.memory import MemoryRequests
 from rightofway.api.plans import Plan, run, run_async
+from rightofway.api.records import RecordRequests
 from rightofway.api.requests import ActRequests, ReviewRequests
 from rightofway.api.sending import Amount, Reply
 from rightofway.api.spending import Spending
@@ -16,7 +17,9 @@ from rightofway.api.waiting import Span
 from rightofway.protocol.decisions import Decision
 
 
-class Handle(ActRequests[Reply], MemoryRequests[Reply], ReviewRequests[Reply]):
+class Handle(
+    ActRequests[Reply], MemoryRequests[Reply], RecordRequests[Reply], ReviewRequests[Reply]
+):
     def action(
         self,
         action: str,

@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any
 
 from rightofway.api import locate
+from rightofway.api.merges import Merged, merge
 from rightofway.api.rulings import Ruling, decide
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
@@ -26,6 +27,17 @@ class Rules:
         needed. `shared` fields, such as `resource` or `topic`, apply to all of them.
         """
         return decide(self.policy, contenders, shared)
+
+    def merge(
+        self, kind: str, base: Mapping[str, Any], updates: Iterable[Mapping[str, Any]]
+    ) -> Merged:
+        """Merges updates that all read the values in `base`, by the kind's `merge.records`.
+
+        Each is written like an `update` request, of which only the caller and `set` are needed.
+        `kind` may be a whole resource, such as "customer:42", where owners or rules need its name.
+        Raises `InvalidValueError` for a value that its field's strategy cannot merge.
+        """
+        return merge(self.policy, kind, base, updates)
 
 
 def load_policy(path: str | PathLike[str] | None = None) -> Rules:

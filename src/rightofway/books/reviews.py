@@ -79,6 +79,12 @@ def schedule(turn: Turn, review: Review, usual: int | None = None) -> None:
     review.deadline = None if review.timeout is None else review.since + review.timeout
 
 
+def keep_clock(review: Review, earlier: Review) -> None:
+    """Newcomers must not be able to put a deadline off for ever."""
+    for field in ("queue", "opened", "since", "timeout", "deadline", "basis", "overdue"):
+        setattr(review, field, getattr(earlier, field))
+
+
 def attach(turn: Turn, ticket: Ticket, review: Review, what: str = "opened") -> None:
     """Puts a ticket in a review, or updates its copy. It does not change the ticket's status."""
     if ticket.review is not None and ticket.review.id != review.id:

@@ -73,7 +73,7 @@ def _hold(contest: Contest, group: list[Ticket], ties: dict[str, list[Meeting]])
         turn, group[0], tie, question, parties=reviews.parties(group), may_proceed=True
     )
     if asked:
-        _keep_clock(review, min(asked, key=lambda earlier: earlier.opened))
+        reviews.keep_clock(review, min(asked, key=lambda earlier: earlier.opened))
     for member in group:
         if not _in_tie(member):
             member.notes[_UNREFUSED] = refused_before(contest, member) is None
@@ -82,12 +82,6 @@ def _hold(contest: Contest, group: list[Ticket], ties: dict[str, list[Meeting]])
             turn.move(member, "pending", tie.rung.id, question, reviews.WAIT, rivals=rivals)
         reviews.attach(turn, member, review)
     reviews.notify(turn, group[0], review, "opened")
-
-
-def _keep_clock(review: Review, earlier: Review) -> None:
-    """Newcomers must not be able to put a deadline off for ever."""
-    for field in ("queue", "opened", "since", "timeout", "deadline", "basis", "overdue"):
-        setattr(review, field, getattr(earlier, field))
 
 
 def answer(contest: Contest, event: Answered) -> None:

@@ -1,0 +1,136 @@
+"""Reading and changing records. docs/records.md describes how updates merge."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import deepcopy
+from types import TracebackType
+from typing import Any, Unpack
+
+from rightofway.api.plans import Identity, Plan, Send, Transport, run, run_async
+from rightofway.api.refusals import Lost, refusal
+from rightofway.api.sending import Common, Reply, Sender
+from rightofway.api.waiting import Span, ask, pauses
+from rightofway.protocol.decisions import Decision
+from rightofway.values.plain import same
+
+
+class RecordRequests(Sender[Reply]):
+    def get(
+        self,
+        resource: str,
+        *,
+        revision: int | None = None,
+        field: str | None = None,
+        cursor: int | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        """A record's `revision`, `values`, `disputed` fields and `shadow` of values that lost.
+
+        `revision` reads earlier values. `field`, `cursor` and `limit` choose a page of the shadow.
+        """
+        page = {"field": field, "cursor": cursor, "limit": limit}
+        return self._send("get", resource=resource, revision=revision, **page)
+
+    def update(
+        self,
+        resource: str,
+        set: Mapping[str, Any],
+        *,
+        base: int,
+        key: str | None = None,
+        atomic: bool = False,
+        concern: str | None = None,
+        wait: Span | None = None,
+        **common: Unpack[Common],
+    ) -> Reply:
+        """Merges new values into the record that was read at revision `base`. None clears.
+
+        Give a `key` if you may send it again: without one, a `sum` or `append` counts each time.
+        """
+        fields = {"resource": resource, "set": set, "base": base, "key": key, "atomic": atomic}
+        return self._send("update", wait, concern=concern, **fields, **common)
+
+    def edit(
+        self,
+        resource: str,
+        *,
+        atomic: bool = False,
+        concern: str | None = None,
+        wait: Span | None = None,
+        **common: Unpack[Common],
+    ) -> Editing:
+        """Reads a record for a `with` or `async with` block, then merges what the block changed.
+
+        Nothing is sent if the block raises. Unless every change is written, leaving the block
+        raises a subclass of `Refused`, whose `decision.fields` says what became of each.
+        """
+        terms = {"atomic": atomic, "concern": concern, **common}
+        return Editing(self._transport, self._identity, resource, terms, wait)
+
+
+class RecordDraft(dict[str, Any]):
+    """A record's values, to be changed like any `dict`. Deleting a field clears it."""
+
+    def __init__(self, read: Decision) -> None:
+        super().__init__(deepcopy(read.values or {}))
+        self.revision = read.revision or 0
+        self.disputed = read.disputed or []
+        # The answer to the read, and after the block to the update, if there was one.
+        self.decision = read
+
+
+class Editing:
+    """Works with both `with` and `async with`. One block at a time may use it."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        identity: Identity,
+        resource: str,
+        terms: Mapping[str, Any],
+        wait: Span | None,
+    ) -> None:
+        self._transport, self._identity, self._resource = transport, identity, resource
+        self._terms, self._wait = terms, wait
+        self._draft: RecordDraft | None = None
+
+    def _enter(self) -> Plan[RecordDraft]:
+        read = yield Send(self._identity.request("get", resource=self._resource, limit=1))
+        if read.refused:
+            raise refusal(read)
+        self._draft = RecordDraft(read)
+        return self._draft
+
+    def _exit(self, error: BaseException | None) -> Plan[None]:
+        draft = self._draft
+        assert draft is not None
+        if error is not None:
+            return
+        read = draft.decision.values or {}
+        sent = {name: draft.get(name) for name in {**read, **draft}}
+        changed = {name: item for name, item in sent.items() if not same(item, read.get(name))}
+        if not changed:
+            return
+        request = self._identity.request(
+            "update", resource=self._resource, base=draft.revision, set=changed, **self._terms
+        )
+        draft.decision = decision = yield from ask(request, pauses(self._wait))
+        if decision.status != "done":
+            raise Lost(decision) if decision.status == "partial" else refusal(decision)
+
+    def __enter__(self) -> RecordDraft:
+        return run(self._enter(), self._transport)
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        run(self._exit(error), self._transport)
+
+    async def __aenter__(self) -> RecordDraft:
+        return await run_async(self._enter(), self._transport)
+
+    async def __aexit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await run_async(self._exit(error), self._transport)
