@@ -13,6 +13,7 @@ from rightofway.policy.queues import INSTRUCTIONS, Queue
 from rightofway.protocol.instructions import LATEST_SAMPLES
 from rightofway.store.base import Reader, Transaction
 from rightofway.values import limits
+from rightofway.values.spelling import quote, suggest
 from rightofway.values.times import DAY, HOUR, MINUTE
 
 FLOOR = 15 * MINUTE
@@ -36,7 +37,7 @@ class Threshold(NamedTuple):
     samples: int = 0
 
     def bounded(self) -> Threshold:
-        return self._replace(length=min(max(self.length, FLOOR), limits.DURATION_DAYS * DAY))
+        return self._replace(length=min(max(int(self.length), FLOOR), limits.DURATION_DAYS * DAY))
 
 
 DEFAULT = Threshold(8 * HOUR, "default")
@@ -89,6 +90,18 @@ def queue_of(policy: Policy, subject: str) -> Queue:
 def is_calibrated(policy: Policy, subject: str) -> bool:
     queue = queue_of(policy, subject)
     return (queue.timeout or queue.usual) == "calibrated"
+
+
+def unknown(policy: Policy, subject: str) -> tuple[str, str] | None:
+    """If the policy has no such queue or caller: a sentence that says so, and a suggestion."""
+    what, _, name = subject.partition(":")
+    if what == "queue":
+        is_known, known = name in policy.queues, list(policy.queues)
+    else:
+        scope, what = policy.spec.scope, "person or agent"
+        is_known = bool(policy.identify(None, name) or policy.identify(name, None))
+        known = [*(scope.people or ()), *(scope.agents or ())]
+    return None if is_known else (f"The policy has no {what} {quote(name)}.", suggest(name, known))
 
 
 def load(reader: Reader) -> dict[str, Threshold]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rightofway.cli import options, output
+from rightofway.cli import disputing, options, output
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Handoff, Party
@@ -35,8 +35,9 @@ def show(review: Handoff, speaker: str = "") -> None:
         output.say(f"  They differ in: {', '.join(review.fields)}.")
     if review.rung not in (None, review.rule):
         output.say(f"  The rung {review.rung} could not compare them.")
-    when = f"Unanswered at {review.deadline}: " if review.deadline else ""
-    output.say(f"  {when}{review.then}")
+    # The note's first line is the question.
+    for line in review.note.splitlines()[1:]:
+        output.say(f"  {line}")
     output.say(f"  Proposed: {review.proposed.text}")
     for party in review.requests:
         target = shlex.quote(party.id or "")
@@ -59,7 +60,8 @@ def answering(op: str) -> Callable[[Callable[..., None]], click.Command]:
         @options.caller
         @options.as_json
         def command(request_id: str, review: str | None, yes: bool, **rest: Any) -> None:
-            _answer(op, request_id, review, yes=yes, **rest)
+            with disputing.showing_losers(request_id, as_json=rest["as_json"]):
+                _answer(op, request_id, review, yes=yes, **rest)
 
         return command
 

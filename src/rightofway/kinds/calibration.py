@@ -11,7 +11,7 @@ from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.protocol.instructions import Calibrate, Correct, Instruct
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
-from rightofway.values.spelling import listing, quote, suggest
+from rightofway.values.spelling import listing
 from rightofway.values.times import format_duration
 
 
@@ -83,34 +83,22 @@ def _not_in_use(policy: Policy, subject: str) -> str | None:
 
 
 def _import(turn: Turn, request: Calibrate) -> Decision:
-    _check_known(turn.policy, request)
     subject, counts = request.subject, []
+    if unknown := timeouts.unknown(turn.policy, subject):
+        raise Rebuff("error", "not_found", *unknown)
     if request.waits is not None:
         waits = [
-            Wait(subject, None, wait.length, "answered" if wait.answered else "unanswered")
+            Wait(subject, None, int(wait.length), "answered" if wait.answered else "unanswered")
             for wait in request.waits
         ]
         turn.learn(subject, Imported(subject, waits))
         unanswered = sum(not wait.answered for wait in request.waits)
-        counts.append(f"{len(waits)} waits ({unanswered} unanswered)")
+        counts.append(f"{len(waits)} wait{'s' * (len(waits) != 1)} ({unanswered} unanswered)")
     if request.spells is not None:
         turn.learn(subject, Learnt(subject, timeouts.from_spells(request.spells)))
-        counts.append(f"{len(request.spells)} spells of work")
+        counts.append(f"{len(request.spells)} spell{'s' * (len(request.spells) != 1)} of work")
     turn.log("calibrate", [subject], subject=subject)
     message = (
         f"The imported history of the {subject.replace(':', ' ', 1)} is now {listing(counts)}."
     )
     return ok(message, _not_in_use(turn.policy, subject) or "Nothing to do.")
-
-
-def _check_known(policy: Policy, request: Calibrate) -> None:
-    if request.queue is not None:
-        if request.queue not in policy.queues:
-            message = f"The policy has no queue {quote(request.queue)}."
-            raise Rebuff("error", "not_found", message, suggest(request.queue, policy.queues))
-        return
-    name, scope = request.instructor or "", policy.spec.scope
-    if policy.identify(None, name) is None and policy.identify(name, None) is None:
-        known = [*(scope.people or ()), *(scope.agents or ())]
-        message = f"The policy has no person or agent {quote(name)}."
-        raise Rebuff("error", "not_found", message, suggest(name, known))

@@ -52,13 +52,14 @@ def _give(turn: Turn, ticket: Ticket, caller: Caller) -> None:
         message = f"{caller.name} may not instruct: its role is not in escalation.instructors."
         turn.deny(ticket, Denial("not_allowed", message, "Ask a person to give the instruction."))
         return
+    who = "Every agent" if "*" in request.to else listing(request.to)
     work = listing(request.actions or ["all work"])
     but = f" except {listing(request.exceptions)}" if request.exceptions else ""
     turn.move(
         ticket,
         "granted",
         "unopposed",
-        f"{listing(request.to)} must hold {work}{but}.",
+        f"{who} must hold {work}{but}.",
         _doubt(turn.policy, request) + "Cancel it when they may go on.",
         expires=None if request.ttl is None else turn.now + request.ttl,
     )

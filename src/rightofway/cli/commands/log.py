@@ -36,7 +36,12 @@ _MOST_CASES = 1000
 @click.option("--after", type=_SEQ, default=0, metavar="SEQ", help="Only after this entry.")
 @click.option("--last", "-n", type=_SEQ, metavar="N", help="Only the last N that match.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing entries as they are logged.")
-@click.option("--format", "form", type=click.Choice(list(FORMATS)), help="Default: text.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice([*FORMATS, "markdown"]),
+    help="Default: text. Markdown tells the story of each instruction conflict.",
+)
 @click.option("--csv", "as_csv", is_flag=True, help="The same as --format csv.")
 @click.option("--as-cases", is_flag=True, help="Print the conflicts as cases for `test`.")
 @options.places
@@ -64,9 +69,17 @@ def command(
         raise click.UsageError("Give one of --format, --csv and --json.")
     if as_cases and (follow or forms - {"jsonl"}):
         raise click.UsageError("--as-cases prints one file, so leave out --follow and --format.")
+    if follow and form == "markdown":
+        raise click.UsageError("Markdown tells how each conflict ended, so leave out --follow.")
     engine = options.open_to_read()
     if last is not None:
         query = query._replace(after=search.before_last(engine, query, last))
+    if form == "markdown":
+        from rightofway.audit.instruction_log import markdown
+
+        for line in markdown(engine, query):
+            output.say(line)
+        return
     show = FORMATS[min(forms, default="text")]
     if as_cases:
         _print_cases(engine, search.search(engine, query), as_json=bool(forms))

@@ -1,0 +1,1 @@
+"""Reading history from elsewhere, for calibrated timeouts."""
