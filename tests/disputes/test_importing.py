@@ -93,7 +93,7 @@ def test_a_clock_change_is_counted_where_the_zone_is_given():
         ("asked,answered\n2030-01-13,2030-01-13\n", "time of day"),
         ("hours\n-1\n", "not negative"),
         ("hours\n1e99\n", "not a duration"),
-        ("id,hours\n1,\n", "empty"),
+        ("id,hours\n1,\n", "no value"),
         ("id,hours\n1,1,5\n", "more cells"),
         ("id;hours\n1;1.5\n2;1,5\n3;1,500\n", ":4: .*--decimal"),
         ("hours,answered\n1,maybe\n", "yes or no"),

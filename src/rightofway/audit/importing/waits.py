@@ -70,7 +70,7 @@ class _Sheet(NamedTuple):
     def read(self, row: _Row, role: str, reader: Callable[[str], Value]) -> Value:
         cell = row.cells[role]
         if not cell:
-            raise self.fault(row, role, "It is empty. Fill it in, or remove the row.")
+            raise self.fault(row, role, "It has no value. Fill it in, or remove the row.")
         if len(cell) > _CELL_CHARS:
             raise self.fault(row, role, "It is too long to be a time. Look for a stray quote.")
         try:
@@ -210,7 +210,7 @@ def _lengths(sheet: _Sheet, hints: Hints) -> list[Sample]:
         written = row.cells["wait"]
         row.cells["wait"] = written.lstrip(">=\u2265 ").rstrip("+ ")
         if not written:
-            message = "It is empty. If no answer came, write how long there was none, as in >8h."
+            message = "It has no value. If no answer came, write how long there was none, as in >8h."
             raise sheet.fault(row, "wait", message)
         answered = row.cells["wait"] == written
         if "answered" in row.cells:
