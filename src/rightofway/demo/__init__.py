@@ -1,0 +1,1 @@
+"""`rightofway demo`: the same work by real processes, without rightofway and with it."""

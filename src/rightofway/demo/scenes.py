@@ -1,0 +1,202 @@
+"""The four collisions. Each runs twice, and only the bank's record says how it went."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import msgspec
+
+from rightofway.api import embedded
+from rightofway.demo.bank import Bank
+from rightofway.demo.worker import Job
+from rightofway.values.errors import RightOfWayError
+
+_PATIENCE_SECONDS = 60
+
+
+class Worker:
+    def __init__(self, folder: Path, mode: str, job: Job) -> None:
+        arguments = [str(folder), mode, msgspec.json.encode(job).decode()]
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "rightofway.demo.worker", *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+
+    def hear(self) -> str:
+        assert self.process.stdout is not None
+        line = str(self.process.stdout.readline()).strip()
+        if not line:
+            raise RightOfWayError("One of the demo's workers stopped early.")
+        return line
+
+    def go(self) -> None:
+        print(file=self.process.stdin, flush=True)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+
+class Stage:
+    """One run of one scene: its folder, its workers and, with rightofway, its store."""
+
+    def __init__(self, folder: Path, *, guarded: bool, cleanup: ExitStack) -> None:
+        self.folder, self.guarded, self._cleanup = folder, guarded, cleanup
+        self.bank = Bank(folder)
+        self.story: list[str] = []
+        policy = shutil.copy(Path(__file__).with_name("policy.yaml"), folder / "rightofway.yaml")
+        row = cleanup.enter_context(embedded.open(policy, store=folder / "store.db"))
+        self.dana = row.person("dana")
+
+    def cast(self, *jobs: Job) -> list[Worker]:
+        workers = [Worker(self.folder, "with" if self.guarded else "without", job) for job in jobs]
+        for worker in workers:
+            self._cleanup.callback(worker.kill)
+        for worker in workers:
+            worker.hear()
+        return workers
+
+    def until(self, happened: Callable[[], object]) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not happened():
+            if time.monotonic() > deadline:
+                raise RightOfWayError("The demo's workers are not getting anywhere.")
+            time.sleep(0.005)
+
+
+def deferral(stage: Stage) -> None:
+    invoice = {"4471": 4000}
+    payer, treasury = stage.cast(
+        Job("invoice-agent", invoice, "wire", "It is due today."),
+        Job("treasury-agent", invoice, "defer", "Cash is low this week."),
+    )
+    payer.go()
+    stage.until(lambda: stage.bank.payments() or stage.dana.history("invoice:4471").entries)
+    treasury.go()
+    treasury.hear()
+    stage.story.append(f"invoice-agent is told: {payer.hear()}")
+
+
+def retry_storm(stage: Stage) -> None:
+    invoices = {str(number): 100 for number in range(1, 11)}
+    trouble = {"2": "after", "5": "before", "7": "after", "9": "after"}
+    workers = stage.cast(*[Job("invoice-agent", invoices, trouble=trouble)] * 4)
+    for worker in workers:
+        worker.go()
+    receipts = {worker.hear() for worker in workers for _ in invoices}
+    stage.story.append(
+        f"After each timeout the bank is asked, not paid. All four workers end with the same "
+        f"{len(receipts)} receipts."
+    )
+
+
+def crash(stage: Stage) -> None:
+    invoice = {"5120": 750}
+    doomed, replacement = stage.cast(
+        Job("invoice-agent", invoice, hangs=True, ttl="1s"),
+        Job("invoice-agent", invoice, reconciles=False),
+    )
+    doomed.go()
+    doomed.hear()
+    doomed.process.kill()
+    replacement.go()
+    stage.story.append(f"The replacement is told: {replacement.hear()}")
+    for review in stage.dana.inbox().reviews or ():
+        request = stage.dana.status(id=review.proposed.id)
+        receipt = stage.bank.look_up(str(request.provider_key))
+        settled = stage.dana.finish(id=request.id, outcome="done", result=receipt)
+        stage.story.append(f"dana finds it at the bank, and resolves it as {settled.status}.")
+
+
+def tie(stage: Stage) -> None:
+    workers = stage.cast(
+        Job("treasury-agent", {"6300": 900}, "wire", "Pay in full."),
+        Job("cash-agent", {"6300": 882}, "wire", "Take the 2% discount."),
+    )
+    for worker in workers:
+        worker.go()
+    if stage.guarded:
+        stage.until(lambda: stage.dana.inbox().reviews)
+        review = (stage.dana.inbox().reviews or [])[0]
+        stage.dana.approve("cash-agent:pay-6300", review=review.id, reason="We qualify for it.")
+        stage.story += [f"dana is asked: {review.question}", "dana picks cash-agent's."]
+    for worker in workers:
+        worker.hear()
+
+
+class Scene(NamedTuple):
+    title: str
+    setting: str
+    # How many payments there should be.
+    right: int
+    play: Callable[[Stage], None]
+    # The resource whose log is worth showing.
+    shown: str | None = None
+
+
+SCENES = (
+    Scene(
+        "Pay or defer",
+        "invoice-agent wants to pay $4,000. A moment later, treasury wants to defer it.",
+        0,
+        deferral,
+        "invoice:4471",
+    ),
+    Scene(
+        "Retry storm",
+        "Four workers each get the same ten $100 invoices, and the bank times out on four.",
+        10,
+        retry_storm,
+    ),
+    Scene(
+        "Killed mid-payment",
+        "A worker is killed just after the bank takes its $750. Another picks the job up.",
+        1,
+        crash,
+        "invoice:5120",
+    ),
+    Scene("A tie", "Two equals want to pay one invoice, for $900 and for $882.", 1, tie),
+)
+
+
+class Tally(msgspec.Struct):
+    payments: int
+    dollars: int
+
+
+class Report(msgspec.Struct):
+    title: str
+    setting: str
+    right: int
+    without: Tally
+    guarded: Tally = msgspec.field(name="with")
+    story: list[str] = []
+    log: list[dict[str, object]] = []
+
+
+def _perform(scene: Scene, *, guarded: bool) -> tuple[Tally, list[str], list[dict[str, object]]]:
+    with TemporaryDirectory(prefix="rightofway-demo-") as folder, ExitStack() as cleanup:
+        stage = Stage(Path(folder), guarded=guarded, cleanup=cleanup)
+        scene.play(stage)
+        payments = stage.bank.payments()
+        entries = stage.dana.history(scene.shown).entries if scene.shown else None
+        log = [entry for entry in entries or () if entry["type"] != "renew"]
+        return Tally(len(payments), sum(each.dollars for each in payments)), stage.story, log
+
+
+def run() -> Iterator[Report]:
+    for scene in SCENES:
+        without, _, _ = _perform(scene, guarded=False)
+        yield Report(
+            scene.title, scene.setting, scene.right, without, *_perform(scene, guarded=True)
+        )
