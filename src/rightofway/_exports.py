@@ -3,10 +3,12 @@
 from rightofway.api.attempts import Attempt, current
 from rightofway.api.embedded import RightOfWay, open, simulate
 from rightofway.api.handles import Agent, AsyncAgent
+from rightofway.api.leases import Lease
 from rightofway.api.refusals import (
     Denied,
     InProgress,
     InvalidRequest,
+    LeaseLost,
     Lost,
     OutcomeUnknown,
     Pending,
@@ -33,6 +35,8 @@ __all__ = [
     "Denied",
     "InProgress",
     "InvalidRequest",
+    "Lease",
+    "LeaseLost",
     "Lost",
     "OutcomeUnknown",
     "Pending",

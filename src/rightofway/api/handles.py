@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
 from rightofway.api.attempts import Failures
+from rightofway.api.claiming import AsyncClaiming, Claiming
 from rightofway.api.guard import Guard, Template
 from rightofway.api.memory import MemoryRequests
 from rightofway.api.plans import Plan, run, run_async
@@ -91,14 +92,14 @@ class Handle(
         return Spending(self._transport, self._identity, terms, fails_on, wait)
 
 
-class AsyncAgent(Handle[Coroutine[Any, Any, Decision]]):
+class AsyncAgent(Handle[Coroutine[Any, Any, Decision]], AsyncClaiming):
     """The same methods as `Agent`, to be awaited."""
 
     def _run(self, plan: Plan[Decision]) -> Coroutine[Any, Any, Decision]:
         return run_async(plan, self._transport)
 
 
-class Agent(Handle[Decision]):
+class Agent(Handle[Decision], Claiming):
     """Sends requests as one agent or person. Safe across threads, tasks and `fork`.
 
     Methods named after requests return a `Decision`, whatever it says. `wait=` blocks while the

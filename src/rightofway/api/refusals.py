@@ -18,6 +18,10 @@ class Lost(Refused):
     """A rival has the right of way, or the job is already done."""
 
 
+class LeaseLost(Lost):
+    """A claim ended while its block ran, so someone else may have been at its resources."""
+
+
 class Denied(Refused):
     """The policy forbids it."""
 

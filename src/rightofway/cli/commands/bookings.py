@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+import click
+
+from rightofway.cli import claiming, options, output
+from rightofway.values.times import find_zone, parse_time, to_datetime
+
+
+@click.command("bookings")
+@click.argument("resource", required=False)
+@click.option("--from", "start", metavar="TIME", help="Only those that end after this.")
+@click.option("--to", "end", metavar="TIME", help="Only those that start before this.")
+@click.option("--zone", metavar="NAME", help="Read and show times in this time zone.")
+@options.caller
+@options.as_json
+def command(
+    resource: str | None, start: str | None, end: str | None, zone: str | None, as_json: bool
+) -> None:
+    """List the slots that are taken, on one resource or all."""
+    handle = options.open_handle(reads_only=True)
+    local = None if zone is None else find_zone(zone)
+
+    def shown(time: str | None) -> str | None:
+        if time is None or local is None:
+            return time
+        return to_datetime(parse_time(time)).astimezone(local).isoformat()
+
+    pages = claiming.pages(
+        lambda cursor: handle.bookings(resource, start, end, zone=zone, cursor=cursor),
+        as_json=as_json,
+    )
+    rows = [
+        (each.resource, shown(each.start), shown(each.end), each.status, each.id, each.reason)
+        for page in pages
+        for each in page.bookings or ()
+    ]
+    if rows:
+        output.table(("Resource", "Start", "End", "Status", "Id", "Reason"), rows)
+    elif not as_json:
+        output.say("Nothing is booked.")
