@@ -59,7 +59,7 @@ def load_docket(reader: Reader, turn: Turn, ticket: Ticket) -> Docket:
     record = Record(turn.policy, request.resource, head.revision, head.values)
     own = _load_case(reader, turn, record, ticket)
     docket = Docket(record, own, {ticket.id: own})
-    linked = _linked(head.waiting, set(own.edit.changes))
+    linked = _linked(head.waiting, set(record.contests))
     for id, names in head.waiting.items():
         if id != ticket.id and id not in linked:
             docket.elsewhere[id] = names
@@ -100,10 +100,10 @@ def _load_case(reader: Reader, turn: Turn, record: Record, ticket: Ticket) -> Ca
         if each.status != "pending":
             edit.outcomes[name] = Outcome(each.status, each.rule, rivals.get(name))
 
+    for name in sorted({*edit.changes, *noted} - record.contests.keys()):
+        record.contests[name] = tables.contest(reader, resource, name)
     case = Case(ticket, edit)
     for name, change in edit.changes.items():
-        if name not in record.contests:
-            record.contests[name] = tables.contest(reader, resource, name)
         change.defeat, refused = tables.past(reader, resource, change, ticket.author)
         if not (change.is_echo and same(change.value, record.values.get(name))):
             case.refused = case.refused or refused

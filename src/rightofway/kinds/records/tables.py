@@ -134,6 +134,8 @@ class Saving(NamedTuple):
         record, resource = self.record, self.record.resource
         tx.run(_SAVE_HEAD, (resource, record.revision, to_json(self.waiting)))
         for name, own in record.contests.items():
+            if not own.backers:
+                continue
             value, is_disputed = record.values.get(name), bool(record.tied(name))
             flags = (int(is_disputed), int(is_disputed or value is not None))
             tx.run(_SAVE_FIELD, (resource, name, to_json(value), *flags, to_json(own)))

@@ -32,8 +32,6 @@ def update(turn: Turn, docket: Docket) -> None:
     asking.ask(turn, docket)
     for case in docket.cases.values():
         _show(turn, record, case)
-    if own.edit.changes and own.edit.is_new and own not in going:
-        return
     waiting = {edit.writer.id: sorted(edit.changes) for edit in record.waiting}
     turn.save(tables.Saving(record, docket.elsewhere | waiting))
 
