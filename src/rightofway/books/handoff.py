@@ -26,7 +26,7 @@ def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
     review = members[0].review
     assert review is not None
     sides = [party(policy, ticket) for ticket in members]
-    proposed = _proposed(review, members[0] if review.type != "tie" else default_pick(members))
+    proposed = _proposed(review, members)
     then = "wait" if review.deadline is None else reviews.on_timeout(policy, review, members)
     if review.basis == "ttl":
         then = "proceed"
@@ -95,11 +95,12 @@ def _disputed(sides: Sequence[Party]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _proposed(review: Review, ticket: Ticket) -> Proposed:
+def _proposed(review: Review, members: Sequence[Ticket]) -> Proposed:
+    ticket = default_pick(members)
     if review.type == "unknown":
         text = "Ask the provider whether it happened, then record it as done or failed."
         return Proposed(op="finish", id=ticket.id, text=text)
-    if review.type == "tie":
+    if len(members) > 1:
         text = f"Approve {ticket.id}. The rules prefer no side: it only has the smallest id."
         return Proposed(op="approve", id=ticket.id, text=text)
     return Proposed(op="approve", id=ticket.id, text=f"Approve {ticket.id} if it is right.")

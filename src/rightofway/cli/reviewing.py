@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightofway.cli import disputing, options, output
+from rightofway.values.plain import to_json
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Handoff, Party
@@ -33,6 +34,10 @@ def show(review: Handoff, speaker: str = "") -> None:
     output.table(("Request", "Role", "Wants", "Details", "Concern"), rows, indent=2)
     if review.fields:
         output.say(f"  They differ in: {', '.join(review.fields)}.")
+    asking = {party.id for party in review.requests}
+    for name, sides in review.fields.items():
+        for side in sides.keys() - asking:
+            output.say(f"  {name} is now {to_json(sides[side])}.")
     if review.rung not in (None, review.rule):
         output.say(f"  The rung {review.rung} could not compare them.")
     # The note's first line is the question.
