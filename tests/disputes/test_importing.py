@@ -42,6 +42,7 @@ def test_one_wait_of_ninety_minutes(text):
     ("text", "cure", "hints", "expected"),
     [
         ("asked,answered\n1/2/30 9:00,2/2/30 9:00\n", "--dates", {"dates": "dmy"}, 1440),
+        ("asked,answered\n30/1/13 9:00,30/1/14 9:00\n", "--dates", {"dates": "ymd"}, 1440),
         ("wait\n90\n", "--unit", {"unit": "minutes"}, 90),
         ("wait\n1:30\n", "--unit", {"unit": "hours"}, 90),
         ("id;minutes\n1;1.440\n", "--decimal", {"decimal": "comma"}, 1440),
@@ -91,6 +92,7 @@ def test_a_clock_change_is_counted_where_the_zone_is_given():
         ("asked,answered\n\n2030-02-30 9:00,\n", ":3: Column 'asked'.*not a date"),
         ("asked,answered\n13/1/30 9:00,1/14/30 9:00\n", "--dates"),
         ("asked,answered\n2030-01-13,2030-01-13\n", "time of day"),
+        ('hours,note\n1,"open\n2,b\n', ":2: .*stray quote"),
         ("hours\n-1\n", "not negative"),
         ("hours\n1e99\n", "not a duration"),
         ("id,hours\n1,\n", "no value"),

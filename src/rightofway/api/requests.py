@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any, Literal, Unpack
 
@@ -175,3 +175,16 @@ class ReviewRequests(Sender[Reply]):
     def correct(self, id: str, *, wait: Span | None = None, **common: Unpack[Common]) -> Reply:
         """Records that a decision was wrong. `wait` is the timeout to use from now on."""
         return self._send("correct", id=id, wait=wait, **common)
+
+    def calibrate(
+        self,
+        *,
+        instructor: str | None = None,
+        queue: str | None = None,
+        waits: Sequence[Mapping[str, Any]] | None = None,
+        spells: Sequence[Span] | None = None,
+        **common: Unpack[Common],
+    ) -> Reply:
+        """Replaces imported history. Each wait has a `length` and `answered`. Admins only."""
+        fields = {"instructor": instructor, "queue": queue, "waits": waits, "spells": spells}
+        return self._send("calibrate", **fields, **common)

@@ -233,7 +233,7 @@ def _responses(conflict: Conflict) -> Iterator[str]:
         verb = "cancelled it"
     answers = [(verb, cause)] if verb else []
     answers += [("said that the decision was wrong", each.entry) for each in conflict.corrections]
-    for did, shown in answers:
+    for did, shown in sorted(answers, key=lambda answer: answer[1]["seq"]):
         reason = shown.get("request", {}).get("reason")
         yield f"At {shown['effective']}, {_text(shown.get('by'))} {did}{_said(reason)}"
 

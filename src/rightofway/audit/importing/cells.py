@@ -45,13 +45,17 @@ def unit_in(heading: str) -> str | None:
 
 
 class Times:
-    """`order` is dmy or mdy. A time with no offset is local to `zone`."""
+    """`order` is dmy, mdy or ymd. A time with no offset is local to `zone`."""
 
     def __init__(self, column: Iterable[str], order: str | None, zone: str | None) -> None:
         texts = [_WEEKDAY.sub("", text.lower()) for text in column if text]
         dates = [found for text in texts if (found := _YEAR_LAST.match(text))]
         orders = {"dmy" for date in dates if int(date[1]) > 12}
         orders |= {"mdy" for date in dates if int(date[2]) > 12}
+        # Years vary less than days, so in 30/01/13 and 30/01/14 the year may come first.
+        is_short = any(len(date[3]) == 2 for date in dates)
+        if is_short and len({date[3] for date in dates}) > len({date[1] for date in dates}):
+            orders -= {"dmy"}
         self.order = order or (orders.pop() if len(orders) == 1 else None)
         # Where no time has an offset, only a clock change depends on the zone.
         self.zone = zone or (None if any(map(_offset, texts)) else "UTC")
@@ -95,10 +99,12 @@ class Times:
             first, second, year = map(int, found.groups())
             if self.order is None and first != second:
                 raise InvalidValueError(
-                    f"The file does not settle whether {quote(text)} has the day or the month "
-                    "first. Say which with --dates dmy or --dates mdy."
+                    f"The file does not settle whether {quote(text)} has the day, the month or "
+                    "the year first. Say which with --dates: dmy, mdy or ymd."
                 )
             day, month = (first, second) if self.order == "dmy" else (second, first)
+            if self.order == "ymd":
+                year, month, day = first, second, year
         else:
             (word,) = re.findall(r"[a-z]{3,}", text)
             (month,) = (n for n, name in enumerate(_MONTHS.split(), 1) if name.startswith(word))

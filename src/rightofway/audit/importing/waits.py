@@ -103,9 +103,12 @@ def _fault(file: str, line: int | None, message: str) -> FileError:
     return FileError([Problem(file, line, message)])
 
 
-def _records(text: str, file: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+def _records(
+    text: str, file: str, delimiter: str, *, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """`strict` refuses a quote that is never closed, which would swallow the rows after it."""
     lines = io.StringIO(text, newline="")
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
     try:
         for record in reader:
             yield line, [" ".join(cell.split()) for cell in record]
@@ -143,7 +146,7 @@ def _open(text: str, file: str, hints: Hints) -> _Sheet:
             both = listing((quote(header[index]) for index in found), "or")
             raise _fault(file, line, f"It could read {both}. Say which with --{role}.")
     rows = []
-    for number, record in _records(text, file, delimiter):
+    for number, record in _records(text, file, delimiter, strict=True):
         first = next(filter(None, record), None)
         if number <= line or first is None or record == header:
             continue
@@ -210,7 +213,9 @@ def _lengths(sheet: _Sheet, hints: Hints) -> list[Sample]:
         written = row.cells["wait"]
         row.cells["wait"] = written.lstrip(">=\u2265 ").rstrip("+ ")
         if not written:
-            message = "It has no value. If no answer came, write how long there was none, as in >8h."
+            message = (
+                "It has no value. If no answer came, write how long there was none, as in >8h."
+            )
             raise sheet.fault(row, "wait", message)
         answered = row.cells["wait"] == written
         if "answered" in row.cells:

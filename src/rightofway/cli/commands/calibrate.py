@@ -26,7 +26,7 @@ _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 @click.option(
     "--unit", type=click.Choice(["seconds", "minutes", "hours", "days"]), help="Of waits."
 )
-@click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="CSV: day or month first.")
+@click.option("--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="CSV: the order in a date.")
 @click.option("--decimal", type=click.Choice(["point", "comma"]), help="CSV: the decimal mark.")
 @click.option("--zone", help="CSV: where times with no offset are local.")
 @click.option("--as-of", metavar="TIME", help="CSV: when it was saved. Default: its latest time.")
