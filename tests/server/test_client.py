@@ -1,8 +1,10 @@
 """`connect`, when replies are lost and servers go away."""
 
 import os
+import shutil
 import signal
 import socket
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +12,10 @@ import httpx
 import pytest
 
 import rightofway
+from rightofway.api.connections import Connections
 from rightofway.engine import receipts
 from support import run_cli
-from support.serving import POLICY, Relay, payment, serve_process
+from support.serving import POLICY, Relay, one_backend, payment, serve_process
 
 
 @pytest.fixture
@@ -112,6 +115,7 @@ def test_nothing_listening_is_a_store_error():
     assert "row_secret" not in str(raised.value)
 
 
+@one_backend
 def test_a_bad_token_or_url_is_named(served, monkeypatch):
     for token in ("wrong", "", "two\nlines"):
         with pytest.raises(rightofway.TokenError):
@@ -129,27 +133,44 @@ def test_a_bad_token_or_url_is_named(served, monkeypatch):
 
 
 def test_plain_http_to_another_machine_is_refused_before_anything_is_opened():
-    from rightofway.api.connections import Connections
-
     with pytest.raises(ValueError, match="unencrypted"):
         Connections("http://rightofway.invalid", 1, allow_http=False)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@one_backend
 def test_a_forked_child_has_connections_of_its_own(open_row, write_policy, store):
     token = open_row(POLICY).tokens.create(agent="billing")
     with (
         serve_process(write_policy(POLICY), store) as (_, url),
         rightofway.connect(url, token=token) as billing,
     ):
-        child = os.fork()
+        child, is_right = os.fork(), False
         keys = [f"{bool(child)}-{n}" for n in range(30)]
         try:
             is_right = all(billing.submit(payment(key)).id == f"billing:{key}" for key in keys)
         finally:
             if not child:
-                os._exit(not locals().get("is_right"))
+                os._exit(not is_right)
         assert (is_right, os.waitpid(child, 0)[1]) == (True, 0)
+
+
+@one_backend
+@pytest.mark.skipif(not shutil.which("openssl"), reason="It makes a certificate with openssl.")
+def test_https_needs_a_certificate_that_the_client_trusts(
+    open_row, write_policy, store, tmp_path, monkeypatch
+):
+    token, pem = open_row(POLICY).tokens.create(agent="billing"), tmp_path / "cert.pem"
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", pem, "-keyout", f"{pem}.key"]
+    subprocess.run([*make.split(), *files], check=True, capture_output=True)
+    tls = ("--tls-cert", pem, "--tls-key", f"{pem}.key")
+    with serve_process(write_policy(POLICY), store, *tls) as (_, url):
+        with pytest.raises(rightofway.StoreError, match="certificate"):
+            rightofway.connect(url, token=token, retry_for=0)
+        monkeypatch.setenv("SSL_CERT_FILE", str(pem))
+        with rightofway.connect(url, token=token) as billing:
+            assert billing.submit(payment("a")).status == "granted"
 
 
 def test_two_servers_share_a_store_and_one_is_killed(open_row, write_policy, store):
@@ -182,6 +203,7 @@ def test_two_servers_share_a_store_and_one_is_killed(open_row, write_policy, sto
     assert (balance.spent, balance.held) == ("40.00", "0.00")
 
 
+@one_backend
 def test_a_server_that_is_told_to_stop_answers_its_long_polls(open_row, write_policy, store):
     row, policy = open_row(POLICY), write_policy(POLICY)
     headers = {"Authorization": f"Bearer {row.tokens.create(agent='billing')}"}

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from rightofway.protocol.decoding import OPS
 from rightofway.server import limits
 from rightofway.values.limits import REQUEST_BYTES
-from support.serving import POLICY, Served, payment
+from support.serving import POLICY, Served, one_backend, payment
 
 BALANCE = {"op": "balance", "account": "operating"}
 
@@ -43,6 +43,7 @@ def test_each_outcome_has_its_code_and_a_decision(served):
     assert served.row.agent("billing").balance("operating").held == "10.00"
 
 
+@one_backend
 def test_too_large_is_refused_whether_or_not_its_length_is_declared(served):
     billing, body = served.http(agent="billing"), b" " * (REQUEST_BYTES + 1)
     for content in (body, iter([body])):
@@ -52,6 +53,7 @@ def test_too_large_is_refused_whether_or_not_its_length_is_declared(served):
 
 
 @pytest.mark.parametrize("route", ["/v1/requests", "/v1/batch", "/v1/requests/a:b", "/v1/whoami"])
+@one_backend
 def test_no_token_or_a_wrong_one_is_401(served, route):
     real = served.row.tokens.create(agent="billing")
     method = "POST" if route in ("/v1/requests", "/v1/batch") else "GET"
@@ -61,6 +63,7 @@ def test_no_token_or_a_wrong_one_is_401(served, route):
         assert response.headers["www-authenticate"] == "Bearer"
 
 
+@one_backend
 def test_a_body_cannot_change_the_caller(served):
     billing = served.http(agent="billing")
     for other in ({"agent": "treasury"}, {"person": "dana"}, {"person": "billing"}):
@@ -85,12 +88,14 @@ def test_a_body_cannot_change_the_caller(served):
         (["*"], "phone", (200, "granted", "unopposed")),
     ],
 )
+@one_backend
 def test_the_token_decides_the_channel(served, tied, named, expected):
     remind = {"op": "act", "key": "r", "action": "remind", "resource": "invoice:1"}
     client = served.http(agent="billing", channels=tied)
     assert post(client, {**remind, "channel": named}) == expected
 
 
+@one_backend
 def test_the_clock_cannot_be_set_even_on_a_simulated_store(simulated):
     billing = simulated.http(agent="billing")
     for field in ({"after": "1h"}, {"at": "2031-01-01T00:00:00Z"}):
@@ -163,6 +168,7 @@ def test_a_token_that_is_revoked_during_a_long_poll_learns_nothing(served):
         assert poll.result() == (401, "error", "bad_token")
 
 
+@one_backend
 def test_a_token_past_its_rate_waits_and_others_do_not(open_row):
     with Served(open_row(POLICY), rate=1) as served:
         greedy = served.http(agent="billing")
@@ -172,6 +178,7 @@ def test_a_token_past_its_rate_waits_and_others_do_not(open_row):
         assert post(served.http(agent="treasury"), BALANCE)[0] == 200
 
 
+@one_backend
 def test_a_tokens_long_polls_are_counted_apart_from_its_calls(open_row, monkeypatch):
     monkeypatch.setattr(limits, "WAITS_AT_ONCE", 1)
     with Served(open_row(POLICY)) as served, ThreadPoolExecutor() as pool:
@@ -220,6 +227,7 @@ def test_metrics_count_decisions_and_hold_no_callers_text(served):
     assert values[("rightofway_open_reviews",)] == 1
 
 
+@one_backend
 def test_the_description_has_every_op(served):
     schemas = served.http().get("/openapi.json").json()["components"]["schemas"]
     assert set(schemas["Request"]["discriminator"]["mapping"]) == set(OPS)

@@ -4,9 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.serving import POLICY, serve_process
+from support.serving import POLICY, one_backend, serve_process
 
 
+@one_backend
 def test_the_server_keeps_to_its_description(open_row, write_policy, store, tmp_path):
     token = open_row(POLICY).tokens.create(person="dana", channels=["*"])
     with serve_process(write_policy(POLICY), store) as (_, url):

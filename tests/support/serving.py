@@ -8,11 +8,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import httpx
+import pytest
 
 import rightofway
 from rightofway.server.app import create_app
 from rightofway.server.running import Server
 from support import COMMAND
+
+# For tests of the door alone, which no back end can change.
+one_backend = pytest.mark.parametrize("backend", ["sqlite"])
 
 
 class Served(ExitStack):
