@@ -15,7 +15,7 @@ import rightofway
 from rightofway.api.connections import Connections
 from rightofway.engine import receipts
 from support import run_cli
-from support.serving import POLICY, Relay, one_backend, payment, serve_process
+from support.serving import POLICY, Relay, Served, one_backend, payment, serve_process
 
 
 @pytest.fixture
@@ -88,6 +88,17 @@ def test_a_write_with_no_key_is_not_applied_twice(simulated):
         assert dana.assign("invoice:1", "billing").status == "ok"
     owners = [entry["request"]["owner"] for entry in other.history("invoice:1").entries]
     assert owners == ["billing", "treasury"]
+
+
+def test_an_update_with_no_key_is_added_once(open_row):
+    with Served(open_row("crm")) as served, Relay(served.url) as relay:
+        token = served.row.tokens.create(person="dana")
+        with rightofway.connect(relay.url, token=token) as dana:
+            relay.lose_a_reply()
+            update = {"op": "update", "resource": "customer:1", "base": 0, "set": {"visits": 1}}
+            decision = dana.submit(update)
+            assert (decision.status, decision.revision, decision.replayed) == ("done", 1, False)
+            assert decision.values == dana.get("customer:1").values == {"visits": 1}
 
 
 def test_a_call_id_belongs_to_one_token_and_one_body_for_a_while(simulated):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from rightofway.store import log
-from support.serving import POLICY
+from support.serving import POLICY, payment
 
 INBOX = {"op": "inbox"}
 
@@ -56,6 +56,15 @@ def test_a_revoked_token_fails_on_the_very_next_call(served):
     assert code(client) == 200
     served.row.tokens.revoke(token)
     assert (code(client), code(client), code(other)) == (401, 401, 200)
+
+
+def test_a_write_with_an_expired_token_leaves_nothing(simulated):
+    client = simulated.http(agent="billing", ttl="1h")
+    assert client.post("/v1/requests", json=payment("a", ttl="9h")).status_code == 200
+    simulated.advance("1h")
+    batch = {"requests": [payment("b"), payment("c", "1.001")]}
+    assert client.post("/v1/batch", json=batch).status_code == 401
+    assert simulated.row.agent("billing").balance("operating").held == "10.00"
 
 
 def test_a_token_ends_by_the_stores_clock_and_is_never_extended(simulated):

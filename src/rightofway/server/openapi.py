@@ -106,7 +106,9 @@ def _operation(name: str, summary: str, gives: Schema, *codes: int, **more: Any)
 def _paths() -> Schema:
     decision = _json(_ref("Decision"))
     many = {"type": "array", "minItems": 1, "maxItems": limits.BATCH_REQUESTS}
-    requests = _holding("requests", {**many, "items": _ref("Request")})
+    other = {"description": "Anything else gets an `error` decision in its place."}
+    requests = _holding("requests", {**many, "items": {"anyOf": [_ref("Request"), other]}})
+    requests["additionalProperties"] = False
     submit = _operation(
         "submit",
         "Decide one request. A refusal by the policy is a 200.",
