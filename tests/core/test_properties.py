@@ -4,9 +4,10 @@ import itertools
 from collections import Counter
 from decimal import Decimal
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rightofway.api import rulings
 from rightofway.api.rules import Rules
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loading
@@ -149,3 +150,22 @@ def test_money_is_conserved_and_no_key_starts_twice(requests):
             begun = paid + [s for s in states if s.status in ("running", "unknown")]
             once = Counter(s.resource for s in begun if s.action != "refund")
             assert max(once.values(), default=0) <= 1
+
+
+PLAIN = st.builds(
+    lambda who, action, seen, reason: {**who, "action": action, "observation": seen, **reason},
+    st.sampled_from([*CALLERS, {"person": "sam"}, {"agent": "stranger"}]),
+    st.sampled_from(["freeze", "freeze", "freeze", "void", "amend", "remind", "shred"]),
+    observations,
+    st.sampled_from([{}, {"reason": "Due."}, {"concern": "Late.", "key": "k"}]),
+)
+RULES = Rules(POLICY)
+
+
+@settings(max_examples=300)
+@given(PLAIN, PLAIN, resources)
+def test_the_shortcut_agrees_with_the_long_way(first, second, resource):
+    short = RULES.decide([first, second], resource=resource)
+    long = rulings.decide(POLICY, [first, second], {"resource": resource})
+    for name in ("status", "rule", "winner", "tied", "queue", "review", "losers"):
+        assert getattr(short, name) == getattr(long, name)

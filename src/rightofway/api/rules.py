@@ -9,6 +9,7 @@ from typing import Any
 from rightofway.api import locate
 from rightofway.api.merges import Merged, merge
 from rightofway.api.rulings import Ruling, decide
+from rightofway.api.shortcut import Shortcut
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
 
@@ -19,6 +20,7 @@ class Rules:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.version = policy.version
+        self._shortcut = Shortcut(policy)
 
     def decide(self, contenders: Iterable[Mapping[str, Any]], **shared: Any) -> Ruling:
         """Ranks rivals on the ladder. The order in which they are given does not matter.
@@ -26,7 +28,8 @@ class Rules:
         Each is written like an `act`, `defer` or `propose` request, of which only the caller is
         needed. `shared` fields, such as `resource` or `topic`, apply to all of them.
         """
-        return decide(self.policy, contenders, shared)
+        rivals = list(contenders)
+        return self._shortcut.decide(rivals, shared) or decide(self.policy, rivals, shared)
 
     def merge(
         self, kind: str, base: Mapping[str, Any], updates: Iterable[Mapping[str, Any]]

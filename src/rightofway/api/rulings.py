@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from rightofway.books import handoff, precedents, reviews, timeouts
 from rightofway.policy.admission import Denial, admit, gather_facts
+from rightofway.policy.facts import Facts
 from rightofway.policy.gates import Gate, hard_gates, last_gate
 from rightofway.policy.ladder import Ladder, Rank, Rung
 from rightofway.policy.model import Policy
@@ -30,7 +31,7 @@ class Loser(msgspec.Struct):
     writeup: Writeup
 
 
-class Ruling(msgspec.Struct):
+class Ruling(msgspec.Struct, eq=False):
     """`granted` with a `winner`, `pending` with those `tied` and their `queue`, or `denied`.
 
     `review` lists the hard rules and gates under which a person must see the winner first. If it
@@ -43,13 +44,21 @@ class Ruling(msgspec.Struct):
     tied: list[Contender] = []
     queue: str | None = None
     review: list[str] = []
-    losers: list[Loser] = []
     note: str | None = None
+    # Write-ups cost more than deciding does, so they are made when they are asked for.
+    explain: Callable[[], list[Loser]] = list
+
+    def __repr__(self) -> str:
+        return f"Ruling({self.status!r}, {self.rule!r}, winner={self.winner}, tied={self.tied})"
+
+    @property
+    def losers(self) -> list[Loser]:
+        return self.explain()
 
     @property
     def writeup(self) -> Writeup | None:
         """That of the first loser."""
-        return self.losers[0].writeup if self.losers else None
+        return next((loser.writeup for loser in self.losers), None)
 
 
 class _Side(NamedTuple):
@@ -58,14 +67,15 @@ class _Side(NamedTuple):
     request: Contending
     rank: Rank
     gates: list[Gate]
+    facts: Facts
 
 
 def decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) -> Ruling:
-    sides, losers = _admit_all(policy, contenders, shared)
+    sides, losers = admit_all(policy, contenders, shared)
     if not sides:
         if not losers:
             raise InvalidValueError("There are no contenders. Give at least one.")
-        return Ruling("denied", losers[0].rule, losers=losers)
+        return Ruling("denied", losers[0].rule, explain=losers.copy)
     ladder = policy.ladder_of(sides[0].request)
     unbeaten = _unbeaten(ladder, sides)
     beaten, deciding = [], []
@@ -86,13 +96,15 @@ def decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) -
         tie = ladder.highest(ladder.compare(a.rank, b.rank) for a, b in pairs).rung
         tied = [side.sent for side in unbeaten]
         note = _note(policy, tie, [side.request for side in unbeaten])
-        return Ruling("pending", tie.id, tied=tied, queue=tie.queue, losers=losers, note=note)
+        return Ruling("pending", tie.id, tied=tied, queue=tie.queue, explain=losers.copy, note=note)
     (winner,) = unbeaten
     if winner.gates:
         first, review = winner.gates[0], [gate.rule for gate in winner.gates]
-        return Ruling("pending", first.rule, winner.sent, [], first.queue, review, losers)
+        return Ruling(
+            "pending", first.rule, winner.sent, [], first.queue, review, None, losers.copy
+        )
     rule = ladder.highest(deciding).rung.id if deciding else "unopposed"
-    return Ruling("granted", rule, winner.sent, losers=losers)
+    return Ruling("granted", rule, winner.sent, explain=losers.copy)
 
 
 def _note(policy: Policy, tie: Rung, tied: list[Contending]) -> str:
@@ -132,7 +144,7 @@ def _is_twin(side: _Side, other: _Side) -> bool:
     )
 
 
-def _admit_all(
+def admit_all(
     policy: Policy, contenders: Iterable[Contender], shared: Contender
 ) -> tuple[list[_Side], list[Loser]]:
     sides, denied = [], []
@@ -155,7 +167,7 @@ def _admit_all(
         else:
             gates = hard_gates(policy, request, admitted)
             gates += last_gate(policy, request, admitted, precedent)
-            sides.append(_Side(order, sent, request, admitted.rank, gates))
+            sides.append(_Side(order, sent, request, admitted.rank, gates, facts))
     if len({side.request.about for side in sides}) > 1:
         raise InvalidValueError("Contenders must all name the same resource or topic.")
     sides.sort(key=lambda side: side.order)

@@ -19,6 +19,7 @@ Condition = Callable[[Facts], bool]
 
 _LITERALS = {"true": True, "false": False, "null": None}
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
+_TEXTS = ("caller", "role", "source", "action", "owner")
 _ALLOWED = "Use facts, literals, lists, comparisons, in, and, or, not and matches(text, glob)."
 
 
@@ -51,7 +52,10 @@ def compile_condition(
 ) -> Condition:
     """With `strict`, an absent fact may only be compared with `null`."""
     source = _tidy(text)
-    condition = _Compiler(source, strict, {**_LITERALS, **(constants or {})}).test(_parse(source))
+    compiler, tree = _Compiler(source, strict, {**_LITERALS, **(constants or {})}), _parse(source)
+    condition = compiler.test(tree)
+    if not strict and (quick := _text_equality(tree)) is not None:
+        return quick
 
     def holds(facts: Facts) -> bool:
         try:
@@ -60,6 +64,20 @@ def compile_condition(
             raise RuleError(f"`{text.strip()}` cannot be evaluated, since {error}") from None
 
     return holds
+
+
+def _text_equality(tree: ast.expr) -> Condition | None:
+    """`TEXT == TEXT`, which most rungs are, and which cannot fail, in a single call."""
+    match tree:
+        case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
+            mine, theirs = (ATTRIBUTES.get(_dotted(side) or "", "") for side in (left, right))
+            if mine in _TEXTS and theirs in _TEXTS:
+                get_mine, get_theirs = operator.attrgetter(mine), operator.attrgetter(theirs)
+                return lambda facts: get_mine(facts) == get_theirs(facts)
+            if mine in _TEXTS and isinstance(right, ast.Constant):
+                get, text = operator.attrgetter(mine), right.value
+                return lambda facts: get(facts) == text
+    return None
 
 
 def condition_meaning(text: str) -> str:

@@ -7,7 +7,9 @@ Incomparable is a tie at once: going on would let A beat B, B beat C and C beat 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from rightofway.policy.conditions import RuleError, compile_condition, compile_fact
 from rightofway.policy.facts import Facts
@@ -52,7 +54,9 @@ def _minutes(minutes: Any) -> Duration:
 def _scorer(fact: str) -> Callable[[Facts], Any]:
     get = compile_fact(fact)
     if fact == "observation.sequence_number":
-        return lambda facts: None if (number := get(facts)) is None else (facts.observed, number)
+        return lambda facts: (
+            None if facts.sequence_number is None else (facts.observed, facts.sequence_number)
+        )
     if fact == "belief.as_of":
         return lambda facts: None if facts.said is None else ("time", facts.said)
 
@@ -65,7 +69,7 @@ def _scorer(fact: str) -> Callable[[Facts], Any]:
     return score
 
 
-class Verdict(NamedTuple):
+class Verdict(msgspec.Struct, frozen=True):
     """How the first of two rivals stands to the second."""
 
     # 1 if it wins, -1 if it loses, 0 for a tie.
