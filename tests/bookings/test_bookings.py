@@ -127,6 +127,11 @@ def test_an_instruction_holds_a_booking_in_its_slot(row, book):
     assert row.agent("desk").status("a").status == "granted"
 
 
+def test_a_slot_too_long_to_have_a_next_one_is_an_error(row):
+    endless = row.agent("desk").book("room:1", "1001-01-01T00:00Z", "8999-01-01T00:00Z", key="a")
+    assert outcome(endless) == ("error", "invalid_request")
+
+
 def test_a_dry_run_books_nothing(row, book):
     assert outcome(book("a", 9, 10, dry_run=True)) == GRANTED
     assert taken(row) == []

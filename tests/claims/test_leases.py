@@ -56,6 +56,18 @@ def test_an_inner_block_leaves_the_outer_ones_claim(row):
     assert held(row) == []
 
 
+@pytest.mark.parametrize("outer_is_shared", [True, False])
+def test_a_shared_block_does_not_weaken_an_exclusive_one(row, outer_is_shared):
+    agent = row.agent("coder")
+    with (
+        agent.claim("task:1", shared=outer_is_shared, ttl="1h") as outer,
+        agent.claim("task:1", shared=not outer_is_shared) as inner,
+    ):
+        outer.check()
+        assert outer.token == inner.token
+        assert row.agent("other").claim("task:1", shared=True).status == "lost"
+
+
 def test_a_persons_block_frees_nobody_elses_claim(row):
     row.agent("coder").claim("task:1", shared=True)
     with row.person("dana").claim("task:1", shared=True):

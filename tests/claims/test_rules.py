@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import pytest
 
+from rightofway.books import holders
 from rightofway.values import paths
 from support import outcome
 
@@ -14,9 +15,18 @@ def test_the_index_finds_every_collision(floor):
     pieces = ["a", "ab", "a.x", "a0", "*", "a*", "**"]
     names = ["/".join(draw.choices(pieces, k=draw.randint(1, 3))) for _ in range(60)]
     floor.claim("a", *(f"file:{name}" for name in names))
+    every = {f"file:{name}" for name in names}
+    pairs = set(holders.colliding_pairs(floor.row.engine.policy, every, every))
     for name in set(names):
         found = {resource for resource, _ in floor.held(resources=[f"file:{name}"])}
         assert found == {f"file:{other}" for other in names if paths.collide(name, other)}
+        assert found == {other for one, other in pairs if one == f"file:{name}"}
+
+
+def test_a_renewal_does_not_weaken_an_exclusive_claim(floor):
+    floor.claim("a", "task:1")
+    floor.claim("a", "task:1", shared=True, renew=True)
+    assert outcome(floor.claim("b", "task:1", shared=True)) == HELD
 
 
 def test_a_loser_is_told_who_why_and_until_when(floor):

@@ -27,9 +27,12 @@ _logger = logging.getLogger("rightofway")
 # A beat comes three times in this. Most only look, so that a takeover is noticed long before a ttl.
 _LONGEST_BEAT = 6 * SECOND
 _ASKS_AGAIN_SECONDS = PLACE_KEPT / SECOND / 3
+_HOLDER = ("agent", "person", "instance", "worktree")
 
+# A holder in this process, and a resource.
+_Name = tuple[tuple[object, ...], str]
 # How many open blocks hold each resource, so that an inner one does not free an outer one's.
-_blocks: Counter[tuple[object, ...]] = Counter()
+_blocks: Counter[_Name] = Counter()
 
 
 class Lease(Decision, kw_only=True, dict=True):
@@ -135,6 +138,8 @@ class Keeper:
 
     def _send(self, **fields: bool) -> Plan[Decision]:
         self._renewed = time.monotonic()
+        if self._request.get("shared") and self._is_inside_a_block():
+            fields["keep_exclusive"] = True
         decision: Decision = yield Send({**self._request, **fields})
         self._decision = decision
         self.lease._show(decision)
@@ -173,11 +178,16 @@ class Keeper:
     def _age(self) -> float:
         return time.monotonic() - self._renewed
 
-    def _names(self) -> list[tuple[object, ...]]:
+    @property
+    def _holder(self) -> tuple[object, ...]:
+        return self._pid, id(self.transport), *map(self._request.get, _HOLDER)
+
+    def _is_inside_a_block(self) -> bool:
+        return any(holder == self._holder for holder, _ in list(_blocks))
+
+    def _names(self) -> list[_Name]:
         assert self._decision is not None
-        holder = map(self._request.get, ("agent", "person", "instance", "worktree"))
-        own = (self._pid, id(self.transport), *holder)
-        return [(*own, resource) for resource in self._decision.resources or ()]
+        return [(self._holder, resource) for resource in self._decision.resources or ()]
 
     def enter(self) -> Plan[None]:
         if self._decision is not None and self._decision.status == "granted":
@@ -217,7 +227,10 @@ class Keeper:
             )
             if decision.status != "granted":
                 self._loss = msgspec.structs.replace(decision, dry_run=None)
-            elif not only_looks:
+            elif only_looks:
+                # An inner block's claim can have raised it.
+                self.lease.token = decision.token
+            else:
                 self._renewed = sent
                 self.lease._show(decision)
 
@@ -245,13 +258,12 @@ class Keeper:
         if loss is not None and error is None:
             raise LeaseLost(loss)
 
-    def _release(self, names: list[tuple[object, ...]]) -> Plan[int]:
+    def _release(self, names: list[_Name]) -> Plan[int]:
         """How many of them were still held."""
         if not names:
             return 0
-        kept = ("agent", "person", "instance", "worktree")
-        caller = {name: value for name, value in self._request.items() if name in kept}
-        resources = [name[-1] for name in names]
+        caller = {name: value for name, value in self._request.items() if name in _HOLDER}
+        resources = [resource for _, resource in names]
         released: Decision = yield Send(
             {"op": "release", **caller, "resources": resources, "own": True}
         )

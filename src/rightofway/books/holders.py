@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
 from rightofway.books.tickets import Ticket
@@ -96,6 +96,22 @@ def collide(policy: Policy, first: str, second: str) -> bool:
     return kind == other_kind and has_paths(policy, first) and paths.collide(name, other)
 
 
+def colliding_pairs(
+    policy: Policy, first: Iterable[str], second: Iterable[str]
+) -> Iterator[tuple[str, str]]:
+    """Each pair of one from each side that collides, found by prefix as in the store."""
+    filed_at: dict[str, list[str]] = {}
+    filed_within: dict[str, list[str]] = {}
+    for other in second:
+        for prefix in (every := prefixes(policy, other)):
+            filed_within.setdefault(prefix, []).append(other)
+        filed_at.setdefault(every[-1], []).append(other)
+    for one in first:
+        *above, own = prefixes(policy, one)
+        near = chain(filed_within.get(own, ()), *(filed_at.get(each, ()) for each in above))
+        yield from ((one, other) for other in near if collide(policy, one, other))
+
+
 def covers(policy: Policy, wide: str, narrow: str) -> bool:
     if wide == narrow:
         return True
@@ -149,7 +165,7 @@ def in_the_way(reader: Reader, turn: Turn, request: Request) -> list[Holding]:
 def lose(turn: Turn, ticket: Ticket, holdings: Sequence[Holding]) -> None:
     """Ends a ticket that these holdings are in the way of."""
     first, request = holdings[0], ticket.request
-    more = f", and {len(holdings) - 1} more claims are in the way" if len(holdings) > 1 else ""
+    more = f" (one of {len(holdings)} claims in the way)" if len(holdings) > 1 else ""
     because = f": {first.reason}" if first.reason else "."
     until = format_time(first.expires)
     turn.move(

@@ -25,7 +25,9 @@ def load(reader: Reader, turn: Turn) -> list[Ticket]:
     waiting = tickets.where(
         reader, "open_on IS NOT NULL AND (ready_for IS NOT NULL OR review IS NOT NULL)"
     )
-    waking = tickets.where(reader, "due IS NOT NULL AND review IS NULL AND ready_for IS NULL")
+    waking = tickets.where(
+        reader, "open_on IS NOT NULL AND due IS NOT NULL AND review IS NULL AND ready_for IS NULL"
+    )
     unbegun = [each for each in waiting if not each.has_begun]
     return unbegun + [each for each in waking if each.status == "pending"]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rightofway.protocol.base import Filed, Request, Speller, check_page
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.times import format_time, parse_time
+from rightofway.values.times import DAY, format_time, parse_time
 
 
 class Book(Filed, kw_only=True):
@@ -39,6 +39,11 @@ class Book(Filed, kw_only=True):
         )
         self.zone = None
         _check_order(self.start, self.end)
+        start, end = self.span
+        if end - start > limits.DURATION_DAYS * DAY:
+            raise InvalidValueError(
+                f"A booking lasts {limits.DURATION_DAYS}d at most. Check `end`."
+            )
         if self.replaces is not None:
             names.check_label("replaces", self.replaces)
             if self.replaces == self.key:

@@ -26,6 +26,7 @@ class Claim(Filed, kw_only=True):
     """Takes resources for a while, all or none. Claiming again renews.
 
     With `queue`, a claim that is held waits for its turn. With `renew`, it takes nothing new.
+    A `shared` claim weakens its holder's exclusive one, unless it has `renew` or `keep_exclusive`.
     `parent` is the instance that started this one, whose claims it may take over.
     """
 
@@ -40,6 +41,7 @@ class Claim(Filed, kw_only=True):
     parent: str | None = None
     queue: bool = False
     renew: bool = False
+    keep_exclusive: bool = False
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -61,7 +63,7 @@ class Claim(Filed, kw_only=True):
 
     def payload(self) -> dict[str, Any]:
         fields = {**super().payload(), "resources": sorted(set(self.resources))}
-        fields.update(instance=self.instance, queue=None, renew=None)
+        fields.update(instance=self.instance, queue=None, renew=None, keep_exclusive=None)
         return fields
 
 

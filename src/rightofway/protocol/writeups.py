@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rightofway.protocol.acts import Defer, Propose
+from rightofway.protocol.acts import Propose
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Option, Writeup
 from rightofway.values.spelling import listing, printable
 
 _SIDES_NAMED = 4
+_NOUNS = {"defer": "deferral", "book": "booking"}
 
 
 def describe(request: Request) -> str:
     """As in "treasury-agent's deferral"."""
     if isinstance(request, Propose):
         return f'{request.caller}\'s choice "{request.choice}"'
-    return f"{request.caller}'s {'deferral' if isinstance(request, Defer) else request.name}"
+    return f"{request.caller}'s {_NOUNS.get(request.op, request.name)}"
 
 
 def place_of(request: Request) -> str:

@@ -188,8 +188,12 @@ def _grant(board: Board, ticket: Ticket, met: Meeting, rule: str) -> None:
         old = before.get(wish.key, wish)
         # A renewal never shortens a lease.
         until = max(expires, old.expires)
-        board.put(wish._replace(token=token, expires=until, reason=wish.reason or old.reason))
-        board.open_up([old] * (wish.shared > old.shared))
+        shared = (
+            min(wish.shared, old.shared) if claim.renew or claim.keep_exclusive else wish.shared
+        )
+        reason = wish.reason or old.reason
+        board.put(wish._replace(shared=shared, token=token, expires=until, reason=reason))
+        board.open_up([old] * (shared > old.shared))
     for _, scope in sorted(set(resource_locks(claim, turn.policy))):
         turn.save(RaiseFence(scope, token))
 
@@ -199,7 +203,7 @@ def _grant(board: Board, ticket: Ticket, met: Meeting, rule: str) -> None:
     if is_handed:
         next = "Your turn has come. Claim it again now, to keep it for its whole ttl."
     turn.move(ticket, "granted", rule, message, next)
-    ticket.decision.token = None if turn.dry_run else token
+    ticket.decision.token = None if turn.dry_run and met.new else token
     elsewhere = list(dict.fromkeys(met.elsewhere))[: limits.RIVALS_LISTED]
     ticket.decision.warnings = [each.as_rival() for each in elsewhere] or None
 

@@ -21,8 +21,13 @@ def is_waiting(ticket: Ticket) -> bool:
 
 
 def wants(policy: Policy, waiter: Ticket, resources: Iterable[str]) -> bool:
-    wanted = waiter.request.targets
-    return any(holders.collide(policy, one, other) for one in resources for other in wanted)
+    return any(holders.colliding_pairs(policy, resources, waiter.request.targets))
+
+
+def _keeps_out(policy: Policy, waiter: Ticket, new: Mapping[str, Holding]) -> bool:
+    theirs = {wish.resource: wish for wish in meeting.wishes(policy, waiter)}
+    pairs = holders.colliding_pairs(policy, new, theirs)
+    return any(meeting.excludes(policy, new[one], theirs[other]) for one, other in pairs)
 
 
 def _rank(policy: Policy, ladder: Ladder, ticket: Ticket) -> Rank | None:
@@ -58,16 +63,8 @@ def ahead_of(
     policy: Policy, ticket: Ticket, new: Sequence[Holding], waiters: Sequence[Ticket]
 ) -> list[Ticket]:
     """The waiters that come before the ticket, and want what it wants."""
-    rivals = {
-        waiter.id
-        for waiter in waiters
-        if any(
-            meeting.excludes(policy, wish, other)
-            and holders.collide(policy, wish.resource, other.resource)
-            for other in meeting.wishes(policy, waiter)
-            for wish in new
-        )
-    }
+    wished = {wish.resource: wish for wish in new}
+    rivals = {waiter.id for waiter in waiters if _keeps_out(policy, waiter, wished)}
     if not rivals:
         return []
     served = in_order(policy, [*waiters, ticket])
