@@ -90,15 +90,22 @@ def test_a_write_with_no_key_is_not_applied_twice(simulated):
     assert owners == ["billing", "treasury"]
 
 
-def test_an_update_with_no_key_is_added_once(open_row):
-    with Served(open_row("crm")) as served, Relay(served.url) as relay:
-        token = served.row.tokens.create(person="dana")
-        with rightofway.connect(relay.url, token=token) as dana:
+def test_a_request_that_is_given_a_key_on_arrival_is_filed_once(open_row):
+    with Served(open_row("assistant")) as served, Relay(served.url) as relay:
+        token = served.row.tokens.create(person="ada")
+        with rightofway.connect(relay.url, token=token) as ada:
             relay.lose_a_reply()
-            update = {"op": "update", "resource": "customer:1", "base": 0, "set": {"visits": 1}}
-            decision = dana.submit(update)
-            assert (decision.status, decision.revision, decision.replayed) == ("done", 1, False)
-            assert decision.values == dana.get("customer:1").values == {"visits": 1}
+            decision = ada.remember("ada", "diet", "vegan")
+            assert (decision.status, decision.replayed) == ("done", False)
+            assert len(ada.recall("ada", "diet").history) == 1
+
+
+def test_a_release_that_is_retried_does_not_free_the_next_claim(simulated, lossy):
+    (relay, billing), twin = lossy, simulated.agent("billing", instance="one")
+    twin.submit({"op": "claim", "resources": ["invoice:1"]})
+    relay.lose_a_reply(lambda: twin.submit({"op": "claim", "resources": ["invoice:2"]}))
+    billing.submit({"op": "release", "instance": "one"})
+    assert [each["resource"] for each in twin.submit({"op": "claims"}).claims] == ["invoice:2"]
 
 
 def test_a_call_id_belongs_to_one_token_and_one_body_for_a_while(simulated):
