@@ -122,9 +122,9 @@ def _conflicts(store: Store, end: int, wanted: Container[int] | None) -> Iterato
             recent, cause = [], entry
         if entry.type == "threshold" and cause is not None and cause.type != "correct":
             move = search.view(entry)
-            its = (each for each in reversed(recent) if each.subject == move.get("subject"))
-            if (moved := next(its, None)) is not None:
-                moved.moves.append(move)
+            for conflict in recent:
+                if conflict.subject == move.get("subject"):
+                    conflict.moves.append(move)
         elif '"instructor"' in entry.body:
             shown = search.view(entry)
             for conflict in _follow(waiting, shown):
