@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from rightofway.audit.cases import matches
-from rightofway.audit.search import Shown, resources_of, view
+from rightofway.audit.search import Shown, resources_of, reviews_of, view
 from rightofway.engine.pipeline import Engine
 from rightofway.engine.simulation import Simulation
 from rightofway.protocol.base import Filed
@@ -35,11 +35,6 @@ def is_conflict(shown: Shown) -> bool:
         or any(field["status"] == "lost" for field in fields)
         or any(each["type"] == "tie" and each["event"] == "opened" for each in reviews_of(shown))
     )
-
-
-def reviews_of(shown: Shown) -> list[dict[str, Any]]:
-    found: list[dict[str, Any]] = shown.get("reviews", [])
-    return found
 
 
 def cases(engine: Engine, found: Iterable[Shown]) -> Iterator[Made]:

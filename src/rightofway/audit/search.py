@@ -18,6 +18,7 @@ from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError, StoreError
+from rightofway.values.plain import decoder
 from rightofway.values.spelling import quote
 from rightofway.values.times import SECOND, parse_duration, parse_time
 
@@ -27,6 +28,7 @@ Item = TypeVar("Item")
 # Wraps the entries that a long job reads, given how many there are, to show its progress.
 Track = Callable[[Iterable[Entry], int], Iterable[Entry]]
 
+_read_body: Callable[[str], dict[str, Any]] = decoder(dict[str, Any]).decode
 _PAGE = 64
 _POLL_SECONDS = 0.25
 
@@ -71,9 +73,31 @@ def view(entry: Entry) -> Shown:
     try:
         return entries.view(entry)
     except (msgspec.DecodeError, AttributeError, TypeError):
-        raise StoreError(
-            f"Entry {entry.seq} of the log cannot be read. Run `rightofway log verify`."
-        ) from None
+        raise _unreadable(entry) from None
+
+
+def body_of(entry: Entry) -> dict[str, Any]:
+    """For a job that needs less than a `view`, and reads many entries."""
+    try:
+        return _read_body(entry.body)
+    except (msgspec.DecodeError, TypeError):
+        raise _unreadable(entry) from None
+
+
+def _unreadable(entry: Entry) -> StoreError:
+    return StoreError(f"Entry {entry.seq} of the log cannot be read. Run `rightofway log verify`.")
+
+
+def reviews_of(shown: Shown) -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = shown.get("reviews", [])
+    return found
+
+
+def facts_of(shown: Shown) -> dict[str, Any] | None:
+    """The journal leaves params out of the facts where the entry's request has them."""
+    facts: dict[str, Any] | None = shown.get("facts")
+    params = shown.get("request", {}).get("params")
+    return {**facts, "action.params": params} if facts and params else facts
 
 
 def resources_of(shown: Shown) -> list[str]:

@@ -8,7 +8,10 @@ from __future__ import annotations
 
 import re
 
-VOUCHER = "voucher"
+# The entries of an erasure: the request, each request's state after it, and the vouchers.
+ERASE, ERASED, VOUCHER = TYPES = ("erase", "erased", "voucher")
+# What every erasure is found by.
+SUBJECT = "erasures"
 _BLANK = re.compile(r'\{"erased":"(erasure [0-9a-f]{24})"\}')
 
 

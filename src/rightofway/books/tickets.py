@@ -12,7 +12,7 @@ from rightofway.protocol.base import Filed
 from rightofway.protocol.decisions import Decision, Rival
 from rightofway.protocol.decoding import OPS
 from rightofway.store.base import Reader, Transaction
-from rightofway.values.plain import decoder, encode
+from rightofway.values.plain import decoder, digest, encode
 
 # A ticket that is about no resource is open on this.
 NO_RESOURCE = ""
@@ -156,6 +156,16 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
             amount=decision.amount,
             expires=decision.expires,
         )
+
+
+def fingerprint(request: Filed) -> str:
+    """Stands in for a payload once that has been erased. The prefix is the method's version."""
+    return f"1:{digest(request.payload())}"
+
+
+def subjects(ticket: Ticket) -> Sequence[str]:
+    """What its log entries are found by."""
+    return ticket.request.targets or [ticket.request.about or ticket.id]
 
 
 @cache

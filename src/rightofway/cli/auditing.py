@@ -44,3 +44,9 @@ def tracking(label: str) -> Iterator[Track]:
                 yield entry
 
         yield track
+
+
+def version_words(version: int | None, approval: dict[str, object]) -> str:
+    if not approval.get("approved_by"):
+        return f"version {version}"
+    return "version {}, approved by {approved_by} on {date}: {reason}".format(version, **approval)

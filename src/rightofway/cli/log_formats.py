@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
@@ -27,8 +28,9 @@ _CSV = (
     *("by", "action", "resource", "outcome", "rule", "account", "amount", "currency"),
     *("approvers", "reason", "message", "hash"),
 )
-# A spreadsheet runs a cell that starts with one of these, in its narrow or its wide form.
-_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# A spreadsheet runs a cell that starts with one of these, in its narrow or its wide form. In
+# much of the world it also starts a cell after each semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 
 def as_text(pages: Pages) -> None:
@@ -62,12 +64,7 @@ def _field(entry: dict[str, Any], name: str) -> object:
 
 
 def _csv_cell(value: object) -> str:
-    text = output.cell(value)
-    if text.lstrip().startswith(_FORMULA):
-        text = "'" + text
-    # A spreadsheet that splits on semicolons would see a new cell start after each.
-    for sign in _FORMULA if ";" in text else ():
-        text = text.replace(f";{sign}", f";'{sign}").replace(f';"{sign}', f";'\"{sign}")
+    text = _FORMULA.sub(r"\1'", output.cell(value))
     return '"' + text.replace('"', '""') + '"' if text else ""
 
 

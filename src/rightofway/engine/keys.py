@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from rightofway.books.tickets import Ticket
+from rightofway.books.tickets import Ticket, fingerprint
 from rightofway.protocol.base import Filed
 from rightofway.protocol.decisions import Decision, Rebuff
-from rightofway.values.plain import digest, same
+from rightofway.values.plain import same
 from rightofway.values.spelling import listing
-
-
-def fingerprint(request: Filed) -> str:
-    """Stands in for a payload once that has been erased. The prefix is the method's version."""
-    return f"1:{digest(request.payload())}"
 
 
 def is_retry(request: Filed, earlier: Ticket) -> bool:

@@ -95,6 +95,7 @@ class PostgresStore(Store):
         address = postgres_url.parse(url)
         if temporary:
             address = replace(address, schema=f"rightofway_simulation_{os.urandom(8).hex()}")
+        self._address = address
         self.location = str(address)
         self.schema = address.schema
         self.lock_seconds = lock_seconds
@@ -126,6 +127,24 @@ class PostgresStore(Store):
                     tx.run(f'DROP SCHEMA "{self.schema}" CASCADE')
         finally:
             self.disconnect()
+
+    def purge(self) -> None:
+        with self.reading() as reader:
+            tables = [name for (name,) in reader.rows(_TABLES, (self.schema,))]
+        # On a connection of its own, since the pool's give up on a server that is long silent.
+        settings: dict[str, Any] = {**self._address.settings, "autocommit": True}
+        try:
+            with psycopg.connect(**settings) as connection:
+                connection.execute(f"SET lock_timeout = {int(self.lock_seconds * 1000)}")
+                skipped: list[str | None] = []
+                connection.add_notice_handler(lambda notice: skipped.append(notice.message_primary))
+                for table in tables:
+                    # The planner's statistics hold samples of the old rows.
+                    connection.execute(f'VACUUM (FULL, ANALYZE) "{self.schema}"."{table}"')
+        except psycopg.Error as error:
+            raise self.explain(error, was_committing=False) from None
+        if skipped:
+            raise StoreError(f"The server did not rewrite {self.location}: {skipped[0]}.")
 
     def key_of(self, lock: Lock) -> int:
         """Advisory locks are numbers, shared by the whole database."""

@@ -1,0 +1,265 @@
+"""Why a request is as it is, and who authorised what happened to a resource."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+
+from rightofway.audit.search import Shown, facts_of, reviews_of, view
+from rightofway.audit.versions import Versions
+from rightofway.books import tickets
+from rightofway.books.tickets import Ticket
+from rightofway.books.turn import Refresh
+from rightofway.engine.pipeline import Engine
+from rightofway.engine.routing import kind_of
+from rightofway.policy.facts import Facts
+from rightofway.policy.ladder import Ladder, Rung
+from rightofway.protocol.decisions import Decision
+from rightofway.store import log
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import decode, encode
+from rightofway.values.spelling import quote
+
+# Of steps and of comparisons, the latest this many are kept.
+MOST = 200
+_ALLOWED = ("granted", "started", "running", "unknown", "done", "partial")
+
+
+class RungView(msgspec.Struct):
+    rung: str
+    test: str
+    # What the rung saw of each side.
+    own: Any
+    rival: Any
+    result: Literal["equal", "wins", "loses", "incomparable", "tie", "passes", "not reached"]
+
+
+class Comparison(msgspec.Struct):
+    """A meeting with one rival, under the policy that was active then."""
+
+    seq: int
+    rival: str
+    policy_version: int
+    result: Literal["wins", "loses", "tie"]
+    rule: str
+    rungs: list[RungView]
+    facts: dict[str, Any]
+    rival_facts: dict[str, Any]
+
+
+class ReviewView(msgspec.Struct):
+    """A gate, a tie or an unknown outcome, and what became of it."""
+
+    id: str
+    type: str
+    rule: str
+    queue: str
+    opened: str
+    # Each with `event`, `time`, and where there are any, `by` and `reason`.
+    events: list[dict[str, str]] = []
+
+
+class Step(msgspec.Struct):
+    seq: int
+    time: str
+    type: str
+    by: str | None
+    status: str | None
+    rule: str | None
+    policy_version: int
+
+
+class Explanation(msgspec.Struct, kw_only=True):
+    id: str
+    resource: str | None
+    status: str
+    rule: str
+    policy_version: int | None
+    # Who approved that version, when and why.
+    policy: dict[str, object] = {}
+    approvers: list[str]
+    erased: bool
+    decision: Decision
+    request: dict[str, Any]
+    facts: dict[str, Any] | None = None
+    comparisons: list[Comparison] = []
+    reviews: list[ReviewView] = []
+    steps: list[Step] = []
+
+
+class Authorisation(msgspec.Struct):
+    """A request that was allowed to go ahead, as it stands now."""
+
+    id: str
+    action: str | None
+    status: str
+    amount: str | None
+    currency: str | None
+    asked_by: str
+    carried_out_by: str
+    # With none, the policy alone allowed it.
+    approvers: list[str]
+    rule: str
+    # When it was let through, unless that entry has been erased.
+    time: str | None
+    policy_version: int | None
+    policy: dict[str, object]
+
+
+def find(engine: Engine, request_id: str) -> Ticket | None:
+    with engine.store.reading() as reader:
+        ticket = tickets.find(reader, request_id)
+        if ticket is not None:
+            refresh: Refresh | None = getattr(kind_of(ticket.request.op), "refresh", None)
+            if refresh is not None:
+                refresh(reader, engine.policy, ticket)
+        return ticket
+
+
+def explain(engine: Engine, request_id: str) -> Explanation:
+    """Raises `InvalidValueError` if the store has no such request."""
+    ticket = find(engine, request_id) if request_id.isprintable() else None
+    if ticket is None:
+        raise InvalidValueError(
+            f"There is no request {quote(request_id)}. An id is NAME:KEY, as `log` shows it. For "
+            "a resource, or a caller that the policy does not know, use `history`."
+        )
+    decision, request, versions = ticket.decision, ticket.request, Versions(engine.store)
+    told = Explanation(
+        id=ticket.id,
+        resource=request.about,
+        status=decision.status,
+        rule=decision.rule,
+        policy_version=decision.policy_version,
+        approvers=decision.approvers or [],
+        erased=ticket.fingerprint is not None,
+        decision=decision,
+        request=decode(encode(request)),
+    )
+    steps: deque[Step] = deque(maxlen=MOST)
+    met: dict[str, Comparison] = {}
+    reviews: dict[str, ReviewView] = {}
+    for entry in log.stream(engine.store, subject=tickets.subjects(ticket)[0]):
+        shown = view(entry)
+        if shown.get("id") == ticket.id:
+            steps.append(_step(shown))
+            _note_reviews(shown, reviews)
+            told.facts = facts_of(shown) or told.facts
+            if entry.policy_version == told.policy_version:
+                told.policy = versions.approval(entry.seq)
+        for rival, own, theirs in _meetings(shown, ticket.id):
+            ladder = versions.at(entry.seq).ladder_of(request)
+            # Both sides' entries can tell of one meeting.
+            key = encode([rival, entry.policy_version, own, theirs]).decode()
+            met.setdefault(key, _compare(shown, ladder, rival, own, theirs))
+            if len(met) > MOST:
+                del met[next(iter(met))]
+    told.steps, told.comparisons = list(steps), list(met.values())
+    told.reviews = list(reviews.values())[-MOST:]
+    return told
+
+
+def _step(shown: Shown) -> Step:
+    names = ("seq", "effective", "type", "by", "outcome", "rule", "policy_version")
+    values: list[Any] = [shown.get(name) for name in names]
+    return Step(*values)
+
+
+def _note_reviews(shown: Shown, reviews: dict[str, ReviewView]) -> None:
+    for each in reviews_of(shown):
+        review = reviews.setdefault(each["id"], msgspec.convert(each, ReviewView))
+        review.queue = each["queue"]
+        reason = shown.get("request", {}).get("reason") if "by" in each else None
+        event = {"event": each["event"], "time": shown["effective"], "by": each.get("by")}
+        review.events.append({k: v for k, v in {**event, "reason": reason}.items() if v})
+
+
+def _meetings(shown: Shown, own_id: str) -> list[tuple[str, dict[str, Any], dict[str, Any]]]:
+    against, facts = shown.get("against", {}), facts_of(shown)
+    if facts is None:
+        return []
+    if shown.get("id") == own_id:
+        return [(rival, facts, theirs) for rival, theirs in against.items()]
+    return [(shown["id"], against[own_id], facts)] if own_id in against else []
+
+
+def _compare(
+    shown: Shown, ladder: Ladder, rival: str, own: dict[str, Any], theirs: dict[str, Any]
+) -> Comparison:
+    sides = [msgspec.convert(each, Facts) for each in (own, theirs)]
+    ranks = [ladder.rank_or_none(facts) for facts in sides]
+    verdict = ladder.compare(*ranks)
+    outcome: Any = ("tie", "wins", "loses")[verdict.sign]
+    stop = ladder.rungs.index(verdict.stopped_at)
+    rungs = []
+    for place, rung in enumerate(ladder.rungs):
+        result: Any = "not reached" if place > stop else "passes" if rung.queue else "equal"
+        if rung is verdict.rung:
+            result = outcome
+        elif place == stop:
+            result = "incomparable"
+        seen = [rank and _seen(rung, f, rank[place]) for f, rank in zip(sides, ranks, strict=True)]
+        rungs.append(RungView(rung.id, _test(rung), seen[0], seen[1], result))
+    version = shown["policy_version"]
+    return Comparison(shown["seq"], rival, version, outcome, verdict.rung.id, rungs, own, theirs)
+
+
+def _test(rung: Rung) -> str:
+    spec = rung.spec
+    if spec.order is not None:
+        return " > ".join(spec.order)
+    if spec.compare is not None:
+        return f"{'lower' if rung.prefers_low else 'higher'} {spec.compare}"
+    if spec.queue is not None:
+        return f"queue {spec.queue}" + (f" when {spec.when}" if spec.when else "")
+    return spec.when or ""
+
+
+def _seen(rung: Rung, facts: Facts, score: Any) -> Any:
+    if rung.spec.order is not None:
+        return facts.role
+    if not rung.is_compare:
+        return score if rung.spec.when else None
+    if score is not None and isinstance(score[0], str) and score[0] == facts.observed:
+        return f"{score[1]} from {facts.observed}"
+    return score and score[1]
+
+
+def history(engine: Engine, resource: str) -> Iterator[Shown]:
+    """Every entry about exactly this resource, oldest first."""
+    return map(view, log.stream(engine.store, subject=engine.policy.spell(resource)))
+
+
+def authorisations(engine: Engine, resource: str) -> Iterator[Authorisation]:
+    """Each request on the resource that is granted, has begun or took effect."""
+    versions = Versions(engine.store)
+    # The entry at which each was last let through. A key can be granted, lapse and come again.
+    allowed: dict[str, tuple[int, str, int]] = {}
+    for shown in history(engine, resource):
+        if "id" not in shown or "action" not in shown:
+            continue
+        if shown["outcome"] in _ALLOWED:
+            entry = (shown["seq"], shown["effective"], shown["policy_version"])
+            allowed.setdefault(shown["id"], entry)
+        else:
+            allowed.pop(shown["id"], None)
+    for request_id, (seq, time, version) in allowed.items():
+        if (ticket := find(engine, request_id)) is not None and ticket.status in _ALLOWED:
+            decision, is_erased = ticket.decision, ticket.fingerprint is not None
+            yield Authorisation(
+                id=ticket.id,
+                action=decision.action,
+                status=decision.status,
+                amount=decision.amount,
+                currency=decision.currency,
+                asked_by=ticket.author,
+                carried_out_by=ticket.executor,
+                approvers=decision.approvers or [],
+                rule=decision.rule,
+                time=None if is_erased else time,
+                policy_version=decision.policy_version if is_erased else version,
+                policy={} if is_erased else versions.approval(seq),
+            )

@@ -1,0 +1,158 @@
+"""Deciding a log's requests again, by the real engine on a scratch store, under another policy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Any, NamedTuple
+
+from rightofway.audit.outcomes import BASELINE, CANDIDATE, LOGGED, Change, Outcomes
+from rightofway.audit.search import Track, body_of, length, untracked, whole_log
+from rightofway.audit.versions import Versions
+from rightofway.books import erasures, tickets
+from rightofway.engine import adoption
+from rightofway.engine.pipeline import Engine, Result
+from rightofway.engine.session import Session
+from rightofway.engine.simulation import Simulation
+from rightofway.policy.meaning import differences
+from rightofway.policy.model import Policy
+from rightofway.store import log
+from rightofway.store.base import Lock
+from rightofway.store.log import Draft, Entry
+from rightofway.values.plain import decode
+
+
+class Replayed(NamedTuple):
+    policy_version: int
+    # The last version that decided anything.
+    compared_with: int
+    # The policy means the same as that one, so each request met the version of its day.
+    as_logged: bool
+    requests: int
+    erased: int
+    # Requests that end differently only because of an earlier version or an erasure.
+    passed_over: int
+    changed: int
+    changes: Iterator[Change]
+
+
+class _Run(Simulation):
+    """Decides by one policy throughout or, with none, by each of the log's in its turn."""
+
+    def __init__(self, source: Engine, versions: Versions, policy: Policy | None) -> None:
+        self._logged: list[Draft] = []
+        self._key = ""
+        self._versions = versions if policy is None else None
+        super().__init__(policy or versions.at(1), start=versions.began)
+        # A draft moves no money in a real store, and is worth trying only if it does here.
+        self.simulated = source.simulated or policy is not None
+
+    def new_key(self) -> str:
+        return self._key
+
+    def transact(self, work: Callable[[Session], Result], locks: Iterable[Lock] = ()) -> Result:
+        def keeping(session: Session) -> Result:
+            result = work(session)
+            self._logged += session.drafts
+            return result
+
+        return super().transact(keeping, locks)
+
+    def take_bodies(self) -> list[dict[str, Any]]:
+        logged, self._logged = self._logged, []
+        return [decode(draft.body) for draft in logged]
+
+    def repeat(self, entry: Entry, body: dict[str, Any]) -> None:
+        """Does again whatever caused the entry."""
+        if entry.type == "policy" and self._versions is None:
+            return
+        # On PostgreSQL a request can be logged a moment after it was decided.
+        self.set_clock(max(entry.effective if "request" in body else entry.at, self.now))
+        if entry.type == "policy" and self._versions is not None:
+            policy = self._versions.at(entry.seq)
+            self.active = adoption.adopt(self.store, policy.source, "the log", policy)
+        elif "request" in body:
+            self._send(dict(body["request"]), body)
+        elif entry.cause is None:
+            self.transact(Session.settle_next_deadline)
+
+    def finish(self) -> None:
+        """Another policy has other deadlines, which no entry stands for."""
+        if self._versions is None:
+            self.settle()
+
+    def _send(self, request: dict[str, Any], body: dict[str, Any]) -> None:
+        ticket_id = body.get("decision", {}).get("id") or ""
+        self._key = ticket_id.partition(":")[2] or "~"
+        if request["op"] in ("approve", "reject") and body.get("reviews"):
+            self.settle()
+            with self.store.reading() as reader:
+                ticket = tickets.find(reader, ticket_id)
+            asked, review = body["reviews"][0], ticket.review if ticket else None
+            # An answer counts only for the question that it was given to.
+            if review is None or review.type != asked["type"]:
+                return
+            if review.type == "gate" and review.rule != asked["rule"]:
+                return
+            request["review"] = review.id
+        self.submit(request)
+
+
+@contextmanager
+def replay(
+    engine: Engine, policy: Policy, *, every_version: bool = False, track: Track = untracked
+) -> Iterator[Replayed]:
+    """Reads the store and writes nothing to it. `changes` can be read until the block ends.
+
+    Unless `every_version`, a change that the present policy would make too is passed over, so
+    that only the effect of the edit is left.
+    """
+    end = length(engine.store)
+    versions = Versions(engine.store)
+    deciding = versions.deciding(end)
+    is_same = not differences(deciding[-1].spec, policy.spec)
+    with engine.store.reading() as reader:
+        has_erasures = bool(log.page(reader, 0, 1, erasures.SUBJECT))
+    policies: list[Policy | None]
+    if is_same and not every_version:
+        # Each request meets the version of its day, which checks that the log reproduces.
+        policies, baseline = [None], CANDIDATE if has_erasures else LOGGED
+    elif has_erasures or (len(deciding) > 1 and not every_version):
+        policies, baseline = [policy, None if every_version else deciding[-1]], BASELINE
+    else:
+        policies, baseline = [policy], LOGGED
+    with closing(Outcomes()) as outcomes:
+        with ExitStack() as stack:
+            runs = [stack.enter_context(_Run(engine, versions, each)) for each in policies]
+            counts = _decide_again(whole_log(engine.store, track, end), runs, outcomes)
+        changed, passed_over = outcomes.compare(baseline)
+        about = (policy.version, deciding[-1].version, policies[0] is None)
+        yield Replayed(*about, *counts, passed_over, changed, outcomes.changes())
+
+
+def _decide_again(
+    entries: Iterable[Entry], runs: list[_Run], outcomes: Outcomes
+) -> tuple[int, int]:
+    """Returns how many requests were sent again, and how many entries were erased."""
+    requests = erased = last = 0
+
+    def collect(seq: int) -> None:
+        for number, run in enumerate(runs, CANDIDATE):
+            for decided in run.take_bodies():
+                outcomes.note(number, seq, decided)
+
+    for entry in entries:
+        last = entry.seq
+        if entry.salt is None:
+            erased += 1
+        elif entry.type not in erasures.TYPES:
+            body = body_of(entry)
+            requests += "request" in body
+            outcomes.note(LOGGED, entry.seq, body)
+            for run in runs:
+                run.repeat(entry, body)
+            collect(last)
+    for run in runs:
+        run.finish()
+    collect(last)
+    return requests, erased

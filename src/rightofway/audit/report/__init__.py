@@ -1,0 +1,129 @@
+"""What a log says about its policy. `build` gives plain data; `sections` and `page` render it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from rightofway.audit.report.escalations import Cluster, Escalations
+from rightofway.audit.report.modes import Confirmations, Confirmed, ModeChange, mode_history
+from rightofway.audit.report.responses import Responses, ResponseTimes
+from rightofway.audit.report.rules import Day, Rules, RuleUse
+from rightofway.audit.report.thresholds import Costs, Payments, Threshold
+from rightofway.audit.search import Shown, Track, untracked, view, whole_log
+from rightofway.audit.versions import Versions
+from rightofway.books import erasures
+from rightofway.engine.pipeline import Engine
+from rightofway.store import log
+from rightofway.store.log import Entry
+from rightofway.values.times import format_time
+
+__all__ = ["Costs", "Report", "build"]
+
+
+class ReviewStatus(msgspec.Struct):
+    """When a person last marked the log as reviewed, and when `review_every` next asks."""
+
+    every: str | None
+    last: str | None
+    by: str | None
+    due: str | None
+    is_due: bool
+
+
+class Report(msgspec.Struct, kw_only=True):
+    policy_version: int
+    since: str
+    until: str
+    requests: int
+    erased: int
+    conflicts: int
+    escalations: int
+    escalation_rate: float | None
+    # What settled conflicts, and what denied or held requests.
+    rules: list[RuleUse]
+    stops: list[RuleUse]
+    dominant: str | None
+    never_fired: list[str]
+    days: list[Day]
+    clusters: list[Cluster]
+    response_times: list[ResponseTimes]
+    modes: list[ModeChange]
+    confirmations: list[Confirmed]
+    thresholds: list[Threshold]
+    review: ReviewStatus
+
+
+def build(
+    engine: Engine,
+    *,
+    since: int | None = None,
+    costs: Costs | None = None,
+    track: Track = untracked,
+) -> Report:
+    """Reads the log once, in memory that does not grow with its length."""
+    now, versions = _now(engine), Versions(engine.store)
+    rules, escalations, responses = Rules(engine.policy), Escalations(engine.policy), Responses()
+    confirmations, payments = Confirmations(engine), Payments(engine, since)
+    requests = erased = 0
+    for group in _transactions(whole_log(engine.store, track)):
+        if since is None or group[0].effective >= since:
+            erased += sum(entry.salt is None for entry in group)
+            if group[0].type not in erasures.TYPES:
+                shown = [view(entry) for entry in group if entry.salt is not None]
+                requests += any("request" in each for each in shown)
+                rules.add(shown, versions.at(group[0].seq))
+                for tally in (escalations, responses, confirmations, payments):
+                    tally.add(shown)
+    return Report(
+        policy_version=engine.policy.version,
+        since=format_time(max(since or 0, versions.began)),
+        until=format_time(now),
+        requests=requests,
+        erased=erased,
+        conflicts=rules.conflicts,
+        escalations=rules.escalations,
+        escalation_rate=rules.escalations / rules.conflicts if rules.conflicts else None,
+        rules=rules.settling(),
+        stops=rules.stopping(),
+        dominant=rules.dominant(),
+        never_fired=rules.never_fired(),
+        days=rules.days(),
+        clusters=escalations.clusters(),
+        response_times=responses.times(),
+        modes=mode_history(engine, versions),
+        confirmations=confirmations.actions(),
+        thresholds=payments.thresholds(costs or Costs()),
+        review=review_status(engine, versions.began, now),
+    )
+
+
+def _now(engine: Engine) -> int:
+    return engine.transact(lambda session: session.tx.head().now)
+
+
+def _transactions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
+    """Each entry that has no cause, with those that it caused."""
+    group: list[Entry] = []
+    for entry in entries:
+        if entry.cause is None and group:
+            yield group
+            group = []
+        group.append(entry)
+    if group:
+        yield group
+
+
+def review_status(engine: Engine, began: int, now: int) -> ReviewStatus:
+    every = engine.policy.spec.escalation.review_every
+    last: Shown = {}
+    for entry in log.stream(engine.store, subject="reviewed"):
+        last, began = view(entry), entry.effective
+    return ReviewStatus(
+        every=None if every is None else str(every),
+        last=last.get("effective"),
+        by=last.get("by"),
+        due=None if every is None else format_time(began + every),
+        is_due=every is not None and now >= began + every,
+    )
