@@ -14,6 +14,7 @@ from rightofway.protocol.bookings import Book, Bookings
 from rightofway.protocol.claims import Claim, Claims, Release
 from rightofway.protocol.instructions import Calibrate, Correct, Instruct
 from rightofway.protocol.memory import Recall, Remember
+from rightofway.protocol.records import Get, Update
 from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
 from rightofway.protocol.upkeep import Reviewed
 from rightofway.values.amounts import parse_amount
@@ -26,7 +27,7 @@ AnyRequest = (
     Act | Defer | Propose | Begin | Renew | Finish | Reverse | Assign
     | Balance | Deposit
     | Claim | Release | Claims | Book | Bookings
-    | Remember | Recall
+    | Get | Update | Remember | Recall
     | Status | Cancel | Approve | Reject | Inbox | History
     | Instruct | Correct | Calibrate
     | Reviewed
