@@ -4,6 +4,8 @@ from rightofway.api.attempts import Attempt, current
 from rightofway.api.embedded import RightOfWay, open, simulate
 from rightofway.api.handles import Agent, AsyncAgent
 from rightofway.api.leases import Lease
+from rightofway.api.merges import Merged
+from rightofway.api.records import RecordDraft
 from rightofway.api.refusals import (
     Denied,
     InProgress,
@@ -38,10 +40,12 @@ __all__ = [
     "Lease",
     "LeaseLost",
     "Lost",
+    "Merged",
     "OutcomeUnknown",
     "Pending",
     "PolicyError",
     "PolicyWarning",
+    "RecordDraft",
     "Refused",
     "Rejected",
     "RemoteAgent",
