@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from rightofway.kinds.records.strategies import table_of
 from rightofway.policy.document import Place
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.model import Policy
@@ -79,8 +80,7 @@ class Deciders:
         ids = {part.get("rule") for part in parts}
         if fields := decision.get("fields"):
             # Other strategies have rules of their own, which may share a rung's name.
-            records = self.policy.spec.merge.records
-            strategies = records.get(kind) or records.get("*") or {}
+            strategies = table_of(self.policy, kind)
             ids = {decision.get("rule")} & self._rules.keys()
             ids |= {
                 outcome["rule"]

@@ -4,17 +4,27 @@ import sys
 
 import click
 
+from rightofway.audit import advice
 from rightofway.cli import options, output
 from rightofway.policy import loading
-from rightofway.values.errors import PolicyError
+from rightofway.values.errors import PolicyError, Problem
+from rightofway.values.spelling import counted
 
 
 @click.command("check")
 @click.argument("file", metavar="[POLICY]", required=False)
+@click.option("--strict", is_flag=True, help="Fail on advice too.")
+@click.option(
+    "--ignore",
+    multiple=True,
+    metavar="CODE",
+    type=click.Choice(list(advice.CHECKS)),
+    help="Leave out one sort of advice, by the code in its brackets. It may be repeated.",
+)
 @options.places
 @options.as_json
-def command(file: str | None, as_json: bool) -> None:
-    """Check a policy, and say where each fault is and how to mend it."""
+def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool) -> None:
+    """Check a policy: its errors first, then advice, each with its line and its cure."""
     try:
         path = options.policy_path(file)
         policy = loading.load(path)
@@ -23,7 +33,22 @@ def command(file: str | None, as_json: bool) -> None:
             raise
         output.json_line({"ok": False, "errors": [each._asdict() for each in error.problems]})
         sys.exit(2)
+    errors, found = advice.failures(policy), advice.advise(policy, ignore)
+    ok = not errors and not (strict and found)
     if as_json:
-        output.json_line({"ok": True, "errors": [], "policy_version": policy.version})
-    else:
-        output.say(f"{path}: version {policy.version} is valid.", colour="green")
+        listed = {"errors": errors, "advice": found}
+        findings = {name: [each._asdict() for each in some] for name, some in listed.items()}
+        output.json_line({"ok": ok, **findings, "policy_version": policy.version})
+        sys.exit(not ok)
+    for each in errors:
+        output.say(f"error: {Problem(*each[1:])}", colour="red")
+    for each in found:
+        output.say(f"advice: {Problem(*each[1:])} [{each.code}]")
+    verdict = f"fails, with {counted(len(errors), 'error')}" if errors else "is valid"
+    more = f" It has {counted(len(found), 'piece')} of advice" if found else ""
+    if found:
+        more += ", which --strict does not allow." if strict else "."
+    output.say(
+        f"{path}: version {policy.version} {verdict}.{more}", colour="green" if ok else "red"
+    )
+    sys.exit(not ok)

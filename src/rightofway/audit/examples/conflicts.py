@@ -1,0 +1,172 @@
+"""Pairs of rival requests, one for each way in which the policies can treat a pair."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import combinations_with_replacement, islice, product
+from typing import Literal, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from rightofway.audit.examples.cast import Arena, Sent, strategy_of
+from rightofway.audit.examples.requests import Sampler, decoded, facts_of
+from rightofway.engine.simulation import Simulation
+from rightofway.policy.ladder import Rank
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import Request
+from rightofway.values.plain import canonical
+
+# The first side goes, or the second; a review decides; they do not exclude each other; none goes.
+Answer = Literal["a", "b", "review", "both", "neither"]
+
+# The search is bounded, so that a large policy takes seconds.
+_MOST_ARENAS = 200
+_REQUESTS_IN_ALL = 5000
+_REQUESTS_AT_LEAST = 300
+_MOST_SORTS = 120
+_KEPT_OF_A_SORT = 8
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    answer: Answer
+    rule: str
+    # What the winner must pass before it goes, or the queue that takes a tie.
+    waits_for: str | None = None
+
+
+class Conflict(NamedTuple):
+    a: Sent
+    b: Sent
+    # For each policy, what its ladder and gates suggest. Only playing it tells for sure.
+    forecasts: tuple[Outcome, ...]
+
+    @property
+    def op(self) -> str:
+        op: str = self.a["op"] if self.a["op"] != "defer" else self.b["op"]
+        return op
+
+    @property
+    def size(self) -> int:
+        """How much there is to read."""
+        return sum(len(side) + len(side.get("params", ())) for side in (self.a, self.b))
+
+    def swapped(self) -> Conflict:
+        other: dict[Answer, Answer] = {"a": "b", "b": "a"}
+        turned = (
+            replace(each, answer=other.get(each.answer, each.answer)) for each in self.forecasts
+        )
+        return Conflict(self.b, self.a, tuple(turned))
+
+
+class _Fate(NamedTuple):
+    """What one policy makes of a request that meets no rival."""
+
+    refused_by: str | None = None
+    gate: str | None = None
+    rank: Rank | None = None
+    # Its rivals merge with it or pass it by, under this rule, whatever the ladder says.
+    coexists_by: str | None = None
+
+
+class _Side(NamedTuple):
+    sent: Sent
+    request: Request
+    caller: str
+    # What it asks for, whoever asks and however.
+    wish: str
+
+
+def conflicts(
+    policies: Sequence[Policy], advance: Callable[[int], None] = lambda requests: None
+) -> Iterator[Conflict]:
+    """`advance` is told of each request that is tried."""
+    sampler = Sampler(policies)
+    arenas = sampler.arenas[:_MOST_ARENAS]
+    share = max(_REQUESTS_AT_LEAST, _REQUESTS_IN_ALL // max(len(arenas), 1))
+    with ExitStack() as stack:
+        simulations = [stack.enter_context(Simulation(policy)) for policy in policies]
+        for arena in arenas:
+            sorts = _sorts(sampler, arena, simulations, share, advance)
+            for first, second in combinations_with_replacement(sorts, 2):
+                request = sorts[first][0].request
+                forecasts = tuple(
+                    map(_forecast, policies, [request] * len(policies), first, second)
+                )
+                if None not in forecasts and (
+                    pair := _pair(sorts[first], sorts[second], forecasts)
+                ):
+                    yield Conflict(*pair, tuple(filter(None, forecasts)))
+
+
+def _sorts(
+    sampler: Sampler,
+    arena: Arena,
+    simulations: list[Simulation],
+    most: int,
+    advance: Callable[[int], None],
+) -> dict[tuple[_Fate, ...], list[_Side]]:
+    """The arena's requests, grouped by what the policies make of them."""
+    sorts: dict[tuple[_Fate, ...], list[_Side]] = {}
+    for sent in islice(sampler.requests(arena), most):
+        advance(1)
+        if (request := decoded(sent)) is None:
+            continue
+        fates = tuple(_fate(simulation, sent, request) for simulation in simulations)
+        if all(fate.refused_by in ("invalid_request", "rule_error") for fate in fates):
+            continue
+        if fates in sorts or len(sorts) < _MOST_SORTS:
+            wish = [sent.get(key) for key in ("op", "action", "choice", "value", "retract", "set")]
+            side = _Side(sent, request, request.caller, canonical(wish))
+            kept = sorts.setdefault(fates, [])
+            if len(kept) < _KEPT_OF_A_SORT and all(side[2:] != other[2:] for other in kept):
+                kept.append(side)
+    return sorts
+
+
+def _fate(simulation: Simulation, sent: Sent, request: Request) -> _Fate:
+    policy = simulation.policy
+    alone = simulation.submit({**sent, "key": "-", "dry_run": True})
+    if alone.status in ("denied", "error"):
+        return _Fate(alone.rule)
+    rank = policy.ladder_of(request).rank(facts_of(policy, request))
+    coexists_by = "shared" if policy.action_of(request).shared else None
+    if request.op == "update" and (strategy := strategy_of(policy, sent)) != "ladder":
+        coexists_by = f"{strategy}, {alone.status}"
+    is_gated = alone.status == "pending" and alone.rule != "window"
+    return _Fate(None, alone.rule if is_gated else None, rank, coexists_by)
+
+
+def _forecast(policy: Policy, request: Request, a: _Fate, b: _Fate) -> Outcome | None:
+    """None if only a hash tells them apart, which makes no example."""
+    if a.refused_by and b.refused_by:
+        return Outcome("neither", a.refused_by)
+    if a.refused_by or b.refused_by:
+        return Outcome(
+            "b" if a.refused_by else "a", str(a.refused_by or b.refused_by), a.gate or b.gate
+        )
+    if coexists_by := a.coexists_by or b.coexists_by:
+        return Outcome("both", coexists_by, a.gate or b.gate)
+    sign, rung, _ = policy.ladder_of(request).compare(a.rank, b.rank)
+    if rung.spec.compare == "belief.digest":
+        return None
+    if sign == 0:
+        return Outcome("review", rung.id, rung.queue)
+    return Outcome("a", rung.id, a.gate) if sign > 0 else Outcome("b", rung.id, b.gate)
+
+
+def _pair(
+    firsts: list[_Side], seconds: list[_Side], forecasts: Sequence[Outcome | None]
+) -> tuple[Sent, Sent] | None:
+    """Two callers who want different things, if there are such."""
+    # Equals who ask for the same thing are duplicates, and two who agree have no conflict.
+    may_agree = all(each and each.answer != "review" for each in forecasts)
+    fallback = None
+    for a, b in product(firsts, seconds):
+        if a.wish == b.wish and not (may_agree and a.request.op == "act" and a.caller != b.caller):
+            continue
+        if a.wish != b.wish and a.caller != b.caller:
+            return a.sent, b.sent
+        fallback = fallback or (a.sent, b.sent)
+    return fallback
