@@ -1,0 +1,65 @@
+from __future__ import annotations
+
+import sys
+
+import click
+
+from rightofway.audit import comparing
+from rightofway.audit.examples import wording
+from rightofway.cli import options, output, progress
+from rightofway.policy import loading
+from rightofway.values.spelling import counted, listing
+
+
+@click.command("diff")
+@click.argument("old")
+@click.argument("new", required=False)
+@click.option("--strict", is_flag=True, help="Fail if the meaning changed.")
+@options.places
+@options.as_json
+def command(old: str, new: str | None, strict: bool, as_json: bool) -> None:
+    """Show what changed in meaning between two policies, with conflicts that end differently.
+
+    NEW defaults to the policy in use. Comments and layout do not count. No store is touched.
+    """
+    before, after = (loading.load(options.policy_path(file)) for file in (old, new))
+    with progress.bar("Trying requests") as advance:
+        found = comparing.compare(before, after, advance)
+    if as_json:
+        output.json_line(found)
+    elif not found.changes:
+        output.say("The two policies mean the same.", colour="green")
+    else:
+        _show(found)
+    sys.exit(strict and bool(found.changes))
+
+
+def _show(found: comparing.Comparison) -> None:
+    versions = f"From version {found.old_version} to {found.new_version}"
+    output.say(f"{versions}, {counted(len(found.changes), 'setting')} changed:", bold=True)
+    rows = (
+        (each.setting, *("(not set)" if side is None else side for side in (each.old, each.new)))
+        for each in found.changes
+    )
+    output.table(("Setting", "Old", "New"), rows, indent=2)
+    for each in found.crossings:
+        way = "rises above" if each.rises else "falls below"
+        where = f"for {listing(each.slots)}: trust" if each.slots else "in no slot yet: authority"
+        output.say()
+        output.say(
+            f"{each.writer} {way} the first-party line {where} was {each.old}, and is {each.new}.",
+            colour="yellow",
+        )
+    for example in found.examples:
+        output.say()
+        what = "The winner changes" if example.winner_changes else "What it waits for changes"
+        output.say(f"{what} when:", bold=True)
+        output.say(f"  A: {wording.request(example.a)}")
+        output.say(f"  B: {wording.request(example.b)}")
+        output.say(f"  Old: {wording.outcome(example.old)}")
+        output.say(f"  New: {wording.outcome(example.new)}")
+    if not any(example.winner_changes for example in found.examples):
+        output.say()
+        output.say("No example changes its winner. `rightofway replay` tries the logged conflicts.")
+    if found.needs_bump:
+        output.warn("The version did not go up, so run `rightofway policy bump` before using it.")
