@@ -46,8 +46,10 @@ def current(store: Store) -> Active:
     return active
 
 
-def adopt(store: Store, source: str, file: str, parsed: Policy | None = None) -> Active:
-    """The policy that decides, once the store has been offered this one."""
+def adopt(
+    store: Store, source: str, file: str, parsed: Policy | None = None, by: str | None = None
+) -> Active:
+    """The policy that decides, once the store has been offered this one, `by` a person if known."""
     with store.reading() as reader:
         row = reader.row(_LATEST)
     if row is not None and row[1] == source:
@@ -56,7 +58,7 @@ def adopt(store: Store, source: str, file: str, parsed: Policy | None = None) ->
     with store.transaction([WHOLE_WORLD]) as tx:
         active = stored(tx)
         if active is None or _replaces(offered, active.policy):
-            return _install(tx, offered, active and active.policy)
+            return _install(tx, offered, active and active.policy, by)
     if offered.version < active.policy.version:
         warnings.warn(
             f"{file} is version {offered.version}, and the store already has version "
@@ -98,7 +100,8 @@ def _replaces(new: Policy, old: Policy) -> bool:
     return bool(changed)
 
 
-def _install(tx: Transaction, new: Policy, old: Policy | None) -> Active:
+def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -> Active:
+    from rightofway.engine import signoffs
     from rightofway.policy.meaning import differences
 
     now = tx.head().now
@@ -110,6 +113,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None) -> Active:
         (new.version, now, new.source, compiled),
     )[0]
     note = next((change for change in new.spec.changes if change.version == new.version), None)
+    signers = signoffs.signers(signoffs.sittings(tx, new))
     body = {
         "revision": revision,
         # It puts the stored policy under the chain.
@@ -120,6 +124,9 @@ def _install(tx: Transaction, new: Policy, old: Policy | None) -> Active:
         "reason": note and note.reason,
         "date": note and note.date,
         "changes": differences(old.spec, new.spec) if old else [],
+        "by": by,
+        "signed_off": len(signers) >= signoffs.PEOPLE_NEEDED,
+        "signed_off_by": signers,
     }
     tx.append([Draft("policy", now, new.version, encode(body), ["policy"])])
     return Active(revision, new)

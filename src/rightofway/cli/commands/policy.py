@@ -1,18 +1,24 @@
 from __future__ import annotations
 
 import getpass
+from contextlib import closing
 from datetime import date
 
 import click
+import msgspec
 
+from rightofway.api import locate
+from rightofway.audit import finalizing, signoff
 from rightofway.cli import options, output
-from rightofway.policy import editing
+from rightofway.policy import editing, loading
+from rightofway.store import open_store
+from rightofway.values.names import check_name
 
 
 @click.group("policy")
 @options.places
 def command() -> None:
-    """Change the policy's version."""
+    """Change the policy's version, or make a draft final."""
 
 
 @command.command()
@@ -39,3 +45,35 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
         output.json_line({"file": path, "policy_version": change.version, "change": change})
     else:
         output.say(f"{path} is now version {change.version}, approved by {approver}.")
+
+
+@command.command()
+@click.argument("file", metavar="[POLICY]", required=False)
+@click.option(
+    "--person",
+    metavar="NAME",
+    envvar="RIGHTOFWAY_PERSON",
+    help="Who finalizes it, for the log. Default: $RIGHTOFWAY_PERSON, or your login.",
+)
+@options.places
+@options.as_json
+def finalize(file: str | None, person: str | None, as_json: bool) -> None:
+    """Turn a draft into a final version, and log whether it was signed off.
+
+    It keeps its version, and the store adopts it at once. From then on it may move money, and each
+    edit needs `policy bump`.
+    """
+    path = locate.deciding_policy(options.policy_path(file))
+    policy, person = loading.load(path), person or getpass.getuser()
+    check_name("person", person)
+    with closing(open_store(locate.find_store(path, options.given("store")))) as store:
+        if policy.spec.draft:
+            finalizing.finalize(store, path, policy, person)
+        standing = signoff.standing(store, policy)
+    if as_json:
+        fields = msgspec.structs.asdict(standing)
+        output.json_line({"file": path, "finalized": policy.spec.draft, **fields})
+        return
+    state = "is now final" if policy.spec.draft else "was final already"
+    output.say(f"{path}: version {policy.version} {state}.")
+    output.say(standing.sentence, colour="green" if standing.signed_off else "yellow")

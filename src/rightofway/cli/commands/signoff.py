@@ -1,0 +1,137 @@
+from __future__ import annotations
+
+import getpass
+import sys
+from contextlib import closing
+
+import click
+import msgspec
+
+from rightofway.api import locate
+from rightofway.audit import signoff
+from rightofway.audit.examples import wording
+from rightofway.audit.examples.conflicts import Answer, Conflict
+from rightofway.cli import options, output, progress
+from rightofway.policy import loading
+from rightofway.policy.model import Policy
+from rightofway.store import open_store
+from rightofway.values.names import check_name
+
+_HOW = """Read the policy, and say how each conflict ends. Nothing has begun, and every
+approval that a request needs by itself is given.
+  a, b     that side goes, or its value stands, and the other does not
+  review   the rules cannot choose, so a review decides
+  both     they do not exclude each other, or their values are merged
+  neither  both are refused"""
+
+
+@click.command("signoff")
+@click.argument("file", metavar="[POLICY]", required=False)
+@click.option(
+    "--person",
+    metavar="NAME",
+    envvar="RIGHTOFWAY_PERSON",
+    help="Who answers. Default: $RIGHTOFWAY_PERSON, or your login.",
+)
+@click.option("--show", is_flag=True, help="Only list the conflicts.")
+@click.option("--answers", metavar="LIST", help="All the answers, in order, as in a,b,review,...")
+@click.option("--status", is_flag=True, help="Say who has signed off. Fails until three have.")
+@options.places
+@options.as_json
+def command(
+    file: str | None,
+    person: str | None,
+    show: bool,
+    answers: str | None,
+    status: bool,
+    as_json: bool,
+) -> None:
+    """Answer ten conflicts without seeing the engine's answers.
+
+    A version is signed off when three people match the engine on all ten. A mismatch is shown as an
+    ambiguity. The answers are logged, and the store does not adopt the policy.
+    """
+    if show + status + (answers is not None) > 1:
+        raise click.UsageError("Give only one of --show, --answers and --status.")
+    path = options.policy_path(file)
+    policy, person = loading.load(path), person or getpass.getuser()
+    only_lists = show or (as_json and answers is None and not status)
+    if not (status or only_lists):
+        _check_person(policy, person)
+    with closing(open_store(locate.find_store(path, options.given("store")))) as store:
+        sitting = None
+        if not status:
+            with progress.bar("Choosing conflicts") as advance:
+                asked = signoff.questions(store, policy, person, advance)
+            if only_lists:
+                _list(policy, asked, as_json)
+                return
+            words = _ask(asked) if answers is None else answers.replace(",", " ").split()
+            sitting = signoff.sit(store, policy, person, asked, [*map(signoff.parse_answer, words)])
+        standing = signoff.standing(store, policy)
+    if as_json:
+        output.json_line({**msgspec.structs.asdict(standing), "sitting": sitting})
+    else:
+        _show(policy, standing, sitting)
+    sys.exit(not (standing.signed_off if sitting is None else sitting.matched))
+
+
+def _check_person(policy: Policy, person: str) -> None:
+    check_name("person", person)
+    if policy.identify(None, person) is None:
+        people = ", ".join(policy.spec.scope.people or ()) or "anyone who is not an agent"
+        raise click.UsageError(f"Say who you are with --person NAME. The people are: {people}.")
+
+
+def _list(policy: Policy, asked: list[Conflict], as_json: bool) -> None:
+    if as_json:
+        sides = [{"a": each.a, "b": each.b} for each in asked]
+        choices = list(wording.ANSWERS)
+        output.json_line({"policy_version": policy.version, "choices": choices, "conflicts": sides})
+        return
+    for number, conflict in enumerate(asked, 1):
+        _put(number, conflict)
+
+
+def _put(number: int, conflict: Conflict) -> None:
+    if number == 1:
+        for line in _HOW.splitlines():
+            output.say(line)
+    output.say()
+    output.say(f"{number:2}. A: {wording.request(conflict.a)}")
+    output.say(f"    B: {wording.request(conflict.b)}")
+
+
+def _ask(asked: list[Conflict]) -> list[Answer]:
+    choices, given = click.Choice(list(wording.ANSWERS), case_sensitive=False), []
+    for number, conflict in enumerate(asked, 1):
+        _put(number, conflict)
+        try:
+            given.append(click.prompt("    Who goes?", type=choices))
+        except click.Abort:
+            raise click.UsageError(
+                f"Nothing was recorded: it takes {len(asked)} answers."
+            ) from None
+    output.say()
+    return given
+
+
+def _show(policy: Policy, standing: signoff.Standing, sitting: signoff.Sitting | None) -> None:
+    # Someone who matched has no need of the answers, and might pass them on.
+    for each in standing.ambiguities if sitting is None or not sitting.matched else ():
+        output.say("Ambiguity:", colour="yellow")
+        output.say(f"  A: {each.a}")
+        output.say(f"  B: {each.b}")
+        for person, answer in each.readings.items():
+            output.say(f"  {person}: {wording.ANSWERS[answer]}")
+        output.say(f"  The engine: {wording.outcome(each.engine)}")
+        output.say()
+    if sitting is not None:
+        right = sum(each.matches for each in sitting.answers)
+        output.say(f"{sitting.by} matched the engine on {right} of {len(sitting.answers)}.")
+        if not sitting.matched:
+            output.say("Change the policy if the engine is wrong, or try again on another draw.")
+    output.say(standing.sentence, colour="green" if standing.signed_off else None)
+    people = policy.spec.scope.people
+    if people is not None and len(people) < standing.needed:
+        output.warn(f"scope.people lists {len(people)}. Add more, as viewers if they only read.")
