@@ -148,7 +148,8 @@ def _forecast(policy: Policy, request: Request, a: _Fate, b: _Fate) -> Outcome |
         )
     if coexists_by := a.coexists_by or b.coexists_by:
         return Outcome("both", coexists_by, a.gate or b.gate)
-    sign, rung, _ = policy.ladder_of(request).compare(a.rank, b.rank)
+    verdict = policy.ladder_of(request).compare(a.rank, b.rank)
+    sign, rung = verdict.sign, verdict.rung
     if rung.spec.compare == "belief.digest":
         return None
     if sign == 0:
