@@ -1,5 +1,6 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -57,3 +58,13 @@ def test_a_simulation_prints_what_was_recalled(cli):
     printed = cli("simulate", "rightofway.yaml", "requests.jsonl").stdout
     assert "Value: pescatarian" in printed
     assert 'languages: ["Dutch","Tamil"]' in printed
+
+
+def test_check_fails_when_an_authority_is_near_the_line(cli, memory):
+    assert cli("check").exit_code == 0
+    policy = Path("rightofway.yaml")
+    policy.write_text(policy.read_text().replace("authority: 0.7", "authority: 0.55"))
+    checked = cli("check")
+    assert checked.exit_code == 1
+    assert "travel-agent" in checked.output
+    assert "within 0.1" in memory("trust").stderr
