@@ -1,7 +1,10 @@
-from itertools import permutations
+import random
+from itertools import combinations, permutations
 
 import pytest
 
+from rightofway.audit.replay import replay
+from rightofway.books import holders
 from support import outcome
 
 WAITING = ("pending", "held")
@@ -98,3 +101,35 @@ def test_a_chain_of_waiters_is_no_deadlock(floor):
     assert outcome(floor.claim("b", "task:c", queue=True)) == WAITING
     assert outcome(floor.claim("a", "task:b", queue=True)) == WAITING
     assert [each["instance"] for each in floor.send("claims", "dana").waiting] == ["b", "a"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_whatever_happens_holders_never_collide_and_every_claim_ends(floor, seed):
+    draw, policy = random.Random(seed), floor.row.engine.policy
+    names = ["file:a", "file:a/b.py", "file:*/*.py", "task:1", "deploy:1", "deploy:2", "vault:1"]
+    sent, highest = [], {}
+    for _ in range(150):
+        who, some = draw.choice(["a", "b", "c", "oncall"]), draw.sample(names, draw.randint(1, 2))
+        move = draw.choice(["claim"] * 5 + ["release", "free", "approve", "cancel"])
+        if move == "claim" or not sent:
+            flags = {name: draw.random() < 0.4 for name in ("shared", "queue")}
+            sent.append((who, floor.claim(who, *some, ttl=draw.randint(1, 20), **flags)))
+        elif move in ("release", "free"):
+            floor.release(who if move == "release" else "dana", *some)
+        else:
+            author, claim = draw.choice(sent[-5:])
+            floor.send(move, "dana" if move == "approve" else author, id=claim.id)
+        live = floor.send("claims", "dana", after=draw.randint(0, 2)).claims
+        for one, other in combinations(live, 2):
+            if one["instance"] != other["instance"] and not (one["shared"] and other["shared"]):
+                assert not holders.collide(policy, one["resource"], other["resource"])
+        for claim in (each for each in live if not each["shared"]):
+            token, holder = highest.get(claim["resource"], (0, None))
+            assert claim["token"] >= token + (holder != claim["instance"])
+            highest[claim["resource"]] = (claim["token"], claim["instance"])
+    floor.held(after="2d")
+    assert {floor.status(claim).status for _, claim in sent}.isdisjoint({"granted", "pending"})
+    with floor.row.engine.store.reading() as reader:
+        assert reader.rows("SELECT resource FROM holdings") == []
+    with replay(floor.row.engine, policy) as replayed:
+        assert replayed.requests > 50 and replayed.changed == 0
