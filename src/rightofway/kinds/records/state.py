@@ -134,6 +134,11 @@ class Edit:
     # Its sender is still listening, and so can be told of a mistake.
     is_new: bool = True
 
+    @property
+    def standings(self) -> dict[str, Outcome]:
+        """Each field that has been judged, whether it is decided or waits."""
+        return self.outcomes | {name: own.wait for name, own in self.changes.items() if own.wait}
+
 
 class Record:
     """`contests` need only hold the fields that the edits in hand change."""

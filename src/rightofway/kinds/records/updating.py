@@ -8,10 +8,11 @@ from __future__ import annotations
 from rightofway.books import gates, reviews
 from rightofway.books.tickets import Review
 from rightofway.books.turn import Answered, Turn
-from rightofway.kinds.records import asking, merging, tables, wording
+from rightofway.kinds.records import asking, merging, strategies, tables, wording
 from rightofway.kinds.records.loading import Case, Docket, note_open_fields
-from rightofway.kinds.records.state import Record
+from rightofway.kinds.records.state import Edit, Record
 from rightofway.policy.admission import Denial
+from rightofway.policy.facts import Facts
 
 
 def update(turn: Turn, docket: Docket) -> None:
@@ -127,5 +128,15 @@ def _show(turn: Turn, record: Record, case: Case) -> None:
     decision.rivals = wording.rivals(edit) or None
     decision.writeup = wording.write_up(edit)
     turn.touch(ticket)
-    if met := {each.rival.id: each.rival.facts for each in edit.outcomes.values() if each.rival}:
+    if met := _met_on_ladder(turn, record, edit):
         turn.touch(ticket, facts=edit.writer.facts, against=met)
+
+
+def _met_on_ladder(turn: Turn, record: Record, edit: Edit) -> dict[str, Facts]:
+    """For `explain`, which would mislead about a field that the kind's ladder did not decide."""
+    table = strategies.table_of(turn.policy, record.resource)
+    return {
+        outcome.rival.id: outcome.rival.facts
+        for name, outcome in edit.standings.items()
+        if outcome.rival and table.get(name, table.get("*")) in ("ladder", "owner")
+    }

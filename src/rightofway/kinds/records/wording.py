@@ -44,10 +44,9 @@ def few(names: Iterable[str]) -> str:
 
 
 def field_outcomes(edit: Edit) -> dict[str, FieldOutcome]:
-    every = edit.outcomes | {name: each.wait for name, each in edit.changes.items() if each.wait}
     return {
         name: FieldOutcome(status=each.status, rule=each.rule)
-        for name, each in sorted(every.items())
+        for name, each in sorted(edit.standings.items())
     }
 
 
@@ -75,8 +74,8 @@ def summarise(edit: Edit) -> Summary:
         return Summary("done", rule, message, "Nothing to do.")
     name, loss = lost[0]
     why, cure = _why(edit, loss)
-    others = f", and so did {few(each for each, _ in lost[1:])}" if lost[1:] else ""
-    message = f"{name} of {resource} lost, since {why}{others}"
+    others = f" (and {few(each for each, _ in lost[1:])} too)" if lost[1:] else ""
+    message = f"{name} of {resource} lost{others}, since {why}"
     message = f"It wrote {few(done)}, but {message}." if done else f"Its {message}."
     return Summary("partial" if done else loss.status, loss.rule, message, cure)
 
