@@ -8,11 +8,9 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from rightofway.audit.cases import matches
-from rightofway.audit.search import Shown, resources_of, reviews_of, view
+from rightofway.audit.search import Shown, is_filing, resources_of, reviews_of, view
 from rightofway.engine.pipeline import Engine
 from rightofway.engine.simulation import Simulation
-from rightofway.protocol.base import Filed
-from rightofway.protocol.decoding import OPS
 from rightofway.store import log
 from rightofway.values.times import format_duration, parse_time
 
@@ -80,6 +78,6 @@ def _step(shown: Shown) -> dict[str, Any] | None:
         return None
     # Review ids belong to one store. A key that the engine chose is spelt out, for later steps.
     request = {name: value for name, value in shown["request"].items() if name != "review"}
-    if issubclass(OPS[request["op"]], Filed) and "key" in shown:
+    if is_filing(shown) and "key" in shown:
         request["key"] = shown["key"]
     return {**request, "expect": expect}

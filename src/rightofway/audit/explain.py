@@ -20,7 +20,7 @@ from rightofway.policy.ladder import Ladder, Rung
 from rightofway.protocol.decisions import Decision
 from rightofway.store import log
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import decode, encode
+from rightofway.values.plain import canonical, decode, encode
 from rightofway.values.spelling import quote
 
 # Of steps and of comparisons, the latest this many are kept.
@@ -153,7 +153,7 @@ def explain(engine: Engine, request_id: str) -> Explanation:
         for rival, own, theirs in _meetings(shown, ticket.id):
             ladder = versions.at(entry.seq).ladder_of(request)
             # Both sides' entries can tell of one meeting.
-            key = encode([rival, entry.policy_version, own, theirs]).decode()
+            key = canonical([rival, entry.policy_version, own, theirs])
             met.setdefault(key, _compare(shown, ladder, rival, own, theirs))
             if len(met) > MOST:
                 del met[next(iter(met))]

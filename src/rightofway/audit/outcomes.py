@@ -10,9 +10,7 @@ from typing import Any
 
 import msgspec
 
-from rightofway.audit.search import resources_of
-from rightofway.protocol.base import Filed
-from rightofway.protocol.decoding import OPS
+from rightofway.audit.search import is_filing, resources_of
 from rightofway.values.errors import StoreError
 from rightofway.values.plain import decoder, encode, same
 
@@ -73,7 +71,7 @@ class Outcomes:
         decision, request = body.get("decision"), body.get("request")
         if decision is None or decision["status"] == "ok":
             return
-        is_sending = request is not None and issubclass(OPS[request["op"]], Filed)
+        is_sending = is_filing(body)
         # A follow-up that was denied names a request, and is not that request's state.
         is_trace = decision["status"] == "denied" and "action" not in decision and not is_sending
         if decision["id"] is not None and not is_trace:

@@ -13,6 +13,8 @@ import msgspec
 
 from rightofway.books import entries
 from rightofway.engine.pipeline import Engine
+from rightofway.protocol.base import Filed
+from rightofway.protocol.decoding import OPS
 from rightofway.store import log
 from rightofway.store.base import Store
 from rightofway.store.log import Entry
@@ -93,10 +95,15 @@ def reviews_of(shown: Shown) -> list[dict[str, Any]]:
     return found
 
 
+def is_filing(shown: Shown) -> bool:
+    """Whether the entry holds the request that it is about, and not a follow-up to it."""
+    return "request" in shown and issubclass(OPS[shown["request"]["op"]], Filed)
+
+
 def facts_of(shown: Shown) -> dict[str, Any] | None:
     """The journal leaves params out of the facts where the entry's request has them."""
     facts: dict[str, Any] | None = shown.get("facts")
-    params = shown.get("request", {}).get("params")
+    params = shown["request"].get("params") if is_filing(shown) else None
     return {**facts, "action.params": params} if facts and params else facts
 
 
