@@ -91,6 +91,11 @@ def back_up(source: Store, path: Path) -> Copied:
     """Writes one instant of `source` to a new SQLite file, which appears whole or not at all."""
     if path.exists() or Path(f"{path}-wal").exists():
         raise StoreError(f"{path} already exists. Give the backup a new name.")
+    with source.reading() as reader:
+        (moved_to,) = reader.rows("SELECT moved_to FROM store")[0]
+    if moved_to is not None:
+        # A nightly job that nobody updated must not go on saving the old store.
+        raise schema.moved(source.location, moved_to)
     make_folder(path.parent)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as folder:
         partial = Path(folder, "partial")

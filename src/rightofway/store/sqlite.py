@@ -16,15 +16,14 @@ from typing import Any
 import msgspec
 
 from rightofway.store import log, schema
-from rightofway.store.base import HEAD_COLUMNS, Head, Lock, Row, Store, Transaction
+from rightofway.store.base import HEAD_COLUMNS, LOCK_SECONDS, Head, Lock, Row, Store, Transaction
 from rightofway.store.disk import make_folder, refuse_network_disk
 from rightofway.store.turnstile import Turnstile
 from rightofway.values.errors import StoreError
 
-LOCK_SECONDS = 30.0
 _DIALECT = {"SERIAL": "INTEGER PRIMARY KEY", "CLUSTERED": "WITHOUT ROWID"}
 _HEAD = (
-    f"SELECT {HEAD_COLUMNS}, seq, at, hash FROM store "
+    f"SELECT {HEAD_COLUMNS}, id, moved_to, seq, at, hash FROM store "
     "LEFT JOIN log ON seq = (SELECT max(seq) FROM log)"
 )
 _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
@@ -89,10 +88,7 @@ class SqliteStore(Store):
             raise StoreError(f"The store {self.location} has been closed. Open it again.")
         if self._inode is not None and self._inode != _inode_of(self.location):
             # Writing on to the old file would let two stores each pay the same invoice.
-            raise StoreError(
-                f"The store {self.location} was deleted or replaced while it was open. "
-                "Put it back, or restart this program to use what is there now."
-            )
+            raise schema.replaced(self.location)
         if self._connection is None:
             self._connection = self._connect()
         return self._connection
@@ -168,10 +164,7 @@ class SqliteStore(Store):
         self.id = schema.identify(tx, self.location)[0]
 
     def stuck(self) -> StoreError:
-        return StoreError(
-            f"The store {self.location} has been locked for {self.lock_seconds:g} seconds. A "
-            "process that uses it may be stopped or in a debugger: resume or end it, and retry."
-        )
+        return schema.stuck(self.location, self.lock_seconds)
 
     def explain(self, error: BaseException) -> StoreError:
         code = getattr(error, "sqlite_errorname", "")
@@ -249,7 +242,9 @@ class _Transaction(Transaction):
         self.execute(sql, args)
 
     def head(self) -> Head:
-        revision, due, seq, logged, last_hash = self.execute(_HEAD).fetchone()
+        revision, due, self._id, self._moved_to, seq, logged, last_hash = self.execute(
+            _HEAD
+        ).fetchone()
         now = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
         now = max(now, logged or 0)
         self._tail = (seq or 0, last_hash or log.GENESIS, now)
@@ -257,6 +252,7 @@ class _Transaction(Transaction):
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
+        schema.check_standing(self._store, self._id, self._moved_to)
         entries = log.chain(self._store.id, *self._tail, drafts)
         for draft, entry in zip(drafts, entries, strict=True):
             self.execute(log.INSERT, entry)
