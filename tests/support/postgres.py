@@ -35,7 +35,9 @@ class Cluster:
     def __init__(self, *, fsync=False):
         self.programs = find_programs()
         self.fsync = fsync
-        self.folder = Path(tempfile.mkdtemp(prefix="rightofway-postgres-"))
+        # /tmp may never reach a disk.
+        parent = "/var/tmp" if fsync else None
+        self.folder = Path(tempfile.mkdtemp(prefix="rightofway-postgres-", dir=parent))
         self.password = secrets.token_hex(12)
         self.server = None
         self._as_owner = {"cwd": self.folder}
@@ -107,3 +109,12 @@ class Cluster:
         import psycopg
 
         return psycopg.connect(self.url, autocommit=True)
+
+    def await_waiters(self, count):
+        """Returns once this many sessions wait for a lock."""
+        sql = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+        deadline = time.monotonic() + 60
+        with self.connect() as db:
+            while db.execute(sql).fetchone()[0] < count:
+                assert time.monotonic() < deadline, "nobody came to wait for the lock"
+                time.sleep(0.005)

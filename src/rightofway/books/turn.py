@@ -263,13 +263,17 @@ Refresh = Callable[[Reader, Policy, Ticket], Sequence[Change]]
 
 
 class Kind(Protocol):
-    """What the engine needs of a kind. A module with these three functions is one."""
+    """What the engine needs of a kind. A module with these three functions is one.
+
+    It may also have `read_ahead(reader, request, policy)`, which asks the queries that `load`
+    usually will, so that they share a round trip with the locks.
+    """
 
     def locks(self, request: Request, policy: Policy) -> list[Lock]:
         """What to lock for this request, or for any later event on its ticket."""
 
     def load(self, reader: Reader, turn: Turn) -> Any:
-        """Reads all the state that `step` needs. It may take further locks."""
+        """Reads all the state that `step` needs. A further lock may start the request again."""
 
     def step(self, turn: Turn, state: Any) -> Decision | None:
         """Decides, with no I/O. None stands for the state of the event's ticket."""

@@ -11,7 +11,7 @@ from rightofway.books.turn import Answered, Due, Note, Submitted, Turn
 from rightofway.policy.facts import Facts
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision
-from rightofway.store.base import Transaction
+from rightofway.store.base import THRESHOLD, Transaction
 from rightofway.store.log import Draft
 from rightofway.values.plain import encode
 from rightofway.values.times import SECOND
@@ -36,6 +36,8 @@ def save(tx: Transaction, turn: Turn) -> None:
 
 def _learn(tx: Transaction, turn: Turn) -> None:
     """Saves what the turn learnt about waiting, and logs each threshold that this moves."""
+    # Reviews on unrelated resources teach the same subject.
+    tx.lock((THRESHOLD, subject) for subject in turn.lessons)
     before = timeouts.load(tx)
     for subject, lessons in sorted(turn.lessons.items()):
         for lesson in lessons:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rightofway.books import instructions, marks, precedents, reviews, tickets, timeouts
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Due, Event, Rechecked, Refresh, Submitted, Turn
-from rightofway.engine import admission, answers, journal, keys
+from rightofway.engine import admission, answers, journal, keys, lookahead
 from rightofway.engine.routing import has_kind, kind_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.acts import Propose
@@ -47,6 +47,9 @@ class Session:
 
     def submit(self, request: Request, ticket_id: str | None) -> Decision:
         tx, policy = self.tx, self.policy
+        request.check_size()
+        if tx.concurrent:
+            lookahead.send(tx, policy, request, ticket_id)
         earlier = None
         if ticket_id is not None:
             tx.lock([(KEY, ticket_id)])

@@ -108,6 +108,14 @@ class Request(
     def respell(self, spell: Speller) -> None:
         """Puts each resource that it names into its one spelling."""
 
+    def check_size(self) -> None:
+        """Comes after `respell`, which can lengthen a name."""
+        others = (
+            self.caller + (getattr(self, "key", None) or "") + (getattr(self, "slot", None) or "")
+        )
+        for name in self.targets or (self.about or "",):
+            check_bytes("The resource, caller and key", name + others, limits.NAMES_BYTES)
+
     def payload(self) -> dict[str, Any]:
         """What must be the same for a second request with this key to be a retry."""
         fields: dict[str, Any] = decode(encode(self))
@@ -153,6 +161,11 @@ class FollowUp(Request, kw_only=True):
             raise InvalidValueError("Name the request with one of `key` (your own) and `id`.")
         most = limits.NAME_CHARS + 1 + limits.KEY_CHARS
         names.check_label("key" if self.id is None else "id", self.key or self.id or "", most)
+
+
+def check_bytes(what: str, text: str, most: int) -> None:
+    if len(text.encode()) > most:
+        raise InvalidValueError(f"{what} come to more than {most} bytes of UTF-8. Shorten one.")
 
 
 def check_ttl(ttl: Duration | None, field: str = "ttl") -> None:

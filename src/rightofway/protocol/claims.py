@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rightofway.protocol.acts import DEFAULT_TTL
-from rightofway.protocol.base import Filed, Request, Speller, check_page, check_ttl
+from rightofway.protocol.base import Filed, Request, Speller, check_bytes, check_page, check_ttl
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import digest
@@ -60,6 +60,12 @@ class Claim(Filed, kw_only=True):
 
     def respell(self, spell: Speller) -> None:
         self.resources = _spelt(self.resources, spell)
+
+    def check_size(self) -> None:
+        holder = self.caller + (self.instance or "") + (self.worktree or "")
+        what = "The resource (counted twice), caller, instance and worktree"
+        for resource in self.resources:
+            check_bytes(what, resource * 2 + holder, limits.CLAIM_NAMES_BYTES)
 
     def payload(self) -> dict[str, Any]:
         fields = {**super().payload(), "resources": sorted(set(self.resources))}

@@ -7,6 +7,7 @@ with COMMIT. The server runs them in order, so a read still comes after the lock
 from __future__ import annotations
 
 import os
+import re
 import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -55,6 +56,8 @@ _BEGIN_READING = (
 _COMMIT, _ROLLBACK = Statement("COMMIT"), Statement("ROLLBACK")
 _SHARE = "SELECT pg_advisory_xact_lock_shared(?)"
 _LOCK = "SELECT pg_advisory_xact_lock(?)"
+_LOCK_EACH = "SELECT pg_advisory_xact_lock(key) FROM unnest(?::bigint[]) AS key"
+_WRITTEN = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+) ")
 _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
     "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint * 1000 FROM store"
@@ -293,26 +296,34 @@ class _Transaction(Transaction):
         return self._wire.load(results[-1])
 
     def _enqueue(self, sql: str, args: Sequence[Any]) -> None:
-        """Queues a lock or a write, after which an earlier read may be stale."""
-        self._expected.clear()
-        self._fetched.clear()
+        """Queues a lock or a write, and forgets the reads sent ahead that it could make stale."""
+        if self._expected or self._fetched:
+            written = _WRITTEN.match(sql)
+            table = written[1] if written else ""
+            self._expected = {k: v for k, v in self._expected.items() if table not in k.sql}
+            self._fetched = {k: v for k, v in self._fetched.items() if table not in k.sql}
         self._queue.append(Statement(sql, tuple(args)))
 
     def _acquire(self, locks: list[Lock]) -> None:
-        for lock in locks:
-            self._enqueue(_LOCK, (self._store.key_of(lock),))
+        keys = [self._store.key_of(lock) for lock in locks]
+        if len(keys) > 1:
+            self._enqueue(_LOCK_EACH, (f"{{{','.join(map(str, keys))}}}",))
+        elif keys:
+            self._enqueue(_LOCK, keys)
 
     def expect(self, sql: str, args: Sequence[Any]) -> None:
-        statement = Statement(sql, tuple(args))
-        self._expected[statement] = len(self._queue)
-        self._queue.append(statement)
+        # The clock is read next, so that comes along.
+        clock = [] if self._expected else [Statement(_HEAD)]
+        for statement in (*clock, Statement(sql, tuple(args))):
+            self._expected[statement] = len(self._queue)
+            self._queue.append(statement)
 
     def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
         statement = Statement(sql, tuple(args))
         if statement in self._expected:
             self._flush()
         if statement in self._fetched:
-            return self._fetched.pop(statement)
+            return list(self._fetched[statement])
         if not sql.startswith("SELECT"):
             self.run(sql, args)
         else:

@@ -88,6 +88,7 @@ class Connections:
             # A plan made while a table is small is kept while it grows.
             "enable_seqscan": "off",
             "jit": "off",
+            "plan_cache_mode": "force_generic_plan",
         }
         wire.start_pipeline(2 * self._lock_seconds)
         wire.exchange(

@@ -3,6 +3,10 @@
 NAME_CHARS = 128
 KEY_CHARS = 255
 RESOURCE_CHARS = 1024
+# One request's names together, in UTF-8. They share index entries, which PostgreSQL caps at 2,704
+# bytes. The rest is room for a field's or an action's name, which a claim has no need of.
+NAMES_BYTES = 2000
+CLAIM_NAMES_BYTES = 2600
 TEXT_CHARS = 4000
 REQUEST_BYTES = 1024 * 1024
 NESTING = 32

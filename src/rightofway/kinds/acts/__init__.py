@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from rightofway.books import marks
-from rightofway.books.turn import Answered, Due, Submitted, Turn, resource_locks
+from rightofway.books.turn import Answered, Due, Submitted, Turn
 from rightofway.kinds.acts import lifecycle, ties
 from rightofway.kinds.acts.advancing import advance
 from rightofway.kinds.acts.contest import Contest
-from rightofway.kinds.acts.loading import load
+from rightofway.kinds.acts.loading import load, locks, read_ahead
 from rightofway.protocol.acts import Assign, Beginnable, Contending
 from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.values.spelling import quote, suggest
 
-__all__ = ["load", "locks", "step"]
-
-locks = resource_locks
+__all__ = ["load", "locks", "read_ahead", "step"]
 
 
 def step(turn: Turn, contest: Contest) -> Decision | None:

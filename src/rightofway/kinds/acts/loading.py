@@ -6,20 +6,40 @@ from functools import lru_cache
 
 from rightofway.books import ledger, tickets
 from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Submitted, Turn
+from rightofway.books.turn import Submitted, Turn, resource_locks
 from rightofway.kinds.acts import funds
 from rightofway.kinds.acts.contest import Contest, is_bystander
-from rightofway.policy.model import Kind
-from rightofway.protocol.acts import Act, Contending
-from rightofway.store.base import ACCOUNT, Reader
+from rightofway.policy.model import Kind, Policy
+from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.base import Request
+from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader
 from rightofway.values import limits
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    wanted = resource_locks(request, policy)
+    if isinstance(request, Act) and request.account is not None:
+        wanted.append((ACCOUNT, request.account))
+    elif isinstance(request, Propose):
+        # Its precedent can come from any topic above it.
+        wanted.append((RESOURCE, f"topic:{request.topic.partition('/')[0]}"))
+    return wanted
+
+
+def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
+    if isinstance(request, Contending):
+        _open_beside(reader, policy, request, is_tied=False)
+    if isinstance(request, Act) and request.account is not None:
+        ledger.totals(reader, request.account)
 
 
 def load(reader: Reader, turn: Turn) -> Contest:
     ticket = turn.event.ticket
     if ticket is None:
         return Contest(turn, [])
-    others = [each for each in _open_beside(reader, turn, ticket) if each.id != ticket.id]
+    is_tied = ticket.review is not None and ticket.review.type == "tie"
+    beside = _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied)
+    others = [each for each in beside if each.id != ticket.id]
     contest = Contest(turn, [*others, ticket])
 
     accounts = {each.money.account for each in contest.tickets if each.money}
@@ -59,13 +79,14 @@ def _rivals_sql(bystanders: int) -> str:
     return f"open_on = ? AND (action NOT IN ({', '.join('?' * bystanders)}) OR review IS NOT NULL)"
 
 
-def _open_beside(reader: Reader, turn: Turn, ticket: Ticket) -> list[Ticket]:
-    about = ticket.request.about
+def _open_beside(
+    reader: Reader, policy: Policy, request: Request, *, is_tied: bool
+) -> list[Ticket]:
+    about = request.about
     if about is None:
         return []
-    bystanders = _bystanders(turn.policy.kind_of(about))
-    is_one = ticket.request.op == "act" and ticket.request.name in bystanders
-    if is_one and not (ticket.review and ticket.review.type == "tie"):
+    bystanders = _bystanders(policy.kind_of(about))
+    if request.op == "act" and request.name in bystanders and not is_tied:
         return []
     found = tickets.where(reader, _rivals_sql(len(bystanders)), (about, *bystanders))
     return [each for each in found if isinstance(each.request, Contending)]

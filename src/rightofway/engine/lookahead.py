@@ -1,0 +1,40 @@
+"""Has a store across a network take a request's locks and do its usual reads in one round trip.
+
+This decides nothing. A read that is missing here, or never used, only costs time.
+"""
+
+from __future__ import annotations
+
+from rightofway.books import holders, instructions, marks, tickets, timeouts
+from rightofway.engine.routing import has_kind, kind_of
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import FollowUp, Request
+from rightofway.store.base import KEY, Ahead, Transaction
+
+
+def send(tx: Transaction, policy: Policy, request: Request, ticket_id: str | None) -> None:
+    locks = kind_of(request.op).locks(request, policy) if has_kind(request.op) else []
+    subject = request
+    if isinstance(request, FollowUp):
+        # Only its ticket says what it is about.
+        tx.lock([(KEY, request.subject)])
+        if (ticket := tickets.find(tx, request.subject)) is None:
+            return
+        subject = ticket.request
+        locks = [*locks, *kind_of(subject.op).locks(subject, policy)]
+    tx.lock(locks if ticket_id is None else [(KEY, ticket_id), *locks])
+
+    ahead = Ahead(tx)
+    if ticket_id is not None:
+        tickets.find(ahead, ticket_id)
+    if request.needs == "reader":
+        return
+    if (about := subject.about) is not None:
+        marks.load(ahead, about)
+        if subject is request and request.yields_to_claims:
+            holders.colliding(ahead, policy, about, now=0)
+    instructions.load(ahead, now=0)
+    if policy.calibrates:
+        timeouts.load(ahead)
+    if read_ahead := getattr(kind_of(subject.op), "read_ahead", None):
+        read_ahead(ahead, subject, policy)
