@@ -11,7 +11,7 @@ from rightofway.policy.facts import Facts
 from rightofway.policy.model import Policy
 from rightofway.protocol.memory import SUBJECT, Remember
 from rightofway.values.plain import decode, digest, to_json
-from rightofway.values.times import SECOND, format_time, parse_time
+from rightofway.values.times import SECOND, format_time, parse_time, to_datetime
 
 
 class Belief(msgspec.Struct, gc=False):
@@ -59,6 +59,12 @@ def belief_of(request: Remember, arrived: int, arrival: int = 0, ticket_id: str 
     )
 
 
+def _exact_time(belief: Belief) -> str:
+    """Of fixed width, so that it sorts as text and still reads well in the log."""
+    time = f"{to_datetime(belief.said):%Y-%m-%dT%H:%M:%S.%fZ}"
+    return f"{time} #{belief.arrival:010}" if belief.arrival else time
+
+
 def facts_of(policy: Policy, belief: Belief) -> Facts:
     name, is_person = belief.writer, bool(belief.is_person)
     caller = policy.identify(None, name) if is_person else policy.identify(name, None)
@@ -81,7 +87,7 @@ def facts_of(policy: Policy, belief: Belief) -> Facts:
         authority=score.authority,
         # Whole seconds, since only then does the text sort as the time does.
         as_of=format_time(belief.said - belief.said % SECOND),
-        said=(belief.said, belief.arrival),
+        said=_exact_time(belief),
         confidence=Decimal(belief.confidence),
         digest=belief.digest,
         slot=belief.slot,

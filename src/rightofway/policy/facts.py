@@ -66,7 +66,7 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
     authority: Decimal | None = None
     as_of: str | None = None
     # What `compare: belief.as_of` orders by: the exact time, then arrival if the store dated it.
-    said: tuple[int, int] | None = None
+    said: str | None = None
     confidence: Decimal | None = None
     digest: str | None = None
     slot: str | None = None
