@@ -41,6 +41,17 @@ def test_together_is_the_same_as_one_after_another(new_simulation, sent):
         assert entries(together) == entries(apart)
 
 
+def test_a_shared_commit_verifies_and_replays(open_row, cli, store):
+    row = open_row(POLICY)
+    row.tokens.revoke(row.tokens.create(agent="billing"))
+    finish = {"op": "finish", "key": "a", "outcome": "done"}
+    sent = [payment("a", begin=True), payment("b", "900"), finish, payment("c", "1.001")]
+    row.engine.submit_many([job(each) for each in sent])
+    for command in (["log", "verify"], ["replay"]):
+        ran = cli(*command, "--store", store)
+        assert ran.exit_code == 0, ran.output
+
+
 def test_they_share_one_transaction(open_row, monkeypatch):
     engine, opened = open_row(POLICY).engine, []
     begin = engine.store.transaction

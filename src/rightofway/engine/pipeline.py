@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -17,7 +18,7 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.base import Filed, FollowUp, Request
 from rightofway.protocol.decisions import Decision, Rebuff, invalid
 from rightofway.protocol.decoding import decode_request
-from rightofway.protocol.remote import Token, bad_token
+from rightofway.protocol.remote import Token
 from rightofway.store import open_store
 from rightofway.store.base import Lock, OutOfOrder, Store
 from rightofway.values.errors import InvalidValueError
@@ -108,8 +109,6 @@ class Engine:
         call = None if request.needs == "reader" or request.dry_run else job.call
 
         def work(session: Session) -> Decision:
-            if token is not None and (state := tokens.lapse(session, token)):
-                return bad_token(f"The token is {state}.")
             decision = None if call is None else receipts.recall(session, call, request, ticket_id)
             if decision is None:
                 decision = _answer(session, request, ticket_id)
@@ -119,7 +118,7 @@ class Engine:
                 decision = boundary.screen(session, request, decision)
             return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
 
-        return work
+        return work if token is None else partial(tokens.honour, token, work)
 
     def _prepare_or_refuse(self, job: Job) -> groups.Work | Exception:
         try:

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from rightofway.protocol.remote import ANY_CHANNEL, Token
+from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.protocol.remote import ANY_CHANNEL, BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.store.base import WHOLE_WORLD, Reader, Row
 from rightofway.store.log import Draft
 from rightofway.values import names
@@ -17,6 +18,7 @@ from rightofway.values.spelling import quote, suggest
 from rightofway.values.times import format_time, parse_duration
 
 if TYPE_CHECKING:
+    from rightofway.engine.groups import Work
     from rightofway.engine.pipeline import Engine
     from rightofway.engine.session import Session
 
@@ -140,12 +142,17 @@ class Tokens:
         return self._engine.transact(work, [WHOLE_WORLD])
 
 
-def lapse(session: Session, token: Token) -> str | None:
-    """Why the token no longer works, as the transaction sees it."""
+def honour(token: Token, work: Work, session: Session) -> Decision:
+    """Does the work if the token is good. Otherwise raises `Rebuff`, which rolls it back."""
     row = session.tx.row("SELECT expires, revoked FROM tokens WHERE id = ?", (token.id,))
     if row is None or row[1] is not None:
-        return "revoked"
-    return "expired" if row[0] is not None and row[0] <= session.tx.head().now else None
+        raise Rebuff("error", BAD_TOKEN, "The token is revoked.", NEEDS_TOKEN)
+    try:
+        return work(session)
+    finally:
+        # Only now is the time known, since the clock is read after the work's locks.
+        if row[0] is not None and row[0] <= session.now:
+            raise Rebuff("error", BAD_TOKEN, "The token is expired.", NEEDS_TOKEN)
 
 
 def _read(row: Row, now: int) -> Token:

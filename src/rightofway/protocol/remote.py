@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from rightofway.protocol.decisions import Decision, Part, answer
+from rightofway.protocol.decisions import Part
 
 # Names one call, and is the same only on that call's retries.
 CALL_HEADER = "Rightofway-Call"
@@ -13,6 +13,7 @@ CALL_MEMORY_SECONDS = 15 * 60
 
 ANY_CHANNEL = "*"
 BAD_TOKEN = "bad_token"
+NEEDS_TOKEN = "Send `Authorization: Bearer TOKEN`, with a token from `rightofway token create`."
 WRONG_IDENTITY = "wrong_identity"
 
 
@@ -32,8 +33,3 @@ class Token(Part, kw_only=True):
     @property
     def caller(self) -> dict[str, str]:
         return {"agent": self.agent} if self.agent else {"person": self.person or ""}
-
-
-def bad_token(message: str) -> Decision:
-    cure = "Send `Authorization: Bearer TOKEN`, with a token from `rightofway token create`."
-    return answer("error", BAD_TOKEN, message, cure)

@@ -13,7 +13,7 @@ from starlette.requests import HTTPConnection
 from rightofway.engine import receipts, tokens
 from rightofway.engine.pipeline import Engine, Job
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.remote import BAD_TOKEN, Token, bad_token
+from rightofway.protocol.remote import BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.server import limits
 from rightofway.server.committer import Committer
 from rightofway.server.metrics import Metrics
@@ -53,7 +53,7 @@ class Desk:
         if token is None or token.state != "active":
             self._seen.pop(tokens.digest(secret), None)
             why = f"The token is {token.state if token else 'not known here'}."
-            raise TurnedAway(401, bad_token(why))
+            raise TurnedAway.because(401, BAD_TOKEN, why, NEEDS_TOKEN)
         self._seen[tokens.digest(secret)] = token
         return token
 
@@ -110,5 +110,5 @@ def bearer_of(connection: HTTPConnection) -> str:
     """The secret in the `Authorization` header. Raises `TurnedAway`."""
     scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
-        raise TurnedAway(401, bad_token("The call has no token."))
+        raise TurnedAway.because(401, BAD_TOKEN, "The call has no token.", NEEDS_TOKEN)
     return secret.strip()

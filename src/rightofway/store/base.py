@@ -110,9 +110,10 @@ class Transaction(ABC):
 
     @abstractmethod
     def append(self, drafts: Sequence[Draft]) -> None:
-        """Chains entries on to the log, once, as the last thing before the commit.
+        """Chains one request's entries on to the log. The first is the cause of the rest.
 
-        The first is recorded as the cause of the rest.
+        It is the last thing before the commit, unless the transaction has the whole world: then
+        further requests may follow.
         """
 
 
