@@ -171,3 +171,13 @@ def test_a_fixed_timeout_is_not_moved_and_the_answer_says_so(team):
     team.propose("back-2", "db/pool", "b")
     assert "fixed timeout" in team.send("correct", "dana", id="back-1:k", wait="12h").next
     assert team.status("back-1:k").review.deadline == "2030-01-01T04:00:00Z"
+
+
+def test_lifting_an_instruction_moves_the_threshold_once_for_all_that_it_held(team):
+    load(team, [(n * HOUR, True) for n in range(1, 21)])
+    team.instruct(ttl="9d")
+    for n in range(5):
+        team.act(f"a{n}")
+    team.send("cancel", "dana", key="w", after="3d")
+    moves = thresholds.calibration(team.engine, "instructor:dana").moves
+    assert [(move.seconds / HOUR, move.samples) for move in moves] == [(19, 20), (72, 25)]

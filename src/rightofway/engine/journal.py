@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -30,12 +31,10 @@ def save(tx: Transaction, turn: Turn) -> None:
             turn.learn(wait.subject, wait)
         else:
             wait.save(tx)
-    if turn.lessons:
-        _learn(tx, turn)
 
 
-def _learn(tx: Transaction, turn: Turn) -> None:
-    """Saves what the turn learnt about waiting, and logs each threshold that this moves."""
+def learn(tx: Transaction, turn: Turn) -> Iterator[Draft]:
+    """Saves what the turn learnt about waiting, with an entry for each threshold that moves."""
     # Reviews on unrelated resources teach the same subject.
     tx.lock((THRESHOLD, subject) for subject in turn.lessons)
     before = timeouts.load(tx)
@@ -49,16 +48,15 @@ def _learn(tx: Transaction, turn: Turn) -> None:
     for subject in sorted(turn.lessons):
         was, now = (each.get(subject, timeouts.DEFAULT) for each in (before, after))
         if now[:2] != was[:2]:
-            turn.log(
-                "threshold",
-                [subject],
-                subject=subject,
-                seconds=now.length // SECOND,
-                basis=now.basis,
-                samples=now.samples,
-                was_seconds=was.length // SECOND,
-                was_basis=was.basis,
-            )
+            body = {
+                "subject": subject,
+                "seconds": now.length // SECOND,
+                "basis": now.basis,
+                "samples": now.samples,
+                "was_seconds": was.length // SECOND,
+                "was_basis": was.basis,
+            }
+            yield Draft("threshold", turn.now, turn.policy.version, encode(body), [subject])
 
 
 def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> list[Draft]:

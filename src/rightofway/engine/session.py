@@ -197,8 +197,13 @@ class Session:
                 journal.save(self.tx, later)
                 self.drafts += journal.drafts(later, None, None)
                 again.extend(later.again)
+                for subject, lessons in later.lessons.items():
+                    turn.lessons.setdefault(subject, []).extend(lessons)
                 if ticket.id == decision.id and ticket.id in later.touched:
                     decision = ticket.decision
+        # Once for all: lifting one instruction can end thousands of waits.
+        if turn.lessons:
+            self.drafts += journal.learn(self.tx, turn)
         return decision
 
     def log_denial(self, request: Request, decision: Decision) -> None:
