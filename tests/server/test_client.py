@@ -238,3 +238,14 @@ def test_a_server_that_is_told_to_stop_answers_its_long_polls(open_row, write_po
         assert (second.returncode, "Choose another" in second.stderr) == (2, True)
         process.send_signal(signal.SIGINT)
         assert (poll.result().json()["status"], process.wait()) == ("pending", 0)
+
+
+def test_an_update_with_no_key_is_added_once(open_row):
+    with Served(open_row("crm")) as served, Relay(served.url) as relay:
+        token = served.row.tokens.create(person="dana")
+        with rightofway.connect(relay.url, token=token) as dana:
+            relay.lose_a_reply()
+            update = {"op": "update", "resource": "customer:1", "base": 0, "set": {"visits": 1}}
+            decision = dana.submit(update)
+            assert (decision.status, decision.revision, decision.replayed) == ("done", 1, False)
+            assert decision.values == dana.get("customer:1").values == {"visits": 1}
