@@ -24,6 +24,12 @@ def find_programs():
     return newest and newest.parent
 
 
+def _memory_folder():
+    """A store is a hundred files, which some disks take half a second to make and delete."""
+    shared = Path("/dev/shm")
+    return shared if shared.is_dir() and shutil.disk_usage(shared).free > 2 * 1024**3 else None
+
+
 def _end_with_parent():
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGQUIT)
@@ -36,7 +42,7 @@ class Cluster:
         self.programs = find_programs()
         self.fsync = fsync
         # /tmp may never reach a disk.
-        parent = "/var/tmp" if fsync else None
+        parent = "/var/tmp" if fsync else _memory_folder()
         self.folder = Path(tempfile.mkdtemp(prefix="rightofway-postgres-", dir=parent))
         self.password = secrets.token_hex(12)
         self.server = None
@@ -80,8 +86,9 @@ class Cluster:
             "listen_addresses": "127.0.0.1",
             "port": self.port,
             "unix_socket_directories": "",
-            "fsync": "on" if self.fsync else "off",
         }
+        if not self.fsync:
+            settings.update(fsync="off", max_wal_size="128MB")
         options = [f"--{name}={value}" for name, value in settings.items()]
         with (self.folder / "log").open("a") as log:
             self.server = subprocess.Popen(
