@@ -55,11 +55,6 @@ class Floor:
 
 
 @pytest.fixture
-def policy():
-    return POLICY
-
-
-@pytest.fixture
 def floor(simulate):
     return Floor(simulate(POLICY))
 

@@ -11,6 +11,7 @@ import pytest
 import rightofway
 from rightofway.api import leases
 from support import outcome
+from support.serving import Served
 
 
 @pytest.fixture
@@ -186,3 +187,11 @@ def test_a_deadlock_of_two_blocks_lets_the_senior_finish(row):
     with ThreadPoolExecutor(2) as pool:
         ends = pool.map(work, ["coder", "oncall"], ["task:1", "task:2"], ["task:2", "task:1"])
         assert list(ends) == ["deadlock", "finished"]
+
+
+def test_a_block_works_over_http(row):
+    with Served(row) as served:
+        with served.agent("coder").claim("file:src", wait="2m") as lease:
+            lease.check()
+            assert outcome(served.agent("other").claim("file:src/a.py")) == ("lost", "held")
+        assert served.agent("other").claims().claims == []
