@@ -58,7 +58,8 @@ def test_instruct_correct_and_cancel(run):
     (first,) = lines(run(*told))
     assert [act(each)["status"] for each in ("post", "health")] == ["pending", "granted"]
     assert "is now 12h" in run("correct", "a:post", "--wait", "12h").output
-    assert run("cancel", first["id"]).exit_code == 0
+    lifted = run("cancel", first["id"])
+    assert (lifted.exit_code, "no longer holds" in lifted.output) == (0, True)
     assert act("post")["status"] == "granted"
     assert "dana lifted the instruction." in run("log", "--format", "markdown").output
     assert lines(run(*told))[0]["status"] == "granted"

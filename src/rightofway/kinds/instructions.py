@@ -39,6 +39,7 @@ def step(turn: Turn, work: list[Ticket]) -> Decision | None:
         _give(turn, ticket, event.caller)
     elif isinstance(event, Answered):
         reviews.conclude(turn, event, ())
+        ticket.decision.next = "Nothing to do: it no longer holds any work."
     elif isinstance(event, Due):
         turn.move(ticket, "expired", "timeout", "The instruction's ttl is over.", "Nothing to do.")
     if ticket.status != "denied":
