@@ -11,9 +11,12 @@ from typing import NamedTuple
 # Lines read and pairs of lines compared, in one diff. It counts work and not time, so that the
 # same texts always merge the same way. What is left when it runs out counts as one change, which
 # can turn a merge into an overlap but never drops a line.
-_EFFORT = 2_000_000
+_MOST_EFFORT = 2_000_000
+# A short text gets less, since one update can hold a thousand of them.
+_LEAST_EFFORT = 10_000
+_EFFORT_PER_LINE = 12
 # `difflib` is cubic at worst, so a larger stretch is first cut at the lines that occur once.
-_SMALL = 20_000
+_SMALL = 1000
 
 
 class _Hunk(NamedTuple):
@@ -63,7 +66,7 @@ def _lines(text: str) -> list[str]:
 
 def _diff(old: list[str], new: list[str]) -> list[_Hunk]:
     hunks = []
-    effort = _EFFORT
+    effort = min(_LEAST_EFFORT + _EFFORT_PER_LINE * (len(old) + len(new)), _MOST_EFFORT)
     unsettled = [_Hunk(0, len(old), 0, len(new))]
     while unsettled:
         hunk = start, end, new_start, new_end = _trimmed(old, new, unsettled.pop())
