@@ -10,7 +10,7 @@ import pytest
 import rightofway
 from rightofway.books import entries, timeouts
 from rightofway.store import log
-from rightofway.store.base import ACCOUNT, LOG_HEAD, RESOURCE
+from rightofway.store.base import ACCOUNT, LOG_HEAD, RESOURCE, WHOLE_WORLD, OutOfOrder
 from support import POLICIES
 
 
@@ -166,6 +166,19 @@ def test_crossing_accounts_and_resources_never_deadlock(open_row, fork, pay, sto
     spent = row.person("dana").balance("tokyo").spent
     assert int(spent) == 10 * sum(account == "tokyo" for _, account in started)
     assert len(checked_log(store)) > 180
+
+
+def test_wide_claims_take_one_lock_and_spare_the_servers_lock_table(open_row, line_up):
+    claims = [
+        {"op": "claim", "agent": "writer", "instance": each, "resources": names}
+        for each in "abc"
+        for names in [[f"paper:{each}{number}" for number in range(60)]]
+    ]
+    row = open_row("team")
+    assert [each.status for each in line_up(row, LOG_HEAD, *claims)] == ["granted"] * 3
+    with pytest.raises(OutOfOrder) as raised:
+        row.engine.store.transaction((RESOURCE, name) for name in claims[0]["resources"])
+    assert raised.value.locks == {WHOLE_WORLD}
 
 
 def test_many_processes_create_one_store(write_policy, store, fork, checked_log):

@@ -47,7 +47,7 @@ policy = _remembered(
     "policy", "FILE", "The policy. Default: $RIGHTOFWAY_POLICY, or the nearest rightofway.yaml."
 )
 store = _remembered(
-    "store", "PATH", "The store. Default: $RIGHTOFWAY_STORE, or .rightofway/ beside the policy."
+    "store", "PATH|URL", "The store. Default: $RIGHTOFWAY_STORE, or .rightofway/ beside the policy."
 )
 _person = _remembered(
     "person",

@@ -1,41 +1,29 @@
-"""The PostgreSQL back end: one schema, READ COMMITTED, and advisory locks in tiers.
-
-Statements that return nothing, locks among them, wait in a queue and travel with the next read or
-with COMMIT. The server runs them in order, so a read still comes after the locks before it.
-"""
+"""The PostgreSQL back end: one schema, READ COMMITTED, and advisory locks in tiers."""
 
 from __future__ import annotations
 
 import os
-import re
 import weakref
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import replace
 from hashlib import blake2b
-from types import TracebackType
 from typing import Any
 
-import msgspec
 import psycopg
 from psycopg import errors
 from psycopg_pool import PoolTimeout
 
-from rightofway.store import log, postgres_url, schema
+from rightofway.store import postgres_url, schema
 from rightofway.store.base import (
-    HEAD_COLUMNS,
     LOCK_SECONDS,
-    LOG_HEAD,
     WHOLE_WORLD,
-    Head,
     Lock,
     Reader,
-    Row,
     Store,
-    Transaction,
 )
 from rightofway.store.postgres_pool import Connections
-from rightofway.store.postgres_wire import Silence, Statement, Wire
+from rightofway.store.postgres_transaction import PostgresTransaction
+from rightofway.store.postgres_wire import is_cut_off
 from rightofway.values.errors import StoreError
 
 _DIALECT = {
@@ -45,39 +33,6 @@ _DIALECT = {
     "BLOB": "BYTEA",
     "CLUSTERED": "",
 }
-_MOST_QUEUED = 500
-
-_BEGIN = Statement("BEGIN ISOLATION LEVEL READ COMMITTED")
-_BEGIN_READING = (
-    Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
-    # It holds no lock that a request needs, so it may take its time.
-    Statement("SET LOCAL idle_in_transaction_session_timeout = 0"),
-)
-_COMMIT, _ROLLBACK = Statement("COMMIT"), Statement("ROLLBACK")
-_SHARE = "SELECT pg_advisory_xact_lock_shared(?)"
-_LOCK = "SELECT pg_advisory_xact_lock(?)"
-_LOCK_EACH = "SELECT pg_advisory_xact_lock(key) FROM unnest(?::bigint[]) AS key"
-_WRITTEN = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+) ")
-_HEAD = (
-    f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
-    "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint * 1000 FROM store"
-)
-# `log.chain` and `log.link`, run by the server, so that the log's head is never locked while a
-# client is waited for. `behind` is how many entries of this transaction come before this one.
-_APPEND = f"""
-INSERT INTO log ({log.COLUMNS})
-SELECT seq, at, effective, type, version, cause, digest, sha256(previous || convert_to(concat_ws(
-    '|', {log.FORMAT}, store_id, seq, at, effective, type, version, coalesce(cause, 0), ''
-), 'UTF8') || digest), salt, body
-FROM (
-    SELECT draft.*, coalesce(last.seq, 0) + 1 AS seq, greatest(last.at, now) AS at,
-        last.seq + 1 - nullif(behind, 0) AS cause, coalesce(last.hash, genesis) AS previous
-    FROM (VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))
-        AS draft (store_id, genesis, now, behind, effective, type, version, salt, digest, body)
-    LEFT JOIN (SELECT seq, at, hash FROM log ORDER BY seq DESC LIMIT 1) AS last ON true
-) AS entry
-"""
-_MENTION = "INSERT INTO mentions (subject, seq) SELECT ?, max(seq) FROM log"
 _TABLES = (
     "SELECT relname FROM pg_namespace LEFT JOIN pg_class "
     "ON relnamespace = pg_namespace.oid AND relkind = 'r' WHERE nspname = ?"
@@ -114,13 +69,11 @@ class PostgresStore(Store):
         if temporary:
             self._dropped_by = os.getpid()
 
-    def transaction(self, locks: Iterable[Lock] = ()) -> _Transaction:
-        tx = _Transaction(self, [_BEGIN])
-        tx.begin_with(set(locks))
-        return tx
+    def transaction(self, locks: Iterable[Lock] = ()) -> PostgresTransaction:
+        return PostgresTransaction(self, set(locks))
 
-    def reading(self) -> _Transaction:
-        return _Transaction(self, [*_BEGIN_READING])
+    def reading(self) -> PostgresTransaction:
+        return PostgresTransaction(self, None)
 
     def close(self) -> None:
         try:
@@ -193,13 +146,13 @@ class PostgresStore(Store):
         cause = " ".join((error.diag.message_primary or str(error).partition("\n")[0]).split())
         if isinstance(error, errors.LockNotAvailable | PoolTimeout):
             return schema.stuck(self.location, self.lock_seconds)
-        if _is_cut_off(error) and was_committing:
+        if is_cut_off(error) and was_committing:
             return StoreError(
                 f"The store {self.location} was cut off while it committed ({cause}), so this "
                 "may or may not have been recorded. Carry nothing out. Send it again with the "
                 "same key, or, if it had no key, read its state first."
             )
-        if _is_cut_off(error):
+        if is_cut_off(error):
             return StoreError(
                 f"The store {self.location} cannot be reached ({cause}), so nothing is granted. "
                 "Check that the server is running and that the URL is right, then retry."
@@ -209,164 +162,4 @@ class PostgresStore(Store):
         return StoreError(
             f"The store {self.location} cannot be read or written ({cause}), so nothing is "
             "granted. Check the server's log and this user's rights, then retry."
-        )
-
-
-def _is_cut_off(error: psycopg.Error) -> bool:
-    """False if the server refused a statement and lived to say so."""
-    if error.sqlstate is None:
-        return isinstance(error, psycopg.OperationalError)
-    return error.diag.severity_nonlocalized != "ERROR"
-
-
-class _Transaction(Transaction):
-    concurrent = True
-
-    def __init__(self, store: PostgresStore, queue: list[Statement]) -> None:
-        super().__init__()
-        self._store = store
-        self._queue = queue
-        self._wire: Wire | None = None
-        self._has_written = False
-        self._standing: tuple[str, str | None, int] | None = None
-        # Reads that were sent ahead: their place in the queue, and then their rows.
-        self._expected: dict[Statement, int] = {}
-        self._fetched: dict[Statement, list[Row]] = {}
-
-    def begin_with(self, locks: set[Lock]) -> None:
-        world = (self._store.key_of(WHOLE_WORLD),)
-        self._queue.append(Statement(_LOCK if WHOLE_WORLD in locks else _SHARE, world))
-        if WHOLE_WORLD not in locks:
-            self._acquire(sorted(locks))
-        self.hold(locks)
-
-    def __enter__(self) -> _Transaction:
-        if not self._store.disconnect.alive:
-            raise StoreError(f"The store {self._store.location} has been closed. Open it again.")
-        return self
-
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        was_committing = False
-        try:
-            if error is None and (self._wire is not None or self._has_written):
-                if self._wire is None:
-                    self._flush()
-                # Never sent twice: if its answer is lost, nobody here knows what became of it.
-                was_committing = self._has_written
-                self._queue.append(_COMMIT)
-                self._flush()
-            elif self._wire is not None and not self._wire.closed:
-                with suppress(psycopg.Error):
-                    self._wire.exchange([_ROLLBACK])
-        except psycopg.Error as failure:
-            error = failure
-        finally:
-            if self._wire is not None:
-                self._store.connections.give_back(self._wire)
-        if isinstance(error, psycopg.Error | msgspec.DecodeError):
-            raise self._store.explain(error, was_committing=was_committing) from None
-
-    def _flush(self) -> list[Row]:
-        """Sends the queue, and returns the rows of its last statement."""
-        queue, self._queue = self._queue, []
-        if self._wire is not None:
-            results = self._wire.exchange(queue)
-        else:
-            connections = self._store.connections
-            self._wire = connections.take()
-            try:
-                results = self._wire.exchange(queue)
-            except psycopg.Error as error:
-                if isinstance(error, Silence) or not _is_cut_off(error):
-                    raise
-                # The connection died in the pool. Nothing has been read or committed yet.
-                dead, self._wire = self._wire, None
-                connections.give_back(dead)
-                connections.replace_idle()
-                self._wire = connections.take()
-                results = self._wire.exchange(queue)
-        for statement, place in self._expected.items():
-            self._fetched[statement] = self._wire.load(results[place])
-        self._expected.clear()
-        return self._wire.load(results[-1])
-
-    def _enqueue(self, sql: str, args: Sequence[Any]) -> None:
-        """Queues a lock or a write, and forgets the reads sent ahead that it could make stale."""
-        if self._expected or self._fetched:
-            written = _WRITTEN.match(sql)
-            table = written[1] if written else ""
-            self._expected = {k: v for k, v in self._expected.items() if table not in k.sql}
-            self._fetched = {k: v for k, v in self._fetched.items() if table not in k.sql}
-        self._queue.append(Statement(sql, tuple(args)))
-
-    def _acquire(self, locks: list[Lock]) -> None:
-        keys = [self._store.key_of(lock) for lock in locks]
-        if len(keys) > 1:
-            self._enqueue(_LOCK_EACH, (f"{{{','.join(map(str, keys))}}}",))
-        elif keys:
-            self._enqueue(_LOCK, keys)
-
-    def expect(self, sql: str, args: Sequence[Any]) -> None:
-        # The clock is read next, so that comes along.
-        clock = [] if self._expected else [Statement(_HEAD)]
-        for statement in (*clock, Statement(sql, tuple(args))):
-            self._expected[statement] = len(self._queue)
-            self._queue.append(statement)
-
-    def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
-        statement = Statement(sql, tuple(args))
-        if statement in self._expected:
-            self._flush()
-        if statement in self._fetched:
-            return list(self._fetched[statement])
-        if not sql.startswith("SELECT"):
-            self.run(sql, args)
-        else:
-            self._queue.append(statement)
-        return self._flush()
-
-    def row(self, sql: str, args: Sequence[Any] = ()) -> Row | None:
-        found = self.rows(sql, args)
-        return found[0] if found else None
-
-    def run(self, sql: str, args: Sequence[Any] = ()) -> None:
-        if len(self._queue) >= _MOST_QUEUED:
-            self._flush()
-        self._has_written = True
-        self._enqueue(sql, args)
-
-    def head(self) -> Head:
-        found = self.row(_HEAD)
-        if found is None:
-            raise schema.damaged(self._store.location, "it has lost its id")
-        revision, due, store_id, moved_to, logged, clock = found
-        now = max(self._store.simulated_now or clock, logged or 0)
-        self._standing = (store_id, moved_to, now)
-        # Waiting for another lock would leave this time behind, so that means starting again.
-        self._latest = LOG_HEAD
-        return Head(now, revision, due)
-
-    def append(self, drafts: Sequence[log.Draft]) -> None:
-        assert self._standing is not None, "the clock is read before anything is logged"
-        store_id, moved_to, now = self._standing
-        schema.check_standing(self._store, store_id, moved_to)
-        self._has_written = True
-        self._acquire([LOG_HEAD])
-        for behind, draft in enumerate(drafts):
-            envelope = (draft.effective, draft.type, draft.policy_version)
-            body = (*log.salted(draft.body), draft.body.decode())
-            self._enqueue(_APPEND, (store_id, log.GENESIS, now, behind, *envelope, *body))
-            for subject in draft.subjects:
-                self._enqueue(_MENTION, (subject,))
-
-    def resume_serial(self, table: str, column: str) -> None:
-        self.run(
-            f"SELECT setval(pg_get_serial_sequence(?, ?), coalesce(max({column}), 0) + 1, false) "
-            f"FROM {table}",
-            (table, column),
         )

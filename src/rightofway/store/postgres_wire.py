@@ -35,6 +35,13 @@ class Silence(psycopg.OperationalError):
     """The server has stopped answering."""
 
 
+def is_cut_off(error: psycopg.Error) -> bool:
+    """False if the server refused a statement and lived to say so."""
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError)
+    return error.diag.severity_nonlocalized != "ERROR"
+
+
 class Wire(psycopg.Connection[Row]):
     """Once `exchange` has raised, it is closed, which ends its transaction."""
 
