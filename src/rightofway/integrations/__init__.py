@@ -1,0 +1,1 @@
+"""Doors for the places where agents run."""
