@@ -10,7 +10,7 @@ import msgspec
 from rightofway.books import tickets, timeouts
 from rightofway.books.turn import Answered, Due, Note, Submitted, Turn
 from rightofway.policy.facts import Facts
-from rightofway.protocol.base import Request
+from rightofway.protocol.base import Filed, Request
 from rightofway.protocol.decisions import Decision
 from rightofway.store.base import THRESHOLD, Transaction
 from rightofway.store.log import Draft
@@ -75,7 +75,7 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
         body.update(turn.details.get(ticket.id, ()))
         is_displaced = not is_own and ticket.status == "lost"
         kind = own_type if is_own else "displaced" if is_displaced else "changed"
-        subjects = ticket.request.targets or [ticket.request.about or ticket.id]
+        subjects = tickets.subjects(ticket)
         bodies.insert(0 if is_own else len(bodies), Note(kind, subjects, body))
     has_own = event.ticket is not None and event.ticket.id in turn.touched
     for note in turn.notes:
@@ -106,8 +106,8 @@ def _type_of(turn: Turn) -> str:
 
 
 def _without_params(body: dict[str, Any]) -> dict[str, Any]:
-    """The request in the same entry has them, and they can be large."""
+    """They can be large, so they are left out where the entry's own request has them."""
     facts = body.get("facts")
-    if "request" in body and isinstance(facts, Facts) and facts.params:
+    if isinstance(body.get("request"), Filed) and isinstance(facts, Facts) and facts.params:
         body["facts"] = msgspec.structs.replace(facts, params={})
     return body

@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from rightofway.books.erasures import ERASED
 from rightofway.engine import adoption, boundary, groups, receipts, tokens
 from rightofway.engine.adoption import Active
 from rightofway.engine.session import Overdue, PolicyReplaced, Session
@@ -21,7 +22,7 @@ from rightofway.protocol.decoding import decode_request
 from rightofway.protocol.remote import Token
 from rightofway.store import open_store
 from rightofway.store.base import Lock, OutOfOrder, Store
-from rightofway.values.errors import InvalidValueError
+from rightofway.values.errors import InvalidValueError, StoreError
 
 Result = TypeVar("Result")
 
@@ -53,9 +54,12 @@ class Engine:
     def submit(self, sent: object) -> Decision:
         """Answers anything that a caller sends. Raises only `StoreError`."""
         try:
-            return self._stamp(self.transact(self._prepare(Job(sent))))
+            decision = self.transact(self._prepare(Job(sent)))
         except InvalidValueError as error:
-            return self._stamp(invalid(str(error)))
+            decision = invalid(str(error))
+        if failure := self._purge_after(decision):
+            raise failure
+        return self._stamp(decision)
 
     def submit_many(self, jobs: Sequence[Job]) -> list[groups.Outcome]:
         """Answers each job as if they had come one after another, in one commit where it can.
@@ -72,7 +76,9 @@ class Engine:
                 outcome = invalid(str(outcome))
             elif isinstance(outcome, Rebuff):
                 outcome = outcome.decision
-            outcomes.append(self._stamp(outcome) if isinstance(outcome, Decision) else outcome)
+            if isinstance(outcome, Decision):
+                outcome = self._purge_after(outcome) or self._stamp(outcome)
+            outcomes.append(outcome)
         return outcomes
 
     def settle(self) -> None:
@@ -125,6 +131,18 @@ class Engine:
             return self._prepare(job)
         except Exception as error:
             return error
+
+    def _purge_after(self, decision: Decision) -> StoreError | None:
+        """An erasure is complete once the old bytes are gone, which no transaction can see to."""
+        if decision.rule == ERASED and decision.status == "ok" and not decision.dry_run:
+            try:
+                self.store.purge()
+            except StoreError as error:
+                return StoreError(
+                    "The values are erased, but old copies may be left in the store's files. "
+                    f"Erase it again once this is put right: {error}"
+                )
+        return None
 
     def _stamp(self, decision: Decision) -> Decision:
         if decision.policy_version is None:

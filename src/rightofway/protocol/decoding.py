@@ -16,7 +16,7 @@ from rightofway.protocol.instructions import Calibrate, Correct, Instruct
 from rightofway.protocol.memory import Recall, Remember
 from rightofway.protocol.records import Get, Update
 from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
-from rightofway.protocol.upkeep import Reviewed
+from rightofway.protocol.upkeep import Erase, Reviewed
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import decode_other, plain
@@ -30,7 +30,7 @@ AnyRequest = (
     | Get | Update | Remember | Recall
     | Status | Cancel | Approve | Reject | Inbox | History
     | Instruct | Correct | Calibrate
-    | Reviewed
+    | Erase | Reviewed
 )
 # fmt: on
 OPS: dict[str, type[Request]] = {shape.op: shape for shape in get_args(AnyRequest)}

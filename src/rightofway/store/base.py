@@ -153,4 +153,8 @@ class Store(ABC):
         """A short, consistent read that takes no locks."""
 
     @abstractmethod
+    def purge(self) -> None:
+        """Rewrites the store's files without the bytes of what was deleted or overwritten."""
+
+    @abstractmethod
     def close(self) -> None: ...

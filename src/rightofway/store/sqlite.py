@@ -30,7 +30,7 @@ _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
 
 
 class SqliteStore(Store):
-    """With no path it lives in memory, for simulations."""
+    """With no path it is a throwaway, for simulations."""
 
     def __init__(self, path: Path | None, lock_seconds: float = LOCK_SECONDS) -> None:
         self.path = None if path is None else path.expanduser().resolve()
@@ -60,6 +60,20 @@ class SqliteStore(Store):
 
     def reading(self) -> _Transaction:
         return _Transaction(self, writes=False)
+
+    def purge(self) -> None:
+        with self.mutex:
+            connection, turn = self.connection(), self.take_turn()
+            try:
+                connection.execute("VACUUM")
+                is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            except sqlite3.Error as error:
+                raise self.explain(error) from error
+            finally:
+                if turn is not None:
+                    turn.release()
+        if is_busy:
+            raise schema.stuck(self.location, self.lock_seconds)
 
     def close(self) -> None:
         with self.mutex:
@@ -111,7 +125,8 @@ class SqliteStore(Store):
         try:
             was_made = self._was_made()
             connection = sqlite3.connect(
-                self.path or ":memory:",
+                # With no name it spills to a private file, so a long simulation stays small.
+                self.path or "",
                 timeout=self.lock_seconds,
                 isolation_level=None,
                 check_same_thread=False,
