@@ -71,9 +71,12 @@ class Attempt:
         except BaseException:
             yield from self.report("failed", reason="It was cancelled before it was called.")
             raise
-        renew = follow_up(self._request, "renew", self.decision).request
         ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
-        self._beat = Beat(ttl, lambda: transport.submit(renew).status == "running")
+        self._beat = Beat(ttl, lambda: self._renew(transport))
+
+    def _renew(self, transport: Transport) -> bool:
+        renewal = follow_up(self._request, "renew", self.id)
+        return transport.submit(renewal.request).status == "running"
 
     def report_error(self, error: BaseException, fails_on: Failures) -> Plan[None]:
         # Only the type is logged: an exception's text can hold a card number or a secret.
@@ -96,10 +99,8 @@ class Attempt:
     def report(self, outcome: str, **fields: Any) -> Plan[None]:
         if self._beat is not None:
             self._beat.stop()
-        finish = follow_up(
-            self._request, "finish", self.decision, outcome=outcome, attempt=self.attempt, **fields
-        )
-        finish = finish._replace(request={**finish.request, "id": self.id})
+        fields.update(outcome=outcome, attempt=self.attempt)
+        finish = follow_up(self._request, "finish", self.id, **fields)
         for pause in (*_REPORT_PAUSES_SECONDS, None):
             try:
                 self.decision = yield finish

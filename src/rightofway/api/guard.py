@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from inspect import Parameter
 from string import Formatter
 from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
@@ -103,22 +104,33 @@ class Guard:
         if inspect.iscoroutinefunction(self._reconcile) and not is_async:
             raise TypeError("`reconcile` can be async only if the guarded function is.")
         signature = inspect.signature(function)
-        fixed, templates = self._split(list(signature.parameters))
+        kinds = {name: each.kind for name, each in signature.parameters.items()}
+        names = list(kinds)
+        rest = next((name for name in names if kinds[name] is Parameter.VAR_KEYWORD), None)
+        not_params = ("self", "cls", rest)
+        # How many arguments a call gives if it needs no `bind`, which is slow.
+        is_simple = all(kind <= Parameter.POSITIONAL_OR_KEYWORD for kind in kinds.values())
+        in_order = len(names) if is_simple else None
+        fixed, templates = self._split(names)
         revive = functools.partial(_revive, function)
 
         def plan(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan[Any]:
-            bound = signature.bind(*args, **kwargs)
-            bound.apply_defaults()
-            fields = {"params": _params(signature, bound.arguments), **fixed}
-            for name, template in templates.items():
-                fields[name] = (
-                    template(*bound.args, **bound.kwargs)
-                    if callable(template)
-                    else template.format_map(bound.arguments)
-                )
-            request = self._identity.request("act", begin=True, **fields)
-            reconcile = self._reconcile and functools.partial(self._reconcile, *args, **kwargs)
             call = functools.partial(function, *args, **kwargs)
+            reconcile = self._reconcile and functools.partial(self._reconcile, *args, **kwargs)
+            if len(args) == in_order and not kwargs:
+                arguments = dict(zip(names, args, strict=True))
+            else:
+                bound = signature.bind(*args, **kwargs)
+                bound.apply_defaults()
+                arguments, args, kwargs = bound.arguments, bound.args, bound.kwargs
+            params = {name: arguments[name] for name in names if name not in not_params}
+            fields = {"params": {**params, **arguments[rest]} if rest else params, **fixed}
+            for name, template in templates.items():
+                if isinstance(template, str):
+                    fields[name] = template.format_map(arguments)
+                else:
+                    fields[name] = template(*args, **kwargs)
+            request = self._identity.request("act", begin=True, **fields)
             effect = Effect(call, self._fails_on, reconcile, revive)
             return perform(self._transport, request, effect, self._wait)
 
@@ -147,16 +159,6 @@ class Guard:
                         )
         fixed = {name: value for name, value in self._fields.items() if name not in templates}
         return fixed, templates
-
-
-def _params(signature: inspect.Signature, arguments: Mapping[str, Any]) -> dict[str, Any]:
-    params = {}
-    for name, value in arguments.items():
-        if signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
-            params.update(value)
-        elif name not in ("self", "cls"):
-            params[name] = value
-    return params
 
 
 def _revive(function: Callable[..., Any], stored: Any) -> Any:

@@ -155,7 +155,7 @@ class Keeper:
                     yield from self._send()
                 return
             yield pause
-            state: Decision = yield follow_up(self._request, "status", decision)
+            state: Decision = yield follow_up(self._request, "status", decision.id)
             was_queued = decision.rule == "held"
             is_stale = state.rule == "held" and self._age() > _ASKS_AGAIN_SECONDS
             if state.status == "granted" or is_stale or (was_queued and state.status == "expired"):
@@ -173,7 +173,7 @@ class Keeper:
             if decision.status == "granted":
                 yield from self._release([n for n in self._names() if not _blocks[n]])
             elif decision.status == "pending":
-                yield follow_up(self._request, "cancel", decision)
+                yield follow_up(self._request, "cancel", decision.id)
 
     def _age(self) -> float:
         return time.monotonic() - self._renewed

@@ -10,6 +10,8 @@ import weakref
 from collections.abc import Awaitable, Callable, Generator, Mapping
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import msgspec
+
 from rightofway.protocol.decisions import Decision
 
 Result = TypeVar("Result")
@@ -21,17 +23,17 @@ class Transport(Protocol):
     def submit(self, request: Mapping[str, Any]) -> Decision: ...
 
 
-class Send(NamedTuple):
+class Send(msgspec.Struct):
     """Submit this request, and resume with its decision."""
 
     request: Mapping[str, Any]
 
 
-class Sleep(NamedTuple):
+class Sleep(msgspec.Struct):
     seconds: float
 
 
-class Call(NamedTuple):
+class Call(msgspec.Struct):
     """Call the user's function, and resume with what it returns or raises."""
 
     function: Callable[[], Any]

@@ -31,10 +31,14 @@ def _until(deadline: float) -> Iterator[Sleep]:
         pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
 
 
-def follow_up(request: Mapping[str, Any], op: str, decision: Decision, **fields: Any) -> Send:
-    """A request by the same caller about the one that `decision` answered."""
-    caller = {name: request[name] for name in ("agent", "person", "instance") if name in request}
-    return Send({"op": op, **caller, "id": decision.id, **fields})
+def follow_up(request: Mapping[str, Any], op: str, subject: str | None, **fields: Any) -> Send:
+    """A request by the same caller about the one whose id is `subject`."""
+    sent = {name: value for name, value in fields.items() if value is not None}
+    for name in ("agent", "person", "instance"):
+        if name in request:
+            sent[name] = request[name]
+    sent["op"], sent["id"] = op, subject
+    return Send(sent)
 
 
 def _is_blocked(decision: Decision) -> bool:
@@ -61,9 +65,9 @@ def ask(request: Mapping[str, Any], patience: Iterator[Sleep]) -> Plan[Decision]
             continue
         # Sending the request again would have it decided afresh, had it lost or expired.
         was_running = decision.status == "running"
-        decision = yield follow_up(request, "status", decision)
+        decision = yield follow_up(request, "status", decision.id)
         if wants_to_begin and decision.status == "granted" and decision.executor is None:
-            decision = yield follow_up(request, "begin", decision)
+            decision = yield follow_up(request, "begin", decision.id)
         elif wants_to_begin and was_running and decision.status == "failed":
             decision = yield Send(request)
     return decision

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import msgspec
 
 from rightofway.store.base import Reader, Transaction
 
@@ -11,12 +11,13 @@ PRECEDENT = "precedent"
 REFUSED = "refused:"
 
 _SAVE = (
-    "INSERT INTO marks (resource, name, total, detail) VALUES (?, ?, ?, ?) "
+    "INSERT INTO marks (resource, name, total, detail) VALUES {} "
     "ON CONFLICT (resource, name) DO UPDATE SET total = excluded.total, detail = excluded.detail"
 )
+_SAVED_AT_ONCE = 8
 
 
-class Mark(NamedTuple):
+class Mark(msgspec.Struct):
     # How many times, or how much. A mark whose total is 0 has been lifted.
     total: int
     # Usually the id of the last request that added to it.
@@ -63,8 +64,12 @@ class Marks:
             self.changed.add(name)
 
     def save(self, tx: Transaction) -> None:
-        for name in sorted(self.changed):
-            tx.run(_SAVE, (self.resource, name, *self._marks[name]))
+        names = sorted(self.changed)
+        for start in range(0, len(names), _SAVED_AT_ONCE):
+            values: list[object] = []
+            for name in names[start : start + _SAVED_AT_ONCE]:
+                values += (self.resource, name, self._marks[name].total, self._marks[name].detail)
+            tx.run(_SAVE.format(", ".join(["(?, ?, ?, ?)"] * (len(values) // 4))), values)
 
 
 def load(reader: Reader, resource: str) -> Marks:

@@ -7,7 +7,9 @@ one transaction.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, Protocol
+
+import msgspec
 
 from rightofway.books.marks import Marks
 from rightofway.books.tickets import Review, Ticket
@@ -28,7 +30,7 @@ INSTRUCTION_CANCELLED = "instruction_cancelled"
 INSTRUCTION_EXPIRED = "instruction_expired"
 
 
-class Submitted(NamedTuple):
+class Submitted(msgspec.Struct):
     """`ticket` is new if the request is `Filed`, and the one that it names if a `FollowUp`."""
 
     request: Request
@@ -36,7 +38,7 @@ class Submitted(NamedTuple):
     ticket: Ticket | None
 
 
-class Answered(NamedTuple):
+class Answered(msgspec.Struct):
     """A review ended, by an answer or a timeout, or the ticket was cancelled."""
 
     ticket: Ticket
@@ -46,13 +48,13 @@ class Answered(NamedTuple):
     reason: str | None = None
 
 
-class Due(NamedTuple):
+class Due(msgspec.Struct):
     """The ticket's `expires` or `wake` has come."""
 
     ticket: Ticket
 
 
-class Rechecked(NamedTuple):
+class Rechecked(msgspec.Struct):
     """Something that the ticket depends on has changed."""
 
     ticket: Ticket
@@ -65,7 +67,7 @@ class Change(Protocol):
     def save(self, tx: Transaction) -> None: ...
 
 
-class Note(NamedTuple):
+class Note(msgspec.Struct):
     """A log entry about something that has no ticket."""
 
     type: str

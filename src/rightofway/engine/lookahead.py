@@ -5,7 +5,7 @@ This decides nothing. A read that is missing here, or never used, only costs tim
 
 from __future__ import annotations
 
-from rightofway.books import holders, instructions, marks, tickets, timeouts
+from rightofway.books import holders, marks, tickets, timeouts
 from rightofway.engine.routing import has_kind, kind_of
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import FollowUp, Request
@@ -33,7 +33,6 @@ def send(tx: Transaction, policy: Policy, request: Request, ticket_id: str | Non
         marks.load(ahead, about)
         if subject is request and request.yields_to_claims:
             holders.colliding(ahead, policy, about, now=0)
-    instructions.load(ahead, now=0)
     if policy.calibrates:
         timeouts.load(ahead)
     if read_ahead := getattr(kind_of(subject.op), "read_ahead", None):

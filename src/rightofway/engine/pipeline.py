@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -27,7 +27,7 @@ from rightofway.values.errors import InvalidValueError, StoreError
 Result = TypeVar("Result")
 
 
-class Job(NamedTuple):
+class Job(msgspec.Struct):
     """Something that a caller sent, and what the door knows about it."""
 
     sent: object

@@ -36,11 +36,12 @@ class Session:
         self.tx = tx
         self.revision, self.policy = engine.active
         self.now = 0
+        self._instructed = True
         self.drafts: list[Draft] = []
 
     def read_clock(self) -> int | None:
         """Comes after the locks. Returns the earliest deadline, if that has passed."""
-        self.now, revision, due = self.tx.head()
+        self.now, revision, due, self._instructed = self.tx.head()
         if revision != self.revision:
             raise PolicyReplaced
         return due if due is not None and due <= self.now else None
@@ -166,7 +167,9 @@ class Session:
                 turn.other_marks = [marks.load(tx, each) for each in request.targets[1:]]
         if isinstance(request, Propose):
             turn.precedent = precedents.load(tx, policy, request.topic)
-        turn.instructions = instructions.load(tx, now)
+        # A recheck may come of an instruction that this very transaction gave.
+        if self._instructed or isinstance(event, Rechecked):
+            turn.instructions = instructions.load(tx, now)
         if turn.instructions or policy.calibrates:
             turn.thresholds = timeouts.load(tx)
         return turn

@@ -26,7 +26,7 @@ def load(reader: Reader, turn: Turn) -> list[Ticket]:
 
 def step(turn: Turn, in_review: list[Ticket]) -> Decision:
     assert isinstance(turn.event, Submitted)
-    request, _, ticket = turn.event
+    request, ticket = turn.event.request, turn.event.ticket
     if isinstance(request, Calibrate):
         return _import(turn, request)
     assert isinstance(request, Correct) and ticket is not None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import msgspec
+
 from rightofway.policy import beliefs
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.facts import Facts
@@ -22,7 +24,7 @@ class Denial(NamedTuple):
     next: str
 
 
-class Admitted(NamedTuple):
+class Admitted(msgspec.Struct):
     caller: Caller
     facts: Facts
     rank: Rank

@@ -92,6 +92,8 @@ class Policy:
         ]
         self.identify = lru_cache(maxsize=4096)(self._identify)
         self.kind = lru_cache(maxsize=4096)(self._kind)
+        # One decision asks for these many times.
+        self.kind_of = lru_cache(maxsize=64)(self._kind_of)
 
     @cached_property
     def accounts(self) -> dict[str, Account]:
@@ -154,7 +156,7 @@ class Policy:
         spec = KindSpec() if listed == "*" else listed.get(name) or listed.get("*")
         return None if spec is None else Kind(name, spec, self.ladder)
 
-    def kind_of(self, resource: str | None) -> Kind | None:
+    def _kind_of(self, resource: str | None) -> Kind | None:
         """None if there is no resource, or its kind is out of scope."""
         return None if resource is None else self.kind(resource.partition(":")[0])
 

@@ -66,6 +66,10 @@ class Act(Beginnable, kw_only=True):
     def targets(self) -> tuple[str, ...]:
         return () if self.resource is None else (self.resource,)
 
+    @property
+    def about(self) -> str | None:
+        return self.resource
+
     def check(self) -> None:
         super().check()
         names.check_name("action", self.action)

@@ -41,10 +41,13 @@ class Head(NamedTuple):
     policy_revision: int | None
     # The earliest deadline of any request.
     due: int | None
+    # Whether any instruction stands. Usually none does, and this spares a query.
+    instructed: bool
 
 
 HEAD_COLUMNS = (
-    "(SELECT max(revision) FROM policies), (SELECT min(due) FROM tickets WHERE due IS NOT NULL)"
+    "(SELECT max(revision) FROM policies), (SELECT min(due) FROM tickets WHERE due IS NOT NULL), "
+    "EXISTS (SELECT 1 FROM tickets WHERE open_on = 'instructions')"
 )
 
 
@@ -76,14 +79,15 @@ class Transaction(ABC):
     def lock(self, locks: Iterable[Lock]) -> None:
         """Raises `OutOfOrder` on every back end alike, so that every test checks the order."""
         held = self._held
-        wanted = sorted({lock for lock in locks if lock not in held})
+        wanted = set(locks) - held
         if not wanted or WHOLE_WORLD in held:
             return
-        if wanted[0] <= self._latest:
-            raise OutOfOrder([*held, *wanted])
-        self._acquire(wanted)
-        held.update(wanted)
-        self._latest = wanted[-1]
+        in_order = sorted(wanted)
+        if in_order[0] <= self._latest:
+            raise OutOfOrder(held | wanted)
+        self._acquire(in_order)
+        held |= wanted
+        self._latest = in_order[-1]
 
     @abstractmethod
     def _acquire(self, locks: list[Lock]) -> None:

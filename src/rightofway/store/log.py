@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 if TYPE_CHECKING:
     from rightofway.store.base import Reader, Store
 
@@ -25,7 +27,7 @@ MENTION = "INSERT INTO mentions (subject, seq) VALUES (?, ?)"
 _PAGE = 64
 
 
-class Draft(NamedTuple):
+class Draft(msgspec.Struct):
     """An entry that has no place in the chain yet."""
 
     type: str

@@ -22,6 +22,14 @@ from rightofway.store.turnstile import Turnstile
 from rightofway.values.errors import StoreError
 
 _DIALECT = {"SERIAL": "INTEGER PRIMARY KEY", "CLUSTERED": "WITHOUT ROWID"}
+_PRAGMAS = (
+    "page_size=4096",
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    # On macOS, a plain fsync does not reach the disk.
+    "fullfsync=ON",
+    "wal_autocheckpoint=2000",
+)
 _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, seq, at, hash FROM store "
     "LEFT JOIN log ON seq = (SELECT max(seq) FROM log)"
@@ -167,7 +175,7 @@ class SqliteStore(Store):
         if was_made and not tables:
             raise schema.damaged(self.location, "it has no tables")
         present = schema.identify(tx, self.location)[1] if tables else 0
-        for pragma in ("page_size=4096", "journal_mode=WAL", "synchronous=FULL", "fullfsync=ON"):
+        for pragma in _PRAGMAS:
             tx.rows(f"PRAGMA {pragma}")
         if present < schema.FORMAT:
             tx.run("BEGIN IMMEDIATE")
@@ -257,13 +265,12 @@ class _Transaction(Transaction):
         self.execute(sql, args)
 
     def head(self) -> Head:
-        revision, due, self._id, self._moved_to, seq, logged, last_hash = self.execute(
-            _HEAD
-        ).fetchone()
+        found = self.execute(_HEAD).fetchone()
+        revision, due, instructed, self._id, self._moved_to, seq, logged, last_hash = found
         now = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
         now = max(now, logged or 0)
         self._tail = (seq or 0, last_hash or log.GENESIS, now)
-        return Head(now, revision, due)
+        return Head(now, revision, due, bool(instructed))
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"

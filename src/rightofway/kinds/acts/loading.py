@@ -10,7 +10,7 @@ from rightofway.books.turn import Submitted, Turn, resource_locks
 from rightofway.kinds.acts import funds
 from rightofway.kinds.acts.contest import Contest, is_bystander
 from rightofway.policy.model import Kind, Policy
-from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.acts import Act, Contending, Finish, Propose
 from rightofway.protocol.base import Request
 from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader
 from rightofway.values import limits
@@ -37,6 +37,10 @@ def load(reader: Reader, turn: Turn) -> Contest:
     ticket = turn.event.ticket
     if ticket is None:
         return Contest(turn, [])
+    sent = turn.event.request if isinstance(turn.event, Submitted) else None
+    # What has begun has no rivals, and within its hold it needs no totals.
+    if isinstance(sent, Finish) and ticket.has_begun and sent.amount is None:
+        return Contest(turn, [ticket])
     is_tied = ticket.review is not None and ticket.review.type == "tie"
     beside = _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied)
     others = [each for each in beside if each.id != ticket.id]
@@ -49,13 +53,7 @@ def load(reader: Reader, turn: Turn) -> Contest:
     if accounts:
         reader.lock((ACCOUNT, each) for each in accounts)
     account = turn.policy.accounts.get(name or "")
-    # A `finish` within its hold is the only common event that needs no totals.
-    is_plain_finish = (
-        isinstance(turn.event, Submitted)
-        and turn.event.request.op == "finish"
-        and getattr(turn.event.request, "amount", None) is None
-    )
-    if account is not None and not is_plain_finish:
+    if account is not None:
         contest.position = ledger.position(reader, account, ticket.author, turn.now)
         if not ticket.contending and funds.is_tight(contest, ticket):
             contest.holders = tickets.where(

@@ -154,7 +154,7 @@ def _pick(contest: Contest, winner: Ticket, event: Answered, review: Review) -> 
             lose(contest, rival, [winner], "timeout")
         else:
             turn.end_review(rival, "rejected", by.name)
-            _refuse(contest, rival, event._replace(verdict="rejected", reason=reason))
+            _refuse(contest, rival, Answered(rival, "rejected", review, by, reason))
             rival.decision.rivals = [winner.as_rival()]
             rival.decision.writeup = write_up(winner, rival, review.rule)
     advance(contest, winner)
