@@ -108,3 +108,9 @@ def test_a_payment_that_nobody_can_approve_fails(drill):
 def test_a_drill_notifies_nobody():
     with Stage(loading.parse(POLICY, "p.yaml")) as stage:
         assert [queue.notify for queue in stage.policy.queues.values() if queue.notify] == []
+
+
+def test_an_empty_account_with_several_writers_is_drilled(drill):
+    policy = POLICY.replace("clerk, opening_balance: 900", '"c*", opening_balance: 0')
+    status, results = drill(policy, "--only", "collision", "--only", "crash")
+    assert (status, results["crash"]["skipped"]) == (0, [])

@@ -145,3 +145,8 @@ def test_finalizing_keeps_a_windows_file_as_it_was_saved(run, tmp_path):
     (tmp_path / "rightofway.yaml").write_bytes(saved)
     assert run("policy", "finalize").exit_code == 0
     assert (tmp_path / "rightofway.yaml").read_bytes() == saved.replace(b"yes", b"false")
+
+
+def test_the_smallest_policy_still_has_ten(cli, write_policy):
+    write_policy("policy_version: 1\nladder: [{id: ask, queue: q, timeout_minutes: 1}]\n")
+    assert len({json.dumps(each) for each in asked(cli, "dana")}) == 10

@@ -8,8 +8,9 @@ import msgspec
 
 from rightofway.audit.coverage import Deciders
 from rightofway.audit.examples import wording
+from rightofway.audit.examples.cast import caller_of
 from rightofway.audit.examples.conflicts import Answer, Conflict, Outcome, conflicts
-from rightofway.audit.examples.playing import caller_of, play
+from rightofway.audit.examples.playing import play
 from rightofway.engine import signoffs
 from rightofway.policy.model import Policy
 from rightofway.store.base import Store
@@ -75,7 +76,10 @@ def questions(
 
     written = {each.spec.id for each in Deciders(policy).every}
     groups: dict[tuple[str, str], list[Conflict]] = {}
-    for conflict in conflicts([policy], advance):
+    every = list(conflicts([policy], advance))
+    if len(every) < 3 * QUESTIONS:
+        every = list(conflicts([policy], advance, alike=2 * QUESTIONS))
+    for conflict in every:
         (forecast,) = conflict.forecasts
         if forecast.answer != "neither":
             rule = forecast.rule if forecast.rule in written else ""

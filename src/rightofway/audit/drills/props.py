@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from rightofway.audit.examples.cast import Sent
+from rightofway.audit.examples.cast import Sent, caller_of
+from rightofway.audit.examples.clues import distinct
 from rightofway.audit.examples.conflicts import Conflict, conflicts
-from rightofway.audit.examples.playing import caller_of
 from rightofway.audit.examples.requests import Sampler
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.model import Policy
+from rightofway.values import names
 
 _MOST_REVIEWS = 8
 
@@ -21,7 +22,6 @@ class Props:
             each.swapped() if each.forecasts[0].answer == "b" else each
             for each in conflicts([policy])
         ]
-        every.sort(key=lambda each: (*self._plainness(each.a), each.size))
         # A deferral ends by itself, which would pass for a failure.
         rivals = [each for each in every if "defer" not in (each.a["op"], each.b["op"])]
         rivals.sort(key=self._realism)
@@ -40,25 +40,23 @@ class Props:
         reviews: dict[object, list[Sent]] = {}
         for each in ties:
             reviews.setdefault((each.op, each.forecasts[0].waits_for), [each.a, each.b])
-        for each in every:
-            (forecast,) = each.forecasts
-            for sent in {"a": [each.a], "neither": []}.get(forecast.answer, [each.a, each.b]):
-                if sent["op"] != "defer":
+        sides = distinct(sent for each in every for sent in (each.a, each.b))
+        with Simulation(policy) as simulation:
+            for sent in sorted(sides, key=lambda sent: (*self._plainness(sent), len(sent))):
+                alone = simulation.submit({**sent, "key": "-", "dry_run": True})
+                if sent["op"] != "defer" and not alone.refused:
                     self.lone.setdefault(sent["op"], sent)
-            if forecast.answer == "a" and forecast.waits_for and each.a["op"] != "defer":
-                reviews.setdefault(forecast.waits_for, [each.a])
+                    if alone.review is not None:
+                        reviews.setdefault(alone.rule, [sent])
+            self.first_come = self._first_come(simulation)
         self.reviews = list(reviews.values())[:_MOST_REVIEWS]
-        self.first_come = self._first_come()
 
     def _plainness(self, sent: Sent) -> tuple[bool, ...]:
         account = self.policy.accounts.get(sent.get("account", ""))
-        is_writer = account is not None and sent.get("agent") == account.spec.writer
-        return (
-            account is None,
-            bool(account and account.spec.metered),
-            not is_writer,
-            "person" in sent,
-        )
+        if account is None:
+            return True, False, False, "person" in sent
+        is_writer = "agent" in sent and names.matches(sent["agent"], account.spec.writer)
+        return False, account.spec.metered, not is_writer, "person" in sent
 
     def _realism(self, conflict: Conflict) -> tuple[object, ...]:
         sides = (conflict.a, conflict.b)
@@ -66,21 +64,20 @@ class Props:
         has_person = any("person" in each for each in sides)
         return is_one_caller, has_person, min(map(self._plainness, sides)), conflict.size
 
-    def _first_come(self) -> dict[str, Sent]:
+    def _first_come(self, simulation: Simulation) -> dict[str, Sent]:
         """A claim and a booking, on a kind of resource that is not just for listed actions."""
         sampler = Sampler([self.policy])
         found: dict[str, Sent] = {}
         places = (arena[0].get("resource") for arena in sampler.arenas)
         hour = {"start": "2031-01-01T09:00:00Z", "end": "2031-01-01T10:00:00Z"}
-        with Simulation(self.policy) as simulation:
-            for resource in dict.fromkeys(places):
-                kind = self.policy.kind_of(resource)
-                if kind is None or kind.spec.actions or kind.name in self.policy.spec.merge.records:
-                    continue
-                claim = {"op": "claim", "instance": "-", "resources": [resource]}
-                book = {"op": "book", "key": "-", "resource": resource, **hour}
-                for caller in sampler.callers:
-                    for sent in [caller | claim, *[caller | book] * (not kind.paths)]:
-                        if not simulation.submit(sent | {"dry_run": True}).refused:
-                            found.setdefault(str(sent["op"]), sent)
+        for resource in dict.fromkeys(places):
+            kind = self.policy.kind_of(resource)
+            if kind is None or kind.spec.actions or kind.name in self.policy.spec.merge.records:
+                continue
+            claim = {"op": "claim", "instance": "-", "resources": [resource]}
+            book = {"op": "book", "key": "-", "resource": resource, **hour}
+            for caller in sampler.callers:
+                for sent in [caller | claim, *[caller | book] * (not kind.paths)]:
+                    if not simulation.submit(sent | {"dry_run": True}).refused:
+                        found.setdefault(str(sent["op"]), sent)
         return found

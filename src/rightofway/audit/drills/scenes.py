@@ -9,9 +9,9 @@ from decimal import Decimal
 from rightofway.audit.drills.props import Props
 from rightofway.audit.drills.stage import PROCESSES, Scene, Stage, require
 from rightofway.audit.examples import wording
-from rightofway.audit.examples.cast import Sent
+from rightofway.audit.examples.cast import Sent, caller_of
 from rightofway.audit.examples.conflicts import Conflict
-from rightofway.audit.examples.playing import caller_of, keyed, outcome_of, pass_gates, status
+from rightofway.audit.examples.playing import keyed, outcome_of, pass_gates, status
 from rightofway.audit.examples.requests import decoded
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import ActionSpec
@@ -27,7 +27,7 @@ class Skipped(str):
     """Something that the policy gives a drill no way to check."""
 
 
-_NO_CONTEST = Skipped("The policy admits no two requests that meet on a ladder.")
+_NO_CONTEST = Skipped("No two requests were found that the policy admits and a ladder compares.")
 _NO_ACT = Skipped("The policy admits no act, so nothing is reserved or begun.")
 _NO_MONEY = Skipped("The policy admits no payment, so no hold was checked.")
 
@@ -229,7 +229,7 @@ def silence(stage: Stage, props: Props) -> Iterator[str]:
                 _approve(scene, sent)
         yield _wait_out(scene, sides)
     if not props.reviews:
-        yield Skipped("No request that the policy admits waits for a review.")
+        yield Skipped("No request was found that waits for a review.")
 
 
 def _wait_out(scene: Scene, sides: Sequence[Sent]) -> str:

@@ -40,6 +40,10 @@ def _for_rehearsal(policy: Policy) -> Policy:
     root = copy.deepcopy(policy.document.root) | {"draft": False}
     for queue in root.get("escalation", {}).get("queues", {}).values():
         queue.pop("notify", None)
+    for name, account in policy.accounts.items():
+        # It waits for a deposit, and no payment could be drilled before one.
+        if account.opening_balance == 0:
+            root["money"]["accounts"][name].pop("opening_balance", None)
     return loading.restore(to_json(root), to_json(root))
 
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any
+
+from msgspec.structs import replace
 
 from rightofway.audit.coverage import has_disputes
 from rightofway.audit.examples.clues import Clues, distinct, instance
@@ -14,8 +17,9 @@ from rightofway.kinds.records.strategies import table_of
 from rightofway.policy import trust
 from rightofway.policy.accounts import Account
 from rightofway.policy.model import Policy, Rule
-from rightofway.policy.spec import ActionSpec, OrderSpec
+from rightofway.policy.spec import ActionSpec, KindSpec, OrderSpec
 from rightofway.policy.validation import GOVERNED_OPS
+from rightofway.values import names
 
 Sent = dict[str, Any]
 # The different things that may be asked of one resource, topic, slot or field. None has a caller.
@@ -26,6 +30,10 @@ _RECORD_VALUES: dict[Any, tuple[Any, Any]] = {
     **dict.fromkeys(("union", "append"), (["red"], ["blue"])),
 }
 _ALIKE_KEPT = 2
+
+
+def caller_of(sent: Sent) -> Sent:
+    return {key: sent[key] for key in ("agent", "person") if key in sent}
 
 
 def strategy_of(policy: Policy, sent: Sent) -> str | OrderSpec | None:
@@ -41,13 +49,21 @@ def caps_of(account: Account) -> list[Decimal]:
     return [cap for cap in caps if isinstance(cap, Decimal) and cap > 0]
 
 
-def _few_alike(items: Iterable[tuple[Any, Sent]]) -> list[Sent]:
-    """Of those that the policies cannot tell apart, enough to make a pair."""
+def _all_same(settings: list[Any]) -> bool:
+    return all(each == settings[0] for each in settings)
+
+
+def _few_alike(items: Iterable[tuple[list[Any], object, Sent]]) -> list[Sent]:
+    """Each item comes with what every policy says of it, and what else marks it out.
+
+    Of those that are alike, enough are kept to make a pair. Those that changed come first.
+    """
     seen: Counter[str] = Counter()
     kept = []
-    for likeness, item in items:
-        seen[repr(likeness)] += 1
-        kept += [item] * (seen[repr(likeness)] <= _ALIKE_KEPT)
+    for settings, mark, item in sorted(items, key=lambda item: _all_same(item[0])):
+        likeness = repr((settings, mark))
+        seen[likeness] += 1
+        kept += [item] * (seen[likeness] <= _ALIKE_KEPT)
     return kept
 
 
@@ -57,42 +73,57 @@ class Cast:
         self.clues = clues
         self.rules = rules
 
-    def callers(self) -> list[Sent]:
-        named, agents = self.clues.texts("agent.id"), []
-        people: list[str] = []
-        for policy in self.policies:
-            spec = policy.spec
-            for kind in () if spec.scope.resources == "*" else spec.scope.resources.values():
-                owner = kind.owner
+    def _names(self, policy: Policy) -> tuple[list[str], list[str]]:
+        """Names that stand for a role, and names that the policy singles out."""
+        spec, literals = policy.spec, self.clues.texts("agent.id")
+        typical, named = [], list(literals)
+        for glob in ["*"] if spec.scope.agents is None else spec.scope.agents:
+            fillers = ["agent-1", "agent-2"] if glob == "*" else ["1", "2"]
+            typical += [instance(glob, filler) for filler in fillers]
+            # One that fits both this glob and a glob in a condition.
+            named += [instance(glob, each) for each in literals if names.is_glob(glob)]
+        if "resource.owner_agent_id" in self.clues.literals and spec.scope.resources != "*":
+            for owner in (kind.owner for kind in spec.scope.resources.values()):
                 named += [owner] if isinstance(owner, str) else (owner or {}).values()
-            named += [instance(each.writer, "agent-1") for each in spec.money.accounts.values()]
-            named += [instance(writer, "agent-1") for writer in spec.merge.memory.writers]
-            for glob in ["*"] if spec.scope.agents is None else spec.scope.agents:
-                fillers = ["agent-1", "agent-2"] if glob == "*" else ["1", "2"]
-                agents += [instance(glob, each) for each in fillers + self.clues.texts("agent.id")]
-            people += ["person-1", "person-2"] if spec.scope.people is None else spec.scope.people
-        every = [{"agent": name} for name in distinct([*agents, *named])]
-        every += [{"person": name} for name in distinct([*people, *self.clues.texts("agent.id")])]
+        writers = [each.writer for each in spec.money.accounts.values()]
+        named += [instance(each, "agent-1") for each in (*writers, *spec.merge.memory.writers)]
+        return typical, named
+
+    def callers(self) -> list[Sent]:
+        every: list[Sent] = []
+        special: set[str] = set()
+        for policy in self.policies:
+            typical, named = self._names(policy)
+            people = policy.spec.scope.people
+            persons = ["person-1", "person-2"] if people is None else list(people)
+            every += [{"agent": name} for name in typical + named]
+            every += [{"person": name} for name in persons + self.clues.texts("agent.id")]
+            special.update(named)
         found = []
-        for caller in every:
-            name = next(iter(caller.values()))
+        for caller in distinct(every):
+            (name,) = caller.values()
             known = [
                 each.identify(caller.get("agent"), caller.get("person")) for each in self.policies
             ]
             if any(known):
-                is_special = any(each in name for each in named)
-                found.append(((is_special and name, [who and who[1:] for who in known]), caller))
+                found.append(([who and who[1:] for who in known], name in special and name, caller))
         return _few_alike(found)
 
     def arenas(self) -> list[Arena]:
-        found: list[Arena] = []
         resources = distinct(each for policy in self.policies for each in self._resources(policy))
-        found += [self._acts(resource) for resource in resources]
-        if any(map(has_disputes, self.policies)):
-            found += self._topics()
-        found += self._slots()
-        found += [arena for resource in resources for arena in self._fields(resource)]
-        return found
+        resources.sort(key=lambda resource: _all_same(self._kinds(resource)))
+        sorts = (
+            map(self._acts, resources),
+            self._topics() if any(map(has_disputes, self.policies)) else (),
+            self._slots(),
+            (arena for resource in resources for arena in self._fields(resource)),
+        )
+        # In turn, so that a search that stops early has seen some of each.
+        return [arena for turn in zip_longest(*sorts) for arena in turn if arena]
+
+    def _kinds(self, resource: str) -> list[KindSpec | None]:
+        kinds = (policy.kind_of(resource) for policy in self.policies)
+        return [None if kind is None else kind.spec for kind in kinds]
 
     def _resources(self, policy: Policy) -> Iterator[str]:
         listed, ids = policy.spec.scope.resources, self.clues.texts("resource.id")
@@ -106,13 +137,13 @@ class Cast:
 
     def _acts(self, resource: str) -> Arena:
         found = []
-        kinds = [policy.kind_of(resource) for policy in self.policies]
+        kinds = self._kinds(resource)
         special = self.clues.texts("action.name")
         special += [name for rule in self.rules for name in rule.spec.actions or ()]
         for policy, kind in zip(self.policies, kinds, strict=True):
             if kind is None:
                 continue
-            actions = kind.spec.actions
+            actions = kind.actions
             if actions is None:
                 free = [name for name in special if name not in GOVERNED_OPS]
                 actions = dict.fromkeys(["edit", "archive", *free], ActionSpec())
@@ -124,14 +155,16 @@ class Cast:
                 base |= {"channel": usable[0][1]} if usable else {}
                 if action.money:
                     found += [base | self._payment(account) for account in self._accounts(policy)]
-                elif name != "pay" or kind.spec.actions is not None:
+                elif name != "pay" or kind.actions is not None:
                     found.append(base)
 
-        def likeness(base: Sent) -> object:
-            specs = [kind and (kind.spec.actions or {}).get(base["action"]) for kind in kinds]
-            return specs, base.get("account"), base["action"] in special and base["action"]
+        def traits(base: Sent) -> tuple[list[Any], object, Sent]:
+            actions = [kind and kind.actions and kind.actions.get(base["action"]) for kind in kinds]
+            # How long it waits changes nobody's place.
+            specs = [action and replace(action, window=bool(action.window)) for action in actions]
+            return specs, (base.get("account"), base["action"] in special and base["action"]), base
 
-        acts = _few_alike((likeness(base), base) for base in distinct(found))
+        acts = _few_alike(map(traits, distinct(found)))
         return [*acts, {"op": "defer", "resource": resource}]
 
     def _accounts(self, policy: Policy) -> list[Account]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import combinations_with_replacement, islice, product
+from itertools import combinations, combinations_with_replacement, islice, product
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from rightofway.audit.examples.cast import Arena, Sent, strategy_of
+from rightofway.audit.examples.cast import Arena, Sent, caller_of, strategy_of
 from rightofway.audit.examples.requests import Sampler, decoded, facts_of
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.ladder import Rank
@@ -22,10 +22,10 @@ from rightofway.values.plain import canonical
 Answer = Literal["a", "b", "review", "both", "neither"]
 
 # The search is bounded, so that a large policy takes seconds.
-_MOST_ARENAS = 200
+_MOST_ARENAS = 40
 _REQUESTS_IN_ALL = 5000
 _REQUESTS_AT_LEAST = 300
-_MOST_SORTS = 120
+_MOST_SORTS = 80
 _KEPT_OF_A_SORT = 8
 
 
@@ -49,8 +49,9 @@ class Conflict(NamedTuple):
 
     @property
     def size(self) -> int:
-        """How much there is to read."""
-        return sum(len(side) + len(side.get("params", ())) for side in (self.a, self.b))
+        """How hard it is to read. A caller who is its own rival takes some thought."""
+        fields = sum(len(side) + len(side.get("params", ())) for side in (self.a, self.b))
+        return fields + 3 * (caller_of(self.a) == caller_of(self.b))
 
     def swapped(self) -> Conflict:
         other: dict[Answer, Answer] = {"a": "b", "b": "a"}
@@ -79,25 +80,27 @@ class _Side(NamedTuple):
 
 
 def conflicts(
-    policies: Sequence[Policy], advance: Callable[[int], None] = lambda requests: None
+    policies: Sequence[Policy],
+    advance: Callable[[int], None] = lambda requests: None,
+    alike: int = 1,
 ) -> Iterator[Conflict]:
-    """`advance` is told of each request that is tried."""
+    """Up to `alike` for each way. `advance` is told of each request that is tried."""
     sampler = Sampler(policies)
     arenas = sampler.arenas[:_MOST_ARENAS]
-    share = max(_REQUESTS_AT_LEAST, _REQUESTS_IN_ALL // max(len(arenas), 1))
+    share = max(
+        _REQUESTS_AT_LEAST, 3 * len(sampler.callers), _REQUESTS_IN_ALL // max(len(arenas), 1)
+    )
     with ExitStack() as stack:
         simulations = [stack.enter_context(Simulation(policy)) for policy in policies]
         for arena in arenas:
             sorts = _sorts(sampler, arena, simulations, share, advance)
             for first, second in combinations_with_replacement(sorts, 2):
                 request = sorts[first][0].request
-                forecasts = tuple(
-                    map(_forecast, policies, [request] * len(policies), first, second)
-                )
-                if None not in forecasts and (
-                    pair := _pair(sorts[first], sorts[second], forecasts)
-                ):
-                    yield Conflict(*pair, tuple(filter(None, forecasts)))
+                each = zip(policies, first, second, strict=True)
+                forecasts = [_forecast(policy, request, a, b) for policy, a, b in each]
+                if len(known := tuple(filter(None, forecasts))) == len(policies):
+                    for a, b in islice(_pairs(sorts[first], sorts[second], known), alike):
+                        yield Conflict(a, b, known)
 
 
 def _sorts(
@@ -157,17 +160,16 @@ def _forecast(policy: Policy, request: Request, a: _Fate, b: _Fate) -> Outcome |
     return Outcome("a", rung.id, a.gate) if sign > 0 else Outcome("b", rung.id, b.gate)
 
 
-def _pair(
-    firsts: list[_Side], seconds: list[_Side], forecasts: Sequence[Outcome | None]
-) -> tuple[Sent, Sent] | None:
-    """Two callers who want different things, if there are such."""
+def _pairs(
+    firsts: list[_Side], seconds: list[_Side], forecasts: Sequence[Outcome]
+) -> Iterator[tuple[Sent, Sent]]:
+    """Two callers who want different things come first."""
     # Equals who ask for the same thing are duplicates, and two who agree have no conflict.
-    may_agree = all(each and each.answer != "review" for each in forecasts)
-    fallback = None
-    for a, b in product(firsts, seconds):
-        if a.wish == b.wish and not (may_agree and a.request.op == "act" and a.caller != b.caller):
-            continue
+    may_agree = all(each.answer != "review" for each in forecasts)
+    lesser = []
+    for a, b in combinations(firsts, 2) if firsts is seconds else product(firsts, seconds):
         if a.wish != b.wish and a.caller != b.caller:
-            return a.sent, b.sent
-        fallback = fallback or (a.sent, b.sent)
-    return fallback
+            yield a.sent, b.sent
+        elif a.wish != b.wish or (may_agree and a.request.op == "act" and a.caller != b.caller):
+            lesser.append((a.sent, b.sent))
+    yield from lesser

@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from rightofway.audit.examples.cast import Sent
+from rightofway.audit.examples.cast import Sent, caller_of
 from rightofway.audit.examples.clues import distinct, instance
 from rightofway.audit.examples.conflicts import Answer, Conflict, Outcome
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision
+from rightofway.values import names
 from rightofway.values.plain import same
 
 Send = Callable[[Sent], Decision]
-
-
-def caller_of(sent: Sent) -> Sent:
-    return {key: sent[key] for key in ("agent", "person") if key in sent}
 
 
 def keyed(conflict: Conflict) -> tuple[Sent, Sent]:
@@ -42,7 +39,9 @@ def _answerers(policy: Policy) -> list[Sent]:
     people, accounts = policy.spec.scope.people, policy.spec.money.accounts.values()
     named = [name for queue in policy.queues.values() for name in queue.answered_by or ()]
     named += [name for each in accounts for name in (each.writer, *(each.approvers or ()))]
-    named = distinct(instance(name) for name in named)
+    agents = [instance(glob) for glob in policy.spec.scope.agents or ()]
+    globs = [name for name in named if names.is_glob(name)]
+    named = distinct([*map(instance, named), *(a for a in agents if names.first_match(a, globs))])
     most = min(max(queue.signatures for queue in policy.queues.values()), 100)
     anyone = [*named, *(f"person-{count}" for count in range(1, most + 1))]
     persons = [{"person": name} for name in (anyone if people is None else people)]

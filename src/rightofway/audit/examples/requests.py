@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, combinations, islice, product
@@ -138,13 +138,22 @@ class Sampler:
         rungs = [rung for each in self.policies for rung in each.ladder_of(first).rungs]
         tests: list[tuple[RungSpec | RuleSpec, Any]] = [(rung.spec, rung.score) for rung in rungs]
         tests += [rule for rule in self.rules if self._covers(rule, base)]
+        facts = facts_of(policy, first)
         for spec, test in tests:
+            if _is_harmless(spec, test, facts):
+                continue
             variations = self._variations(base, Clues([spec]))
-            tries = [_varied(base, variations, count) for count in range(len(variations) + 1)]
+            tries = [_varied(base, variations, count + 1) for count in range(len(variations))]
             for sent in islice(chain(*tries), _REPAIRS_TRIED):
-                with suppress(RuleError):
-                    if request := decoded(self.callers[0] | sent):
-                        if not test(facts_of(policy, request)) or isinstance(spec, RungSpec):
-                            base = sent
-                            break
+                request = decoded(self.callers[0] | sent)
+                if request and _is_harmless(spec, test, facts_of(policy, request)):
+                    base, facts = sent, facts_of(policy, request)
+                    break
         return base
+
+
+def _is_harmless(spec: RungSpec | RuleSpec, test: Callable[[Facts], Any], facts: Facts) -> bool:
+    try:
+        return not test(facts) or isinstance(spec, RungSpec)
+    except RuleError:
+        return False
