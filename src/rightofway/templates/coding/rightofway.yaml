@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=rightofway.schema.json
 # Coding agents that share a repository. After an edit, run `rightofway check`.
 policy_version: 1
 # A draft can be edited freely. Once it is final, each edit needs `rightofway policy bump`.

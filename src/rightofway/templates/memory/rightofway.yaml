@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=rightofway.schema.json
 # What an assistant's agents may remember, and whose word counts.
 # After an edit, run `rightofway check` and `rightofway memory trust`.
 policy_version: 1

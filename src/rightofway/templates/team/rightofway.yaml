@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=rightofway.schema.json
 # A team of agents that disagree, and that are sometimes told to wait.
 # After an edit, run `rightofway check`.
 policy_version: 1
