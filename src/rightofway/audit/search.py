@@ -20,7 +20,7 @@ from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.plain import decoder
+from rightofway.values.plain import decoder, to_json
 from rightofway.values.spelling import quote
 from rightofway.values.times import SECOND, parse_duration, parse_time
 
@@ -53,6 +53,8 @@ class Query(NamedTuple):
     until: int | None = None
     # A sequence number.
     after: int = 0
+    # No glob: it may be anywhere in the entry, in either case.
+    text: str | None = None
 
 
 def untracked(found: Iterable[Entry], total: int) -> Iterable[Entry]:
@@ -116,12 +118,56 @@ def resources_of(shown: Shown) -> list[str]:
 
 def search(engine: Engine, query: Query) -> Iterator[Shown]:
     """The matching entries, oldest first."""
+    query, subject = _by_index(engine, query)
+    for entry in log.stream(engine.store, query.after, subject):
+        if shown := _match(query, entry):
+            yield shown
+
+
+def latest(
+    engine: Engine, query: Query, before: int, count: int, most_read: int
+) -> tuple[list[Shown], int | None]:
+    """Up to `count` matches before an entry, newest first, and the `before` of the next page.
+
+    It reads at most `most_read` entries, so a page can be short and still have a next.
+    """
+    query, subject = _by_index(engine, query)
+    found: list[Shown] = []
+    for read, entry in enumerate(_backwards(engine.store, before, subject)):
+        if entry.seq <= query.after:
+            break
+        shown = _match(query, entry)
+        if read == most_read or (shown and len(found) == count):
+            return found, entry.seq + 1
+        found += [shown] if shown else []
+    return found, None
+
+
+def _backwards(store: Store, before: int, subject: str | None) -> Iterator[Entry]:
+    among = (
+        "log WHERE" if subject is None else "mentions JOIN log USING (seq) WHERE subject = ? AND"
+    )
+    sql = f"SELECT {log.COLUMNS} FROM {among} seq < ? ORDER BY seq DESC LIMIT {_PAGE}"
+    while True:
+        with store.reading() as reader:
+            rows = reader.rows(sql, (before,) if subject is None else (subject, before))
+        yield from map(Entry._make, rows)
+        if len(rows) < _PAGE:
+            return
+        before = rows[-1][0]
+
+
+def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:
+    """What is left to match, and the subject to look up, if it names exactly one resource."""
     resource = query.resource and engine.policy.spell(query.resource)
     subject = None if resource is None or names.is_glob(resource) else resource
-    query = query._replace(resource=None if subject else resource)
-    for entry in log.stream(engine.store, query.after, subject):
-        if _envelope_matches(query, entry) and _body_matches(query, shown := view(entry)):
-            yield shown
+    return query._replace(resource=None if subject else resource), subject
+
+
+def _match(query: Query, entry: Entry) -> Shown | None:
+    if _envelope_matches(query, entry) and _body_matches(query, shown := view(entry)):
+        return shown
+    return None
 
 
 def _envelope_matches(query: Query, entry: Entry) -> bool:
@@ -130,6 +176,7 @@ def _envelope_matches(query: Query, entry: Entry) -> bool:
         and (query.since is None or entry.effective >= query.since)
         and (query.until is None or entry.effective < query.until)
         and (query.type is None or names.matches(entry.type, query.type))
+        and (query.text is None or to_json(query.text)[1:-1].casefold() in entry.body.casefold())
     )
 
 

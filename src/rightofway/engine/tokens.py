@@ -104,8 +104,15 @@ class Tokens:
 
     def find(self, secret: str) -> Token | None:
         """The token with this secret, in whatever state. A guess takes no write lock."""
+        return self._with("digest", digest(secret))
+
+    def get(self, id: str) -> Token | None:
+        """The token with this id, in whatever state."""
+        return self._with("id", id)
+
+    def _with(self, column: str, value: str) -> Token | None:
         with self._engine.store.reading() as reader:
-            row = reader.row(f"{_SELECT} WHERE digest = ?", (digest(secret),))
+            row = reader.row(f"{_SELECT} WHERE {column} = ?", (value,))
         if row is None:
             return None
         return _read(row, self._engine.transact(lambda session: session.tx.head().now))
