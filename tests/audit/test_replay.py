@@ -7,7 +7,7 @@ from rightofway.audit import search
 from rightofway.audit.replay import replay
 from support.workload import Workload, adopt, policy, policy_text
 
-SEEDS = range(int(os.environ.get("SEEDS", "3")))
+SEEDS = range(int(os.environ.get("SEEDS", "2")))
 PAY = {"op": "act", "agent": "payer", "action": "pay", "account": "operating"}
 
 

@@ -8,7 +8,8 @@ from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 from rightofway.audit.cases import matches
-from rightofway.audit.search import Shown, is_filing, resources_of, reviews_of, view
+from rightofway.audit.conflicts import is_conflict
+from rightofway.audit.search import Shown, is_filing, resources_of, view
 from rightofway.engine.pipeline import Engine
 from rightofway.engine.simulation import Simulation
 from rightofway.store import log
@@ -22,17 +23,6 @@ class Made(NamedTuple):
     resource: str
     # None if its requests alone, under the active policy, do not end as they did.
     steps: list[dict[str, Any]] | None
-
-
-def is_conflict(shown: Shown) -> bool:
-    """Whether the entry's request met a rival."""
-    fields = shown.get("decision", {}).get("fields", {}).values()
-    return bool(
-        shown.get("against")
-        or shown.get("outcome") == "lost"
-        or any(field["status"] == "lost" for field in fields)
-        or any(each["type"] == "tie" and each["event"] == "opened" for each in reviews_of(shown))
-    )
 
 
 def cases(engine: Engine, found: Iterable[Shown]) -> Iterator[Made]:

@@ -10,6 +10,7 @@ from rightofway.audit.versions import Versions
 from rightofway.engine.pipeline import Engine
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import AgentSpec
+from rightofway.protocol.acts import Act
 from rightofway.store import log
 
 STREAK = 20
@@ -68,7 +69,7 @@ class Confirmations:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._actions: dict[tuple[str, str], Confirmed] = {}
-        self._latest: dict[tuple[str, str], str] = {}
+        self._latest: dict[tuple[str, str], Shown] = {}
 
     def add(self, transaction: list[Shown]) -> None:
         for shown in transaction:
@@ -82,7 +83,7 @@ class Confirmations:
                     tally.approved += is_yes
                     tally.rejected += not is_yes
                     tally.streak = tally.streak + 1 if is_yes else 0
-                    self._latest[key] = shown["id"]
+                    self._latest[key] = shown
 
     def _break_streak(self, request_id: str) -> None:
         if self._actions and (ticket := find(self._engine, request_id)) is not None:
@@ -93,9 +94,11 @@ class Confirmations:
     def actions(self) -> list[Confirmed]:
         policy = self._engine.policy
         for key, tally in self._actions.items():
-            ticket = find(self._engine, self._latest[key])
-            assert ticket is not None, "a key is kept for ever"
-            caller = policy.identify(ticket.request.agent, ticket.request.person)
-            tally.still_confirmed = caller is not None and policy.confirms(caller, ticket.request)
+            # The mode depends only on who asks for what, so an act can stand for any op.
+            latest = self._latest[key]
+            resource = None if tally.action == "remember" else latest.get("resource")
+            like_it = Act(agent=latest["agent"], action=tally.action, resource=resource)
+            caller = policy.identify(like_it.agent, None)
+            tally.still_confirmed = caller is not None and policy.confirms(caller, like_it)
             tally.earned_auto = tally.still_confirmed and tally.streak >= STREAK
         return [self._actions[key] for key in sorted(self._actions)]

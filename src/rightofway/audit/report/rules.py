@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from rightofway.audit.conflicts import merged_by
 from rightofway.audit.search import Shown, facts_of, reviews_of
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Ladder
@@ -100,8 +101,8 @@ def _uses(counts: Counter[str], total: int) -> list[RuleUse]:
 def _settling(shown: Shown, policy: Policy) -> Iterator[str]:
     """The rules by which this entry's request beat a rival, or lost to one."""
     decision, rule = shown.get("decision", {}), shown.get("rule", "")
-    if fields := decision.get("fields"):
-        yield from (field["rule"] for field in fields.values() if field["status"] == "lost")
+    if "fields" in decision:
+        yield from merged_by(shown)
     elif shown.get("outcome") == "lost":
         yield rule
     elif shown.get("against") and "facts" in shown:
@@ -111,7 +112,7 @@ def _settling(shown: Shown, policy: Policy) -> Iterator[str]:
 
 def _deciding_rungs(shown: Shown, policy: Policy) -> Iterator[str]:
     own = msgspec.convert(facts_of(shown), Facts)
-    ladder = ladder_for(policy, own)
+    ladder = _ladder_for(policy, own)
     rank = ladder.rank_or_none(own)
     for theirs in shown["against"].values():
         verdict = ladder.compare(rank, ladder.rank_or_none(msgspec.convert(theirs, Facts)))
@@ -119,7 +120,7 @@ def _deciding_rungs(shown: Shown, policy: Policy) -> Iterator[str]:
             yield verdict.rung.id
 
 
-def ladder_for(policy: Policy, facts: Facts) -> Ladder:
+def _ladder_for(policy: Policy, facts: Facts) -> Ladder:
     if facts.topic is not None:
         return policy.dispute_ladder
     if facts.slot is not None:

@@ -55,9 +55,9 @@ def _minute(time: str) -> str:
 def _summary(report: Report) -> Iterator[Block]:
     yield Text(
         f"{_count(report.requests, 'request')} and {_count(report.conflicts, 'conflict')} from "
-        f"{_minute(report.since)} to {_minute(report.until)} UTC. "
-        f"The policy is version {report.policy_version}."
+        f"{_minute(report.since)} to {_minute(report.until)} UTC."
     )
+    yield Text(f"The policy is version {report.policy_version}.")
     if report.erased:
         yield Text(f"Erased entries are not counted: there are {report.erased:,}.")
     review = report.review
@@ -120,8 +120,8 @@ def _cluster(cluster: Cluster) -> Iterator[Block]:
         yield Text(
             f"This rung would have settled {_count(candidate.would_settle, 'past escalation')}: "
             f"{candidate.agrees:,} as reviewers did, and {candidate.contradicts:,} against them. "
-            f"Put it above {candidate.above} in {candidate.ladder} and in any `beats` list "
-            "over it, then try it with `rightofway replay`.",
+            f"Put it above `{candidate.above}` in `{candidate.ladder}`, add it to any `beats` list "
+            "higher up, and try it with `rightofway replay`.",
             "finding",
         )
         yield Text(candidate.yaml, "code")

@@ -7,6 +7,7 @@ from typing import Any
 from rightofway.kinds.records import strategies
 from rightofway.kinds.records.edits import unfit
 from rightofway.kinds.records.state import Change, Edit, Outcome, Record, Writer
+from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
 
@@ -145,4 +146,5 @@ def _survive(
     rule = next((win.rule for win in wins if win), UNOPPOSED)
     if not record.tied(change.field) and all(b.revision <= edit.request.base for b in backers):
         rule = UNOPPOSED
-    return Outcome("done", rule, value=change.value)
+    displaced = () if rule == UNOPPOSED else tuple(backers[: limits.RIVALS_LISTED])
+    return Outcome("done", rule, value=change.value, displaced=displaced)

@@ -95,6 +95,8 @@ class Outcome(NamedTuple):
     is_quiet: bool = False
     # If it lost: whether that was to the value that stands.
     is_lasting: bool = False
+    # If it is done: the writers whose value it displaced.
+    displaced: tuple[Writer, ...] = ()
 
 
 @dataclass(eq=False)

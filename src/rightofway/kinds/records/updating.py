@@ -136,7 +136,8 @@ def _met_on_ladder(turn: Turn, record: Record, edit: Edit) -> dict[str, Facts]:
     """For `explain`, which would mislead about a field that the kind's ladder did not decide."""
     table = strategies.table_of(turn.policy, record.resource)
     return {
-        outcome.rival.id: outcome.rival.facts
+        rival.id: rival.facts
         for name, outcome in edit.standings.items()
-        if outcome.rival and table.get(name, table.get("*")) in ("ladder", "owner")
+        if table.get(name, table.get("*")) in ("ladder", "owner")
+        for rival in filter(None, (outcome.rival, *outcome.displaced))
     }
