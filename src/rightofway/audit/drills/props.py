@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from rightofway.audit.examples.cast import Sent, caller_of
-from rightofway.audit.examples.clues import distinct
-from rightofway.audit.examples.conflicts import Conflict, conflicts
+from rightofway.audit.examples.conflicts import Conflict, DryRuns, conflicts
 from rightofway.audit.examples.requests import Sampler
-from rightofway.engine.simulation import Simulation
 from rightofway.policy.model import Policy
 from rightofway.values import names
 
@@ -40,10 +38,10 @@ class Props:
         reviews: dict[object, list[Sent]] = {}
         for each in ties:
             reviews.setdefault((each.op, each.forecasts[0].waits_for), [each.a, each.b])
-        sides = distinct(sent for each in every for sent in (each.a, each.b))
-        with Simulation(policy) as simulation:
+        sides = {id(sent): sent for each in every for sent in (each.a, each.b)}.values()
+        with DryRuns(policy) as simulation:
             for sent in sorted(sides, key=lambda sent: (*self._plainness(sent), len(sent))):
-                alone = simulation.submit({**sent, "key": "-", "dry_run": True})
+                alone = simulation.alone(sent)
                 if sent["op"] != "defer" and not alone.refused:
                     self.lone.setdefault(sent["op"], sent)
                     if alone.review is not None:
@@ -64,7 +62,7 @@ class Props:
         has_person = any("person" in each for each in sides)
         return is_one_caller, has_person, min(map(self._plainness, sides)), conflict.size
 
-    def _first_come(self, simulation: Simulation) -> dict[str, Sent]:
+    def _first_come(self, simulation: DryRuns) -> dict[str, Sent]:
         """A claim and a booking, on a kind of resource that is not just for listed actions."""
         sampler = Sampler([self.policy])
         found: dict[str, Sent] = {}

@@ -16,6 +16,7 @@ from rightofway.engine.simulation import Simulation
 from rightofway.policy.ladder import Rank
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision
 from rightofway.values.plain import canonical
 
 # The first side goes, or the second; a review decides; they do not exclude each other; none goes.
@@ -91,7 +92,7 @@ def conflicts(
         _REQUESTS_AT_LEAST, 3 * len(sampler.callers), _REQUESTS_IN_ALL // max(len(arenas), 1)
     )
     with ExitStack() as stack:
-        simulations = [stack.enter_context(Simulation(policy)) for policy in policies]
+        simulations = [stack.enter_context(DryRuns(policy)) for policy in policies]
         for arena in arenas:
             sorts = _sorts(sampler, arena, simulations, share, advance)
             for first, second in combinations_with_replacement(sorts, 2):
@@ -106,7 +107,7 @@ def conflicts(
 def _sorts(
     sampler: Sampler,
     arena: Arena,
-    simulations: list[Simulation],
+    simulations: list[DryRuns],
     most: int,
     advance: Callable[[int], None],
 ) -> dict[tuple[_Fate, ...], list[_Side]]:
@@ -128,12 +129,29 @@ def _sorts(
     return sorts
 
 
-def _fate(simulation: Simulation, sent: Sent, request: Request) -> _Fate:
-    policy = simulation.policy
-    alone = simulation.submit({**sent, "key": "-", "dry_run": True})
+class DryRuns(Simulation):
+    """An empty store that stays empty."""
+
+    def __init__(self, policy: Policy) -> None:
+        super().__init__(policy)
+        self._answers: dict[str, Decision] = {}
+        # Most examples differ only in what they observed, which few hard rules look at.
+        is_read = any("observation" in (rule.spec.when or "") for rule in policy.rules)
+        self._unread = {} if is_read else {"observation": None}
+
+    def alone(self, sent: Sent) -> Decision:
+        key = repr(sent | self._unread)
+        if key not in self._answers or self._answers[key].rule == "rule_error":
+            self._answers[key] = self.submit({**sent, "key": "-", "dry_run": True})
+        return self._answers[key]
+
+
+def _fate(simulation: DryRuns, sent: Sent, request: Request) -> _Fate:
+    policy, alone = simulation.policy, simulation.alone(sent)
     if alone.status in ("denied", "error"):
         return _Fate(alone.rule)
-    rank = policy.ladder_of(request).rank(facts_of(policy, request))
+    if (rank := policy.ladder_of(request).rank_or_none(facts_of(policy, request))) is None:
+        return _Fate("rule_error")
     coexists_by = "shared" if policy.action_of(request).shared else None
     if request.op == "update" and (strategy := strategy_of(policy, sent)) != "ladder":
         coexists_by = f"{strategy}, {alone.status}"
