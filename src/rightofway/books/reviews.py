@@ -159,7 +159,8 @@ def _named(policy: Policy, ticket: Ticket, review: Review) -> list[str] | None:
     """Who is named to answer. None stands for any approver or admin."""
     account = policy.accounts.get(ticket.money.account) if ticket.money else None
     if review.gate == "single_writer":
-        return [account.spec.writer] if account else []
+        # With its account dropped it can only be denied, but someone must be able to end it.
+        return [account.spec.writer] if account else None
     if review.gate == "approval_threshold" and account and account.spec.approvers is not None:
         return account.spec.approvers
     return policy.queue(review.queue).answered_by
@@ -173,14 +174,13 @@ def may_answer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
         return caller.is_admin or is_caller(caller, ticket, ticket.executor)
     named = _named(policy, ticket, review)
     is_named = names.first_match(caller.name, named or ()) is not None
+    if review.gate == "single_writer" and named is not None:
+        # A party too: a new policy version may have made the author the only writer.
+        return is_named and not caller.is_person
     if caller.is_person:
-        if review.gate == "single_writer":
-            return False
         return named is None or is_named or caller.name == review.instructor
     if caller.name in review.parties or review.gate == "refused_before":
         return False
-    if review.gate == "single_writer":
-        return is_named
     return caller.name == review.instructor or (is_named and policy.names_an_agent(caller.name))
 
 

@@ -86,7 +86,11 @@ def _has_executor(contest: Contest, ticket: Ticket) -> bool:
         return True
     # Under a new policy version, whoever accepted it may be the writer no more.
     ticket.passed = [gate for gate in ticket.passed if gate != SINGLE_WRITER]
-    ticket.contending, ticket.decision.executor = False, None
+    ticket.decision.executor = None
+    if is_writer(contest, ticket):
+        contest.turn.touch(ticket)
+        return True
+    ticket.contending = False
     funds.release(contest.turn, ticket)
     reason = f"only the writer of {ticket.money.account} may pay from it"
     return gates.hold(contest.turn, ticket, Gate(SINGLE_WRITER, reason))

@@ -1,0 +1,67 @@
+"""Judges a run from outside: by the policies, the replies, the bank's record and the log.
+
+Nothing in this package imports rightofway, so a fault there cannot excuse itself here.
+"""
+
+import json
+from typing import NamedTuple
+
+from proof.checker import acts, chain, kinds, money, replies
+from proof.checker.history import History, require
+
+
+class Call(NamedTuple):
+    request: dict
+    # None if the process crashed.
+    reply: dict | None
+    # The same on each retry, where the caller named the call.
+    name: str | None
+    # The process crashed before it committed.
+    is_undone: bool
+
+
+class Checker(History):
+    def __init__(self, store_id):
+        super().__init__()
+        self.store_id = store_id
+        self.hashes = []
+        self.books, self.shelves = money.Books(self), kinds.Shelves(self)
+        self.replies = replies.Replies(self)
+
+    def see(self, calls, entries):
+        """Some calls that were sent together, and the entries that appeared meanwhile."""
+        self.begin_window()
+        group = []
+        for entry in entries:
+            self.hashes.append(entry.hash)
+            if entry.cause is None and group:
+                self._judge(group)
+                group = []
+            group.append((entry, json.loads(entry.body)))
+        if group:
+            self._judge(group)
+        for call in calls:
+            self.replies.check(call, is_alone=len(calls) == 1)
+            if len(calls) == 1 and call.reply and call.reply["status"] == "ok":
+                self.books.check_read(call.request, call.reply)
+                self.shelves.check_read(call.request, call.reply)
+
+    def _judge(self, group):
+        """The entries of one cause. Invariants hold after all of them, not after each."""
+        cause = group[0][1].get("request", {})
+        moves = [move for entry, body in group if (move := self.apply(entry, body, cause))]
+        for move in moves:
+            self.books.post(move)
+        for move in moves:
+            acts.check(self, move)
+            self.books.check(move)
+            self.shelves.check(move)
+
+    def finish(self, bank_record, whole_log):
+        chain.verify(self.store_id, whole_log)
+        require([entry.hash for entry in whole_log] == self.hashes, "the log was rewritten")
+        money.check_bank(self, bank_record)
+        for state in self.states.values():
+            is_booked = state.op == "book" and state.status == "granted"
+            require(is_booked or not state.is_open, "nobody could clear it", state)
+        require(not any(self.books.held.values()), "money is held for ever", self.books.held)

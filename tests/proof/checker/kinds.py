@@ -1,0 +1,114 @@
+"""Claims, bookings, records and memory: nothing is given to two, and no write is lost."""
+
+from collections import defaultdict
+from fnmatch import fnmatchcase
+from functools import cache
+from itertools import combinations
+
+from proof.checker.history import require
+
+# Enough files to show each collision between the names that the crowd claims.
+_FILES = ["file:src/a.py", "file:src/b.py", "file:src/c.md", "file:docs/x.md"]
+
+
+@cache
+def _covered(name):
+    if not name.startswith("file:"):
+        return {name}
+    return {file for file in _FILES if fnmatchcase(file, name) or file.startswith(f"{name}/")}
+
+
+def _holder(claim):
+    return claim.get("agent") or claim["person"], claim.get("instance")
+
+
+def _held(state):
+    """Some of what it asked for may have been released."""
+    return {**state.request, "resources": state.decision["resources"]}
+
+
+def _clash(first, second):
+    if _holder(first) == _holder(second) or (first.get("shared") and second.get("shared")):
+        return False
+    mine, theirs = (each.get("resources") or [each["resource"]] for each in (first, second))
+    return any(_covered(one) & _covered(other) for one in mine for other in theirs)
+
+
+class Shelves:
+    def __init__(self, history):
+        self.history = history
+        # Resource -> holder -> the highest token that it was given.
+        self.tokens = defaultdict(dict)
+        # Resource or subject -> id -> its writes.
+        self.writes = defaultdict(dict)
+        self.revisions = {}
+
+    def check(self, move):
+        state = move.state
+        if state.op == "claim" and state.status == "granted":
+            self._check_claim(state)
+        elif state.op == "book" and state.is_open:
+            self._check_booking(state)
+        elif state.op in ("update", "remember"):
+            self.writes[state.place or state.request["subject"]][state.id] = state
+
+    def _check_claim(self, state):
+        claim, token = _held(state), state.decision["token"]
+        for other in self.history.open["claim"].values():
+            is_double = other.status == "granted" and _clash(claim, _held(other))
+            require(not is_double, "two hold one claim", state, other)
+        for resource in claim["resources"]:
+            given = self.tokens[resource]
+            highest = max((t for holder, t in given.items() if holder != _holder(claim)), default=0)
+            require(claim.get("shared") or token > highest, "a token did not grow", state, given)
+            if not claim.get("shared"):
+                given[_holder(claim)] = token
+
+    def _check_booking(self, state):
+        mine = state.request
+        for other in self.history.open[state.place].values():
+            theirs = other.request
+            if (
+                other is not state
+                and mine["start"] < theirs["end"]
+                and theirs["start"] < mine["end"]
+            ):
+                is_move = state.author == other.author and (
+                    mine.get("replaces") == theirs["key"] or theirs.get("replaces") == mine["key"]
+                )
+                is_waiting = "pending" in (state.status, other.status)
+                require(is_move and is_waiting, "a slot is booked twice", state, other)
+
+    def check_read(self, request, reply):
+        if request["op"] == "claims":
+            for pair in combinations(reply["claims"], 2):
+                require(not _clash(*pair), "two hold one claim", pair)
+        elif request["op"] == "bookings":
+            listed = {each["id"] for each in reply["bookings"]}
+            require(listed == set(self.history.open[request["resource"]]), "a slot is lost", reply)
+        elif request["op"] == "get":
+            self._check_record(request["resource"], reply)
+        elif request["op"] == "recall" and "slot" in request:
+            kept = {each["id"] for each in reply["history"]}
+            for state in self.writes[request["subject"]].values():
+                if state.request["slot"] == request["slot"] and state.status in ("done", "lost"):
+                    is_stored = state.decision["rule"] != "held"
+                    require(state.id in kept or not is_stored, "a belief is lost", state)
+
+    def _check_record(self, resource, reply):
+        values, visits = reply["values"], 0
+        first = self.revisions.setdefault((resource, reply["revision"]), values)
+        require(first == values, "one revision has two contents", first, reply)
+        for state in self.writes[resource].values():
+            base = self.revisions[resource, state.request["base"]]
+            for name, outcome in state.decision.get("fields", {}).items():
+                value, is_written = state.request["set"][name], outcome["status"] == "done"
+                if name == "visits" and is_written:
+                    visits += value - base.get(name, 0)
+                elif name in ("tags", "notes"):
+                    count = values.get(name, []).count(value[-1])
+                    require(count == is_written, "an item is lost or doubled", state, reply)
+                elif outcome["status"] in ("lost", "rejected") and "cursor" not in reply:
+                    shadow = [each["value"] for each in reply["shadow"].get(name, ())]
+                    require(value in shadow, "a losing value is lost", state, reply)
+        require(values.get("visits", 0) == visits, "a sum is wrong", visits, reply)

@@ -1,0 +1,89 @@
+"""The accounts, added up from the log, against what callers read and what the bank did."""
+
+from collections import Counter, defaultdict
+from decimal import Decimal
+
+from proof.checker.history import require
+
+_DAY = 24 * 3600 * 10**6
+
+
+class Books:
+    def __init__(self, history):
+        self.history = history
+        # By account, and then by request.
+        self.held, self.spent, self.deposited = Counter(), Counter(), Counter()
+        self.holds, self.spends = Counter(), defaultdict(dict)
+
+    def post(self, move):
+        name, account = move.state.id, move.decision.get("account")
+        for posting in move.body.get("postings", ()):
+            kind, amount = posting["type"], Decimal(posting["amount"])
+            if kind == "deposit":
+                require(not move.before, "a deposit was made twice", move)
+                self.deposited[account] += amount
+            elif kind == "refund":
+                self.spent[account] -= amount
+                require(self.spends[account].pop(name)[1] == amount, "a refund differs", move)
+            else:
+                change = amount if kind == "hold" else -self.holds[name]
+                self.held[account] += change
+                self.holds[name] += change
+            if kind == "spend":
+                require(name not in self.spends[account], "it was charged twice", move)
+                self.spent[account] += amount
+                self.spends[account][name] = (move.effective, amount)
+
+    def check(self, move):
+        state = move.state
+        if state.op != "act" or "amount" not in state.decision:
+            return
+        name, held = state.decision["account"], self.holds[state.id]
+        if not state.is_open or (state.status, name) == ("unknown", "meter"):
+            require(held == 0, "a hold outlived its request", state)
+        elif state.status != "pending":
+            require(held == Decimal(state.decision["amount"]), "its money is not held", state)
+        is_new = any(each["type"] == "hold" for each in move.body.get("postings", ()))
+        if is_new and held:
+            self._check_room(name, move)
+
+    def _check_room(self, name, move):
+        account = self.history.policy["money"]["accounts"][name]
+        if "opening_balance" in account:
+            require(self._balance(name) >= self.held[name], "the account is overdrawn", move)
+        for limit in account.get("limits", ()):
+            spends = self.spends[name].values()
+            lately = sum(amount for at, amount in spends if at > move.effective - _DAY)
+            require(lately + self.held[name] <= limit["amount"], "a limit was passed", move)
+
+    def _balance(self, name):
+        opening = self.history.policy["money"]["accounts"][name]["opening_balance"]
+        return opening + self.deposited[name] - self.spent[name]
+
+    def check_read(self, request, reply):
+        if request["op"] == "balance":
+            name = request["account"]
+            seen = Decimal(reply["held"]), Decimal(reply["spent"])
+            require(seen == (self.held[name], self.spent[name]), "the books differ", reply)
+            if "balance" in reply:
+                require(Decimal(reply["balance"]) == self._balance(name), "a wrong balance", reply)
+
+
+def check_bank(history, record):
+    effects = Counter(effect["id"] for effect in record)
+    require(set(effects.values()) <= {1}, "one key had two effects", effects.most_common(1))
+    done, paid = set(), Counter()
+    for effect in record:
+        require(history.states[effect["id"]].status == "done", "an effect was forgotten", effect)
+        if effect["returned"]:
+            continue
+        action, resource = effect["action"], effect["resource"]
+        job = (resource, "pay" if action == "charge" else action)
+        is_once = action in ("pay", "charge", "welcome")
+        require(not (is_once and job in done), "it was done twice", effect)
+        done.add(job)
+        paid[effect["account"]] += effect["amount"] or 0
+    require(+paid == +history.books.spent, "the bank differs", paid, history.books.spent)
+    for state in history.states.values():
+        if state.op == "act" and state.status == "done":
+            require(state.id in effects, "it is done, and never happened", state)

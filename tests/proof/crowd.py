@@ -1,0 +1,299 @@
+"""The callers: agents and people who are honest about outcomes, and otherwise do anything.
+
+They know only what they were told. `send` may give them nothing back.
+"""
+
+from collections import deque
+from decimal import Decimal
+
+from proof.policies import AGENTS, BLOCKED_PAYEE, PEOPLE
+
+ADMIN = {"person": "dana"}
+EVERYONE = [{"agent": name} for name in AGENTS] + [{"person": name} for name in PEOPLE]
+_CALLERS = [*EVERYONE, *EVERYONE[:8], {"agent": "stranger"}]
+_ACTIONS = ["pay"] * 4 + ["charge"] * 3 + ["tip", "void", "freeze", "amend", "welcome", "remind"]
+_PATHS = ["src", "src/a.py", "src/b.py", "src/*.py", "docs", "docs/x.md", "**/*.md"]
+_CLAIMABLE = [f"file:{path}" for path in _PATHS] + ["task:1", "task:2", "task:3"]
+_TTLS = ["20s", "5m", "15m", "3h"]
+_TOPICS = ["db", "db/schema", "db/schema/orders", "api", "ui"]
+_WEIGHTS = {
+    **{"act": 22, "meter": 2, "defer": 3, "propose": 4, "work": 16, "follow_up": 9, "inbox": 9},
+    **{"claim": 9, "release": 3, "book": 5, "update": 6, "remember": 4, "read": 5},
+    **{"instruct": 0.4, "administer": 3},
+}
+
+
+class Crowd:
+    def __init__(self, pick, send, bank):
+        self.pick, self.send, self.bank = pick, send, bank
+        self.turns = 0
+        # Attempts that were started here, and that their workers have yet to get to.
+        self.jobs = []
+        self.recent = deque(maxlen=40)
+        self.reads = deque(maxlen=6)
+        self.asked = {}
+        self._moves = [getattr(self, name) for name in _WEIGHTS]
+        self._weights = list(_WEIGHTS.values())
+
+    def move(self):
+        self.turns += 1
+        self.pick.choices(self._moves, self._weights)[0]()
+
+    def hear(self, request, reply):
+        """Called once for each call whose reply arrives."""
+        if reply["status"] == "started":
+            self.jobs.append((_caller_of(request), reply))
+        if reply["id"] and reply["status"] in ("granted", "pending", "unknown", "done", "lost"):
+            executor = {"agent": reply["executor"]} if "executor" in reply else None
+            self.recent.append((executor or _caller_of(request), reply["id"]))
+
+    def _chance(self, share):
+        return self.pick.random() < share
+
+    def _current(self, kind, every=60, among=3):
+        """A few resources are busy at a time, and then the work moves on."""
+        return f"{kind}{self.turns // every + self.pick.randrange(among)}"
+
+    def _ask(self, op, caller=None, **fields):
+        pick = self.pick
+        request = {"op": op, **(caller or pick.choice(_CALLERS)), **fields}
+        if self._chance(0.06):
+            request["params"] = {"risk": pick.choice([1, 9, 9, "high"])}
+        if self._chance(0.5):
+            request["observation"] = {"source": "erp", "sequence_number": pick.randrange(3)}
+        if self._chance(0.03):
+            request["dry_run"] = True
+        if "key" in request:
+            name = f"{request.get('agent') or request['person']}:{request['key']}"
+            # Most who use a key again mean a retry.
+            if name in self.asked and self._chance(0.7):
+                request = self.asked[name]
+            self.asked[name] = request
+        return self.send(request)
+
+    def _amount(self):
+        return self.pick.choice(["40", "40", "99.99", "180.50", "300", "450"])
+
+    def act(self):
+        pick, caller = self.pick, None
+        action, resource = pick.choice(_ACTIONS), self._current("invoice:", 30)
+        fields = {"ttl": pick.choice(_TTLS), "begin": self._chance(0.4)}
+        if action in ("pay", "charge", "tip"):
+            payee = pick.choice(["v-7"] * 18 + [BLOCKED_PAYEE, None])
+            fields.update(account=pick.choice(["main", "card"]), amount=self._amount(), payee=payee)
+            caller = pick.choice(EVERYONE[:2]) if self._chance(0.7) else None
+        if action == "remind":
+            fields["channel"] = pick.choice(["phone", "chat", "email"])
+        key = f"{resource}/{pick.randrange(4)}"
+        self._ask("act", caller, key=key, action=action, resource=resource, **fields)
+
+    def meter(self):
+        fields = {"account": "meter", "amount": self._amount(), "begin": True}
+        self._ask("act", key=self._current("call", 10), action="ask", **fields)
+
+    def defer(self):
+        resource = self._current("invoice:", 30)
+        key = f"{resource}/{self.pick.randrange(3, 5)}"
+        self._ask("defer", key=key, resource=resource, ttl=self.pick.choice(_TTLS))
+
+    def propose(self):
+        topic, choice = self.pick.choice(_TOPICS), self.pick.choice(["rest", "rpc", "files"])
+        fields = {"topic": topic, "choice": choice, "concern": "Speed.", "ttl": "1h"}
+        self._ask("propose", key=self._current("view"), begin=self._chance(0.3), **fields)
+
+    def work(self):
+        """A worker gets to a job, perhaps long after its ttl. Some die before or after it."""
+        if not self.jobs:
+            return self.follow_up()
+        caller, started = self.jobs.pop(self.pick.randrange(len(self.jobs)))
+        amount, effect = started.get("amount"), None
+        if amount and self._chance(0.15):
+            amount = str(Decimal(amount) - 1)
+        if self._chance(0.75):
+            effect = self.bank.carry_out(started, amount)
+        if self._chance(0.25):
+            return self._chance(0.7) and self._finish(caller, started, outcome="unknown")
+        return self._report(caller, started, effect)
+
+    def _finish(self, caller, state, **fields):
+        attempt = state["attempt"]
+        return self.send(
+            {"op": "finish", **caller, "id": state["id"], "attempt": attempt, **fields}
+        )
+
+    def _report(self, caller, state, effect):
+        if effect is None:
+            return self._finish(caller, state, outcome="failed")
+        amount = effect["amount"] and str(effect["amount"])
+        return self._finish(caller, state, outcome="done", amount=amount, result=state["id"])
+
+    def reconcile(self, name):
+        state = self.send({"op": "status", **ADMIN, "id": name})
+        if state and state["status"] == "unknown":
+            self._report(ADMIN, state, self.bank.inquire(state["provider_key"]))
+
+    def follow_up(self):
+        if not self.recent:
+            return
+        caller, name = self.pick.choice(self.recent)
+        op = self.pick.choice(["begin"] * 6 + ["renew", "cancel", "status"])
+        if self._chance(0.3 if op == "cancel" else 0.05):
+            caller = self.pick.choice(_CALLERS)
+        self.send({"op": op, **caller, "id": name, "dry_run": self._chance(0.03)})
+
+    def inbox(self, caller=None, most=2):
+        """Returns whether there was anything to answer."""
+        pick = self.pick
+        caller = caller or pick.choice([*EVERYONE, *EVERYONE[:2], *EVERYONE[8:10] * 3])
+        inbox = self.send({"op": "inbox", **caller, "limit": most}) or {}
+        for review in inbox.get("reviews", ()):
+            name = pick.choice(review["requests"])["id"]
+            if review["type"] == "unknown":
+                self.reconcile(name)
+                continue
+            who = pick.choice(_CALLERS) if self._chance(0.1) else caller
+            op = "approve" if self._chance(0.75) else "reject"
+            self.send({"op": op, **who, "id": name, "review": review["id"]})
+        for ready in inbox.get("ready", ()):
+            self.send({"op": "begin", **caller, "id": ready["id"]})
+        return bool(inbox.get("reviews"))
+
+    def claim(self):
+        pick = self.pick
+        names = [*_CLAIMABLE, self._current("invoice:", 30)]
+        self._ask(
+            "claim",
+            instance=pick.choice("ab"),
+            resources=pick.sample(names, pick.choice([1, 1, 2])),
+            ttl=pick.choice(_TTLS[:3]),
+            shared=self._chance(0.2),
+            queue=self._chance(0.4),
+            renew=self._chance(0.05),
+        )
+
+    def release(self):
+        names = [self.pick.choice(_CLAIMABLE)] if self._chance(0.5) else None
+        self._ask("release", instance=self.pick.choice("ab"), resources=names)
+
+    def book(self):
+        day, hour = 1 + self.turns // 150 % 28, self.pick.randrange(8, 18)
+        start, end = (
+            f"2031-03-{day:02}T{each:02}:00:00Z" for each in (hour, hour + self.pick.choice([1, 2]))
+        )
+        moved = self._current("slot", 100) if self._chance(0.3) else None
+        fields = {"resource": f"room:{self.pick.randrange(2)}", "start": start, "end": end}
+        self._ask("book", key=self._current("slot", 100), replaces=moved, **fields)
+
+    def update(self):
+        """Writes from a recent read, which others may have written from too."""
+        if not self.reads or self._chance(0.4):
+            resource = self._current("customer:", 250, 2)
+            read = self.send({"op": "get", "agent": "help-1", "resource": resource, "limit": 1})
+            if read:
+                self.reads.append((resource, read["revision"], read["values"]))
+            return
+        resource, base, old = self.pick.choice(self.reads)
+        fresh = f"value-{self.turns}"
+        changes = {
+            **dict.fromkeys(["name", "phone", "plan", "limit"], fresh),
+            **{name: [*old.get(name, ()), fresh] for name in ("tags", "notes")},
+            **{"visits": old.get("visits", 0) + self.pick.randint(1, 9), "peak": self.turns % 97},
+        }
+        chosen = dict(self.pick.sample(list(changes.items()), self.pick.randint(1, 3)))
+        fields = {"resource": resource, "base": base, "set": chosen, "atomic": self._chance(0.2)}
+        self._ask("update", key=f"edit{self.turns}", **fields)
+
+    def remember(self):
+        pick = self.pick
+        self._ask(
+            "remember",
+            key=self._current("belief", 10),
+            subject=self._current("user", 250, 2),
+            slot=pick.choice(["diet", "languages"]),
+            value=pick.choice("xyz"),
+            as_of=pick.choice([None, f"2029-0{pick.randint(1, 9)}-01T00:00:00Z"]),
+            relayed=self._chance(0.1),
+            retract=self._chance(0.1),
+        )
+
+    def read(self):
+        reads = [
+            {"op": "balance", "account": "main"},
+            {"op": "balance", "account": self.pick.choice(["card", "meter"])},
+            {"op": "claims"},
+            {"op": "bookings", "resource": "room:0"},
+            {"op": "recall", "subject": self._current("user", 250, 2)},
+            {"op": "history", "resource": self._current("invoice:", 30), "limit": 3},
+        ]
+        self.send({**self.pick.choice(_CALLERS), **self.pick.choice(reads)})
+
+    def instruct(self):
+        pick = self.pick
+        self._ask(
+            "instruct",
+            pick.choice([ADMIN, {"agent": "audit"}, {"agent": "temp"}]),
+            key=self._current("halt", 200),
+            to=[pick.choice(["payer-*", "help-*", "cash", "*"])],
+            actions=pick.choice([None, ["pay", "freeze"], ["update", "claim", "book"]]),
+            ttl=pick.choice([None, "5m", "5m", "1h"]),
+        )
+
+    def administer(self):
+        pick = self.pick
+        name = pick.choice(self.recent)[1] if self.recent else "nobody:nothing"
+        owner = pick.choice([None, "treasury", "payer-1"])
+        requests = [
+            {"op": "deposit", "key": self._current("top-up"), "account": "main", "amount": 200},
+            {"op": "assign", "resource": self._current("invoice:", 30), "owner": owner},
+            {"op": "correct", "id": name, "wait": "20m"},
+            {"op": "calibrate", "queue": "leads", "spells": ["1h", "2h"]},
+            {
+                "op": "cancel",
+                "id": f"{pick.choice(['dana', 'audit'])}:{self._current('halt', 200)}",
+            },
+            {"op": "reviewed"},
+        ]
+        if self._chance(0.15) and self.bank.record:
+            self._take_back(pick.choice(self.bank.record[-5:]))
+        else:
+            self.send(
+                {**(pick.choice(_CALLERS) if self._chance(0.2) else ADMIN), **pick.choice(requests)}
+            )
+
+    def _take_back(self, effect):
+        state = self.send({"op": "status", **ADMIN, "id": effect["id"]})
+        if state and state["status"] == "done" and effect["amount"]:
+            effect["returned"] = True
+            self.send({"op": "reverse", **ADMIN, "id": effect["id"], "minutes": 5})
+
+    def answer_everything(self):
+        """Uses only inboxes, never `cancel`. Returns whether there was anything to answer."""
+        while self.jobs:
+            self.work()
+        return sum(self.inbox(caller, most=200) for caller in EVERYONE) > 0
+
+    def lift_instructions(self):
+        for name in self.asked:
+            if ":halt" in name:
+                self.send({"op": "cancel", **ADMIN, "id": name})
+
+    def take_stock(self):
+        """Reads back everything that was written."""
+        for name, request in self.asked.items():
+            # A metered call with no outcome is charged, so it is in no inbox.
+            if request.get("account") == "meter":
+                self.reconcile(name)
+        for effect in self.bank.record:
+            if effect["returned"]:
+                self.send({"op": "reverse", **ADMIN, "id": effect["id"]})
+        for number in range(self.turns // 250 + 2):
+            self.send({"op": "get", **ADMIN, "resource": f"customer:{number}", "limit": 1000})
+            for slot in ("diet", "languages"):
+                self.send({"op": "recall", **ADMIN, "subject": f"user{number}", "slot": slot})
+        for account in ("main", "card", "meter"):
+            self.send({"op": "balance", **ADMIN, "account": account})
+        self.send({"op": "claims", **ADMIN})
+
+
+def _caller_of(request):
+    return {name: request[name] for name in ("agent", "person") if name in request}

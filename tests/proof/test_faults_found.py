@@ -1,0 +1,56 @@
+"""Faults that the simulator and the fuzzers found, each cut down to a few requests."""
+
+import pytest
+
+from rightofway.engine import adoption
+from rightofway.policy import loading
+from support import outcome
+
+POLICY = """
+policy_version: {version}
+changes: [{{version: {version}, date: 2030-01-01, approved_by: dana, reason: A change.}}]
+ladder: [{{id: escalate, queue: approvals}}]
+money: {{accounts: {{{account}: {{currency: USD, writer: {writer}, approval_above: never}}}}}}
+escalation: {{queues: {{approvals: {{timeout: never}}}}}}
+"""
+PAY = {"op": "act", "agent": "ann", "key": "k", "action": "pay", "resource": "invoice:1"}
+
+
+@pytest.fixture
+def asked(new_simulation):
+    """A store in which ann has asked for a payment that only bob may make."""
+    with new_simulation(_policy(1, "bob")) as engine:
+        review = engine.submit({**PAY, "account": "main", "amount": 5})
+        assert outcome(review) == ("pending", "single_writer")
+        yield engine
+
+
+def _policy(version, writer, account="main"):
+    return loading.parse(POLICY.format(version=version, writer=writer, account=account), "p.yaml")
+
+
+def _adopt(engine, policy):
+    adoption.adopt(engine.store, policy.source, "p.yaml", policy)
+
+
+def _approve_from_inbox(engine, **caller):
+    (review,) = engine.submit({"op": "inbox", **caller}).reviews
+    return engine.submit({"op": "approve", **caller, "id": "ann:k", "review": review.id})
+
+
+def test_an_author_that_becomes_the_writer_can_accept_its_own_request(asked):
+    _adopt(asked, _policy(2, "ann"))
+    assert _approve_from_inbox(asked, agent="ann").status == "granted"
+
+
+def test_an_author_that_becomes_the_writer_takes_over_from_the_old_one(asked):
+    assert _approve_from_inbox(asked, agent="bob").executor == "bob"
+    _adopt(asked, _policy(2, "ann"))
+    assert asked.submit({"op": "begin", "agent": "bob", "id": "ann:k"}).status == "granted"
+    assert asked.submit({"op": "begin", "agent": "ann", "id": "ann:k"}).status == "started"
+
+
+def test_a_person_can_end_a_review_whose_account_was_dropped(asked):
+    assert asked.submit({"op": "inbox", "person": "dana"}).reviews == []
+    _adopt(asked, _policy(2, "bob", account="other"))
+    assert outcome(_approve_from_inbox(asked, person="dana")) == ("denied", "out_of_scope")

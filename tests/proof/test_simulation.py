@@ -1,0 +1,44 @@
+"""A short run of the simulator. `python -m proof simulate` is the long one."""
+
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from proof import crashes
+from proof.simulator import RunFailedError, simulate
+from rightofway.protocol.decoding import OPS
+from rightofway.store import open_store
+from rightofway.store.sqlite import SqliteStore
+from support import ROOT
+
+
+def test_promises_hold_through_every_request_and_every_crash():
+    counts = sum((simulate(seed, SqliteStore(None)) for seed in range(3)), Counter())
+    wanted = [
+        *(f"op: {op}" for op in OPS),
+        *(f"crash: {step}" for step in (*crashes.STEPS, "before commit", "after commit")),
+        *("clock back", "clock forward", "policies refused", "repeated", "replies lost"),
+    ]
+    assert [name for name in wanted if not counts[name]] == []
+
+
+def test_promises_hold_on_each_back_end(store):
+    assert simulate(100, open_store(store), moves=300)["effects"] > 0
+
+
+def test_a_seed_gives_the_same_run():
+    first, second = (simulate(7, SqliteStore(None), moves=200) for _ in range(2))
+    assert first == second
+
+
+def test_a_failure_names_its_seed(monkeypatch):
+    monkeypatch.setattr("rightofway.store.log.FORMAT", 2)
+    with pytest.raises(RunFailedError, match=r"(?s)the chain is broken.*--seed 41"):
+        simulate(41, SqliteStore(None), moves=5)
+
+
+def test_the_checker_imports_nothing_that_it_checks():
+    script = "import sys, proof.checker; sys.exit('rightofway' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests").returncode == 0
