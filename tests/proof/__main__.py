@@ -1,5 +1,6 @@
 """The long runs, by hand: `python -m proof --help`, in `tests`."""
 
+import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack
@@ -29,7 +30,8 @@ def _show(counts):
 @click.option("--seed", default=0, help="The first seed.")
 @click.option("--moves", default=1500, help="The length of each seed's run.")
 @click.option("--on", type=click.Choice(["memory", "file", "postgres"]), help="Only this store.")
-def simulate(requests, seed, moves, on):
+@click.option("--keep-going", is_flag=True, help="Go on to the next seed after a failure.")
+def simulate(requests, seed, moves, on, keep_going):
     """Of every 50 seeds, one runs on PostgreSQL, one on a SQLite file and the rest in memory."""
     counts, cluster = Counter(), None
     with ExitStack() as stack:
@@ -41,12 +43,19 @@ def simulate(requests, seed, moves, on):
                     store = open_store(cluster.new_store())
                 else:
                     store = SqliteStore(Path(folder, "store.db") if kind == "file" else None)
-                run = simulator.simulate(each, store, moves)
+                try:
+                    run = simulator.simulate(each, store, moves)
+                except simulator.RunFailedError as error:
+                    if not keep_going:
+                        raise
+                    click.echo(f"On {kind}. {error}", err=True)
+                    run = Counter(failures=1)
             counts.update(run, seeds=1, **{f"requests on {kind}": run["requests"]})
             click.echo(f"seed {each}: {counts['requests']:,} requests", err=True)
             if counts["requests"] >= requests:
                 break
     _show(counts)
+    sys.exit(counts["failures"] > 0)
 
 
 main()

@@ -17,9 +17,22 @@ _CLAIMABLE = [f"file:{path}" for path in _PATHS] + ["task:1", "task:2", "task:3"
 _TTLS = ["20s", "5m", "15m", "3h"]
 _TOPICS = ["db", "db/schema", "db/schema/orders", "api", "ui"]
 _WEIGHTS = {
-    **{"act": 22, "meter": 2, "defer": 3, "propose": 4, "work": 16, "follow_up": 9, "inbox": 9},
-    **{"claim": 9, "release": 3, "book": 5, "update": 6, "remember": 4, "read": 5},
-    **{"instruct": 0.4, "administer": 3},
+    "act": 22,
+    "meter": 2,
+    "defer": 3,
+    "propose": 4,
+    "work": 16,
+    "follow_up": 9,
+    "inbox": 9,
+    "claim": 9,
+    "release": 3,
+    "book": 5,
+    "update": 6,
+    "remember": 4,
+    "read": 5,
+    "instruct": 0.4,
+    "administer": 3,
+    "erase": 0.25,
 }
 
 
@@ -197,7 +210,8 @@ class Crowd:
         changes = {
             **dict.fromkeys(["name", "phone", "plan", "limit"], fresh),
             **{name: [*old.get(name, ()), fresh] for name in ("tags", "notes")},
-            **{"visits": old.get("visits", 0) + self.pick.randint(1, 9), "peak": self.turns % 97},
+            "visits": old.get("visits", 0) + self.pick.randint(1, 9),
+            "peak": self.turns % 97,
         }
         chosen = dict(self.pick.sample(list(changes.items()), self.pick.randint(1, 3)))
         fields = {"resource": resource, "base": base, "set": chosen, "atomic": self._chance(0.2)}
@@ -259,6 +273,14 @@ class Crowd:
             self.send(
                 {**(pick.choice(_CALLERS) if self._chance(0.2) else ADMIN), **pick.choice(requests)}
             )
+
+    def erase(self):
+        targets = [
+            {"resource": f"invoice:{self.turns // 30 - self.pick.randrange(-1, 4)}"},
+            {"resource": self._current("customer:", 250, 2)},
+            {"subject": self._current("user", 250, 2)},
+        ]
+        self.send({"op": "erase", **ADMIN, **self.pick.choices(targets, [5, 1, 1])[0]})
 
     def _take_back(self, effect):
         state = self.send({"op": "status", **ADMIN, "id": effect["id"]})

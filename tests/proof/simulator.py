@@ -1,4 +1,4 @@
-"""One seeded run: a crowd of callers, three engines on one store, and everything that goes wrong."""
+"""One seeded run: a crowd of callers, three engines on one store, and all that goes wrong."""
 
 import json
 import random

@@ -74,7 +74,7 @@ class History:
         self.states = {}
         # A resource, or else an op -> id -> the open requests there.
         self.open = defaultdict(dict)
-        self.owners = {}
+        self.owners, self.erased = {}, set()
         # What a person refused -> the entry in which they first did.
         self.refused = {}
         # Since `begin_window`: the statuses that each request has had, and the calls logged.
@@ -97,6 +97,12 @@ class History:
             self.logged_calls.append(request.get("reason"))
         if entry.type == "assign" and decision["status"] == "ok":
             self.owners[request["resource"]] = request["owner"]
+        if entry.type == "erase" and decision["status"] == "ok":
+            self.erased.add(decision["resource"])
+        if entry.type == "erased":
+            kept = self.states[decision["id"]]
+            require(kept.op == "remember" or kept.status == decision["status"], "erasure decided")
+            return None
         state = self.states.get(decision.get("id"))
         before = state.decision if state else {}
         # A caller who is turned away leaves an entry, but no state.

@@ -1,6 +1,7 @@
 """Claims, bookings, records and memory: nothing is given to two, and no write is lost."""
 
 from collections import defaultdict
+from datetime import datetime
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import combinations
@@ -46,17 +47,19 @@ class Shelves:
     def check(self, move):
         state = move.state
         if state.op == "claim" and state.status == "granted":
-            self._check_claim(state)
+            self._check_claim(state, move.effective)
         elif state.op == "book" and state.is_open:
             self._check_booking(state)
         elif state.op in ("update", "remember"):
             self.writes[state.place or state.request["subject"]][state.id] = state
 
-    def _check_claim(self, state):
+    def _check_claim(self, state, now):
         claim, token = _held(state), state.decision["token"]
         for other in self.history.open["claim"].values():
-            is_double = other.status == "granted" and _clash(claim, _held(other))
-            require(not is_double, "two hold one claim", state, other)
+            if other.status == "granted" and _clash(claim, _held(other)):
+                # Of two deadlines at one instant, either may be logged first.
+                ends = datetime.fromisoformat(other.decision["expires"]).timestamp() * 10**6
+                require(ends <= now, "two hold one claim", state, other)
         for resource in claim["resources"]:
             given = self.tokens[resource]
             highest = max((t for holder, t in given.items() if holder != _holder(claim)), default=0)
@@ -80,6 +83,8 @@ class Shelves:
                 require(is_move and is_waiting, "a slot is booked twice", state, other)
 
     def check_read(self, request, reply):
+        if reply.get("resource") in self.history.erased:
+            return
         if request["op"] == "claims":
             for pair in combinations(reply["claims"], 2):
                 require(not _clash(*pair), "two hold one claim", pair)

@@ -21,13 +21,15 @@ class Replies:
         if call.is_undone or request.get("dry_run") or request["op"] in _READS:
             require(not is_logged, "what did not happen was logged", call)
         is_repeat = call.name in self.carried_out
-        require(not (is_logged and is_repeat), "one call was carried out twice", call)
         if call.name and (is_logged or (reply and reply["status"] != "error")):
             self.carried_out.add(call.name)
         if reply is None:
             return
+        # A denial did nothing, and an erasure may drop the memory of it.
+        is_doubled = is_logged and is_repeat and reply["status"] != "denied"
+        require(not is_doubled, "one call was carried out twice", call)
         if reply["status"] in _REFUSALS:
-            _check_refusal(call)
+            _check_refusal(call, is_erased=reply.get("resource") in history.erased)
         if reply["status"] == "error":
             require(not is_logged, "an error changed something", call)
         elif request.get("dry_run"):
@@ -59,9 +61,9 @@ class Replies:
         require(status in allowed, "a reply differs from the log", call, state)
 
 
-def _check_refusal(call):
+def _check_refusal(call, *, is_erased):
     reply = call.reply
     require(reply["rule"] and reply["message"] and reply["next"], "a refusal is no help", call)
-    if reply["status"] == "lost" and reply["rule"] not in _UNRIVALLED:
+    if reply["status"] == "lost" and reply["rule"] not in _UNRIVALLED and not is_erased:
         require(reply.get("rivals"), "a loser was not told who won", call)
         require(reply.get("writeup"), "a loser has no write-up", call)
