@@ -202,12 +202,13 @@ def _compare(
         elif place == stop:
             result = "incomparable"
         seen = [rank and _seen(rung, f, rank[place]) for f, rank in zip(sides, ranks, strict=True)]
-        rungs.append(RungView(rung.id, _test(rung), seen[0], seen[1], result))
+        rungs.append(RungView(rung.id, test_of(rung), seen[0], seen[1], result))
     version = shown["policy_version"]
     return Comparison(shown["seq"], rival, version, outcome, verdict.rung.id, rungs, own, theirs)
 
 
-def _test(rung: Rung) -> str:
+def test_of(rung: Rung) -> str:
+    """What a rung asks, in a few words."""
     spec = rung.spec
     if spec.order is not None:
         return " > ".join(spec.order)

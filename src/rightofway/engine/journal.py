@@ -75,7 +75,8 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
         body.update(turn.details.get(ticket.id, ()))
         is_displaced = not is_own and ticket.status == "lost"
         kind = own_type if is_own else "displaced" if is_displaced else "changed"
-        subjects = tickets.subjects(ticket)
+        # A link names only its review, and must still be able to say how that ended.
+        subjects = [*tickets.subjects(ticket), *(each["id"] for each in body.get("reviews", ()))]
         bodies.insert(0 if is_own else len(bodies), Note(kind, subjects, body))
     has_own = event.ticket is not None and event.ticket.id in turn.touched
     for note in turn.notes:

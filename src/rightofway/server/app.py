@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from rightofway.api.embedded import RightOfWay
 from rightofway.server import limits, replies, routes
 from rightofway.server.desk import Desk
 from rightofway.server.metrics import Timing
+from rightofway.server.web import routes as web
+from rightofway.server.web.local import HOSTS, Local
 
 
-def create_app(row: RightOfWay, *, rate: int = limits.REQUESTS_PER_SECOND) -> Starlette:
+def create_app(
+    row: RightOfWay, *, rate: int = limits.REQUESTS_PER_SECOND, local: Local | None = None
+) -> Starlette:
     """An application that serves an open store. `rate` is requests a second, for each token.
 
     A route finds the `Desk` with `desk_of(request)`. Work that runs beside the routes is an async
-    context manager in `services`.
+    context manager in `services`. With `local` it serves only the web inbox, to that one person.
     """
     desk = Desk(row.engine, rate)
     services = [desk.running]
@@ -30,13 +36,18 @@ def create_app(row: RightOfWay, *, rate: int = limits.REQUESTS_PER_SECOND) -> St
                 await running.enter_async_context(service())
             yield
 
+    middleware = [Middleware(Timing, desk.metrics)]
+    if local is not None:
+        # Another site can point its own name at this machine, but not send our name with it.
+        middleware.append(Middleware(TrustedHostMiddleware, HOSTS))
     app = Starlette(
-        routes=[*routes.ROUTES],
-        middleware=[Middleware(Timing, desk.metrics)],
+        routes=[*routes.ROUTES, *web.SERVED] if local is None else web.for_one_person(local),
+        middleware=middleware,
         exception_handlers=replies.EXCEPTION_HANDLERS,
         lifespan=lifespan,
     )
     # A redirect would be built from the Host header, and would have no JSON body.
     app.router.redirect_slashes = False
-    app.state.desk = desk
+    app.state.desk, app.state.local = desk, local
+    app.state.long_reads = asyncio.Semaphore(limits.LONG_READS_AT_ONCE)
     return app

@@ -15,6 +15,8 @@ CALLS_AT_ONCE = 256
 WAITS_AT_ONCE = 256
 WAIT_SECONDS = 60
 BODY_SECONDS = 30
+# Of all tokens together: pages that may read much of the log.
+LONG_READS_AT_ONCE = 2
 _BURST_SECONDS = 2
 
 

@@ -1,0 +1,1 @@
+"""The web inbox: pages for people, beside the JSON routes."""

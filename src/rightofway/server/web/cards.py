@@ -1,0 +1,171 @@
+"""A review as the inbox draws it: its sides, their facts, and what each button sends."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from rightofway.audit import standing
+from rightofway.audit.standing import Ending
+from rightofway.books import handoff, reviews, tickets
+from rightofway.books.tickets import Ticket
+from rightofway.engine.pipeline import Engine
+from rightofway.policy.model import Caller
+from rightofway.protocol.decisions import Handoff, Party
+from rightofway.values.plain import digest
+from rightofway.values.times import DAY, MINUTE, format_duration
+
+# Shown elsewhere on the card, or of no use to a reviewer.
+_NOT_FACTS = frozenset(
+    {"op", "agent", "person", "key", "reason", "concern", "begin", "resource", "topic", "choice"}
+    | {"action", "amount", "currency", "subject", "base", "instance", "ttl"}
+)
+_NESTED = ("set", "observation", "params")
+_VERBS = {"defer": "Not now", "book": "Book", "claim": "Claim", "update": "Change it"}
+
+
+class Fact(NamedTuple):
+    name: str
+    value: Any
+    is_disputed: bool
+
+
+class Side(NamedTuple):
+    party: Party
+    # What tells it from the other sides, on a button.
+    label: str
+    wants: str
+    facts: list[Fact]
+
+
+class Card(NamedTuple):
+    review: Handoff
+    kind: str
+    title: str
+    sides: list[Side]
+    # The values that a record has now, and whose they are.
+    stands: list[Fact]
+    standing_by: list[str]
+    standing_concerns: list[str]
+    due: str
+    is_urgent: bool
+    answerers: str
+    may_answer: bool
+    # What an answer is pinned to. A review keeps its id when one of three rivals drops out.
+    seen: str
+    # Changes with anything on the card but `due`.
+    version: str
+
+    @property
+    def id(self) -> str:
+        return self.review.id
+
+
+class Ended(NamedTuple):
+    id: str
+    ending: Ending | None
+
+
+def find(engine: Engine, caller: Caller, review_id: str, now: int) -> Card | Ended:
+    with engine.store.reading() as reader:
+        members = tickets.in_review(reader, review_id)
+    if members:
+        return draw(engine, caller, members, now)
+    return Ended(review_id, standing.ending(engine, review_id))
+
+
+def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Card:
+    policy = engine.policy
+    package, first, review = handoff.package(policy, members), members[0], members[0].review
+    assert review is not None
+    by_id = {ticket.id: ticket for ticket in members}
+    others = [
+        (name, side, value)
+        for name, sides in package.fields.items()
+        for side, value in sides.items()
+        if side not in by_id
+    ]
+    with engine.store.reading() as reader:
+        found = (tickets.find(reader, id) for id in dict.fromkeys(id for _, id, _ in others))
+        writers = [each for each in found if each is not None]
+    asked = [[each.id, each.attempt, each.request] for each in package.requests]
+    seen = digest([package.id, asked, package.fields])
+    may_answer = reviews.may_answer(policy, caller, first)
+    signed = [each.signed for each in package.requests]
+    left = None if review.deadline is None else review.deadline - now
+    return Card(
+        review=package,
+        kind=_kind(package),
+        title=_title(package),
+        sides=[_side(package, each, by_id[each.id or ""]) for each in package.requests],
+        stands=[Fact(name, value, True) for name, _, value in others],
+        standing_by=list(dict.fromkeys(each.author for each in writers)),
+        standing_concerns=[each.request.worry for each in writers if each.request.worry],
+        due=_due(left, is_overdue=review.overdue),
+        is_urgent=review.overdue or (left is not None and left < 10 * MINUTE),
+        answerers=reviews.answerers(policy, first),
+        may_answer=may_answer,
+        seen=seen,
+        version=digest([seen, signed, package.signatures, package.queue, package.then, may_answer]),
+    )
+
+
+def money(amount: str | None, currency: str | None) -> str:
+    return "" if amount is None else f"{Decimal(amount):,f} {currency or ''}".strip()
+
+
+def _kind(package: Handoff) -> str:
+    if package.type == "tie":
+        return "Dispute" if package.requests[0].request["op"] == "propose" else "Conflict"
+    return "Unknown outcome" if package.type == "unknown" else "Approval"
+
+
+def _title(package: Handoff) -> str:
+    party = package.requests[0]
+    named = party.request.get("resources") or [package.resource or party.id]
+    return str(named[0]) + (f" and {len(named) - 1} more" if named[1:] else "")
+
+
+def _side(package: Handoff, party: Party, ticket: Ticket) -> Side:
+    request = party.request
+    flat = {name: value for name, value in request.items() if name not in (*_NOT_FACTS, *_NESTED)}
+    facts = [Fact(name, value, name in package.fields) for name, value in flat.items()]
+    if request["op"] in ("defer", "claim") and "ttl" in request:
+        facts.append(Fact("for", request["ttl"], False))
+    if package.type == "unknown":
+        found_by = {"attempt": party.attempt, "provider key": ticket.decision.provider_key}
+        facts += [Fact(name, value, False) for name, value in found_by.items() if value]
+    for group in _NESTED:
+        for name, value in (request.get(group) or {}).items():
+            # The prefix keeps a param called `payee` from passing for the payee.
+            shown = name if group == "set" else f"{group}.{name}"
+            facts.append(Fact(shown, value, shown in package.fields or group in package.fields))
+    if len(facts) > 1 and request["op"] == "update":
+        facts.sort(key=lambda fact: not fact.is_disputed)
+    is_alone = sum(_author(each) == _author(party) for each in package.requests) == 1
+    return Side(party, _author(party) if is_alone else party.id or "", _wants(party), facts)
+
+
+def _author(party: Party) -> str:
+    return party.agent or party.person or ""
+
+
+def _wants(party: Party) -> str:
+    request = party.request
+    if request["op"] == "propose":
+        return str(request["choice"])
+    if request["op"] == "remember":
+        return "Retract" if request.get("retract") else "Remember"
+    return _VERBS.get(request["op"], party.action or "")
+
+
+def _due(left: int | None, *, is_overdue: bool) -> str:
+    if left is None:
+        return "No deadline"
+    if is_overdue or left <= 0:
+        return "Overdue"
+    if left < MINUTE:
+        return "Under 1m left"
+    unit = 60 * MINUTE if left > DAY else MINUTE
+    spelt = format_duration(left // unit * unit)
+    return f"{spelt.replace('d', 'd ').replace('h', 'h ').strip()} left"

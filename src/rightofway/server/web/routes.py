@@ -1,0 +1,30 @@
+"""Where each page is."""
+
+from __future__ import annotations
+
+from starlette.routing import BaseRoute, Mount, Route
+
+from rightofway.engine import links
+from rightofway.server.web import inbox, local, reading, rendering, visitors
+
+_WITH_FORM = ["GET", "POST"]
+_PAGES = [
+    Route("/", inbox.inbox),
+    Route("/review", inbox.review, methods=_WITH_FORM),
+    Route("/holds", reading.holds),
+    Route("/log", reading.log),
+    Route("/request", reading.one_request),
+    Route("/report", reading.report),
+    Route("/policy", reading.policy),
+    Route("/static/{name}", rendering.asset),
+]
+SERVED: list[BaseRoute] = [
+    *_PAGES,
+    Route("/sign-in", visitors.sign_in, methods=_WITH_FORM),
+    Route("/sign-out", visitors.sign_out, methods=["POST"]),
+    Route(links.PATH + "{signed}", inbox.link, methods=_WITH_FORM),
+]
+
+
+def for_one_person(own: local.Local) -> list[BaseRoute]:
+    return [Mount(own.path, routes=[*_PAGES, Route("/enter", local.enter)])]

@@ -1,0 +1,186 @@
+"""Who is at the browser: signing in and out, and the check that a form came from our own page."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import hmac
+import re
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from rightofway.audit import standing
+from rightofway.engine import signing
+from rightofway.engine.pipeline import Engine, Job
+from rightofway.engine.tokens import Tokens
+from rightofway.policy.model import Caller
+from rightofway.protocol.remote import Token
+from rightofway.server.desk import desk_of
+from rightofway.server.replies import TurnedAway
+from rightofway.server.routes import read_body
+from rightofway.server.web.local import Local
+from rightofway.server.web.rendering import Endpoint, page, redirect, render
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.names import is_loopback
+from rightofway.values.times import DAY, SECOND
+
+SESSION_LENGTH = 7 * DAY
+_PURPOSE = "session"
+_FORM_FIELDS = 16
+# One of our own pages, so that signing in cannot lead to another site.
+_OWN_PAGE = re.compile(r"[a-z]*(\?[A-Za-z0-9_=&%.+*~-]*)?")
+
+
+class Visitor(NamedTuple):
+    caller: Caller
+    # None under `rightofway ui`, and for a link.
+    token: Token | None = None
+    csrf: str = ""
+
+    def job(self, **sent: Any) -> Job:
+        return Job({**sent, "person": self.caller.name}, self.token)
+
+
+def identify(engine: Engine, person: str) -> Caller:
+    """By the policy that is active now. Raises `TurnedAway`."""
+    standing.present(engine)
+    caller = engine.policy.identify(None, person)
+    if caller is None:
+        message = f"The policy's scope.people does not have {person}."
+        raise TurnedAway.because(403, "unknown_caller", message, "Ask an admin to add you.")
+    return caller
+
+
+def signed_in(endpoint: Callable[[Request, Visitor], Awaitable[Response]]) -> Endpoint:
+    @page
+    @functools.wraps(endpoint)
+    async def checked(request: Request) -> Response:
+        visitor, desk = await _visitor(request), desk_of(request)
+        if visitor is None:
+            return _ask_to_sign_in(request)
+        request.state.visitor = visitor
+        key = visitor.token.id if visitor.token else "local"
+        desk.rate.spend(key)
+        with desk.calls.take(key):
+            return await endpoint(request, visitor)
+
+    return checked
+
+
+async def read_form(request: Request, csrf: str | None) -> dict[str, str]:
+    """`csrf` is None only for a link, where the browser adds no credential of its own."""
+    try:
+        body = (await read_body(request)).decode()
+        form = dict(parse_qsl(body, max_num_fields=_FORM_FIELDS, errors="strict"))
+    except ValueError:
+        raise InvalidValueError("That is not one of this site's forms.") from None
+    is_foreign = request.headers.get("sec-fetch-site", "same-origin") not in ("same-origin", "none")
+    sent = form.get("csrf", "").encode()
+    if is_foreign or (csrf is not None and not hmac.compare_digest(sent, csrf.encode())):
+        message = "The form is out of date or came from another site, so nothing was done."
+        raise TurnedAway.because(403, "not_allowed", message, "Reload the page, and try again.")
+    return form
+
+
+@page
+async def sign_in(request: Request) -> Response:
+    # A second cookie ties the form to this browser, so that no other site can sign it in.
+    nonce = request.cookies.get(_cookie_name(request, "form"))
+    if request.method != "POST":
+        return _sign_in_form(request, nonce or secrets.token_hex(16), 200, None)
+    if not nonce:
+        message = "This browser kept no cookie, so it cannot be signed in."
+        cure = "Allow cookies, and use an https:// address unless the server is on this machine."
+        raise TurnedAway.because(403, "not_allowed", message, cure)
+    form, desk = await read_form(request, _csrf(nonce)), desk_of(request)
+    try:
+        token = await desk.authenticate(form.get("token", "").strip())
+    except TurnedAway as refusal:
+        return _sign_in_form(request, nonce, 403, refusal.decision.message)
+    if token.person is None:
+        return _sign_in_form(request, nonce, 403, "That is an agent's token. Only people sign in.")
+
+    def start(engine: Engine) -> str:
+        identify(engine, token.person or "")
+        return signing.sign(engine, _PURPOSE, [token.id], signing.now(engine) + SESSION_LENGTH)
+
+    wanted = request.query_params.get("next", "")
+    response = redirect("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))
+    session = await asyncio.to_thread(start, desk.engine)
+    _set_cookie(request, response, "session", session, SESSION_LENGTH // SECOND)
+    return response
+
+
+@signed_in
+async def sign_out(request: Request, visitor: Visitor) -> Response:
+    await read_form(request, visitor.csrf)
+    response = redirect("./sign-in")
+    _set_cookie(request, response, "session", "", 0)
+    return response
+
+
+async def _visitor(request: Request) -> Visitor | None:
+    local: Local | None = request.app.state.local
+    desk = desk_of(request)
+    if local is not None:
+        if not local.knows(request):
+            return None
+        caller = await desk.look(lambda engine: identify(engine, local.person))
+        return Visitor(caller, None, _csrf(local.secret))
+    cookie = request.cookies.get(_cookie_name(request, "session"))
+    return await desk.look(lambda engine: _resume(engine, cookie)) if cookie else None
+
+
+def _resume(engine: Engine, cookie: str) -> Visitor | None:
+    """The cookie names a token and does not hold it, so it is of no use to the JSON routes."""
+    with suppress(signing.Expired):
+        words = signing.check(engine, _PURPOSE, cookie)
+        token = Tokens(engine).get(words[0]) if words else None
+        if token is not None and token.state == "active" and token.person is not None:
+            return Visitor(identify(engine, token.person), token, _csrf(cookie))
+    return None
+
+
+def _ask_to_sign_in(request: Request) -> Response:
+    if request.app.state.local is not None:
+        message = "This browser is not signed in."
+        raise TurnedAway.because(403, "not_allowed", message, "Run `rightofway ui` again.")
+    name, query = request.url.path.rpartition("/")[2], request.url.query
+    wanted = name + (f"?{query}" if query else "")
+    return redirect("./sign-in" + (f"?{urlencode({'next': wanted})}" if wanted else ""))
+
+
+def _sign_in_form(request: Request, nonce: str, code: int, fault: str | None) -> Response:
+    response = render(request, "sign_in", code, csrf=_csrf(nonce), fault=fault)
+    _set_cookie(request, response, "form", nonce, None)
+    return response
+
+
+def _csrf(cookie: str) -> str:
+    return sha256(f"csrf|{cookie}".encode()).hexdigest()
+
+
+def _is_secure(request: Request) -> bool:
+    """A TLS proxy may not say that it is one, so only loopback is taken to be plain HTTP."""
+    return request.url.scheme == "https" or not is_loopback(request.url.hostname or "")
+
+
+def _cookie_name(request: Request, what: str) -> str:
+    """Cookies ignore ports, so each store has names of its own."""
+    store = sha256(desk_of(request).engine.store_id.encode()).hexdigest()[:8]
+    return f"{'__Host-' * _is_secure(request)}rightofway-{what}-{store}"
+
+
+def _set_cookie(
+    request: Request, response: Response, what: str, value: str, seconds: int | None
+) -> None:
+    # Lax, so that a URL in a chat opens signed in. No GET changes anything.
+    name, secure = _cookie_name(request, what), _is_secure(request)
+    response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")
