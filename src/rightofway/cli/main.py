@@ -16,6 +16,16 @@ from rightofway.values.errors import FileError, RightOfWayError
 
 _COMMANDS = Path(__file__).parent / "commands"
 
+# A command that is in none of these is listed under the last.
+_SECTIONS = {
+    "Start": "demo init simulate submit",
+    "Answer as a person": "inbox ui approve reject resolve cancel instruct correct",
+    "Shared state": "balance with claim claims release book bookings get update memory propose",
+    "Before a policy runs": "check test drill diff signoff policy schema",
+    "After it ran": "log explain history replay report concerns calibrate erase",
+    "Connect and operate": "",
+}
+
 
 class _Commands(click.Group):
     """Imports only the command that is run."""
@@ -29,6 +39,18 @@ class _Commands(click.Group):
         module = cmd_name + "_" * keyword.iskeyword(cmd_name)
         command: click.Command = import_module(f"rightofway.cli.commands.{module}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        unlisted = self.list_commands(ctx)
+        width = max(map(len, unlisted))
+        for title, names in _SECTIONS.items():
+            rows = []
+            for name in names.split() or unlisted.copy():
+                if command := self.get_command(ctx, name):
+                    unlisted.remove(name)
+                    rows.append((name.ljust(width), command.get_short_help_str(100)))
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
