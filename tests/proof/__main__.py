@@ -1,15 +1,16 @@
 """The long runs, by hand: `python -m proof --help`, in `tests`."""
 
+import signal
 import sys
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
 import click
 
-from proof import simulator
+from proof import fuzzers, kills, simulator
 from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support.postgres import Cluster
@@ -17,12 +18,13 @@ from support.postgres import Cluster
 
 @click.group()
 def main():
-    """Each command prints what it counted, and exits with 1 at the first broken promise."""
+    """Each command prints what it counted, and exits with 1 if a promise is broken."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _show(counts):
     for name, number in sorted(counts.items()):
-        print(f"{number:>11,}  {name}", flush=True)
+        click.echo(f"{number:>11,}  {name}")
 
 
 @main.command()
@@ -30,13 +32,15 @@ def _show(counts):
 @click.option("--seed", default=0, help="The first seed.")
 @click.option("--moves", default=1500, help="The length of each seed's run.")
 @click.option("--on", type=click.Choice(["memory", "file", "postgres"]), help="Only this store.")
-@click.option("--keep-going", is_flag=True, help="Go on to the next seed after a failure.")
-def simulate(requests, seed, moves, on, keep_going):
-    """Of every 50 seeds, one runs on PostgreSQL, one on a SQLite file and the rest in memory."""
+def simulate(requests, seed, moves, on):
+    """Runs seed after seed: of each 50, one on PostgreSQL, one on a file and the rest in memory.
+
+    If interrupted, it counts the seeds that have finished.
+    """
     counts, cluster = Counter(), None
-    with ExitStack() as stack:
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         for each in count(seed):
-            kind = on or {0: "postgres", 25: "file"}.get(each % 50, "memory")
+            kind = on or {10: "postgres", 20: "file"}.get(each % 50, "memory")
             with tempfile.TemporaryDirectory() as folder:
                 if kind == "postgres":
                     cluster = cluster or stack.enter_context(Cluster())
@@ -46,16 +50,36 @@ def simulate(requests, seed, moves, on, keep_going):
                 try:
                     run = simulator.simulate(each, store, moves)
                 except simulator.RunFailedError as error:
-                    if not keep_going:
-                        raise
-                    click.echo(f"On {kind}. {error}", err=True)
-                    run = Counter(failures=1)
+                    click.echo(f"{error} --on {kind}", err=True)
+                    run = Counter(failures=1, requests=1)
             counts.update(run, seeds=1, **{f"requests on {kind}": run["requests"]})
-            click.echo(f"seed {each}: {counts['requests']:,} requests", err=True)
+            click.echo(f"Seed {each}: {counts['requests']:,} requests so far.", err=True)
             if counts["requests"] >= requests:
                 break
     _show(counts)
     sys.exit(counts["failures"] > 0)
+
+
+@main.command()
+@click.option("--kills", "number", default=1000)
+@click.option("--store", help="An empty store to use, in place of a temporary SQLite file.")
+@click.option("--postgres", is_flag=True, help="Use a temporary PostgreSQL cluster.")
+def kill(number, store, postgres):
+    """Kills workers with SIGKILL while they pay."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if postgres:
+            store = stack.enter_context(Cluster()).new_store()
+        _show(kills.run(folder, store or folder / "store.db", number))
+
+
+@main.command()
+@click.option("--times", default=25, help="How many times as many seeds as in CI.")
+def fuzz(times):
+    """Feeds spoilt policies, conditions, globs and requests to what reads them."""
+    for fuzzer, seeds in fuzzers.FUZZERS.items():
+        counts = fuzzers.fuzz(fuzzer, range(seeds * times))
+        _show({f"{fuzzer.__name__}: {outcome}": number for outcome, number in counts.items()})
 
 
 main()
