@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from proof import fuzzers, kills, simulator
+from proof import fuzzers, kills, plants, simulator
 from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support.postgres import Cluster
@@ -80,6 +80,20 @@ def fuzz(times):
     for fuzzer, seeds in fuzzers.FUZZERS.items():
         counts = fuzzers.fuzz(fuzzer, range(seeds * times))
         _show({f"{fuzzer.__name__}: {outcome}": number for outcome, number in counts.items()})
+
+
+@main.command()
+@click.argument("words", default="")
+def plant(words):
+    """Plants each bug, or those whose description has WORDS, and runs the tests that cover it."""
+    counts = Counter()
+    for each in plants.PLANTS:
+        if words in each.bug:
+            said = plants.catch(each)
+            click.echo(f"{each.bug}: {'MISSED' if said is None else said}")
+            counts["missed" if said is None else "caught"] += 1
+    _show(counts)
+    sys.exit(counts["missed"] > 0)
 
 
 main()

@@ -11,6 +11,7 @@ import signal
 import time
 import traceback
 from collections import Counter
+from itertools import count
 
 import rightofway
 from proof.checker import chain
@@ -39,7 +40,7 @@ def _work(row, diary, ready, seed):
         return reply
 
     pick = random.Random(seed)
-    while True:
+    for turn in count(-pick.randrange(6)):
         invoice = f"invoice:{os.fstat(diary).st_size // _BYTES_AN_INVOICE + pick.randrange(3)}"
         agent, key = pick.choice(["ann", "bob"]), pick.choice([invoice, f"{seed}/{invoice}"])
         reply = send(op="act", action="pay", resource=invoice, account="main", amount=1, begin=True)
@@ -48,8 +49,8 @@ def _work(row, diary, ready, seed):
             if outcome == "done":
                 note("paid", invoice)
             send(op="finish", outcome=outcome, attempt=reply.attempt)
-        if ready is not None:
-            ready = os.close(ready)
+        if turn == 0:
+            os.close(ready)
 
 
 def _fork(row, diary, seed):
@@ -74,14 +75,14 @@ def _kill(pid, waiting):
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _slaughter(row, diary, kills):
+def _kill_in_turn(row, diary, kills):
     pick, workers = random.Random(0), []
     try:
         for seed in range(kills + WORKERS - 1):
             workers.append(_fork(row, diary, seed))
             if len(workers) == WORKERS:
                 require(select.select([workers[0][1]], [], [], _PATIENCE_SECONDS)[0], "it is stuck")
-                time.sleep(pick.random() * 0.005)
+                time.sleep(pick.random() * 0.01)
                 require(_kill(*workers.pop(0)) == -signal.SIGKILL, "a worker failed by itself")
     finally:
         for worker in workers:
@@ -93,13 +94,19 @@ def run(folder, store, kills):
     (folder / "rightofway.yaml").write_text(POLICY)
     with (folder / "diary").open("ab") as diary:
         with rightofway.open(folder / "rightofway.yaml", store=store) as row:
-            row.submit({"op": "act", "agent": "ann", "key": "w", "action": "warm", "resource": "u:p"})
-            _slaughter(row, diary.fileno(), kills)
+            row.submit(
+                {"op": "act", "agent": "ann", "key": "w", "action": "warm", "resource": "u:p"}
+            )
+            _kill_in_turn(row, diary.fileno(), kills)
     notes = [json.loads(line) for line in (folder / "diary").read_text().splitlines()]
     with rightofway.open(folder / "rightofway.yaml", store=store) as row:
         counts = _check(row, notes)
     last_words = {seed: word for seed, word, *_ in notes if seed < kills}
-    return {"kills": kills, "kills inside a request": Counter(last_words.values())["sent"], **counts}
+    return {
+        "kills": kills,
+        "kills inside a request": Counter(last_words.values())["sent"],
+        **counts,
+    }
 
 
 def _check(row, notes):

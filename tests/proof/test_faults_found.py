@@ -4,6 +4,8 @@ import pytest
 
 from rightofway.engine import adoption
 from rightofway.policy import loading
+from rightofway.policy.conditions import compile_condition
+from rightofway.values.errors import InvalidValueError
 from support import outcome
 
 POLICY = """
@@ -54,3 +56,9 @@ def test_a_person_can_end_a_review_whose_account_was_dropped(asked):
     assert asked.submit({"op": "inbox", "person": "dana"}).reviews == []
     _adopt(asked, _policy(2, "bob", account="other"))
     assert outcome(_approve_from_inbox(asked, person="dana")) == ("denied", "out_of_scope")
+
+
+@pytest.mark.parametrize("literal", ["0x" + "f" * 5000, "1" + "0" * 100, r"'\ud800'", r"'\0'"])
+def test_a_literal_that_no_request_could_hold_is_refused_on_loading(literal):
+    with pytest.raises(InvalidValueError):
+        compile_condition(f"action.params.n == {literal}")

@@ -11,7 +11,7 @@ from typing import Any
 from rightofway.policy.facts import ATTRIBUTES, PARAMS, Facts
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import check_number, is_number, same
+from rightofway.values.plain import check_number, is_number, plain, same
 from rightofway.values.spelling import quote, suggest
 
 Getter = Callable[[Facts], Any]
@@ -253,7 +253,7 @@ class _Compiler:
                 except ArithmeticError:
                     raise self._not_allowed(node) from None
             case ast.Constant(value=str() | int() | None as value):
-                return value
+                return plain(value)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 if is_number(number := self._literal(operand)):
                     return Decimal(number).copy_negate()

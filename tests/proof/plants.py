@@ -1,0 +1,187 @@
+"""Real bugs, planted one at a time in a scratch copy, to show that the tests catch each."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from support import ROOT
+
+SIMULATION = (
+    "tests/proof/test_simulation.py::test_promises_hold_through_every_request_and_every_crash"
+)
+CASES = "tests/test_cases.py"
+
+
+class Plant(NamedTuple):
+    bug: str
+    file: str
+    right: str
+    wrong: str
+    caught_by: str = SIMULATION
+
+    def applied_to(self, root):
+        """The file's text with the bug in it."""
+        text = (root / "src" / "rightofway" / self.file).read_text()
+        assert text.count(self.right) == 1, f"{self.file} has changed: plant `{self.bug}` anew."
+        return text.replace(self.right, self.wrong)
+
+
+PLANTS = [
+    Plant(
+        "skip the key check",
+        "engine/keys.py",
+        "return not request.repeats",
+        "return False",
+    ),
+    Plant(
+        "release the hold of an unknown outcome",
+        "kinds/acts/lifecycle.py",
+        'turn.move(ticket, "unknown", rule, message, next)',
+        'turn.move(ticket, "unknown", rule, message, next); funds.release(turn, ticket)',
+    ),
+    Plant(
+        "swap two rungs",
+        "policy/ladder.py",
+        "for spec in specs)",
+        "for spec in [specs[0], *specs[2:0:-1], *specs[3:]])",
+    ),
+    Plant(
+        "forget that a resource was paid",
+        "kinds/acts/advancing.py",
+        "done = done_before(contest, ticket)",
+        "done = None",
+    ),
+    Plant(
+        "start beside a rival that has begun",
+        "kinds/acts/advancing.py",
+        "if begun := [",
+        "if begun := False and [",
+    ),
+    Plant(
+        "skip the last check at begin",
+        "kinds/acts/lifecycle.py",
+        "advancing.advance(contest, ticket)\n        return start(",
+        "return start(",
+    ),
+    Plant(
+        "retry an unknown attempt that is not safe to retry",
+        "kinds/acts/lifecycle.py",
+        "if not contest.action(ticket).retry_safe:",
+        "if False:",
+    ),
+    Plant(
+        "give a retry a new provider key",
+        "kinds/acts/lifecycle.py",
+        "{ticket.series}",
+        "{ticket.attempt}",
+    ),
+    Plant(
+        "trust a retry's failure, though the first attempt may have paid",
+        "kinds/acts/lifecycle.py",
+        "and was_retried and",
+        "and False and",
+        CASES,
+    ),
+    Plant(
+        "ignore others' holds",
+        "kinds/acts/advancing.py",
+        "cap.room - cap.held < money.asked",
+        "cap.room < money.asked",
+    ),
+    Plant(
+        "let a timeout approve what cannot be undone",
+        "books/reviews.py",
+        '"proceed" if is_safe else "wait"',
+        '"proceed"',
+    ),
+    Plant(
+        "forget a person's no",
+        "books/reviews.py",
+        "if by.is_person and ticket.request.person is None:",
+        "if False:",
+    ),
+    Plant(
+        "let a rule that cannot be evaluated pass",
+        "policy/conditions.py",
+        'raise RuleError(f"`{text.strip()}` cannot be evaluated, since {error}") from None',
+        "return False",
+    ),
+    Plant(
+        "go on deciding by a replaced policy",
+        "engine/session.py",
+        "raise PolicyReplaced",
+        "pass",
+    ),
+    Plant(
+        "commit when a crash interrupts",
+        "store/sqlite.py",
+        'self.execute("ROLLBACK")',
+        'self.execute("COMMIT")',
+    ),
+    Plant(
+        "carry a repeated call out again",
+        "engine/receipts.py",
+        "if row is None:",
+        "if row is None or request.op == 'release':",
+    ),
+    Plant(
+        "drop a losing value",
+        "kinds/records/merging.py",
+        "record.losses.append(Loss(name, change.value,",
+        "[].append(Loss(name, change.value,",
+    ),
+    Plant(
+        "reuse a fencing token",
+        "kinds/claims/granting.py",
+        "board.highest_token + 1",
+        "max(board.highest_token, 1)",
+    ),
+    Plant(
+        "hide who won",
+        "kinds/acts/advancing.py",
+        "each.as_rival() for each in winners",
+        "each.as_rival() for each in winners[:0]",
+    ),
+    Plant(
+        "acknowledge a commit that is not on disk",
+        "store/sqlite.py",
+        "synchronous=FULL",
+        "synchronous=OFF",
+        "tests/proof/test_kills.py::test_sqlite_syncs_each_commit",
+    ),
+]
+
+
+def catch(plant):
+    """What the first failing test said, or None if all passed."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for name in ("src", "tests"):
+            shutil.copytree(ROOT / name, scratch / name)
+        shutil.copy(ROOT / "pyproject.toml", scratch)
+        (scratch / "src" / "rightofway" / plant.file).write_text(plant.applied_to(ROOT))
+        ran = subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "pytest",
+                "-x",
+                "--tb=line",
+                "-k",
+                "not postgres",
+                plant.caught_by,
+            ],
+            cwd=scratch,
+            env={**os.environ, "PYTHONPATH": str(scratch / "src"), "COLUMNS": "220"},
+            capture_output=True,
+            text=True,
+        )
+    assert ran.returncode in (0, 1), ran.stdout + ran.stderr
+    said = (
+        line.partition(" - ")[2] for line in ran.stdout.splitlines() if line.startswith("FAILED")
+    )
+    return next(said, None)
