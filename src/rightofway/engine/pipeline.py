@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
 from rightofway.books.erasures import ERASED
-from rightofway.engine import adoption, boundary, groups, receipts, tokens
+from rightofway.engine import adoption
 from rightofway.engine.adoption import Active
 from rightofway.engine.session import Overdue, PolicyReplaced, Session
 from rightofway.policy import loading
@@ -23,6 +23,10 @@ from rightofway.protocol.remote import Token
 from rightofway.store import open_store
 from rightofway.store.base import Lock, OutOfOrder, Store
 from rightofway.values.errors import InvalidValueError, StoreError
+
+# What only a server needs is imported where it is used, so that a hook does not pay for it.
+if TYPE_CHECKING:
+    from rightofway.engine import groups
 
 Result = TypeVar("Result")
 
@@ -67,6 +71,8 @@ class Engine:
         Nothing is returned before it is on disk. What one job raises, such as `StoreError`, takes
         the place of its decision, and does not undo the others.
         """
+        from rightofway.engine import groups
+
         prepared = [self._prepare_or_refuse(job) for job in jobs]
         results = iter(groups.commit(self, [each for each in prepared if callable(each)]))
         outcomes: list[groups.Outcome] = []
@@ -110,6 +116,8 @@ class Engine:
     def _prepare(self, job: Job) -> groups.Work:
         """All that needs no transaction. Raises `InvalidValueError` or `Rebuff`."""
         token = job.token
+        if token is not None or job.call is not None:
+            from rightofway.engine import boundary, receipts, tokens
         request = decode_request(job.sent if token is None else boundary.bind(token, job.sent))
         ticket_id = self._ticket_id(request)
         call = None if request.needs == "reader" or request.dry_run else job.call

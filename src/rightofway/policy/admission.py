@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from rightofway.policy import beliefs
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Rank
@@ -46,6 +45,8 @@ def gather_facts(
     `arrived` is when the store got the request, by the store's clock.
     """
     if isinstance(request, Remember):
+        from rightofway.policy import beliefs
+
         return beliefs.facts_of(policy, beliefs.belief_of(request, arrived))
     caller = policy.identify(request.agent, request.person)
     role = caller.role if caller else None
