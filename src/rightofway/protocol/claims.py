@@ -103,12 +103,16 @@ class Release(Request, kw_only=True):
 
 
 class Claims(Request, kw_only=True):
-    """Lists the live claims: all, or those that collide with `resources` or bind `worktree`."""
+    """Lists the live claims: all, or those that collide with `resources` or bind `worktree`.
+
+    With `own`, only the caller's are listed.
+    """
 
     needs = "reader"
 
     resources: list[str] | None = None
     worktree: str | None = None
+    own: bool = False
     limit: int = limits.PAGE
     cursor: int = 0
 

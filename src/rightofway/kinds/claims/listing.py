@@ -26,8 +26,16 @@ def load(reader: Reader, turn: Turn, request: Claims) -> Page:
     waiters = queueing.in_order(policy, rows.waiters(reader))
     if worktree is not None:
         waiters = [each for each in waiters if terms(each).worktree in (None, worktree)]
+    holder = holders.holder_of(request)
+    if request.own:
+        waiters = [each for each in waiters if holders.holder_of(each.request) == holder]
     if request.resources is None:
-        binds, args = ("", ()) if worktree is None else (" AND worktree IN ('', ?)", (worktree,))
+        binds, args = "", list[object]()
+        if worktree is not None:
+            binds, args = " AND worktree IN ('', ?)", [worktree]
+        if request.own:
+            binds += " AND caller = ? AND is_person = ? AND instance = ?"
+            args += holder
         sql = (
             f"SELECT {COLUMNS} FROM holdings WHERE expires > ?{binds} "
             "ORDER BY prefix, resource, caller, is_person, instance, worktree LIMIT ? OFFSET ?"
@@ -39,6 +47,7 @@ def load(reader: Reader, turn: Turn, request: Claims) -> Page:
             h
             for each in request.resources
             for h in holders.colliding(reader, policy, each, turn.now)
+            if h.holder == holder or not request.own
         }
         binding = (h for h in near if worktree is None or h.worktree in ("", worktree))
         found = sorted(binding)[request.cursor : stop + 1]
