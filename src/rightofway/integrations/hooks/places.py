@@ -1,0 +1,73 @@
+"""From a path on disk to the policy that governs it, its worktree and its name."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from rightofway.api import locate
+
+EVERYTHING = "**"
+
+
+class Tree:
+    """One checkout of a project that has a policy."""
+
+    def __init__(self, policy: Path, root: Path, worktree: Path) -> None:
+        self.policy = policy
+        # Claims name files from here.
+        self.root = root
+        self.worktree = str(worktree)
+
+    def name(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    @property
+    def store(self) -> str:
+        return locate.find_store(self.policy)
+
+
+def real(path: str, *, follow: bool = True) -> Path:
+    """A path's one spelling. Without `follow`, a link stands for itself, as it does to `rm`."""
+    folder, name = os.path.split(path)
+    if follow or name in ("", ".", ".."):
+        folder, name = path, ""
+    anchor, *parts = Path(os.path.realpath(folder), name).parts
+    for part in parts:
+        anchor = os.path.join(anchor, _as_on_disk(anchor, part))
+    return Path(anchor)
+
+
+def _as_on_disk(folder: str, name: str) -> str:
+    """Where the file system ignores case, `README.md` and `readme.md` must be one claim."""
+    spellings = {os.path.join(folder, each) for each in (name, name.swapcase())}
+    if len(spellings) == 1 or not all(map(os.path.lexists, spellings)):
+        return name
+    there = os.listdir(folder)
+    alike = (each for each in there if each.casefold() == name.casefold())
+    return name if name in there else next(alike, name)
+
+
+def worktree_of(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
+def tree_of(folder: Path) -> Tree | None:
+    """None if no policy governs the folder, which `real` has spelt."""
+    worktree = worktree_of(folder)
+    if os.environ.get(locate.POLICY_VARIABLE):
+        found = locate.find_policy().absolute()
+        root = _root(folder, real(str(found), follow=False)) or worktree
+    elif (nearest := locate.nearest_policy(folder)) is not None:
+        found, root = nearest, _root(folder, nearest)
+    else:
+        return None
+    return None if root is None else Tree(locate.deciding_policy(found), root, worktree or root)
+
+
+def _root(folder: Path, policy: Path) -> Path | None:
+    """The folder, at or above this one, that has the policy or mirrors the one that has."""
+    for each in (folder, *folder.parents):
+        if policy in (each / policy.name, locate.in_main_worktree(each / policy.name)):
+            return each
+    return None
