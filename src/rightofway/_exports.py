@@ -1,6 +1,6 @@
 """The public names of `rightofway`."""
 
-from rightofway.api.attempts import Attempt, current
+from rightofway.api.attempts import Attempt, DidNotHappen, current
 from rightofway.api.embedded import RightOfWay, open, simulate
 from rightofway.api.handles import Agent, AsyncAgent
 from rightofway.api.leases import Lease
@@ -35,6 +35,7 @@ __all__ = [
     "Attempt",
     "Decision",
     "Denied",
+    "DidNotHappen",
     "InProgress",
     "InvalidRequest",
     "Lease",

@@ -96,6 +96,10 @@ def test_a_retry_safe_action_is_tried_again_with_the_same_provider_key(billing):
 
 
 def _not_found(invoice, amount=100):
+    raise rightofway.DidNotHappen
+
+
+def _turned_away(invoice, amount=100):
     raise DeclinedError
 
 
@@ -116,17 +120,25 @@ def test_reconcile_settles_an_unknown_outcome(billing, reconcile, result, calls)
     assert (len(bank.keys), funds(billing)) == (calls, ("0.00", "100.00"))
 
 
-@pytest.mark.parametrize("reconcile", [lambda invoice: None, _unreachable])
-def test_a_reconcile_that_cannot_tell_settles_nothing(billing, reconcile):
-    pay = guard(billing, reconcile=reconcile)(Bank(TimeoutError()).send)
+def test_a_reconcile_that_cannot_tell_settles_nothing(billing):
+    bank = Bank(TimeoutError())
     with pytest.raises(TimeoutError):
-        pay("1")
-    with pytest.raises(rightofway.OutcomeUnknown):
-        pay("1")
-    assert funds(billing) == ("100.00", "0.00")
+        guard(billing)(bank.send)("1")
+    vague = [lambda _: None, lambda _: False, lambda _: [], lambda _: asyncio.sleep(0)]
+    for reconcile in (*vague, _unreachable, _turned_away):
+        with pytest.raises(rightofway.OutcomeUnknown):
+            guard(billing, reconcile=reconcile)(bank.send)("1")
+    assert (len(bank.keys), funds(billing)) == (1, ("100.00", "0.00"))
 
 
-@pytest.mark.parametrize("result", [object(), float("nan"), "x" * 2_000_000, "a\0b"], ids=type)
+class Undumpable:
+    def model_dump(self):
+        raise RuntimeError("The session is closed.")
+
+
+@pytest.mark.parametrize(
+    "result", [object(), Undumpable(), float("nan"), "x" * 2_000_000, "a\0b"], ids=type
+)
 def test_a_result_that_cannot_be_stored_is_still_a_success(billing, result):
     pay = guard(billing)(lambda invoice, amount: result)
     assert pay("1", 100) is result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Mapping
 from contextvars import ContextVar
 from decimal import Decimal
@@ -23,6 +24,17 @@ _logger = logging.getLogger("rightofway")
 _REPORT_PAUSES_SECONDS = (0.05, 0.5, 2.0)
 
 running: ContextVar[Attempt] = ContextVar("rightofway.attempt")
+
+
+class DidNotHappen(RightOfWayError):  # noqa: N818 - it is a finding, not a fault
+    """Raise it from `reconcile` when the effect did not happen, and no longer can."""
+
+
+def check_failures(fails_on: Failures) -> Failures:
+    kinds = fails_on if isinstance(fails_on, tuple) else (fails_on,)
+    if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
+        raise TypeError("`fails_on` must be an exception class, or a tuple of them.")
+    return fails_on
 
 
 def current() -> Attempt:
@@ -50,6 +62,7 @@ class Attempt:
         self._request = request
         self._amount: Decimal | None = None
         self._beat: Beat | None = None
+        self._pid = os.getpid()
 
     @property
     def amount(self) -> Decimal | None:
@@ -92,11 +105,14 @@ class Attempt:
         if self.decision.rule == "invalid_request" and result is not None:
             _logger.warning("The result of %s is not stored. %s", self.id, self.decision.message)
             yield from self.report("done", amount=self._amount)
-        if self.decision.status == "error":
+        if self.decision.status in ("error", "denied"):
             _logger.warning("%s took effect, but is not settled. %s", self.id, self.decision)
             yield from self.report("unknown", reason=self.decision.message)
 
     def report(self, outcome: str, **fields: Any) -> Plan[None]:
+        if self._pid != os.getpid():
+            # A forked child that leaves the function knows nothing of how its parent fares.
+            return
         if self._beat is not None:
             self._beat.stop()
         fields.update(outcome=outcome, attempt=self.attempt)

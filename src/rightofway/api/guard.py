@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
 
 import msgspec
 
-from rightofway.api.attempts import Attempt, Failures, running
+from rightofway.api.attempts import Attempt, DidNotHappen, Failures, check_failures, running
 from rightofway.api.plans import Call, Identity, Plan, Transport, run, run_async
 from rightofway.api.refusals import refusal
 from rightofway.api.waiting import Span, ask, pauses
@@ -39,8 +39,9 @@ def perform(
     if decision.status == "unknown" and effect.reconcile is not None:
         earlier = Attempt(request, decision)
         try:
-            found = yield from _call(earlier, effect.reconcile)
-        except effect.fails_on:
+            found = yield from _look_up(earlier, effect.reconcile)
+        # Not `fails_on`: a refused connection means that the look-up failed, not the payment.
+        except DidNotHappen:
             yield from earlier.report("failed", reason="`reconcile` found that it did not happen")
             decision = yield from ask(request, patience)
         except Exception as error:
@@ -77,6 +78,15 @@ def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
         running.reset(token)
 
 
+def _look_up(attempt: Attempt, reconcile: Callable[[], Any]) -> Plan[Any]:
+    """None unless it found a result. False, or an empty list of matches, is no proof of one."""
+    found = yield from _call(attempt, reconcile)
+    if inspect.iscoroutine(found):
+        found.close()
+        raise TypeError("`reconcile` can be async only if the guarded function is.")
+    return found or None
+
+
 class Guard:
     """What `Agent.action` returns. `fields` are those of an act, each a value or a template."""
 
@@ -90,12 +100,9 @@ class Guard:
         reconcile: Callable[..., Any] | None,
         wait: Span | None,
     ) -> None:
-        kinds = fails_on if isinstance(fails_on, tuple) else (fails_on,)
-        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
-            raise TypeError("`fails_on` must be an exception class, or a tuple of them.")
         self._transport, self._identity = transport, identity
         self._fields = {name: value for name, value in fields.items() if value is not None}
-        self._fails_on, self._reconcile, self._wait = fails_on, reconcile, wait
+        self._fails_on, self._reconcile, self._wait = check_failures(fails_on), reconcile, wait
 
     def __call__(self, function: Function) -> Function:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):

@@ -51,7 +51,8 @@ class Handle(
         `fails_on` names the exceptions that mean "definitely did not happen". Any other leaves
         the outcome unknown, and later calls raise `OutcomeUnknown` until that is settled.
         `reconcile` can settle it: given the same arguments, it returns the result if the effect
-        happened, raises one of `fails_on` if it did not, and returns None if it cannot tell.
+        happened, and raises `DidNotHappen` if it did not. Any other exception, and a false or
+        empty result, leave the outcome unknown.
         """
         fields = {
             "action": action,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 import time
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from rightofway.values.errors import StoreError
 from rightofway.values.times import SECOND
 
+_logger = logging.getLogger("rightofway")
 # A lease is renewed this many times in its lifetime, so one missed beat does not lose it.
 _BEATS_PER_TTL = 3
 
@@ -58,6 +60,10 @@ class _Pacemaker:
                 try:
                     is_alive = beat not in self._beats or beat.renew()
                 except StoreError:
+                    is_alive = True
+                except Exception:
+                    # This one thread serves every lease in the process.
+                    _logger.exception("A lease could not be renewed.")
                     is_alive = True
                 if not is_alive:
                     self.remove(beat)

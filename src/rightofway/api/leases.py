@@ -209,11 +209,8 @@ class Keeper:
         if self._has_left or (loss := self.loss()) is None:
             return True
         if self._on_lost is not None:
-            try:
-                self._on_lost(loss)
-            except Exception:
-                # The one heartbeat serves every lease in this process.
-                _logger.exception("on_lost raised.")
+            # It may block or exit, and the one heartbeat serves every lease in this process.
+            threading.Thread(target=self._on_lost, args=(loss,), daemon=True).start()
         return False
 
     def renew(self) -> None:

@@ -122,7 +122,12 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
         try:
             if isinstance(step, Send):
                 loop = asyncio.get_running_loop()
-                sending = loop.run_in_executor(None, transport.submit, step.request)
+                try:
+                    sending = loop.run_in_executor(None, transport.submit, step.request)
+                except RuntimeError:
+                    # Executors close when the main thread ends, even with an outcome to store.
+                    value = transport.submit(step.request)
+                    continue
                 while not sending.done():
                     try:
                         await asyncio.wait([sending])

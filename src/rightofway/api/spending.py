@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import Any
 
-from rightofway.api.attempts import Attempt, Failures
+from rightofway.api.attempts import Attempt, Failures, check_failures
 from rightofway.api.plans import Identity, Plan, Transport, run, run_async
 from rightofway.api.refusals import refusal
 from rightofway.api.waiting import Span, ask, pauses
@@ -25,7 +25,7 @@ class Spending:
         wait: Span | None,
     ) -> None:
         self._transport, self._identity, self._fields = transport, identity, fields
-        self._fails_on, self._wait = fails_on, wait
+        self._fails_on, self._wait = check_failures(fails_on), wait
         self._attempt: Attempt | None = None
 
     def _enter(self) -> Plan[Attempt]:

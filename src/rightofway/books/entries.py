@@ -45,6 +45,14 @@ def view(entry: Entry) -> dict[str, Any]:
     return {name: value for name, value in shown.items() if value is not None}
 
 
-def summary(shown: dict[str, Any]) -> dict[str, Any]:
+def for_agent(shown: dict[str, Any], agent: str) -> dict[str, Any]:
+    """Even an entry about its own request can hold what a rival or a reviewer sent."""
+    if shown.get("agent") != agent:
+        return _summary(shown)
+    others = ("against",) if shown.get("by") == agent else ("against", "request")
+    return {name: value for name, value in shown.items() if name not in others}
+
+
+def _summary(shown: dict[str, Any]) -> dict[str, Any]:
     """Who, what, when and by which rule, with none of the request's own values."""
     return {name: shown[name] for name in _SUMMARY if name in shown}

@@ -57,7 +57,10 @@ def guarded(folder: Path, job: Job) -> Callable[[str], str]:
     agent = rightofway.open(folder / "rightofway.yaml", store=folder / "store.db").agent(job.agent)
 
     def ask_the_bank(invoice: str, dollars: int) -> str:
-        return bank.look_up(rightofway.current().provider_key)
+        try:
+            return bank.look_up(rightofway.current().provider_key)
+        except NoSuchPaymentError:
+            raise rightofway.DidNotHappen from None
 
     @agent.action(
         job.action,
@@ -66,7 +69,7 @@ def guarded(folder: Path, job: Job) -> Callable[[str], str]:
         account="operating",
         amount="{dollars}",
         reason=job.reason,
-        fails_on=NoSuchPaymentError,
+        fails_on=(),
         reconcile=ask_the_bank if job.reconciles else None,
         ttl=job.ttl,
         wait="60s",

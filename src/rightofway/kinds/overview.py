@@ -46,9 +46,7 @@ def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
     assert isinstance(request, History)
     shown = [entries.view(entry) for entry in state[: request.limit]]
     if not caller.is_person:
-        shown = [
-            each if each.get("agent") == caller.name else entries.summary(each) for each in shown
-        ]
+        shown = [entries.for_agent(each, caller.name) for each in shown]
     cursor = shown[-1]["seq"] if len(state) > request.limit else None
     return ok(
         f"{len(shown)} entries about {request.resource}.",

@@ -163,13 +163,14 @@ def _simpler(value: object) -> object:
         return Decimal(repr(float(value)))
     if isinstance(value, timedelta):
         return str(parse_duration(value))
-    if isinstance(value, Mapping):
-        return dict(value)
     try:
+        if isinstance(value, Mapping):
+            return dict(value)
         return msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_encode_other)
     except RecursionError:
         _too_deep()
-    except TypeError:
+    # This runs the value's own code, which may raise anything.
+    except Exception:
         raise InvalidValueError(
             f"A value of type {type(value).__name__} cannot be stored as JSON. "
             "Use text, numbers, lists, mappings or dataclasses."
