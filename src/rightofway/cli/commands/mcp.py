@@ -1,0 +1,67 @@
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from rightofway.api import locate
+from rightofway.cli import options, output
+from rightofway.values.errors import RightOfWayError
+
+
+@click.command("mcp")
+@click.option("--agent", required=True, metavar="NAME", help="The agent that the model speaks as.")
+@click.option("--channel", metavar="NAME", help="The channel that its requests come over.")
+@click.option("--instance", metavar="NAME", help="Who holds its claims. Default: this connection.")
+@click.option("--wrap", is_flag=True, help="Guard the tools of the MCP server that COMMAND starts.")
+@click.option(
+    "--map",
+    "map_path",
+    metavar="FILE",
+    help="What each wrapped tool does. Default: rightofway-mcp.yaml beside the policy.",
+)
+@click.argument("server", nargs=-1, metavar="[-- COMMAND...]")
+@options.places
+@options.as_json
+def command(
+    agent: str,
+    channel: str | None,
+    instance: str | None,
+    wrap: bool,
+    map_path: str | None,
+    server: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Be an MCP server over stdio: with requests as tools, or in front of another server."""
+    if wrap != bool(server) or (map_path and not wrap):
+        raise click.UsageError("To guard a server, write: --wrap [--map FILE] -- COMMAND...")
+    row = options.open_store()
+    admitted = row.agent(agent, instance=instance, channel=channel).submit({"op": "inbox"})
+    if admitted.refused:
+        raise RightOfWayError(f"{admitted.message} Check --agent, --channel and --instance.")
+    mapping = None
+    if wrap:
+        from rightofway.integrations.mcp.mapping import FILE_NAME, ToolMapping
+
+        usual = locate.deciding_policy(options.policy_path()).with_name(FILE_NAME)
+        if map_path is None and not usual.exists():
+            raise RightOfWayError(
+                f"There is no {usual}. List the server's tools there, under `reads` and `tools`, "
+                "or name another file with --map."
+            )
+        mapping = ToolMapping(Path(map_path or usual), row.engine.policy)
+    try:
+        import anyio
+
+        from rightofway.integrations.mcp import stdio
+    except ModuleNotFoundError as error:
+        raise RightOfWayError(
+            f"MCP needs {error.name}. Run: pip install 'rightofway[mcp]'"
+        ) from None
+    with suppress(KeyboardInterrupt):
+        if mapping is None:
+            anyio.run(stdio.serve_requests, row, agent, instance, channel)
+        else:
+            caller = (row, agent, instance, channel)
+            anyio.run(stdio.serve_wrapped, *caller, mapping, server, output.warn)

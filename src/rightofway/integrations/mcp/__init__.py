@@ -1,0 +1,1 @@
+"""The Model Context Protocol: requests as tools, and a guard in front of another server."""

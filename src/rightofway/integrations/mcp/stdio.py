@@ -1,0 +1,90 @@
+"""Serving one client over standard input and output, until it hangs up."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+import anyio
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+from rightofway.api.embedded import RightOfWay
+from rightofway.integrations.mcp.mapping import ToolMapping
+from rightofway.integrations.mcp.requests import build_server
+from rightofway.integrations.mcp.upstream import Upstream
+from rightofway.integrations.mcp.wrapper import Wrapper
+from rightofway.policy import targets
+from rightofway.protocol.decisions import Decision, answer
+from rightofway.values.errors import RightOfWayError, StoreError
+from rightofway.values.times import SECOND
+
+_logger = logging.getLogger("rightofway")
+
+
+async def _serve(server: Server[Any]) -> None:
+    async with stdio_server() as (reading, writing):
+        await server.run(reading, writing, server.create_initialization_options())
+
+
+async def serve_requests(
+    row: RightOfWay, name: str, instance: str | None, channel: str | None
+) -> None:
+    """An instance that nobody named can never come back, so its claims end with it."""
+    holder = instance or f"mcp-{os.urandom(8).hex()}"
+    agent = row.agent(name, instance=holder, channel=channel)
+
+    async def submit(request: dict[str, Any]) -> Decision:
+        try:
+            return await agent.aio.submit(request)
+        except StoreError as error:
+            _logger.error("%s", error)
+            cure = "Nothing is granted. Send it again later, with the same key."
+            return answer("error", "store_error", "The store cannot be used just now.", cure)
+
+    try:
+        await _serve(build_server(submit, lambda: row.engine.policy, holder))
+    finally:
+        if instance is None:
+            with suppress(StoreError):
+                agent.release()
+
+
+async def serve_wrapped(
+    row: RightOfWay,
+    name: str,
+    instance: str | None,
+    channel: str | None,
+    mapping: ToolMapping,
+    command: Sequence[str],
+    warn: Callable[[str], None],
+) -> None:
+    """Raises `RightOfWayError` if the server does not start, or the mapping does not fit it."""
+    agent = row.agent(name, instance=instance or f"mcp-{os.urandom(8).hex()}", channel=channel)
+    async with anyio.create_task_group() as tasks:
+        seconds = mapping.spec.timeout / SECOND
+        with closing(Upstream(tasks, command, _environment(row), seconds)) as upstream:
+            try:
+                client = await upstream.reach()
+                schemas = {name: tool.input_schema for name, tool in upstream.tools.items()}
+                for warning in mapping.compare(schemas):
+                    warn(warning)
+            except RightOfWayError as error:
+                # Raised in here, it would come out wrapped in a group.
+                fault = error
+            else:
+                return await _serve(Wrapper(agent, mapping, upstream).server(client))
+    raise fault
+
+
+def _environment(row: RightOfWay) -> dict[str, str]:
+    """All that the server would have had without a wrapper, and none of the wrapper's secrets."""
+    own = {each.variable for each in targets.of_queues(row.engine.policy.queues.values()).values()}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in own and not name.startswith("RIGHTOFWAY_")
+    }

@@ -1,0 +1,72 @@
+"""`/mcp`: requests as MCP tools, for the agent that a token speaks for."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from importlib import import_module
+from typing import Any
+
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from rightofway.engine.pipeline import Job
+from rightofway.protocol.decisions import Decision
+from rightofway.protocol.remote import WRONG_IDENTITY
+from rightofway.server.desk import bearer_of, desk_of
+from rightofway.server.replies import TurnedAway
+from rightofway.server.routes import read_body
+
+_TOOLS = "rightofway.integrations.mcp.requests"
+
+
+class _Endpoint:
+    """Each call stands alone, so any of several servers can take the next."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        desk = desk_of(request)
+        token = await desk.authenticate(bearer_of(request))
+        desk.rate.spend(token.id)
+        if token.agent is None:
+            raise TurnedAway.because(
+                403,
+                WRONG_IDENTITY,
+                "This token is a person's, and a model may not speak as a person.",
+                "Use one from `rightofway token create --agent NAME`.",
+            )
+
+        async def submit(sent: dict[str, Any]) -> Decision:
+            return (await desk.submit([Job(sent, token)]))[0]
+
+        with desk.calls.take(token.id):
+            unread: list[Message] = [{"type": "http.request", "body": await read_body(request)}]
+
+            async def receive_again() -> Message:
+                return unread.pop() if unread else await receive()
+
+            await _load_sdk()
+            from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+            from rightofway.integrations.mcp.requests import build_server
+
+            # No check of Host or Origin is needed: a web page cannot send the token.
+            server = build_server(submit, lambda: desk.engine.policy, None)
+            manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+            async with manager.run():
+                await manager.handle_request(scope, receive_again, send)
+
+
+async def _load_sdk() -> None:
+    """It is slow to import, so that is done on first use, and off the event loop."""
+    if hasattr(sys.modules.get(_TOOLS), "build_server"):
+        return
+    try:
+        await asyncio.to_thread(import_module, _TOOLS)
+    except ModuleNotFoundError:
+        cure = "Whoever runs it should run: pip install 'rightofway[mcp]'"
+        raise TurnedAway.because(501, "not_installed", "This server has no MCP.", cure) from None
+
+
+ROUTE = Route("/mcp", _Endpoint(), methods=["POST"])
