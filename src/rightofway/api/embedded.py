@@ -51,6 +51,8 @@ class RightOfWay:
         return await asyncio.to_thread(self.submit, request)
 
     def close(self) -> None:
+        if self.engine.courier is not None:
+            self.engine.courier.dismiss()
         self.engine.store.close()
 
     def __enter__(self) -> Self:

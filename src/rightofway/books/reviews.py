@@ -13,12 +13,14 @@ from rightofway.books.marks import REFUSED
 from rightofway.books.outbox import Notice, Occasion
 from rightofway.books.tickets import Review, Ticket
 from rightofway.books.turn import Answered, Turn, Verdict, subject_of
+from rightofway.policy import targets
 from rightofway.policy.ladder import Verdict as Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import ReviewRef
 from rightofway.values import names
+from rightofway.values.plain import to_json
 from rightofway.values.spelling import listing
 from rightofway.values.times import DAY, format_time
 
@@ -101,9 +103,13 @@ def reference(review: Review) -> ReviewRef:
     return ReviewRef(id=review.id, queue=review.queue, deadline=deadline, basis=review.basis)
 
 
-def notify(turn: Turn, ticket: Ticket, review: Review, occasion: Occasion) -> None:
-    if turn.policy.queue(review.queue).notify:
-        turn.save(Notice(turn.now, occasion, review.queue, review.id, ticket.id))
+def notify(
+    turn: Turn, ticket: Ticket, review: Review, occasion: Occasion, others: Sequence[Ticket] = ()
+) -> None:
+    """`others` are for a review that is ending, whose requests cannot be found from it later."""
+    for target in targets.of_queues([turn.policy.queue(review.queue)]):
+        ids = to_json([other.id for other in others])
+        turn.save(Notice(turn.now, occasion, review.queue, review.id, ticket.id, ids, target))
 
 
 def may_proceed(policy: Policy, request: Request) -> bool:
@@ -131,7 +137,9 @@ def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> Verdict | N
     assert review is not None and review.deadline is not None
     then = on_timeout(turn.policy, review, members)
     if then in ("expire", "proceed"):
-        notify(turn, members[0], review, "expired" if then == "expire" else "proceeded")
+        notify(
+            turn, members[0], review, "expired" if then == "expire" else "proceeded", members[1:]
+        )
         return "expired" if then == "expire" else "proceed"
     occasion: Occasion = "reminder" if then in ENDINGS else "escalated"
     if occasion == "reminder":

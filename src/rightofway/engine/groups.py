@@ -64,6 +64,7 @@ def _together(engine: Engine, works: Sequence[Work]) -> list[Decision]:
                 for work in works:
                     session = Session(engine, tx)
                     decisions.append(work(session))
+                    outer.notified |= session.notified
                     if session.drafts:
                         tx.append(session.drafts)
             # A back end may queue its writes. They must fail here, where that can be traced.

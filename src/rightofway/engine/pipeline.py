@@ -13,6 +13,7 @@ import msgspec
 from rightofway.books.erasures import ERASED
 from rightofway.engine import adoption
 from rightofway.engine.adoption import Active
+from rightofway.engine.courier import Courier
 from rightofway.engine.session import Overdue, PolicyReplaced, Session
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
@@ -49,6 +50,8 @@ class Engine:
         self.active = active
         # Review ids and provider keys are made from it.
         self.store_id = store.id
+        # With none, notices wait for a sender.
+        self.courier: Courier | None = None
 
     @property
     def policy(self) -> Policy:
@@ -101,6 +104,8 @@ class Engine:
                     result = work(session)
                     if session.drafts:
                         tx.append(session.drafts)
+                if session.notified and (courier := self.courier) is not None:
+                    courier.call(session.policy, session.notified)
                 return result
             except OutOfOrder as needed:
                 locks = needed.locks
@@ -171,7 +176,9 @@ def open_engine(policy: Path, location: str) -> Engine:
     parsed = loading.parse(source, str(policy)) if is_new else None
     store = open_store(location)
     try:
-        return Engine(store, adoption.adopt(store, source, str(policy), parsed))
+        engine = Engine(store, adoption.adopt(store, source, str(policy), parsed))
+        engine.courier = Courier(location)
+        return engine
     except BaseException:
         store.close()
         raise

@@ -6,6 +6,7 @@ from collections import deque
 from typing import TYPE_CHECKING
 
 from rightofway.books import instructions, marks, precedents, reviews, tickets, timeouts
+from rightofway.books.outbox import Notice
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Due, Event, Rechecked, Refresh, Submitted, Turn
 from rightofway.engine import admission, answers, journal, keys, lookahead
@@ -38,6 +39,8 @@ class Session:
         self.now = 0
         self._instructed = True
         self.drafts: list[Draft] = []
+        # The targets that it has left notices for.
+        self.notified: set[str] = set()
 
     def read_clock(self) -> int | None:
         """Comes after the locks. Returns the earliest deadline, if that has passed."""
@@ -188,7 +191,7 @@ class Session:
             decision.policy_version = self.policy.version
         if turn.dry_run:
             return decision
-        journal.save(self.tx, turn)
+        self._save(turn)
         self.drafts += journal.drafts(turn, request, decision)
         again = deque(turn.again)
         while again:
@@ -197,7 +200,7 @@ class Session:
             if ticket is not None and ticket.is_open:
                 later = self._turn(Rechecked(ticket), turn.now)
                 self._step(later, ticket.request.op)
-                journal.save(self.tx, later)
+                self._save(later)
                 self.drafts += journal.drafts(later, None, None)
                 again.extend(later.again)
                 for subject, lessons in later.lessons.items():
@@ -208,6 +211,12 @@ class Session:
         if turn.lessons:
             self.drafts += journal.learn(self.tx, turn)
         return decision
+
+    def _save(self, turn: Turn) -> None:
+        journal.save(self.tx, turn)
+        for change in turn.changes:
+            if isinstance(change, Notice):
+                self.notified.add(change.target)
 
     def log_denial(self, request: Request, decision: Decision) -> None:
         """A write that was refused before it had a ticket still leaves a trace."""

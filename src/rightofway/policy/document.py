@@ -47,7 +47,7 @@ class Document:
     def problem(self, place: Place, message: str) -> Problem:
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
         prefix = f"{printable(path.lstrip('.'))}: " if place else ""
-        return Problem(self.file, self.line(place), prefix + message)
+        return Problem(self.file, self.line(place), _without_urls(prefix + message))
 
     def complain(self, place: Place, message: str) -> None:
         self.problems.append(self.problem(place, message))
@@ -55,6 +55,13 @@ class Document:
     def raise_problems(self, error: type[FileError] = FileError) -> None:
         if self.problems:
             raise error(sorted(self.problems, key=lambda problem: problem.line or 0))
+
+
+def _without_urls(message: str) -> str:
+    """A notice's URL is a secret, and one that is misplaced would be quoted back."""
+    import re
+
+    return re.sub(r"://[^\s']*[^\s':]", "://...", message)
 
 
 def read_text(path: Path) -> str:

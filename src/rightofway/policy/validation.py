@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
+from rightofway.policy import targets
 from rightofway.policy.accounts import decimals_of
 from rightofway.policy.conditions import compile_condition
 from rightofway.policy.document import Document, Place
@@ -285,6 +286,12 @@ class _Checks:
         for name, queue in (escalation.queues or {}).items():
             place = ("escalation", "queues", name)
             self.answerers((*place, "answered_by"), queue.answered_by)
+            for index, target in enumerate(map(targets.parse, queue.notify)):
+                with self.at(*place, "notify", index):
+                    target.check()
+                    if target.person is not None and self.people is not None:
+                        what = "a person in scope.people"
+                        self.defined((*place, "notify", index), target.person, self.people, what)
             if name in ENDINGS:
                 self.complain(place, "`on_timeout` uses this word. Give the queue another name.")
             if queue.timeout == 0:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from rightofway.api.embedded import RightOfWay
-from rightofway.server import limits, replies, routes
+from rightofway.notices.sender import Sender
+from rightofway.server import limits, mcp, notifying, replies, routes
 from rightofway.server.desk import Desk
 from rightofway.server.metrics import Timing
 from rightofway.server.web import routes as web
@@ -19,15 +21,23 @@ from rightofway.server.web.local import HOSTS, Local
 
 
 def create_app(
-    row: RightOfWay, *, rate: int = limits.REQUESTS_PER_SECOND, local: Local | None = None
+    row: RightOfWay,
+    *,
+    rate: int = limits.REQUESTS_PER_SECOND,
+    local: Local | None = None,
+    public_url: str | None = None,
 ) -> Starlette:
     """An application that serves an open store. `rate` is requests a second, for each token.
 
     A route finds the `Desk` with `desk_of(request)`. Work that runs beside the routes is an async
     context manager in `services`. With `local` it serves only the web inbox, to that one person.
+    `public_url` is where people reach it, for the links in notices.
     """
     desk = Desk(row.engine, rate)
-    services = [desk.running]
+    services: list[Callable[[], AbstractAsyncContextManager[None]]] = [
+        desk.running,
+        partial(notifying.sending, Sender(row.engine, public_url)),
+    ]
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
@@ -41,7 +51,9 @@ def create_app(
         # Another site can point its own name at this machine, but not send our name with it.
         middleware.append(Middleware(TrustedHostMiddleware, HOSTS))
     app = Starlette(
-        routes=[*routes.ROUTES, *web.SERVED] if local is None else web.for_one_person(local),
+        routes=[*routes.ROUTES, mcp.ROUTE, *web.SERVED]
+        if local is None
+        else web.for_one_person(local),
         middleware=middleware,
         exception_handlers=replies.EXCEPTION_HANDLERS,
         lifespan=lifespan,

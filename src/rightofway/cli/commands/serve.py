@@ -29,10 +29,22 @@ _PEM = click.Path(exists=True, dir_okay=False)
 )
 @click.option("--tls-cert", type=_PEM, help="Serve HTTPS with this PEM certificate.")
 @click.option("--tls-key", type=_PEM, help="Its private key, if that is in another file.")
+@click.option(
+    "--public-url",
+    metavar="URL",
+    envvar="RIGHTOFWAY_PUBLIC_URL",
+    help="Where people reach it, for links in notices. Default: $RIGHTOFWAY_PUBLIC_URL.",
+)
 @options.places
 @options.as_json
 def command(
-    host: str, port: int, rate: int | None, tls_cert: str | None, tls_key: str | None, as_json: bool
+    host: str,
+    port: int,
+    rate: int | None,
+    tls_cert: str | None,
+    tls_key: str | None,
+    public_url: str | None,
+    as_json: bool,
 ) -> None:
     """Answer requests over HTTP, for callers with a token from `rightofway token create`."""
     try:
@@ -49,7 +61,7 @@ def command(
         raise click.UsageError("--host is empty. Give an address, such as 127.0.0.1.")
 
     row = options.open_store()
-    app = create_app(row, rate=rate or limits.REQUESTS_PER_SECOND)
+    app = create_app(row, rate=rate or limits.REQUESTS_PER_SECOND, public_url=public_url)
     server = Server(app, host, port, certificate=tls_cert, key=tls_key)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     if not (tls_cert or is_loopback(host)):

@@ -1,0 +1,109 @@
+from __future__ import annotations
+
+import os
+import sys
+from base64 import b64encode
+from contextlib import suppress
+
+import click
+
+from rightofway.cli import options, output
+from rightofway.values.spelling import counted, quote, suggest
+
+
+@click.group("notices", invoke_without_command=True)
+@click.option("--all", "finished", is_flag=True, help="Also those sent or skipped this week.")
+@click.option("--limit", type=click.IntRange(1, 100_000), default=200, help="Default: 200.")
+@options.places
+@options.as_json
+def command(finished: bool, limit: int, as_json: bool) -> None:
+    """List the notices that have not gone out, and why."""
+    if click.get_current_context().invoked_subcommand is not None:
+        return
+    from rightofway.engine.addresses import UnusableError
+    from rightofway.notices import deliveries
+    from rightofway.notices.sender import Sender
+
+    sender = Sender(options.open_store().engine)
+    found = deliveries.listed(sender.engine, finished=finished, limit=limit + 1)
+    more, found, known = len(found) > limit, found[-limit:], sender.targets()
+    for notice in found:
+        if notice.state == "waiting" and notice.problem is None:
+            try:
+                with suppress(KeyError):
+                    sender.channel(known[notice.target])
+                notice.problem = None if notice.attempts else "No sender has tried it yet."
+            except UnusableError as why:
+                notice.problem = f"It cannot be sent from here. {why}"
+    if as_json:
+        output.json_line({"notices": found, "more": more})
+    elif not found:
+        output.say("There are no notices." if finished else "No notice is waiting or has failed.")
+    else:
+        rows = (
+            (n.at, n.review, n.occasion, n.target, n.state, n.attempts, n.next_attempt, n.problem)
+            for n in found
+        )
+        output.table(("at", "review", "about", "target", "state", "tries", "next", "why"), rows)
+        if more:
+            output.say(f"These are the latest {limit}. Raise --limit for more.")
+        if any(notice.state in ("waiting", "failed") for notice in found):
+            output.say("`rightofway notices retry` tries them all now.")
+
+
+@command.command()
+@click.argument("queue", required=False)
+@options.places
+@options.as_json
+def test(queue: str | None, as_json: bool) -> None:
+    """Send a test notice to each target of QUEUE, or of every queue."""
+    from rightofway.notices.sender import Sender
+    from rightofway.policy import targets
+
+    sender = Sender(options.open_store().engine)
+    queues = sender.engine.policy.queues
+    if queue is not None and queue not in queues:
+        raise click.UsageError(f"{quote(queue)} is not a queue. {suggest(queue, queues)}")
+    chosen = sender.targets() if queue is None else targets.of_queues([queues[queue]])
+    if not chosen:
+        place = f"escalation.queues.{queue or 'approvals'}.notify"
+        raise click.UsageError(f"There is nobody to notify. Set {place} in the policy.")
+    problems = {label: sender.test(target) for label, target in chosen.items()}
+    for label, problem in problems.items():
+        state = "failed" if problem else "sent"
+        if as_json:
+            output.json_line({"target": label, "state": state, "problem": problem})
+        else:
+            output.say(f"{state:8}{label}  {problem or ''}".rstrip())
+    sys.exit(int(any(problems.values())))
+
+
+@command.command()
+@options.places
+@options.as_json
+def retry(as_json: bool) -> None:
+    """Try every waiting or failed notice now, and give each all its attempts again."""
+    from rightofway.notices import deliveries
+    from rightofway.notices.sender import Sender
+
+    engine = options.open_store().engine
+    count = deliveries.retry(engine)
+    Sender(engine).flush()
+    left = len(deliveries.listed(engine, finished=False, limit=count + 1))
+    if as_json:
+        output.json_line({"retried": count, "unsent": left})
+    else:
+        output.say(f"Retried {counted(count, 'notice')}. Still unsent: {left}.")
+    sys.exit(int(left > 0))
+
+
+@command.command()
+@options.places
+@options.as_json
+def secret(as_json: bool) -> None:
+    """Print a new secret for signing webhooks. It is not stored."""
+    made = "whsec_" + b64encode(os.urandom(33)).decode()
+    if as_json:
+        output.json_line({"secret": made})
+    else:
+        output.say(made)
