@@ -27,6 +27,7 @@ class Ending(NamedTuple):
     resource: str | None
     # What the request was told then.
     message: str
+    next_review: str | None
 
 
 def present(engine: Engine) -> int:
@@ -75,6 +76,7 @@ def ending(engine: Engine, review_id: str) -> Ending | None:
                     shown["id"],
                     shown.get("resource"),
                     shown["decision"]["message"],
+                    shown["decision"].get("review", {}).get("id"),
                 )
     return found
 

@@ -55,6 +55,11 @@ def check(engine: Engine, purpose: str, signed: str) -> list[str] | None:
     return words
 
 
+def forget_key(session: Session) -> None:
+    """Nothing that was signed until now is good any more."""
+    session.tx.run("DELETE FROM signing_keys")
+
+
 def _mac(key: str, purpose: str, body: str) -> str:
     return hmac.new(key.encode(), f"{purpose}|{body}".encode(), "sha256").hexdigest()[:_MAC_CHARS]
 

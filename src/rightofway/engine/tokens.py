@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
+from rightofway.engine import signing
 from rightofway.protocol.decisions import Decision, Rebuff
 from rightofway.protocol.remote import ANY_CHANNEL, BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.store.base import WHOLE_WORLD, Reader, Row
@@ -148,6 +149,16 @@ class Tokens:
 
         return self._engine.transact(work, [WHOLE_WORLD])
 
+    def revoke_links(self, *, by: str | None = None) -> None:
+        """Ends every review link and every browser's sign-in. Tokens go on working."""
+
+        def work(session: Session) -> None:
+            session.read_clock()
+            signing.forget_key(session)
+            _log(session, "links revoked", None, by)
+
+        self._engine.transact(work, [WHOLE_WORLD])
+
 
 def honour(token: Token, work: Work, session: Session) -> Decision:
     """Does the work if the token is good. Otherwise raises `Rebuff`, which rolls it back."""
@@ -190,6 +201,6 @@ def _by_id(reader: Reader, token_id: str) -> Row | None:
     return reader.row(f"{_SELECT} WHERE id = ?", (token_id,)) if is_possible else None
 
 
-def _log(session: Session, event: str, token: Token, by: str | None) -> None:
+def _log(session: Session, event: str, token: Token | None, by: str | None) -> None:
     body = encode({"event": event, "token": token, "by": by})
     session.drafts.append(Draft("token", session.now, session.policy.version, body, [_SUBJECT]))

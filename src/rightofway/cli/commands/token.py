@@ -92,6 +92,18 @@ def expire(token_id: str, after: str, as_json: bool) -> None:
     _report(options.open_store().tokens.expire(token_id, after=after, by=_operator()), as_json)
 
 
+@command.command("revoke-links")
+@options.places
+@options.as_json
+def revoke_links(as_json: bool) -> None:
+    """End every link to a review, and sign every browser out of the web inbox."""
+    options.open_store().tokens.revoke_links(by=_operator())
+    if as_json:
+        output.json_line({"links_revoked": True})
+    else:
+        output.say("Every link is revoked, and every browser is signed out.")
+
+
 def _operator() -> str:
     return os.environ.get("RIGHTOFWAY_PERSON") or getpass.getuser()
 

@@ -15,12 +15,12 @@ from rightofway.protocol.decisions import Handoff, Party
 from rightofway.values.plain import digest
 from rightofway.values.times import DAY, MINUTE, format_duration
 
-# Shown elsewhere on the card, or of no use to a reviewer.
-_NOT_FACTS = frozenset(
-    {"op", "agent", "person", "key", "reason", "concern", "begin", "resource", "topic", "choice"}
-    | {"action", "amount", "currency", "subject", "base", "instance", "ttl"}
-)
 _NESTED = ("set", "observation", "params")
+# Shown elsewhere on the card, or of no use to a reviewer.
+_NOT_TERMS = frozenset(
+    {"op", "agent", "person", "key", "reason", "concern", "begin", "resource", "topic", "choice"}
+    | {"action", "amount", "currency", "subject", "base", "instance", "ttl", *_NESTED}
+)
 _VERBS = {"defer": "Not now", "book": "Book", "claim": "Claim", "update": "Change it"}
 
 
@@ -41,6 +41,7 @@ class Side(NamedTuple):
 class Card(NamedTuple):
     review: Handoff
     kind: str
+    disputed: set[str]
     title: str
     sides: list[Side]
     # The values that a record has now, and whose they are.
@@ -78,6 +79,7 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
     policy = engine.policy
     package, first, review = handoff.package(policy, members), members[0], members[0].review
     assert review is not None
+    disputed = _disputed(package)
     by_id = {ticket.id: ticket for ticket in members}
     others = [
         (name, side, value)
@@ -96,8 +98,9 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
     return Card(
         review=package,
         kind=_kind(package),
+        disputed=disputed,
         title=_title(package),
-        sides=[_side(package, each, by_id[each.id or ""]) for each in package.requests],
+        sides=[_side(package, each, by_id[each.id or ""], disputed) for each in package.requests],
         stands=[Fact(name, value, True) for name, _, value in others],
         standing_by=list(dict.fromkeys(each.author for each in writers)),
         standing_concerns=[each.request.worry for each in writers if each.request.worry],
@@ -114,6 +117,10 @@ def money(amount: str | None, currency: str | None) -> str:
     return "" if amount is None else f"{Decimal(amount):,f} {currency or ''}".strip()
 
 
+def when(time: str) -> str:
+    return f"{time[:10]} {time[11:19]}"
+
+
 def _kind(package: Handoff) -> str:
     if package.type == "tie":
         return "Dispute" if package.requests[0].request["op"] == "propose" else "Conflict"
@@ -126,24 +133,41 @@ def _title(package: Handoff) -> str:
     return str(named[0]) + (f" and {len(named) - 1} more" if named[1:] else "")
 
 
-def _side(package: Handoff, party: Party, ticket: Ticket) -> Side:
+def _side(package: Handoff, party: Party, ticket: Ticket, disputed: set[str]) -> Side:
     request = party.request
-    flat = {name: value for name, value in request.items() if name not in (*_NOT_FACTS, *_NESTED)}
-    facts = [Fact(name, value, name in package.fields) for name, value in flat.items()]
-    if request["op"] in ("defer", "claim") and "ttl" in request:
-        facts.append(Fact("for", request["ttl"], False))
+    facts = [Fact(name, value, name in disputed) for name, value in _terms(request).items()]
     if package.type == "unknown":
         found_by = {"attempt": party.attempt, "provider key": ticket.decision.provider_key}
         facts += [Fact(name, value, False) for name, value in found_by.items() if value]
+    nested = []
     for group in _NESTED:
         for name, value in (request.get(group) or {}).items():
             # The prefix keeps a param called `payee` from passing for the payee.
             shown = name if group == "set" else f"{group}.{name}"
-            facts.append(Fact(shown, value, shown in package.fields or group in package.fields))
-    if len(facts) > 1 and request["op"] == "update":
-        facts.sort(key=lambda fact: not fact.is_disputed)
+            nested.append(Fact(shown, value, shown in disputed or group in disputed))
+    # A long list is folded, and what is in dispute must stay in sight.
+    facts += sorted(nested, key=lambda fact: not fact.is_disputed)
     is_alone = sum(_author(each) == _author(party) for each in package.requests) == 1
     return Side(party, _author(party) if is_alone else party.id or "", _wants(party), facts)
+
+
+def _disputed(package: Handoff) -> set[str]:
+    """Different actions have different fields, and marking them all would point at nothing."""
+    if len({party.action for party in package.requests}) == 1:
+        return set(package.fields)
+    return {name for name, sides in package.fields.items() if None not in sides.values()}
+
+
+def _terms(request: dict[str, Any]) -> dict[str, Any]:
+    terms = {name: value for name, value in request.items() if name not in _NOT_TERMS}
+    for name in terms.keys() & {"start", "end", "as_of"}:
+        if terms[name].endswith("Z"):
+            terms[name] = f"{when(terms[name]).removesuffix(':00')} UTC"
+    if "resources" in terms:
+        terms["resources"] = "\n".join(terms["resources"])
+    if request["op"] in ("defer", "claim") and "ttl" in request:
+        terms["for"] = request["ttl"]
+    return terms
 
 
 def _author(party: Party) -> str:

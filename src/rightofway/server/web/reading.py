@@ -26,6 +26,7 @@ from rightofway.server.web.rendering import render
 from rightofway.server.web.visitors import Visitor, signed_in
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
+from rightofway.values.plain import plain
 
 ROWS_ON_A_PAGE = 200
 ENTRIES_ON_A_PAGE = 50
@@ -77,7 +78,7 @@ async def log(request: Request, visitor: Visitor) -> Response:
     terms: dict[str, Any] = dict(given)
     try:
         for name, text in given.items():
-            names.check_text(name, text)
+            names.check_text(name, plain(text))
             if name in ("since", "until"):
                 terms[name] = search.parse_moment(text)
     except InvalidValueError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Awaitable, Callable
 from hashlib import sha256
 from pathlib import Path
@@ -16,7 +17,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from rightofway.audit.report.page import STYLE as REPORT_STYLE
 from rightofway.protocol.decisions import invalid
 from rightofway.server.replies import TurnedAway, code_of, disguise
-from rightofway.server.web.cards import money
+from rightofway.server.web.cards import money, when
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import to_json
 from rightofway.values.spelling import printable
@@ -24,6 +25,7 @@ from rightofway.values.spelling import printable
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 _HERE = Path(__file__).parent
+_LIKE_JSON = re.compile(r'|true|false|null|-?[0-9.]+([eE][-+]?[0-9]+)?|["\[{].*', re.DOTALL)
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -57,13 +59,9 @@ def _as_text(value: object) -> object:
 
 def _spell(value: object) -> str:
     """JSON, except for text that cannot be taken for a value of another type."""
-    if isinstance(value, str) and value == value.strip() and value[:1].isalpha():
-        return to_json(value) if value in ("true", "false", "null") else value
+    if isinstance(value, str) and value == value.strip() and not _LIKE_JSON.fullmatch(value):
+        return value
     return to_json(value)
-
-
-def _when(time: str | None) -> str:
-    return f"{time[:10]} {time[11:19]}" if time else ""
 
 
 _templates = jinja2.Environment(
@@ -74,7 +72,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(spell=_spell, when=_when, money=money)
+_templates.filters.update(spell=_spell, when=when, money=money)
 
 
 def root_of(request: Request) -> str:

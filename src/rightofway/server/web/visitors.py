@@ -35,7 +35,7 @@ SESSION_LENGTH = 7 * DAY
 _PURPOSE = "session"
 _FORM_FIELDS = 16
 # One of our own pages, so that signing in cannot lead to another site.
-_OWN_PAGE = re.compile(r"[a-z]*(\?[A-Za-z0-9_=&%.+*~-]*)?")
+_OWN_PAGE = re.compile(r"[a-z]*(\?[!-~]*)?")
 
 
 class Visitor(NamedTuple):
@@ -140,7 +140,7 @@ async def _visitor(request: Request) -> Visitor | None:
 
 def _resume(engine: Engine, cookie: str) -> Visitor | None:
     """The cookie names a token and does not hold it, so it is of no use to the JSON routes."""
-    with suppress(signing.Expired):
+    with suppress(signing.Expired, TurnedAway):
         words = signing.check(engine, _PURPOSE, cookie)
         token = Tokens(engine).get(words[0]) if words else None
         if token is not None and token.state == "active" and token.person is not None:

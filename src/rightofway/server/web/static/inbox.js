@@ -10,8 +10,6 @@ const TOAST_MS = 6000;
 const main = document.querySelector("main");
 const list = document.getElementById("cards");
 const toast = document.getElementById("toast");
-// For each locked card, the card as the server has it now.
-const newer = new WeakMap();
 // Grows as an answer is sent and as it returns, so that a poll from before then is ignored.
 let turn = 0;
 let sending = false;
@@ -35,13 +33,21 @@ function rest(within) {
   return () => setTimeout(() => buttons.forEach(mark(-1)), REST_MS);
 }
 
-function swap(card, fresh) {
-  for (const name of ["reason", "amount"]) {
-    const [was, now] = [card, fresh].map((each) => each.querySelector(`[name=${name}]`));
-    if (!was?.value || !now) continue;
-    now.value = was.value;
-    now.closest("details")?.setAttribute("open", "");
+function make(tag, settings) {
+  return Object.assign(document.createElement(tag), settings);
+}
+
+function keepTyping(card, fresh) {
+  for (const was of card.querySelectorAll("textarea, input:not([type=hidden])")) {
+    if (!was.value) continue;
+    const now = fresh.querySelector(`[name=${was.name}]`);
+    if (now) now.value = was.value;
+    else fresh.append(make("blockquote", { textContent: `You wrote: ${was.value}` }));
+    now?.closest("details")?.setAttribute("open", "");
   }
+}
+
+function swap(card, fresh) {
   card.replaceWith(fresh);
   rest(list)();
   fresh.focus();
@@ -50,18 +56,20 @@ function swap(card, fresh) {
 function lock(card, fresh) {
   const outcome = fresh.querySelector(".outcome")?.textContent;
   const text = outcome ?? "This review has changed.";
-  newer.set(card, fresh);
   card.dataset.version = fresh.dataset.version;
   card.querySelector(".news")?.remove();
   card.classList.add("locked");
   for (const button of card.querySelectorAll("button")) button.disabled = true;
 
   // It covers the card's heading, where there was nothing to press.
-  const news = Object.assign(document.createElement("div"), { className: "news" });
-  const words = Object.assign(document.createElement("p"), { textContent: text });
-  const show = Object.assign(document.createElement("button"), { textContent: "Show" });
-  show.onclick = () => show.ariaDisabled || swap(card, newer.get(card));
-  news.append(words, show);
+  const news = make("div", { className: "news" });
+  const show = make("button", { textContent: "Show" });
+  show.onclick = () => {
+    if (show.ariaDisabled) return;
+    keepTyping(card, fresh);
+    swap(card, fresh);
+  };
+  news.append(make("p", { textContent: text }), show);
   card.querySelector("header").append(news);
   rest(news)();
   say(text);
@@ -85,7 +93,7 @@ function update(page) {
       list.append(fresh);
       rest(fresh)();
       say("A new review is at the end of the list.");
-    } else if (card.dataset.version !== fresh.dataset.version) {
+    } else if (![fresh.dataset.version, "ended"].includes(card.dataset.version)) {
       lock(card, fresh);
     }
   }
@@ -132,7 +140,7 @@ async function answer(event) {
     if (fresh) swap(card, fresh);
     const outcome = fresh?.querySelector(".outcome")?.textContent;
     const isRecorded = fresh && reply.ok;
-    say(trouble ?? outcome ?? (isRecorded ? "Your approval is recorded." : "It was not recorded."));
+    say(trouble ?? outcome ?? (isRecorded ? "Your answer is recorded." : "It was not recorded."));
   } catch {
     say("No reply came, so your answer may not be recorded. It is safe to press again.");
   } finally {
