@@ -1,7 +1,6 @@
 """The answer to every request. Times and amounts are text, exactly as they are sent as JSON."""
 
-from __future__ import annotations
-
+# Annotations here are not postponed: msgspec would compile each one in every run of a hook.
 from typing import Any, Literal
 
 import msgspec
