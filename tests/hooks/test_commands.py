@@ -65,6 +65,8 @@ cat <<EOF⏎$(git stash)⏎EOF
 rightofway with port:3000 -- git stash
 rm -rf src
 rm src/*.py
+rm src/{b,a}.py
+mv "$(mktemp)" src/a.py
 mv src/a.py /tmp
 cp docs/guide.md src/a.py
 sed -i.bak -e s/a/b/ src/a.py
@@ -115,12 +117,13 @@ python -c "print(1 > 2)" < src/a.py
 [[ b > src/a.py ]] && (( 2 > 1 ))
 sed -n 1p src/a.py rightofway.yaml
 cp src/a.py /dev/null
-rm -rf build *.pyc "$UNSET_FOLDER/src"
+rm -rf */__pycache__ build *.pyc "$UNSET_FOLDER/src"
 cat rightofway.yaml
 rightofway claims --json
 rightofway --policy . inbox
 rightofway approve --help
 rightofway claim task:1 --agent claude-code --instance two
+rightofway release --agent=claude-code --instance "$CLAUDE_CODE_SESSION_ID"
 rightofway with port:3000 -- npm run approve
 pip show rightofway
 """
@@ -176,7 +179,8 @@ def test_what_is_a_persons_is_refused_with_no_rival(two):
 
 def test_a_write_from_the_shell_claims_its_file(repo, two):
     assert two.run("cd docs && cat > 'new page.md' <<EOF\ntext > not/this\nEOF") is None
-    assert claims(repo) == {"file:docs/new page.md": "two"}
+    assert two.run("cp build/* .") is None
+    assert claims(repo) == {"file:docs/new page.md": "two", "file:out.txt": "two"}
 
 
 def test_commands_past_the_limits_are_refused(two):
@@ -203,7 +207,7 @@ PIECES = [
 def test_any_text_is_read_to_its_end(scripts):
     for script in scripts:
         try:
-            effects = effects_of(script, "/project")
+            effects = effects_of(script, "/project", {})
         except InvalidValueError:
             continue
         assert all(path.startswith("/") and "\0" not in path for path in effects.edits)

@@ -117,6 +117,7 @@ def test_a_hook_that_cannot_start_blocks_a_tool_and_never_a_stop(repo, hooks, on
     status, _, complaint = call(repo, one.editing("src/a.py"))
     assert status == 2 and "rightofway hooks install" in complaint
     assert call(repo, one.payload("Stop"))[0] == 1
+    assert "rightofway hooks install" in commit(repo, "src/a.py", PATH=SYSTEM_PATH).stderr
 
 
 def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypatch):
@@ -141,6 +142,8 @@ def test_only_its_holder_commits_a_held_file(repo, hooks, one, two):
     one.edit("src/a.py")
     refused = commit(repo, "src/a.py")
     assert refused.returncode == 1 and "(one) holds file:src/a.py" in refused.stderr
+    git(repo, "reset")
+    assert "(one) holds" in git(repo, "commit", "-am", "All", check=False).stderr
     two.run("git commit -m Change")
     assert commit(repo, "src/a.py").returncode == 1
     one.run("git commit -m Change")

@@ -9,15 +9,14 @@ from pathlib import Path
 
 from rightofway.integrations.hooks import places, startup
 from rightofway.integrations.hooks.places import Tree
+from rightofway.integrations.hooks.programs import PROGRAMS
 from rightofway.integrations.hooks.wording import Blocked, describe
 from rightofway.values.errors import InvalidValueError
 
 # Where a shell's environment says which conversation runs it.
 _CONVERSATION_VARIABLES = (
     "RIGHTOFWAY_INSTANCE",
-    "CLAUDE_CODE_SESSION_ID",
-    "CODEX_SESSION_ID",
-    "CODEX_THREAD_ID",
+    *filter(None, (program.shell_variable for program in PROGRAMS.values())),
 )
 _NOTE = "rightofway-committer"
 # Long enough for `make test && git commit`.

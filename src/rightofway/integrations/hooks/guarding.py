@@ -24,6 +24,7 @@ class Guard:
         self.call = call
         # Every checkout with a policy that the call has been found to touch.
         self.trees: dict[Path, Tree] = {}
+        self._checkouts: dict[tuple[Path, str], Tree] = {}
         self._desks: dict[Path, Desk] = {}
 
     def homes(self) -> list[Tree]:
@@ -71,7 +72,7 @@ class Guard:
         elif call.tool == SHELL:
             from rightofway.integrations.hooks.commands import effects_of
 
-            return effects_of(call.command, call.command_folder)
+            return effects_of(call.command, call.command_folder, call.variables)
         return effects
 
     def _check_others_files(self, effects: Effects) -> None:
@@ -129,8 +130,7 @@ class Guard:
 
     def _tree(self, folder: Path) -> Tree | None:
         if folder not in self.trees and (found := places.tree_of(folder)) is not None:
-            alike = (each for each in self.trees.values() if vars(each) == vars(found))
-            self.trees[folder] = next(alike, found)
+            self.trees[folder] = self._checkouts.setdefault((found.root, found.worktree), found)
         return self.trees.get(folder)
 
     def _desk(self, tree: Tree) -> Desk:

@@ -162,7 +162,7 @@ def _parse(file: Path, text: str) -> dict[str, Any]:
         return fields
 
     try:
-        settings = json.loads((text.strip() and text) or "{}", object_pairs_hook=unique)
+        settings = json.loads(text if text.strip() else "{}", object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         fault = f"It is not plain JSON, which has no comments or trailing commas: {error.msg}"
         _refuse(file, error.lineno, fault)
@@ -180,7 +180,7 @@ def _refuse(file: Path, line: int | None, fault: str) -> NoReturn:
 
 def check_line() -> str:
     """The line of shell that runs the pre-commit check."""
-    return f"{_invocation(PRE_COMMIT)} || exit 1 # added by: rightofway hooks install\n"
+    return f'{_invocation(PRE_COMMIT)} || {{ [ $? -lt 126 ] || echo "{_CURE}" >&2; exit 1; }}\n'
 
 
 def _git_hook(root: Path) -> tuple[Path, bool]:

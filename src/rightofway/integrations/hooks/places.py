@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 from pathlib import Path
 
 from rightofway.api import locate
@@ -22,9 +23,14 @@ class Tree:
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
-    @property
+    @cached_property
     def store(self) -> str:
         return locate.find_store(self.policy)
+
+    @cached_property
+    def own_files(self) -> list[Path]:
+        """The policy, as it is here and where it really is, and the store."""
+        return [self.root / self.policy.name, self.policy.resolve(), Path(self.store).absolute()]
 
 
 def real(path: str, *, follow: bool = True) -> Path:

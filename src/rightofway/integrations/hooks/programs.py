@@ -19,12 +19,13 @@ class Program:
     """Claude Code's contract, which the others vary."""
 
     name = "claude-code"
-    title = "Claude Code"
     executable = "claude"
     settings = ".claude/settings.json"
     # Hooks follow the agent's `cd`, and this variable stays at the project.
     project_variable: str | None = "CLAUDE_PROJECT_DIR"
     conversation_field = "session_id"
+    # Where its shell finds the conversation's id.
+    shell_variable: str | None = "CLAUDE_CODE_SESSION_ID"
     events = {
         "PreToolUse": BEFORE,
         "Stop": STOP,
@@ -68,9 +69,9 @@ class Program:
 
 class Codex(Program):
     name = executable = "codex"
-    title = "Codex"
     settings = ".codex/hooks.json"
     project_variable = None
+    shell_variable = "CODEX_SESSION_ID"
     events = {"PreToolUse": BEFORE, "Stop": STOP, "SubagentStop": END, "SessionEnd": END}
     tools = {"apply_patch": PATCH, "Bash": SHELL}
     limits = {}
@@ -81,9 +82,8 @@ class Codex(Program):
 
 class Gemini(Program):
     name = executable = "gemini"
-    title = "Gemini CLI"
     settings = ".gemini/settings.json"
-    project_variable = None
+    project_variable = shell_variable = None
     events = {"BeforeTool": BEFORE, "AfterTool": AFTER, "AfterAgent": STOP, "SessionEnd": END}
     tools = {"write_file": EDIT, "replace": EDIT, "run_shell_command": SHELL}
     limits = {BEFORE: {"timeout": 90_000}}
@@ -97,9 +97,8 @@ class Gemini(Program):
 
 class Cursor(Program):
     name = executable = "cursor"
-    title = "Cursor"
     settings = ".cursor/hooks.json"
-    project_variable = None
+    project_variable = shell_variable = None
     conversation_field = "conversation_id"
     events = {"preToolUse": BEFORE, "postToolUse": AFTER, "stop": STOP, "sessionEnd": END}
     tools = {"Write": EDIT, "StrReplace": EDIT, "Delete": EDIT, "Shell": SHELL}
@@ -175,6 +174,12 @@ class Call:
     def command_folder(self) -> str:
         named = self._arguments.get("dir_path") or self._arguments.get("working_directory")
         return os.path.join(self.folders[0], named if isinstance(named, str) else "")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """What the agent's shell most likely has in its environment."""
+        name = self.program.shell_variable
+        return {**os.environ, **({name: self.conversation} if name else {})}
 
     @property
     def _arguments(self) -> dict[str, Any]:

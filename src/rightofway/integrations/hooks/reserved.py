@@ -24,12 +24,7 @@ _AS_AGENT = {"book", "cancel", "instruct", "memory", "propose", "update"}
 
 def check_path(tree: Tree, path: Path, *, with_contents: bool) -> None:
     """`with_contents` is for a path or pattern that goes with all that is below it."""
-    guarded = [tree.policy.resolve(), Path(tree.store).absolute()]
-    if with_contents:
-        guarded.append(tree.root / tree.policy.name)
-        is_hit = any(_reaches(path, each) for each in guarded)
-    else:
-        is_hit = path in guarded
+    is_hit = any(_reaches(path, own) if with_contents else path == own for own in tree.own_files)
     # A second policy further down would take over its folder.
     is_own = path.name.casefold() == POLICY_FILE or _STORE_FOLDER in Path(tree.name(path)).parts
     if is_hit or is_own:

@@ -6,6 +6,7 @@ It runs nothing. Every branch counts as taken, and what only running could tell 
 from __future__ import annotations
 
 import os
+from collections import ChainMap
 from collections.abc import Callable
 
 from rightofway.values.errors import InvalidValueError
@@ -13,7 +14,7 @@ from rightofway.values.errors import InvalidValueError
 UNKNOWN = "\0"
 MOST_CHARS = 1_000_000
 MOST_DEPTH = 32
-# Variables that are made of variables could otherwise double at each step.
+# Of a variable or a folder, which could otherwise grow at each step.
 _LONGEST_VALUE = 4096
 _ENDS_WORD = " \t\r\n;&|()<>"
 _REDIRECTS = ("&>>", "<<<", "<<-", "&>", ">>", ">|", ">&", "<<", "<&", "<>", ">", "<")
@@ -31,7 +32,7 @@ class Command:
 class Scope:
     """What earlier commands leave for later ones. A subshell gets a copy."""
 
-    def __init__(self, folder: str, variables: dict[str, str], depth: int = 0) -> None:
+    def __init__(self, folder: str, variables: ChainMap[str, str], depth: int = 0) -> None:
         if depth > MOST_DEPTH:
             raise InvalidValueError(f"The command nests more than {MOST_DEPTH} deep. Split it up.")
         self.folder = folder
@@ -40,7 +41,7 @@ class Scope:
         self.earlier_folders: list[str] = []
 
     def inner(self) -> Scope:
-        return Scope(self.folder, dict(self.variables), self.depth + 1)
+        return Scope(self.folder, self.variables.new_child(), self.depth + 1)
 
     def value(self, name: str) -> str:
         value = self.folder if name == "PWD" else self.variables.get(name, UNKNOWN)
@@ -236,4 +237,5 @@ class Arguments:
 
 def within(folder: str, *paths: str) -> str:
     """Where changing to each path in turn leads. One that is not known counts as staying put."""
-    return os.path.join(folder, *(path for path in paths if UNKNOWN not in path))
+    joined = os.path.join(folder, *(path for path in paths if UNKNOWN not in path))
+    return joined if len(joined) <= _LONGEST_VALUE else folder
