@@ -21,6 +21,7 @@ Time = str | datetime
 class ClaimOptions(Common, total=False):
     ttl: Span | None
     shared: bool
+    concern: str | None
     worktree: str | None
     parent: str | None
     renew: bool
@@ -63,14 +64,14 @@ class ClaimRequests(Sender[Reply]):
         key: str,
         zone: str | None = None,
         replaces: str | None = None,
+        concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
     ) -> Reply:
         """Takes a slot, from `start` up to `end`. `replaces` is the key of a booking to move."""
         times = {"start": _written(start), "end": _written(end), "zone": zone}
-        return self._send(
-            "book", wait, resource=resource, key=key, replaces=replaces, **times, **common
-        )
+        terms = {"key": key, "replaces": replaces, "concern": concern}
+        return self._send("book", wait, resource=resource, **terms, **times, **common)
 
     def bookings(
         self,

@@ -23,6 +23,7 @@ class MemoryRequests(Sender[Reply]):
         confidence: Decimal | float | None = None,
         relayed: bool = False,
         retract: bool = False,
+        concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
     ) -> Reply:
@@ -43,6 +44,7 @@ class MemoryRequests(Sender[Reply]):
             confidence=confidence,
             relayed=relayed,
             retract=retract,
+            concern=concern,
             **common,
         )
 

@@ -21,13 +21,11 @@ class Contending(Filed, kw_only=True):
     stays_open = True
 
     ttl: Duration = DEFAULT_TTL
-    concern: str | None = None
     urgent: bool = False
 
     def check(self) -> None:
         super().check()
         check_ttl(self.ttl)
-        names.check_text("concern", self.concern)
 
 
 class Beginnable(Contending, kw_only=True):

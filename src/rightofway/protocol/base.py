@@ -130,9 +130,11 @@ class Filed(Request, kw_only=True):
     repeats: ClassVar[bool] = False
 
     key: str | None = None
+    concern: str | None = None
 
     def check(self) -> None:
         super().check()
+        names.check_text("concern", self.concern)
         if self.key is not None:
             names.check_label("key", self.key)
         elif self.needs_key:

@@ -49,7 +49,6 @@ class Update(Filed, kw_only=True):
     base: int
     set: dict[str, Any]
     atomic: bool = False
-    concern: str | None = None
 
     @property
     def targets(self) -> tuple[str, ...]:
@@ -61,7 +60,6 @@ class Update(Filed, kw_only=True):
     def check(self) -> None:
         super().check()
         names.check_resource("resource", self.resource)
-        names.check_text("concern", self.concern)
         _check_revision("base", self.base)
         if len(self.set) > RECORD_FIELDS:
             raise InvalidValueError(

@@ -156,15 +156,14 @@ def _take_over(board: Board, ticket: Ticket, met: Meeting, beaten: Mapping[Holdi
         message = f"{taker} took over {holding.resource}, by {rule}."
         board.drop([holding], Ending("lost", rule, message))
         loser = board.tickets[holding.ticket]
+        concern = loser.request.worry or holding.reason
         turn.move(
             loser,
             "lost",
             rule,
             message,
             "Stop working on it now. Claim it again once it is released.",
-            writeup=Writeup(
-                decision=message, rule=rule, concern=holding.reason, owner=taker.caller
-            ),
+            writeup=Writeup(decision=message, rule=rule, concern=concern, owner=taker.caller),
         )
     message = f"{taker}, its subagent, took over {_names([h.resource for h in met.inherited])}."
     board.drop(met.inherited, Ending("cancelled", "handed_over", message))
