@@ -14,8 +14,8 @@ def events(team, id):
     return [(e["event"], s["effective"]) for s in team.entries(id=id) for e in s.get("reviews", ())]
 
 
-def test_exceptions_other_agents_people_and_the_instructor_go_on(team):
-    team.instruct(who="lead", to=["w*", "lead", "dana"], **{"except": ["health"]})
+def test_exceptions_other_agents_and_people_go_on(team):
+    team.instruct(who="lead", to=["w*", "dana"], **{"except": ["health"]})
     assert outcome(team.act("a")) == HELD
     assert team.act("b", "health").status == "granted"
     assert [team.act(who, who=who).status for who in ("dba", "lead", "dana")] == ["granted"] * 3

@@ -47,7 +47,7 @@ class Instruct(Filed, kw_only=True):
         check_ttl(self.ttl)
 
     def addresses(self, agent: str) -> bool:
-        return agent != self.agent and names.first_match(agent, self.to) is not None
+        return names.first_match(agent, self.to) is not None
 
     def holds(self, request: Request) -> bool:
         """Whether the request's action is one of those that must wait."""
