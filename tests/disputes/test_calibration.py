@@ -133,8 +133,13 @@ def test_unanswered_reviews_count_even_while_they_stay_open(new_team, then, hour
     for n in range(3):
         team.act(f"slow{n}", "ask")
     team.wait("30h")
-    answer_within(team, "1m", 17)
+    answer_within(team, "1m", 20)
     assert learnt(team, "queue:approvals") == (hours, "p95")
+
+
+def test_a_percentile_needs_twenty_answers(team):
+    load(team, [(60, True)] * 19 + [(8 * HOUR, False)])
+    assert learnt(team, "instructor:dana") == (8, "default")
 
 
 def test_a_late_answer_counts_once(new_team):

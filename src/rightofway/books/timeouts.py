@@ -143,8 +143,8 @@ def percentile_95(waits: Iterable[tuple[int, bool]]) -> int:
 def relearn(reader: Reader, subject: str) -> Learnt:
     """The percentile of the subject's latest waits, if there are enough."""
     waits = latest_waits(reader, subject)
-    # A withdrawn review is a wait at least that long, but twenty of them prove nothing.
-    if sum(ending != "withdrawn" for _, ending in waits) < FEWEST_SAMPLES:
+    # Any other review is a wait at least that long, but twenty of them say nothing of answers.
+    if sum(ending == "answered" for _, ending in waits) < FEWEST_SAMPLES:
         return Learnt(subject, Threshold(0, "p95", 0))
     length = percentile_95((length, ending == "answered") for length, ending in waits)
     return Learnt(subject, Threshold(length, "p95", len(waits)))

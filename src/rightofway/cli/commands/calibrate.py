@@ -147,4 +147,4 @@ def _show(found: list[Calibration]) -> None:
         if not each.in_use:
             output.say(f"{each.subject} is not in use: the policy gives it a fixed timeout.")
         elif each.basis in ("default", "work_spells") and each.waits:
-            output.say(f"{each.subject} needs {FEWEST_SAMPLES} waits for a percentile.")
+            output.say(f"{each.subject} needs {FEWEST_SAMPLES} answers for a percentile.")
