@@ -54,6 +54,8 @@ def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
 def _options(review: Review, members: Sequence[Ticket]) -> list[Option]:
     if review.type == "tie" and len(members) > 1:
         return writeups.tie_options([member.request for member in members])
+    if review.type == "tie":
+        return writeups.replacement_options(members[0].request)
     if review.type == "unknown":
         return []
     return writeups.gate_options(members[0].request, review.rule)

@@ -63,6 +63,14 @@ def tie_options(sides: Sequence[Request]) -> list[Option]:
     ]
 
 
+def replacement_options(request: Request) -> list[Option]:
+    """For an update that is tied with the value that stands."""
+    return [
+        Option(text=f"approve {describe(request)}", cost="the earlier value goes to the shadow"),
+        Option(text=f"reject {describe(request)}", cost=_cost([request])),
+    ]
+
+
 def gate_options(request: Request, rule: str) -> list[Option]:
     return [
         Option(text=f"approve {describe(request)}", cost=f"it goes past the check `{rule}`"),

@@ -34,7 +34,7 @@ def follow_up(contest: Contest, event: Submitted, ticket: Ticket) -> Decision | 
     if not isinstance(ticket.request, Contending) or (
         is_deferral(ticket) and not isinstance(request, Renew)
     ):
-        raise _wrong_state(ticket, f"is a `{ticket.request.op}`, which has no `{request.op}`")
+        raise _wrong_state(ticket, f"came from `{ticket.request.op}`, which has no `{request.op}`")
     if isinstance(request, Reverse):
         return _reverse(contest.turn, ticket, request)
     is_executor = reviews.is_caller(caller, ticket, ticket.executor)

@@ -201,9 +201,16 @@ def withdraw(record: Record, edit: Edit) -> None:
 def end(record: Record, edit: Edit, status: Status, rule: str, *, is_refused: bool = False) -> None:
     """Shadows all of its open fields. `settle` must follow."""
     for change in list(edit.changes.values()):
-        rival = change.wait.rival if change.wait and status == "rejected" else None
-        _lose(record, edit, change, Outcome(status, rule, rival), is_refused=is_refused)
+        outcome = Outcome(status, rule)
+        if change.wait and status == "rejected":
+            outcome = _rejection(change, rule, change.wait.rival, by_person=is_refused)
+        _lose(record, edit, change, outcome, is_refused=is_refused)
     withdraw(record, edit)
+
+
+def _rejection(change: Change, rule: str, rival: Writer | None, *, by_person: bool) -> Outcome:
+    """A person's no gates the value from then on. An agent's, in a tie, is a defeat that lasts."""
+    return Outcome("rejected", rule, rival, is_lasting=change.is_tied and not by_person)
 
 
 def reject_rivals(record: Record, winner: Edit, name: str, rule: str, *, by_person: bool) -> None:
@@ -212,7 +219,7 @@ def reject_rivals(record: Record, winner: Edit, name: str, rule: str, *, by_pers
     for edit in record.tied(name):
         change = edit.changes[name]
         if edit is not winner and not same(change.value, chosen):
-            outcome = Outcome("rejected", rule, winner.writer)
+            outcome = _rejection(change, rule, winner.writer, by_person=by_person)
             _lose(record, edit, change, outcome, is_refused=by_person)
             if edit.request.atomic:
                 end(record, edit, "lost", ATOMIC)
