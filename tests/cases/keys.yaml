@@ -1,0 +1,127 @@
+policy: policies/office.yaml
+cases:
+  - name: what is not payload may differ on a replay, and a key belongs to one caller
+    steps:
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", params: {n: 400, f: true}, expect: {id: "a:k", status: granted, rule: unopposed, replayed: false, policy_version: 1, expires: "2030-01-01T00:15:00Z"}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", params: {f: true, n: 400.00}, instance: z, reason: x, concern: y, ttl: 1h, urgent: true, observation: {source: s, sequence_number: 1}, expect: {status: granted, replayed: true, expires: "2030-01-01T00:15:00Z"}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", params: {n: 400, f: 1}, expect: {status: error, rule: key_reused}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", params: {n: 400, f: true}, channel: desk, expect: {rule: key_reused}}
+      - {op: defer, agent: a, key: k, resource: "bill:1", expect: {rule: key_reused}}
+      - {op: act, agent: b, key: k, action: hold, resource: "bill:2", expect: {id: "b:k", status: granted}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", params: {n: 400, f: true}, begin: true, expect: {status: started, attempt: 1}}
+      - {op: status, agent: b, id: "a:k", expect: {status: running}}
+      - {op: status, agent: b, key: none, expect: {status: error, rule: not_found}}
+  - name: a cancelled key keeps its answer, and takes another payload
+    steps:
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1"}
+      - {op: cancel, agent: b, id: "a:k", expect: {status: denied, rule: not_allowed}}
+      - {op: cancel, person: sam, id: "a:k", expect: {status: denied, rule: not_allowed}}
+      - {op: cancel, agent: a, key: k, expect: {status: cancelled}}
+      - {op: cancel, agent: a, key: k, expect: {status: cancelled, replayed: true}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", expect: {status: cancelled, replayed: true}}
+      - {op: act, agent: a, key: new, action: hold, resource: "bill:1", expect: {status: granted}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:2", expect: {status: granted, replayed: false}}
+  - name: a key that was granted and never begun takes no other payload until it is cancelled
+    steps:
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", ttl: 1m}
+      - {after: 1m, op: status, agent: a, key: k, expect: {status: expired, rule: timeout}}
+      - {op: act, agent: a, key: k, action: drop, resource: "bill:1", expect: {rule: key_reused}}
+      - {op: defer, agent: boss, key: d, resource: "bill:1"}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", expect: {status: lost, replayed: false}}
+      - {op: act, agent: a, key: k, action: drop, resource: "bill:2", expect: {rule: key_reused}}
+      - {op: cancel, agent: a, key: k, expect: {status: cancelled}}
+      - {op: act, agent: a, key: k, action: drop, resource: "bill:2", expect: {status: granted}}
+  - name: a key that lost, was denied or failed takes another payload, and its attempts keep counting
+    steps:
+      - {op: defer, agent: boss, key: d, resource: "bill:1"}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", expect: {status: lost}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:bad-1", expect: {status: denied}}
+      - {op: status, agent: a, key: k, expect: {status: denied, rule: barred}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:2", begin: true, expect: {attempt: 1}}
+      - {op: finish, agent: a, key: k, outcome: failed}
+      - {op: finish, agent: a, key: k, outcome: failed, expect: {status: failed, replayed: true}}
+      - {op: finish, agent: a, key: k, outcome: done, expect: {rule: wrong_state}}
+      - {op: begin, agent: a, key: k, expect: {status: failed}}
+      - {op: act, agent: a, key: k, action: drop, resource: "bill:3", begin: true, expect: {status: started, attempt: 2}}
+      - {op: finish, agent: a, key: k, outcome: done, expect: {rule: stale_attempt}}
+      - {op: cancel, person: dana, id: "a:k", expect: {status: error, rule: wrong_state}}
+  - name: an expired deferral, instruction or review leaves its key free
+    steps:
+      - {op: defer, agent: a, key: d, resource: "bill:1", ttl: 1m}
+      - {op: instruct, agent: boss, key: i, to: [c], text: Wait., ttl: 1m}
+      - {op: instruct, agent: boss, key: i, to: [c], text: Wait., expect: {status: granted, replayed: true}}
+      - {op: instruct, agent: boss, key: i, to: [b], text: Wait., expect: {rule: key_reused}}
+      - {op: act, agent: careful, key: k, action: hold, resource: "bill:2"}
+      - {after: 24h, op: defer, agent: a, key: d, resource: "bill:1", ttl: 1m, expect: {status: granted, replayed: false}}
+      - {op: status, agent: boss, key: i, expect: {status: expired, rule: timeout}}
+      - {op: act, agent: careful, key: k, action: drop, resource: "bill:2", expect: {status: pending, replayed: false}}
+  - name: admission goes caller, key, scope, channel, rules, claim
+    steps:
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1"}
+      - {op: claim, agent: b, instance: i, resources: ["bill:2"]}
+      - {op: act, person: a, key: k, action: shred, resource: "moon:1", expect: {status: denied, rule: unknown_caller}}
+      - {op: act, agent: dana, key: k, action: hold, resource: "bill:1", expect: {rule: unknown_caller}}
+      - {op: claims, agent: nobody, expect: {rule: unknown_caller}}
+      - {op: act, agent: a, key: k, action: shred, resource: "moon:1", expect: {rule: key_reused}}
+      - {op: act, agent: a, key: x, action: shred, resource: "bill:bad-1", expect: {rule: out_of_scope}}
+      - {op: defer, agent: a, key: x, resource: "moon:1", expect: {rule: out_of_scope}}
+      - {op: claim, agent: a, instance: i, resources: ["bill:9", "moon:1"], expect: {rule: out_of_scope}}
+      - {op: act, agent: a, key: x, action: wire, resource: "bill:bad-1", account: main, amount: 1, channel: mail, expect: {status: denied, rule: channel}}
+      - {op: act, agent: a, key: x, action: wire, resource: "bill:2", account: main, amount: 1, channel: fax, expect: {rule: channel}}
+      - {op: act, agent: a, key: x, action: pay, resource: "bill:bad-1", account: main, amount: 1, currency: EUR, expect: {rule: barred}}
+      - {op: act, agent: a, key: x, action: pay, resource: "bill:2", account: main, amount: 1, currency: EUR, expect: {status: lost, rule: held}}
+      - {op: act, person: dana, key: x, action: hold, resource: "bill:2", expect: {status: lost, rule: held}}
+      - {op: act, agent: b, instance: j, key: x, action: hold, resource: "bill:2", expect: {rule: held}}
+      - {op: act, agent: b, instance: i, key: x, action: hold, resource: "bill:2", expect: {status: granted}}
+      - {op: defer, agent: boss, key: x, resource: "bill:2", expect: {status: granted}}
+      - {op: claim, agent: b, instance: i, resources: ["bill:1"], expect: {status: granted}}
+      - {op: begin, agent: a, key: k, expect: {status: started}}
+  - name: a rule that names no actions covers every write, and a viewer only reads
+    steps:
+      - {op: defer, agent: a, key: k, resource: "bill:bad-1", expect: {rule: barred}}
+      - {op: claim, agent: a, instance: i, resources: ["room:1", "room:bad-1"], expect: {rule: barred}}
+      - {op: book, person: dana, key: k, resource: "room:bad-1", start: "2030-03-01T09:00:00Z", end: "2030-03-01T10:00:00Z", expect: {rule: barred}}
+      - {op: act, person: sam, key: k, action: hold, resource: "bill:1", expect: {status: denied, rule: not_allowed}}
+      - {op: claim, person: sam, instance: i, resources: ["room:1"], expect: {rule: not_allowed}}
+      - {op: instruct, person: sam, key: k, to: [a], text: Wait., expect: {rule: not_allowed}}
+      - {op: history, person: sam, resource: "bill:1", expect: {status: ok}}
+      - {op: inbox, person: sam, expect: {status: ok, reviews: [], ready: [], instructions: []}}
+  - name: malformed requests change nothing
+    steps:
+      - {op: act, agent: a, action: hold, resource: "bill:1", expect: {status: error, rule: invalid_request}}
+      - {op: act, agent: a, person: dana, key: k, action: hold, resource: "bill:1", expect: {rule: invalid_request}}
+      - {op: act, key: k, action: hold, resource: "bill:1", expect: {rule: invalid_request}}
+      - {op: act, agent: a, key: k, action: hold, resource: bill, expect: {rule: invalid_request}}
+      - {op: act, agent: a, key: k, action: hold, expect: {rule: invalid_request}}
+      - {op: act, agent: a, key: k, action: hold, resource: "bill:1", ttl: soon, expect: {rule: invalid_request}}
+      - {op: act, agent: clerk, key: k, action: hold, resource: "bill:1", account: main, amount: 1, expect: {rule: invalid_request}}
+      - {op: act, agent: clerk, key: k, action: pay, account: main, amount: 1, expect: {rule: invalid_request}}
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: 0, expect: {rule: invalid_request}}
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: NaN, expect: {rule: invalid_request}}
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: "10000000000000000", expect: {rule: invalid_request}}
+      - {op: release, agent: a, expect: {rule: invalid_request}}
+      - {op: propose, agent: a, key: k, topic: t, choice: x, expect: {rule: invalid_request}}
+      - {op: status, agent: a, key: k, expect: {rule: not_found}}
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: "9999999999999999.99", expect: {rule: insufficient_funds}}
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: "1.500", expect: {amount: "1.50"}}
+  - name: a dry run of any request stores nothing
+    steps:
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: 600}
+      - {op: approve, person: dana, id: "clerk:k", dry_run: true, expect: {status: granted}}
+      - {op: reject, person: dana, id: "clerk:k", dry_run: true, expect: {status: rejected}}
+      - {op: cancel, person: dana, id: "clerk:k", dry_run: true, expect: {status: cancelled}}
+      - {op: defer, agent: boss, key: d, resource: "bill:1", dry_run: true, expect: {status: granted}}
+      - {op: instruct, agent: boss, key: d, to: ["*"], text: Wait., dry_run: true, expect: {status: granted}}
+      - {op: approve, person: dana, id: "clerk:k", expect: {status: granted, replayed: false}}
+      - {op: begin, agent: clerk, key: k, dry_run: true, expect: {status: granted}}
+      - {op: begin, agent: clerk, key: k, expect: {status: started, attempt: 1}}
+      - {op: renew, agent: clerk, key: k, ttl: 1d, dry_run: true, expect: {status: running}}
+      - {op: finish, agent: clerk, key: k, outcome: done, dry_run: true, expect: {status: done}}
+      - {op: deposit, person: dana, key: d, account: main, amount: 5, dry_run: true}
+      - {op: claim, agent: a, instance: i, resources: ["room:1"], dry_run: true, expect: {status: granted}}
+      - {op: claims, agent: a, expect: {claims: []}}
+      - {op: book, agent: a, key: k, resource: "room:1", start: "2030-03-01T09:00:00Z", end: "2030-03-01T10:00:00Z", dry_run: true, expect: {status: granted}}
+      - {op: propose, agent: a, key: k, topic: t, choice: x, concern: Rework., dry_run: true, expect: {status: granted}}
+      - {op: status, agent: a, key: k, expect: {rule: not_found}}
+      - {after: 15m, op: status, agent: clerk, key: k, expect: {status: unknown}}
+      - {op: balance, agent: a, account: main, expect: {balance: "1000.00", held: "600.00", available: "400.00", spent: "0.00"}}
