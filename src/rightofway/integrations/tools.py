@@ -184,12 +184,13 @@ class ToolGuard:
         call: ToolCall,
         tool: Callable[[], Any],
         also_fails_on: Failures = (),
+        revive: Callable[[Any], Any] = lambda stored: stored,
     ) -> Plan[Any]:
         """What `tool` returns, now or as stored JSON from an earlier run. Raises `Refused`."""
         request = {**self.request(action, call), "begin": True}
         reconcile = action.reconcile and functools.partial(action.reconcile, call.arguments)
         failures = (*_as_tuple(action.fails_on), *_as_tuple(also_fails_on))
-        effect = Effect(tool, failures, reconcile)
+        effect = Effect(tool, failures, reconcile, revive)
         return (yield from perform(self.transport, request, effect, action.wait))
 
 
