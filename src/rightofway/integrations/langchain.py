@@ -1,0 +1,226 @@
+"""Tool middleware for LangChain's `create_agent` and LangGraph's `ToolNode`."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import uuid
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool, ToolException
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.types import Command, interrupt
+from pydantic import BaseModel
+
+from rightofway.api.handles import Agent
+from rightofway.api.plans import Call, Plan, run, run_async
+from rightofway.api.refusals import InvalidRequest, Pending, Refused
+from rightofway.integrations.pauses import (
+    Pause,
+    PausingGuard,
+    approve,
+    reject,
+    unknown_text,
+    validated,
+)
+from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
+from rightofway.protocol.decisions import invalid
+from rightofway.values.errors import RightOfWayError
+from rightofway.values.plain import to_json
+from rightofway.values.spelling import quote
+
+__all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]
+
+Reply = ToolMessage | Command[Any]
+
+_PACKED = "langgraph_msgpack"
+# It rebuilds LangGraph's own types only, so a stored result cannot have a class imported.
+_serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
+
+
+class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
+    """Puts each tool call under the policy. List it last, so that it is next to the tools.
+
+    `tools` maps a name or a glob to an `Action`, or to None for a tool that needs no guard.
+    """
+
+    def __init__(self, agent: Agent, tools: Mapping[str, Action | None]) -> None:
+        self._guard = PausingGuard(agent, tools)
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Reply]
+    ) -> Reply:
+        def execute(watch: _Watch) -> Any:
+            try:
+                return watch.keep(handler(watch.request))
+            except ParentCommand as handoff:
+                watch.reply = handoff
+
+        return run(self._plan(request, handler, execute), self._guard.transport)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Reply]]
+    ) -> Reply:
+        async def execute(watch: _Watch) -> Any:
+            try:
+                return watch.keep(await handler(watch.request))
+            except ParentCommand as handoff:
+                watch.reply = handoff
+
+        return await run_async(self._plan(request, handler, execute), self._guard.transport)
+
+    def _plan(
+        self,
+        request: ToolCallRequest,
+        handler: Callable[[ToolCallRequest], Any],
+        execute: Callable[[_Watch], Any],
+    ) -> Plan[Reply]:
+        name, tool = request.tool_call["name"], request.tool
+        try:
+            action = self._guard.action_for(name)
+        except Refused as refused:
+            return _refusal(request, refused)
+        if action is None:
+            unguarded: Reply = yield Call(lambda: handler(request))
+            return unguarded
+        try:
+            if tool is None:
+                raise InvalidRequest(invalid(f"There is no tool named {quote(name)}."))
+            arguments = _arguments(tool, request.tool_call["args"])
+        except Refused as refused:
+            return _refusal(request, refused)
+        call = ToolCall(name, arguments, request.tool_call["id"], _scope(request))
+        watch = _Watch(request, tool)
+        while True:
+            try:
+                stored = yield from self._guard.carry_out(
+                    action, call, lambda: execute(watch), GraphInterrupt
+                )
+            except Exception as error:
+                if watch.reply is not None:
+                    return watch.explain(error, action)
+                if watch.has_started or not isinstance(error, Refused):
+                    raise
+                if not isinstance(error, Pending):
+                    return _refusal(request, error)
+                # It returns once for each earlier resume, whose value counts for nothing.
+                interrupt(self._guard.describe(action, call, error.decision))
+            else:
+                if isinstance(watch.reply, ParentCommand):
+                    raise watch.reply
+                reply: Reply = _unpack(request, stored) if watch.reply is None else watch.reply
+                return reply
+
+
+class _Watch(BaseCallbackHandler):
+    """Sees what the tool raises, which the framework may have made a message by the time we ask."""
+
+    raise_error = run_inline = True
+
+    def __init__(self, request: ToolCallRequest, tool: BaseTool) -> None:
+        self.has_started = False
+        self.reply: Any = None
+        self._error: BaseException | None = None
+        callbacks = tool.callbacks or []
+        if isinstance(callbacks, BaseCallbackManager):
+            callbacks = callbacks.handlers
+        watched = tool.model_copy(update={"callbacks": [*callbacks, self]})
+        self.request = request.override(tool=watched)
+
+    def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
+        if self.has_started:
+            raise RightOfWayError(
+                "Another middleware tried to run a guarded tool twice. "
+                "List RightOfWayMiddleware last."
+            )
+        self.has_started = True
+
+    def on_tool_error(self, error: BaseException, **kwargs: Any) -> None:
+        self._error = self._error or error
+
+    def keep(self, reply: Any) -> Any:
+        """The reply as JSON for the store. An error message is raised as the error behind it."""
+        self.reply = reply
+        if not isinstance(reply, ToolMessage):
+            return _pack(reply)
+        if reply.status == "error":
+            raise self._error or ToolException()
+        return reply.content if reply.artifact is None else _pack(reply)
+
+    def explain(self, error: Exception, action: Action) -> Reply:
+        reply: Reply = self.reply
+        if isinstance(error, action.fails_on):
+            return reply
+        return _message(self.request, unknown_text(f"raised {type(error).__name__}"), "error")
+
+
+def _arguments(tool: BaseTool, sent: Arguments) -> Arguments:
+    whole, shown = tool.args_schema, tool.tool_call_schema
+    if not (isinstance(whole, type) and issubclass(whole, BaseModel)):
+        return sent
+    assert isinstance(shown, type) and issubclass(shown, BaseModel)
+    # The whole one has the tool's validators, but also any argument that is yet to be injected.
+    return validated(
+        whole if whole.model_fields.keys() == shown.model_fields.keys() else shown, sent
+    )
+
+
+def _scope(request: ToolCallRequest) -> str:
+    """The thread and the model's message, which outlast a fork. Failing those, the graph's task."""
+    info, state = request.runtime.execution_info, request.state
+    if info is None:
+        return uuid.uuid4().hex
+    messages = state.get("messages") if isinstance(state, Mapping) else state
+    messages = getattr(messages, "messages", messages)
+    for message in reversed(messages if isinstance(messages, list) else []):
+        calls = message.tool_calls if isinstance(message, AIMessage) else []
+        if any(call["id"] == request.tool_call["id"] for call in calls):
+            if info.thread_id and message.id:
+                return f"{info.thread_id}\n{message.id}"
+            break
+    return info.task_id
+
+
+def _message(request: ToolCallRequest, content: Any, status: str = "success") -> ToolMessage:
+    call = request.tool_call
+    return ToolMessage(content, name=call["name"], tool_call_id=call["id"], status=status)
+
+
+def _refusal(request: ToolCallRequest, refused: Refused) -> ToolMessage:
+    return _message(request, refusal_text(refused.decision), "error")
+
+
+def _pack(reply: Any) -> Any:
+    try:
+        return {_PACKED: base64.b64encode(_serializer.dumps_typed(reply)[1]).decode()}
+    except TypeError:
+        # The effect has happened all the same.
+        return reply.content if isinstance(reply, ToolMessage) else None
+
+
+def _unpack(request: ToolCallRequest, stored: Any) -> Any:
+    """Besides our own, it may be what `reconcile`, an admin or the account's writer reported."""
+    if isinstance(stored, dict) and _PACKED in stored:
+        reply = _serializer.loads_typed(("msgpack", base64.b64decode(stored[_PACKED])))
+        return _readdress(reply, request.tool_call["id"])
+    is_content = isinstance(stored, str) or (
+        isinstance(stored, list) and all(isinstance(b, dict) and "type" in b for b in stored)
+    )
+    return _message(request, stored if is_content else to_json(stored))
+
+
+def _readdress(reply: Any, call_id: str | None) -> Any:
+    """Under a key of the application's, the stored reply may have answered another call."""
+    if isinstance(reply, list):
+        return [_readdress(each, call_id) for each in reply]
+    if isinstance(reply, ToolMessage) and reply.tool_call_id != call_id:
+        return reply.model_copy(update={"tool_call_id": call_id, "id": None})
+    if isinstance(reply, Command) and isinstance(reply.update, dict):
+        update = {name: _readdress(value, call_id) for name, value in reply.update.items()}
+        return dataclasses.replace(reply, update=update)
+    return reply

@@ -1,0 +1,96 @@
+"""A capability for Pydantic AI that puts an agent's tool calls under the policy."""
+
+from __future__ import annotations
+
+import sys
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
+from pydantic_ai.messages import ModelResponse, ToolReturn
+from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+from rightofway.api.handles import Agent
+from rightofway.api.plans import run_async
+from rightofway.api.refusals import Pending, Refused
+from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
+from rightofway.integrations.tools import Action, ToolCall, refusal_text
+
+__all__ = ["Action", "Pause", "RightOfWayCapability", "approve", "reject"]
+
+# With these a tool says that it has not done the job.
+_NOT_DONE = (ApprovalRequired, ModelRetry, ToolFailed)
+
+
+class RightOfWayCapability(AbstractCapability[Any]):
+    """`tools` maps a name or a glob to an `Action`, or to None for a tool that needs no guard."""
+
+    def __init__(self, agent: Agent, tools: Mapping[str, Action | None]) -> None:
+        self._guard = PausingGuard(agent, tools)
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        return _GuardedToolset(toolset, self._guard)
+
+
+class _Masked(BaseException):
+    """A retry that stands for another error. No `fails_on=Exception` may take it for a failure."""
+
+
+@dataclass
+class _GuardedToolset(WrapperToolset[Any]):
+    guard: PausingGuard
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> Any:
+        try:
+            action = self.guard.action_for(name)
+        except Refused as refused:
+            raise ToolFailed(refusal_text(refused.decision)) from refused
+        if action is None:
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+        has_started = False
+
+        async def execute() -> Any:
+            nonlocal has_started
+            has_started, ambient = True, sys.exception()
+            try:
+                return await self.wrapped.call_tool(name, tool_args, ctx, tool)
+            except (ModelRetry, ToolFailed) as error:
+                # The framework's own timeout arrives as a `ModelRetry`.
+                cause = error.__cause__ or error.__context__
+                is_definite = isinstance(cause, (action.fails_on, _NOT_DONE))
+                if cause in (None, ambient) or (is_definite and type(cause) is not TimeoutError):
+                    raise
+                raise _Masked(type(cause).__name__) from error
+
+        call = ToolCall(name, tool_args, ctx.tool_call_id, _scope(ctx))
+        try:
+            plan = self.guard.carry_out(action, call, execute, _NOT_DONE)
+            result = await run_async(plan, self.guard.transport)
+        except _Masked as hidden:
+            raise ToolFailed(unknown_text(f"raised {hidden}")) from hidden
+        except Refused as refused:
+            if has_started:
+                raise
+            if isinstance(refused, Pending):
+                pause = self.guard.describe(action, call, refused.decision)
+                raise ApprovalRequired(dict(pause)) from None
+            raise ToolFailed(refusal_text(refused.decision)) from refused
+        if not has_started and isinstance(result, dict) and result.get("kind") == "tool-return":
+            return TypeAdapter(ToolReturn).validate_python(result)
+        return result
+
+
+def _scope(ctx: RunContext[Any]) -> str:
+    """The response that made the call. A resume is a new run, but its history holds that."""
+    for message in reversed(ctx.messages):
+        if isinstance(message, ModelResponse):
+            if any(call.tool_call_id == ctx.tool_call_id for call in message.tool_calls):
+                return f"{message.run_id}\n{message.timestamp.timestamp()}"
+    return f"{ctx.run_id}\n{ctx.run_step}" if ctx.tool_call_id else uuid.uuid4().hex

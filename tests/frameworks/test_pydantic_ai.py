@@ -1,0 +1,77 @@
+import asyncio
+
+import pytest
+from pydantic_ai import RunContext, Tool, ToolApproved
+from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
+from pydantic_ai.messages import ToolReturn
+
+from rightofway.integrations.pydantic_ai import approve
+from support.frameworks import LARGE, SMALL, DeclinedError, refunding
+from support.frameworks.pydantic_ai import Rig
+
+
+@pytest.fixture
+def rig(row, tmp_path):
+    return lambda tool, **terms: Rig(row.agent("support"), tool, refunding(**terms), tmp_path)
+
+
+def is_unknown(row):
+    return [review.type for review in row.person("dana").inbox().reviews] == ["unknown"]
+
+
+def test_overridden_arguments_need_their_own_approval(rig, row):
+    def refund(order: int, amount: str) -> str:
+        return f"sent {amount}"
+
+    run, more = rig(refund), ToolApproved(override_args={**LARGE, "amount": "900.00"})
+    approve(row.person("dana"), run.start(LARGE).pauses[0])
+    [pause] = run.resume(approval=more).pauses
+    assert pause["amount"] == "900.00"
+    approve(row.person("dana"), pause)
+    assert run.resume(approval=more).told == "sent 900.00"
+    assert "key_reused" in run.resume().told
+    assert row.agent("support").balance("shop").available == "100.00"
+
+
+@pytest.mark.parametrize("signal", [ModelRetry, ToolFailed])
+@pytest.mark.parametrize("cause", [None, DeclinedError(), ConnectionResetError()])
+def test_a_retry_is_judged_by_the_error_behind_it(rig, row, signal, cause):
+    def refund(order: int, amount: str) -> str:
+        raise signal("Try another card.") from cause
+
+    told = rig(refund).start(SMALL).told
+    assert is_unknown(row) == isinstance(cause, OSError) == ("Try another card." not in told)
+
+
+def test_the_frameworks_timeout_is_never_a_failure(rig, row):
+    async def refund(order: int, amount: str) -> str:
+        await asyncio.Event().wait()
+
+    told = rig(Tool(refund, timeout=0.01), fails_on=Exception).start(SMALL).told
+    assert "may have taken effect" in told and is_unknown(row)
+
+
+def test_a_tools_own_pause_is_not_an_unknown_outcome(rig):
+    def refund(context: RunContext, order: int, amount: str) -> str:
+        if not context.tool_call_approved:
+            raise ApprovalRequired
+        return "sent"
+
+    assert rig(refund).start(SMALL).told is None
+    assert rig(refund).resume().told == "sent"
+
+
+def test_work_that_is_handed_out_keeps_its_hold(rig, row):
+    def refund(order: int, amount: str) -> str:
+        raise CallDeferred
+
+    assert rig(refund).start(SMALL).told is None
+    assert is_unknown(row)
+
+
+def test_a_rich_result_is_replayed_as_one(rig):
+    def refund(order: int, amount: str):
+        return ToolReturn({"fee": 0.5}, metadata={"card": "4242"})
+
+    run = rig(refund, key="{order}")
+    assert [run.start(SMALL).told for _ in range(2)] == ['{"fee":0.5}'] * 2
