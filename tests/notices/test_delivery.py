@@ -43,8 +43,6 @@ def test_retries_back_off_keep_their_id_and_end(simulate, policy, receiver, ask)
         assert len(receiver.received) == tries
         advance(row, 1)
         sender.flush()
-    advance(row, DAY)
-    sender.flush()
     assert len(receiver.received) == len(deliveries.PAUSES) + 1
     assert states(row) == [("env:HOOK", "failed")]
     assert deliveries.retry(row.engine) == 1

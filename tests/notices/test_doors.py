@@ -7,7 +7,9 @@ import time
 
 import pytest
 
+from rightofway.engine import signing
 from rightofway.notices import deliveries
+from rightofway.notices.sender import Sender
 from support import COMMAND, run_cli
 from support.receiving import PATIENCE_SECONDS
 from support.serving import Served
@@ -81,9 +83,6 @@ def test_a_server_sends_notices_and_reminders_unasked(open_row, policy, receiver
 def test_a_killed_watchs_notice_is_sent_by_the_next(
     open_row, store, policy, receiver, ask, tmp_path, monkeypatch
 ):
-    from rightofway.engine import signing
-    from rightofway.notices.sender import Sender
-
     monkeypatch.setenv("RIGHTOFWAY_COURIER", "off")
     row = open_row(policy())
     ask(row)

@@ -19,7 +19,7 @@ _OUTLIVES_SECONDS = 10 * 60
 
 def main() -> None:
     location = json.loads(sys.stdin.readline())
-    if "://" not in location and not Path(location).expanduser().exists():
+    if "://" not in location and not Path(location).exists():
         return
     with closing(open_store(location)) as store:
         sender = Sender(Engine(store, adoption.current(store)))

@@ -223,6 +223,9 @@ def retry(engine: Engine) -> int:
         count = session.tx.rows(f"SELECT count(*) FROM outbox WHERE {unsent}")[0][0]
         again = f"UPDATE outbox SET state = 'waiting', attempts = 0, due = ? WHERE {unsent}"
         session.tx.run(again, (session.now,))
+        # This ends a target's rest, and not the lease of an attempt under way.
+        rested = "UPDATE outbox_leases SET busy_until = since WHERE busy_until <> since + ?"
+        session.tx.run(rested, (LEASE,))
         return int(count)
 
     tidy(engine)
