@@ -41,7 +41,8 @@ escalation:
   queues:
     conflicts: {on_timeout: leads}
     leads: {answered_by: [dana], timeout: 4h}
-    pairs: {signatures: 2, notify: ["json://user:hunter2@127.0.0.1:9/hook"]}
+    # A webhook with a password in its URL is never sent to.
+    pairs: {signatures: 2, notify: ["http://user:hunter2@127.0.0.1/hook"]}
 """
 
 
