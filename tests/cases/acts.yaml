@@ -198,3 +198,17 @@ cases:
       - {op: approve, person: lee, id: "a:m", expect: {status: granted}}
       - {op: status, agent: a, key: k, expect: {status: cancelled}}
       - {op: book, agent: boss, key: x, resource: "room:1", start: "2030-03-01T09:00:00Z", end: "2030-03-01T10:00:00Z", expect: {status: granted}}
+  - name: the cap on a resource counts what is held
+    steps:
+      - {op: act, agent: pay-1, key: k, action: refund, resource: "bill:1", account: pool, amount: 60}
+      - {op: act, agent: pay-1, key: l, action: refund, resource: "bill:1", account: pool, amount: 50, expect: {status: lost, rule: reserve_held}}
+      - {op: act, agent: pay-1, key: l, action: refund, resource: "bill:1", account: pool, amount: 60, expect: {status: lost, rule: duplicate}}
+  - name: once and a refusal need a resource
+    steps:
+      - {op: act, agent: a, key: k, action: call, resource: "room:1", account: meter, amount: 1, begin: true}
+      - {op: finish, agent: a, key: k, outcome: done}
+      - {op: act, agent: a, key: l, action: call, resource: "room:1", account: meter, amount: 1, expect: {rule: already_done}}
+      - {op: act, agent: a, key: m, action: call, account: meter, amount: 1}
+      - {op: cancel, person: lee, id: "a:m"}
+      - {op: act, agent: a, key: n, action: call, account: meter, amount: 1, expect: {status: granted}}
+      - {op: act, person: lee, key: n, action: call, account: meter, amount: 1, expect: {rule: single_writer}}

@@ -152,3 +152,23 @@ cases:
       - {op: approve, person: lee, id: "a:d", expect: {status: granted}}
       - {after: 24h, op: status, agent: a, key: k, expect: {status: expired, rule: timeout}}
       - {op: book, agent: b, key: k, resource: "room:watched", start: "2030-03-01T09:00:00Z", end: "2030-03-01T10:00:00Z", expect: {status: pending}}
+  - name: an approval covers one attempt
+    steps:
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: 600}
+      - {op: approve, person: dana, id: "clerk:k"}
+      - {op: begin, agent: clerk, key: k}
+      - {op: finish, agent: clerk, key: k, outcome: failed}
+      - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: 600, expect: {status: pending}}
+  - name: begin meets a refusal that came after the grant
+    steps:
+      - {op: act, agent: a, key: k, action: stamp, resource: "bill:1"}
+      - {op: act, agent: b, key: k, action: stamp, resource: "bill:1", expect: {status: granted}}
+      - {op: cancel, person: lee, id: "b:k"}
+      - {op: begin, agent: a, key: k, expect: {status: pending, rule: refused_before}}
+  - name: a tie suspends a gate, and does not pass it
+    steps:
+      - {op: act, agent: careful, key: k, action: hold, resource: "bill:1"}
+      - {op: act, agent: c, key: k, action: drop, resource: "bill:1", expect: {rule: escalate}}
+      - {op: inbox, person: dana, expect: {reviews: [{queue: ties}]}}
+      - {op: cancel, agent: c, key: k}
+      - {op: status, agent: careful, key: k, expect: {rule: confirm_mode}}

@@ -71,6 +71,7 @@ def test_a_clean_policy_has_no_advice(check):
         (", window: 5s", "", "no_window", 8, "With no `window`, pay can"),
         ("writer: hand-1", 'writer: "hand-*"', "several_writers", 23, "several writers"),
         ('"*": ladder', "total: ladder", "no_merge_rule", 17, "fields of invoice"),
+        ("[diet]", "[diet, deit]", "unlisted_slot", 20, "'deit' is not a slot"),
     ],
 )
 def test_each_piece_of_advice(check, old, new, code, line, said):

@@ -17,7 +17,7 @@ from rightofway.policy.queues import APPROVALS, INSTRUCTIONS
 from rightofway.policy.spec import AgentSpec, KindSpec, RuleSpec, RungSpec
 from rightofway.policy.validation import GOVERNED_OPS
 from rightofway.values import names
-from rightofway.values.spelling import listing
+from rightofway.values.spelling import listing, quote, suggest
 
 _SECTIONS = ("scope", "ladder", "merge", "money", "escalation")
 # Past this many requests for one rung, the search gives up, and says nothing.
@@ -249,6 +249,18 @@ def _no_merge_rule(policy: Policy) -> Findings:
             )
 
 
+def _unlisted_slot(policy: Policy) -> Findings:
+    memory = policy.spec.merge.memory
+    for name, writer in memory.writers.items():
+        for slot in writer.competence:
+            if not names.is_glob(slot) and trust.arity(memory, slot) is None:
+                yield (
+                    ("merge", "memory", "writers", name, "competence"),
+                    f"{quote(slot)} is not a slot, so it earns {name} no trust. "
+                    + suggest(slot, memory.slots),
+                )
+
+
 CHECKS: dict[str, Callable[[Policy], Findings]] = {
     "section_order": _section_order,
     "idle_rung": _idle_rungs,
@@ -258,4 +270,5 @@ CHECKS: dict[str, Callable[[Policy], Findings]] = {
     "no_window": _no_window,
     "several_writers": _several_writers,
     "no_merge_rule": _no_merge_rule,
+    "unlisted_slot": _unlisted_slot,
 }

@@ -241,10 +241,6 @@ class _Checks:
         for name, writer in memory.writers.items():
             self.agent((*place, "writers", name), name)
             scores["writers", name, "authority"] = writer.authority
-            for slot in writer.competence:
-                if "*" not in memory.slots and not names.is_glob(slot):
-                    at_slot = (*place, "writers", name, "competence")
-                    self.defined(at_slot, slot, memory.slots, "a slot")
         for within, score in scores.items():
             if not 0 <= score <= 1:
                 self.complain((*place, *within), "It must be from 0 to 1.")
