@@ -13,7 +13,6 @@ from rightofway.books.marks import REFUSED
 from rightofway.books.outbox import Notice, Occasion
 from rightofway.books.tickets import Review, Ticket
 from rightofway.books.turn import Answered, Turn, Verdict, subject_of
-from rightofway.policy import targets
 from rightofway.policy.ladder import Verdict as Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
@@ -107,6 +106,8 @@ def notify(
     turn: Turn, ticket: Ticket, review: Review, occasion: Occasion, others: Sequence[Ticket] = ()
 ) -> None:
     """`others` are for a review that is ending, whose requests cannot be found from it later."""
+    from rightofway.policy import targets
+
     for target in targets.of_queues([turn.policy.queue(review.queue)]):
         ids = to_json([other.id for other in others])
         turn.save(Notice(turn.now, occasion, review.queue, review.id, ticket.id, ids, target))

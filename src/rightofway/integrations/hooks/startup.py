@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rightofway.integrations.hooks.holding import Desk
@@ -12,11 +14,24 @@ if TYPE_CHECKING:
 # msgspec, hashlib and uuid use these if they can, and do the same work without them. Loading them
 # takes longer than the interpreter's whole start.
 _OPTIONAL = ("typing_extensions", "_hashlib", "_uuid")
+# msgspec imports these for JSON Schema and other formats, which a hook has no use for.
+_UNUSED = ("textwrap", "msgspec.inspect", "msgspec.msgpack", "msgspec.toml", "msgspec.yaml")
+
+
+class _Deferred(ModuleType):
+    """Stands in for a module, which is imported if it is used after all."""
+
+    def __getattr__(self, name: str) -> Any:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+        return getattr(import_module(self.__name__), name)
 
 
 def open_desk(tree: Tree, caller: dict[str, str] | None = None) -> Desk:
     hidden = [name for name in _OPTIONAL if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    for name in _UNUSED:
+        sys.modules.setdefault(name, _Deferred(name))
     try:
         from rightofway.integrations.hooks.holding import Desk
     finally:
