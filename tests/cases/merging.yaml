@@ -92,6 +92,13 @@ cases:
           - {op: update, agent: top, resource: "doc:1", base: 1, set: {seen: y}, observation: {source: s, sequence_number: 5}}
       - {op: get, agent: a, resource: "doc:1", expect: {values: {seen: x}, shadow: {seen: [{value: y, rule: freshness}]}}}
       - {op: update, agent: top, resource: "doc:1", base: 1, set: {seen: z}, observation: {source: t, sequence_number: 99}, expect: {status: pending, rule: escalate}}
+  - name: a value that lost, and is then seen as late as the winner's, ties in any order
+    steps:
+      - any_order:
+          - {op: update, agent: a, resource: "doc:1", base: 0, set: {seen: x}, observation: {source: s, sequence_number: 4}}
+          - {op: update, agent: b, resource: "doc:1", base: 0, set: {seen: y}, observation: {source: s, sequence_number: 2}}
+          - {op: update, agent: b, resource: "doc:1", base: 0, set: {seen: y}, observation: {source: s, sequence_number: 4}}
+      - {op: get, agent: a, resource: "doc:1", expect: {disputed: [seen]}}
   - name: the value that max, min or an order passes over is kept
     steps:
       - {op: update, agent: a, resource: "doc:1", base: 0, set: {high: 5, floor: 5, stage: open, total: 0.1}}

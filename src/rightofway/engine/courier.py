@@ -24,7 +24,9 @@ class Courier:
     """The process works until its input is closed, and then finishes what it has in hand."""
 
     def __init__(self, location: str) -> None:
-        self._location = location if "://" in location else os.path.abspath(os.path.expanduser(location))
+        self._location = (
+            location if "://" in location else os.path.abspath(os.path.expanduser(location))
+        )
         self._process: Popen[bytes] | None = None
         # The process that started it, and what it could send to then.
         self._started_with: tuple[int, set[Address]] | None = None

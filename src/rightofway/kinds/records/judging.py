@@ -93,7 +93,7 @@ def _contest(record: Record, edit: Edit, change: Change) -> Outcome:
         return Outcome("done", "approved", value=change.value)
     if base < contest.horizon:
         return Outcome("lost", "stale_base")
-    if again := _loses_again(record, edit, change):
+    if again := _loses_again(record, edit, change, is_open=is_open):
         return again
     if change.base.is_human and not me.is_person and change.strategy != "freshest":
         return Outcome("pending", HUMAN_VALUE)
@@ -111,13 +111,17 @@ def _beaten_by_backers(record: Record, edit: Edit, change: Change) -> Outcome | 
     return lost and lost._replace(is_lasting=True)
 
 
-def _loses_again(record: Record, edit: Edit, change: Change) -> Outcome | None:
-    """Reading again is no way past a defeat. Only a rank that now wins is, as it would have."""
+def _loses_again(record: Record, edit: Edit, change: Change, *, is_open: bool) -> Outcome | None:
+    """Reading again is no way past a defeat. Only a better rank is, as it would have been at first.
+
+    While the contest is open, a rank that now ties asks a reviewer, unless one has ruled.
+    """
     contest, defeat = record.contests[change.field], change.defeat
     if edit.writer.is_person or defeat is None or defeat.at != contest.changed:
         return None
     for backer in contest.backers:
-        if record.compare(change, edit.writer, backer).sign <= 0:
+        sign = record.compare(change, edit.writer, backer).sign
+        if sign < 0 or (sign == 0 and (backer.picked or not is_open)):
             return Outcome("lost", defeat.rule, backer, is_lasting=True)
     return None
 
