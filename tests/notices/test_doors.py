@@ -76,7 +76,9 @@ def test_a_server_sends_notices_and_reminders_unasked(open_row, policy, receiver
         served.agent("bot").submit(ACT)
         while (event := receiver.next().json)["type"] != "review.reminder":
             assert event["type"] == "review.opened"
-    assert event["data"]["link"].startswith("https://row.example/link/")
+        page = served.http().get(event["data"]["link"].removeprefix("https://row.example"))
+    assert page.status_code == 200 and "order:1" in page.text
+    assert row.agent("bot").status(key="a").status == "pending"
 
 
 @on_sqlite

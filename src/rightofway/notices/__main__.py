@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from contextlib import closing
-from pathlib import Path
 
 from rightofway.engine import adoption, signing
 from rightofway.engine.pipeline import Engine
@@ -18,10 +17,7 @@ _OUTLIVES_SECONDS = 10 * 60
 
 
 def main() -> None:
-    location = json.loads(sys.stdin.readline())
-    if "://" not in location and not Path(location).exists():
-        return
-    with closing(open_store(location)) as store:
+    with closing(open_store(json.loads(sys.stdin.readline()), create=False)) as store:
         sender = Sender(Engine(store, adoption.current(store)))
         dismissed = threading.Event()
         sending = threading.Thread(target=sender.run, args=(dismissed,))
