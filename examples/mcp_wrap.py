@@ -1,4 +1,7 @@
-"""An MCP server is put under a policy with no change to it or its client. Needs rightofway[mcp]."""
+"""An MCP server is put under a policy with no change to it or its client.
+
+In a clone of rightofway, first run: pip install ".[mcp]"
+"""
 
 import asyncio
 import sys

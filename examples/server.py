@@ -1,4 +1,7 @@
-"""Two agents that cannot open the store share it through a server. Needs rightofway[server]."""
+"""Two agents that cannot open the store share it through a server.
+
+In a clone of rightofway, first run: pip install ".[server]"
+"""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory

@@ -60,7 +60,7 @@ def test_what_one_process_cannot_send_waits_for_another(
             lacking.delenv("HOOK")
         else:
             lacking.setitem(sys.modules, "standardwebhooks", None)
-        cure = "HOOK is not set" if lack == "secret" else "rightofway[notify]"
+        cure = "HOOK is not set" if lack == "secret" else 'pip install ".[notify]"'
         ask(row), ask(row, "b")
         assert caplog.text.count(cure) == 1
         assert cli("watch", "--once", "--store", store).exit_code == 1

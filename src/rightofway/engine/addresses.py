@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from rightofway.policy.targets import Target, scheme_of
 from rightofway.values.errors import RightOfWayError
+from rightofway.values.extras import how_to_install
 
 SECRET_VARIABLE = "RIGHTOFWAY_WEBHOOK_SECRET"
 # Their own https URLs take a chat message, which Apprise writes, and no signed event.
@@ -39,7 +40,7 @@ def resolve(target: Target) -> Address:
         raise UnusableError("It holds no URL. Give one such as slack://... or https://...")
     address = _web_address(url) if scheme in ("http", "https") else Address(url)
     if find_spec("standardwebhooks" if address.secrets else "apprise") is None:
-        raise UnusableError("Sending needs an extra. Run: pip install 'rightofway[notify]'")
+        raise UnusableError(f"Sending needs the `notify` extra. {how_to_install('notify')}")
     return address
 
 

@@ -17,6 +17,7 @@ from rightofway.protocol.remote import WRONG_IDENTITY
 from rightofway.server.desk import bearer_of, desk_of
 from rightofway.server.replies import TurnedAway
 from rightofway.server.routes import read_body
+from rightofway.values.extras import how_to_install
 
 _TOOLS = "rightofway.integrations.mcp.requests"
 
@@ -65,7 +66,7 @@ async def _load_sdk() -> None:
     try:
         await asyncio.to_thread(import_module, _TOOLS)
     except ModuleNotFoundError:
-        cure = "Whoever runs it should run: pip install 'rightofway[mcp]'"
+        cure = f"Whoever runs it must add the `mcp` extra. {how_to_install('mcp')}"
         raise TurnedAway.because(501, "not_installed", "This server has no MCP.", cure) from None
 
 

@@ -34,12 +34,8 @@ def open_postgres(url: str, *, create: bool = True, temporary: bool = False) -> 
             "That kind of store is not supported. Give the path of a SQLite file, or a URL such "
             "as postgresql://USER@HOST/DATABASE."
         )
-    try:
+    from rightofway.values.extras import needing
+
+    with needing("postgres", "A PostgreSQL store", StoreError):
         from rightofway.store.postgres import PostgresStore
-    except ImportError as error:
-        cause = str(error).partition("\n")[0]
-        raise StoreError(
-            f"A PostgreSQL store needs the `postgres` extra ({cause}). "
-            'In a clone of rightofway, run: pip install ".[postgres]"'
-        ) from None
     return PostgresStore(url, create=create, temporary=temporary)

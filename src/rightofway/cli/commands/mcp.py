@@ -8,6 +8,7 @@ import click
 from rightofway.api import locate
 from rightofway.cli import options, output
 from rightofway.values.errors import RightOfWayError
+from rightofway.values.extras import needing
 
 
 @click.command("mcp")
@@ -51,14 +52,10 @@ def command(
                 "or name another file with --map."
             )
         mapping = ToolMapping(Path(map_path or usual), row.engine.policy)
-    try:
+    with needing("mcp", "MCP"):
         import anyio
 
         from rightofway.integrations.mcp import stdio
-    except ModuleNotFoundError as error:
-        raise RightOfWayError(
-            f"MCP needs {error.name}. Run: pip install 'rightofway[mcp]'"
-        ) from None
     with suppress(KeyboardInterrupt):
         if mapping is None:
             anyio.run(stdio.serve_requests, row, agent, instance, channel)

@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.errors import RightOfWayError
+from rightofway.values.extras import needing
 from rightofway.values.names import is_loopback
 
 _PEM = click.Path(exists=True, dir_okay=False)
@@ -47,14 +47,10 @@ def command(
     as_json: bool,
 ) -> None:
     """Answer requests over HTTP, for callers with a token from `rightofway token create`."""
-    try:
+    with needing("server", "The server"):
         from rightofway.server import limits
         from rightofway.server.app import create_app
         from rightofway.server.running import Server
-    except ModuleNotFoundError as error:
-        raise RightOfWayError(
-            f"The server needs {error.name}. Run: pip install 'rightofway[server]'"
-        ) from None
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key needs --tls-cert.")
     if not host:

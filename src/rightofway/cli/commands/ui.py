@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.errors import RightOfWayError
+from rightofway.values.extras import needing
 
 
 @click.command("ui")
@@ -19,14 +19,10 @@ from rightofway.values.errors import RightOfWayError
 @options.as_json
 def command(port: int, no_browser: bool, as_json: bool) -> None:
     """Open the web inbox in your browser, signed in. Only this machine can reach it."""
-    try:
+    with needing("server", "The web inbox"):
         from rightofway.server.app import create_app
         from rightofway.server.running import Server
         from rightofway.server.web.local import Local
-    except ModuleNotFoundError as error:
-        raise RightOfWayError(
-            f"The web inbox needs {error.name}. Run: pip install 'rightofway[server]'"
-        ) from None
     if options.given("agent") is not None:
         raise click.UsageError("The web inbox is for people. Use --person, or `rightofway inbox`.")
 
