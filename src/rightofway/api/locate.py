@@ -1,4 +1,4 @@
-"""Finds the policy and the store, the same way for every door."""
+"""Finds the policy, the store and the person, the same way for every door."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from rightofway.values.errors import PolicyError, Problem
 POLICY_FILE = "rightofway.yaml"
 POLICY_VARIABLE = "RIGHTOFWAY_POLICY"
 STORE_VARIABLE = "RIGHTOFWAY_STORE"
+PERSON_VARIABLE = "RIGHTOFWAY_PERSON"
 
 
 def find_policy(given: str | os.PathLike[str] | None = None) -> Path:
@@ -76,3 +77,10 @@ def find_store(policy: Path, given: str | os.PathLike[str] | None = None) -> str
     real = policy.resolve()
     shared = in_main_worktree(real).parent
     return str((shared if shared.is_dir() else real.parent) / ".rightofway" / "store.db")
+
+
+def find_person(given: str | None = None) -> str:
+    """The given name, else the environment's, else the login's."""
+    import getpass
+
+    return given or os.environ.get(PERSON_VARIABLE) or getpass.getuser()

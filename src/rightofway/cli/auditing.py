@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rightofway.audit.search import Track
     from rightofway.store.log import Entry
 
+WHEN = "a date in UTC, a time, or how long ago (7d)."
 _ENTRIES_A_TICK = 100
 
 
@@ -28,6 +29,10 @@ def moment(ctx: click.Context, parameter: click.Parameter, text: str | None) -> 
         return None if text is None else parse_moment(text)
     except InvalidValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+since = click.option("--since", metavar="WHEN", callback=moment, help=f"From {WHEN}")
+until = click.option("--until", metavar="WHEN", callback=moment, help=f"Before {WHEN}")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import warnings
 from importlib import import_module
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,10 @@ _SECTIONS = {
     "After it ran": "log explain history replay report concerns calibrate erase",
     "Connect and operate": "",
 }
+
+
+# Their standard output is read as a protocol, which has no place for an error of the command.
+_PROTOCOLS = ("submit", "simulate", "mcp")
 
 
 class _Commands(click.Group):
@@ -55,6 +60,9 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        # Read here, since a usage error can come before the option has been parsed.
+        own = takewhile(lambda word: word != "--", args)
+        ctx.meta[output.WANTS_JSON] = "--json" in own and args[0] not in _PROTOCOLS
         known = self.list_commands(ctx)
         if args[0] not in known and not ctx.resilient_parsing:
             from rightofway.values.spelling import quote, suggest
@@ -67,16 +75,17 @@ class _Commands(click.Group):
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *where, **more: output.warn(str(message))
                 return super().invoke(ctx)
+        except click.ClickException as error:
+            output.errors_as_json([error.format_message()])
+            raise
         except FileError as error:
-            for problem in error.problems:
-                output.complain(str(problem))
+            output.fail(error.problems, 2)
         except RightOfWayError as error:
-            output.complain(str(error))
+            output.fail([str(error)], 2)
         except BrokenPipeError:
             raise
         except OSError as error:
-            output.complain(f"{error.filename or 'Output'}: {error.strerror or error}.")
-        raise click.exceptions.Exit(2)
+            output.fail([f"{error.filename or 'Output'}: {error.strerror or error}."], 2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import getpass
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -53,7 +52,7 @@ _person = _remembered(
     "person",
     "NAME",
     "Who you are. Default: $RIGHTOFWAY_PERSON, or your login.",
-    "RIGHTOFWAY_PERSON",
+    locate.PERSON_VARIABLE,
 )
 _agent = _remembered("agent", "NAME", "Speak as this agent instead of as a person.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -93,14 +92,15 @@ def open_as_stored(near: Path | None = None) -> Engine:
     """
     from rightofway.engine import adoption
     from rightofway.engine.pipeline import Engine
+    from rightofway.store import is_url
     from rightofway.store import open_store as open_location
 
-    location = given("store") or os.environ.get(locate.STORE_VARIABLE)
+    location = locate.named_store(given("store"))
     if not location:
         is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
         found = None if is_named else locate.nearest_policy(Path.cwd()) or near
         location = locate.find_store(locate.deciding_policy(found or policy_path()))
-    if "://" not in location and not Path(location).expanduser().exists():
+    if not is_url(location) and not Path(location).expanduser().exists():
         raise StoreError(f"There is no store at {location}. Name the one to read with --store.")
     opened = open_location(location)
     click.get_current_context().call_on_close(opened.close)
@@ -127,7 +127,7 @@ def open_handle(*, reads_only: bool = False) -> Agent:
         return row.agent(agent)
     if (person := given("person")) is not None:
         return row.person(person)
-    login, people = getpass.getuser(), row.engine.policy.spec.scope.people
+    login, people = locate.find_person(), row.engine.policy.spec.scope.people
     if people is None or login in people:
         return row.person(login)
     if reads_only and people:

@@ -13,6 +13,10 @@ from rightofway.values.spelling import printable
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Decision
+    from rightofway.values.errors import Problem
+
+# In the context's `meta`.
+WANTS_JSON = "output.json"
 
 _COLOURS = {
     **dict.fromkeys(("granted", "started", "done", "ok"), "green"),
@@ -35,6 +39,26 @@ def warn(text: str) -> None:
 
 def complain(text: str) -> None:
     click.echo(f"{click.style('error:', fg='red')} {printable(text)}", err=True)
+
+
+def fail(problems: Sequence[Problem | str], status: int) -> NoReturn:
+    """Ends a command that has no answer to print."""
+    for problem in problems:
+        complain(str(problem))
+    errors_as_json(problems)
+    sys.exit(status)
+
+
+def errors_as_json(problems: Sequence[Problem | str]) -> None:
+    """Prints nothing unless the command was given --json."""
+    if click.get_current_context().meta.get(WANTS_JSON):
+        errors = [
+            {"file": None, "line": None, "message": each}
+            if isinstance(each, str)
+            else each._asdict()
+            for each in problems
+        ]
+        json_line({"ok": False, "errors": errors})
 
 
 def json_line(value: object, *, prefix: str = "") -> None:

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 @contextmanager
@@ -31,11 +28,3 @@ def bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]
     ) as shown:
         task = shown.add_task(label, total=total)
         yield lambda amount: shown.advance(task, amount)
-
-
-def track(items: Iterable[Item], label: str, total: int | None = None) -> Iterator[Item]:
-    """The items, with a bar that moves as each is taken."""
-    with bar(label, total) as advance:
-        for item in items:
-            yield item
-            advance(1)

@@ -7,7 +7,7 @@ import click
 from rightofway.audit import advice
 from rightofway.cli import options, output
 from rightofway.policy import loading
-from rightofway.values.errors import PolicyError, Problem
+from rightofway.values.errors import Problem
 from rightofway.values.spelling import counted
 
 
@@ -25,14 +25,8 @@ from rightofway.values.spelling import counted
 @options.as_json
 def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool) -> None:
     """Check a policy: its errors first, then advice, each with its line and its cure."""
-    try:
-        path = options.policy_path(file)
-        policy = loading.load(path)
-    except PolicyError as error:
-        if not as_json:
-            raise
-        output.json_line({"ok": False, "errors": [each._asdict() for each in error.problems]})
-        sys.exit(2)
+    path = options.policy_path(file)
+    policy = loading.load(path)
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
     ok = not errors and not (strict and found)
     if as_json:

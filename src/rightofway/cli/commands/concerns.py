@@ -4,15 +4,13 @@ import click
 
 from rightofway.cli import auditing, disputing, options, output
 
-_WHEN = "a date in UTC, a time, or how long ago (7d)."
-
 
 @click.command("concerns")
 @click.option("--topic", help="Only disputes on this topic or below it.")
 @click.option("--resource", metavar="GLOB", help="Only this resource. 'topic:*' is every dispute.")
 @click.option("--agent", metavar="GLOB", help="Only this loser's.")
-@click.option("--since", metavar="WHEN", callback=auditing.moment, help=f"From {_WHEN}")
-@click.option("--until", metavar="WHEN", callback=auditing.moment, help=f"Before {_WHEN}")
+@auditing.since
+@auditing.until
 @options.places
 @options.as_json
 def command(

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -26,8 +25,7 @@ def command(request_id: str, as_json: bool) -> None:
     try:
         told = explain(engine, request_id)
     except InvalidValueError as error:
-        output.complain(str(error))
-        sys.exit(1)
+        output.fail([str(error)], 1)
     if as_json:
         output.json_line(told)
     else:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from rightofway.engine.pipeline import Engine
 
 _SEQ = click.IntRange(0, 2**62)
-_WHEN = "a date in UTC, a time, or how long ago (7d)."
+
 _MOST_CASES = 1000
 
 
@@ -31,8 +31,8 @@ _MOST_CASES = 1000
 @click.option("--rule", metavar="GLOB", help="Only what this rung, rule or gate decided.")
 @click.option("--account", metavar="GLOB", help="Only entries about this account.")
 @click.option("--policy-version", type=int, metavar="N", help="Only under this version.")
-@click.option("--since", metavar="WHEN", callback=auditing.moment, help=f"From {_WHEN}")
-@click.option("--until", metavar="WHEN", callback=auditing.moment, help=f"Before {_WHEN}")
+@auditing.since
+@auditing.until
 @click.option("--after", type=_SEQ, default=0, metavar="SEQ", help="Only after this entry.")
 @click.option("--last", "-n", type=_SEQ, metavar="N", help="Only the last N that match.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing entries as they are logged.")
@@ -107,8 +107,7 @@ def _print_cases(engine: Engine, found: Iterable[Shown], *, as_json: bool) -> No
             made.append({"name": case.name, "steps": case.steps})
     policy = str(options.policy_path().resolve())
     if not made:
-        output.complain("No conflict among these entries makes a case.")
-        sys.exit(1)
+        output.fail(["No conflict among these entries makes a case."], 1)
     if as_json:
         output.json_line({"policy": policy, "cases": made})
         return

@@ -16,7 +16,7 @@ from rightofway.values.times import format_time
 if TYPE_CHECKING:
     from rightofway.kinds.memory.conflicts import Conflicts
 
-_WHEN = "a date in UTC, a time, or how long ago (7d)."
+
 _CLAIM_CHARS = 40
 
 
@@ -36,7 +36,7 @@ def _time(instant: int | None) -> str | None:
 @click.argument("text", metavar="[VALUE]", required=False)
 @click.option("--value-json", metavar="JSON", help="A value that is not text, such as 42.")
 @click.option(
-    "--as-of", metavar="WHEN", callback=auditing.moment, help=f"When it was said: {_WHEN}"
+    "--as-of", metavar="WHEN", callback=auditing.moment, help=f"When it was said: {auditing.WHEN}"
 )
 @click.option("--confidence", metavar="NUMBER", help="From 0 to 1. Default: 1.")
 @click.option("--relayed", is_flag=True, help="Someone else said it.")
@@ -63,7 +63,9 @@ def remember(
 @command.command()
 @click.argument("subject")
 @click.argument("slot", required=False)
-@click.option("--as-of", metavar="WHEN", callback=auditing.moment, help=f"As it was at {_WHEN}")
+@click.option(
+    "--as-of", metavar="WHEN", callback=auditing.moment, help=f"As it was at {auditing.WHEN}"
+)
 @click.option("--limit", type=int, help=f"How much history to show. Default: {limits.PAGE}.")
 @click.option("--cursor", type=int, help="Where the last page of history ended.")
 @options.caller

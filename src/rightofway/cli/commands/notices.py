@@ -18,7 +18,9 @@ from rightofway.values.spelling import counted, quote, suggest
 @options.as_json
 def command(finished: bool, limit: int, as_json: bool) -> None:
     """List the notices that have not gone out, and why."""
-    if click.get_current_context().invoked_subcommand is not None:
+    ctx = click.get_current_context()
+    if ctx.invoked_subcommand is not None:
+        ctx.default_map = {ctx.invoked_subcommand: {"as_json": as_json}}
         return
     from rightofway.engine.addresses import UnusableError
     from rightofway.notices import deliveries
@@ -44,7 +46,7 @@ def command(finished: bool, limit: int, as_json: bool) -> None:
             (n.at, n.review, n.occasion, n.target, n.state, n.attempts, n.next_attempt, n.problem)
             for n in found
         )
-        output.table(("at", "review", "about", "target", "state", "tries", "next", "why"), rows)
+        output.table(("At", "Review", "About", "Target", "State", "Tries", "Next", "Why"), rows)
         if more:
             output.say(f"These are the latest {limit}. Raise --limit for more.")
         if any(notice.state in ("waiting", "failed") for notice in found):

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import getpass
 from contextlib import closing
 from datetime import date
 
@@ -28,7 +27,6 @@ def command() -> None:
     "--approved-by",
     "--person",
     metavar="NAME",
-    envvar="RIGHTOFWAY_PERSON",
     help="Who approved the change. Default: $RIGHTOFWAY_PERSON, or your login.",
 )
 @options.places
@@ -39,7 +37,7 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
     A store adopts the new version the next time that it is opened.
     """
     path = options.policy_path(file)
-    approver, today = approved_by or getpass.getuser(), date.today().isoformat()
+    approver, today = locate.find_person(approved_by), date.today().isoformat()
     change = editing.bump(path, date=today, approved_by=approver, reason=reason)
     if as_json:
         output.json_line({"file": path, "policy_version": change.version, "change": change})
@@ -52,7 +50,6 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
 @click.option(
     "--person",
     metavar="NAME",
-    envvar="RIGHTOFWAY_PERSON",
     help="Who finalizes it, for the log. Default: $RIGHTOFWAY_PERSON, or your login.",
 )
 @options.places
@@ -64,7 +61,7 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     edit needs `policy bump`.
     """
     path = locate.deciding_policy(options.policy_path(file))
-    policy, person = loading.load(path), person or getpass.getuser()
+    policy, person = loading.load(path), locate.find_person(person)
     check_name("person", person)
     with closing(open_store(locate.find_store(path, options.given("store")))) as store:
         if policy.spec.draft:

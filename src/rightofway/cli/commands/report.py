@@ -17,12 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command("report")
-@click.option(
-    "--since",
-    metavar="WHEN",
-    callback=auditing.moment,
-    help="From a date in UTC, a time, or how long ago (7d). Default: the whole log.",
-)
+@auditing.since
 @click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import getpass
 import sys
 from contextlib import closing
 
@@ -30,7 +29,6 @@ approval that a request needs by itself is given.
 @click.option(
     "--person",
     metavar="NAME",
-    envvar="RIGHTOFWAY_PERSON",
     help="Who answers. Default: $RIGHTOFWAY_PERSON, or your login.",
 )
 @click.option("--show", is_flag=True, help="Only list the conflicts.")
@@ -54,7 +52,7 @@ def command(
     if show + status + (answers is not None) > 1:
         raise click.UsageError("Give only one of --show, --answers and --status.")
     path = options.policy_path(file)
-    policy, person = loading.load(path), person or getpass.getuser()
+    policy, person = loading.load(path), locate.find_person(person)
     only_lists = show or (as_json and answers is None and not status)
     if not (status or only_lists):
         _check_person(policy, person)

@@ -8,7 +8,6 @@ import click
 from rightofway.audit import case_files, suite
 from rightofway.cli import options, output, progress
 from rightofway.policy import loading
-from rightofway.values.errors import FileError
 from rightofway.values.plain import to_json
 from rightofway.values.spelling import counted
 
@@ -24,15 +23,9 @@ def command(files: tuple[Path, ...], strict: bool, as_json: bool) -> None:
     With no FILE, it runs cases.yaml and *.cases.yaml beside the policy. With --policy, the cases
     run against that policy instead of the one that they name. No store is touched.
     """
-    try:
-        cases = _load(files)
-        with progress.bar("Running cases", sum(case.order_count for case in cases)) as advance:
-            results = suite.run_suite(cases, advance)
-    except FileError as error:
-        if not as_json:
-            raise
-        output.json_line({"ok": False, "errors": [each._asdict() for each in error.problems]})
-        sys.exit(2)
+    cases = _load(files)
+    with progress.bar("Running cases", sum(case.order_count for case in cases)) as advance:
+        results = suite.run_suite(cases, advance)
     if strict and any(each.unreached for each in results.coverage):
         results.ok = False
     if as_json:

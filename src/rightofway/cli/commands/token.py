@@ -1,11 +1,10 @@
 from __future__ import annotations
 
-import getpass
-import os
 from typing import TYPE_CHECKING
 
 import click
 
+from rightofway.api import locate
 from rightofway.cli import options, output
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ def create(
         raise click.UsageError("Give one of --agent NAME and --person NAME.")
     tokens = options.open_store().tokens
     secret = tokens.create(
-        agent=agent, person=person, channels=channels, ttl=ttl, note=note, by=_operator()
+        agent=agent, person=person, channels=channels, ttl=ttl, note=note, by=locate.find_person()
     )
     if as_json:
         made = tokens.find(secret)
@@ -70,7 +69,7 @@ def list_(as_json: bool) -> None:
             (t.id, _holder(t), ", ".join(t.channels), t.state, t.created, t.expires, t.note)
             for t in tokens
         )
-        output.table(("id", "for", "channels", "state", "created", "expires", "note"), rows)
+        output.table(("Id", "For", "Channels", "State", "Created", "Expires", "Note"), rows)
 
 
 @command.command()
@@ -79,7 +78,7 @@ def list_(as_json: bool) -> None:
 @options.as_json
 def revoke(token_id: str, as_json: bool) -> None:
     """End a token now, on every server. ID is from `token list`, or is the token itself."""
-    _report(options.open_store().tokens.revoke(token_id, by=_operator()), as_json)
+    _report(options.open_store().tokens.revoke(token_id, by=locate.find_person()), as_json)
 
 
 @command.command()
@@ -89,7 +88,9 @@ def revoke(token_id: str, as_json: bool) -> None:
 @options.as_json
 def expire(token_id: str, after: str, as_json: bool) -> None:
     """Bring a token's end forward, leaving time to hand out its replacement."""
-    _report(options.open_store().tokens.expire(token_id, after=after, by=_operator()), as_json)
+    _report(
+        options.open_store().tokens.expire(token_id, after=after, by=locate.find_person()), as_json
+    )
 
 
 @command.command("revoke-links")
@@ -97,15 +98,11 @@ def expire(token_id: str, after: str, as_json: bool) -> None:
 @options.as_json
 def revoke_links(as_json: bool) -> None:
     """End every link to a review, and sign every browser out of the web inbox."""
-    options.open_store().tokens.revoke_links(by=_operator())
+    options.open_store().tokens.revoke_links(by=locate.find_person())
     if as_json:
         output.json_line({"links_revoked": True})
     else:
         output.say("Every link is revoked, and every browser is signed out.")
-
-
-def _operator() -> str:
-    return os.environ.get("RIGHTOFWAY_PERSON") or getpass.getuser()
 
 
 def _holder(token: Token) -> str:
