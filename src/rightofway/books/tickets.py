@@ -217,6 +217,11 @@ def next_due(reader: Reader) -> Ticket | None:
     return None if row is None else parse(row[0])
 
 
+def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
+    """Has `next_due` pass it over until then, or until it is next saved."""
+    tx.run("UPDATE tickets SET due = ? WHERE id = ? AND due < ?", (until, ticket_id, until))
+
+
 _SAVE = (
     "INSERT INTO tickets (id, open_on, action, ready_for, holds_on, review, due, body) "
     "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET open_on = excluded.open_on, "

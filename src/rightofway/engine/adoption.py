@@ -101,11 +101,13 @@ def _replaces(new: Policy, old: Policy) -> bool:
 
 
 def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -> Active:
-    from rightofway.engine import signoffs
+    from rightofway.engine import signoffs, spellings
     from rightofway.policy.meaning import differences
 
     now = tx.head().now
     _open_accounts(tx, new, old)
+    if old is not None:
+        spellings.check(tx, new, old)
     compiled = loading.compiled_copy(new)
     (revision,) = tx.rows(
         "INSERT INTO policies (version, adopted, source, compiled) VALUES (?, ?, ?, ?) "

@@ -14,7 +14,7 @@ from rightofway.books.erasures import ERASED
 from rightofway.engine import adoption
 from rightofway.engine.adoption import Active
 from rightofway.engine.courier import Courier
-from rightofway.engine.session import Overdue, PolicyReplaced, Session
+from rightofway.engine.session import DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Filed, FollowUp, Request
@@ -92,14 +92,28 @@ class Engine:
 
     def settle(self) -> None:
         """Applies every deadline that has passed, in order, each in a transaction of its own."""
-        while self.transact(Session.settle_next_deadline):
+        while self._settle_next():
             pass
+
+    def _settle_next(self) -> bool:
+        try:
+            return self.transact(Session.settle_next_deadline)
+        except DeadlineFailed as failed:
+            import logging
+
+            # Every request settles deadlines first, so this one would stop them all.
+            self.transact(partial(Session.put_off, ticket_id=failed.ticket_id))
+            logging.getLogger("rightofway").exception(
+                "The deadline of %s cannot be applied, and will be tried again.", failed.ticket_id
+            )
+            return True
 
     def transact(self, work: Callable[[Session], Result], locks: Iterable[Lock] = ()) -> Result:
         """Runs `work` and commits it with its log entries. `work` may be run more than once."""
         while True:
+            transaction = self.store.transaction(locks)
             try:
-                with self.store.transaction(locks) as tx:
+                with transaction as tx:
                     session = Session(self, tx)
                     result = work(session)
                     if session.drafts:
@@ -113,6 +127,9 @@ class Engine:
                 self.active = adoption.current(self.store)
             except Overdue:
                 self.settle()
+            except BaseException:
+                self.store.abandon(transaction)
+                raise
 
     def new_key(self) -> str:
         """For a request that came with none."""

@@ -18,9 +18,16 @@ from rightofway.protocol.decisions import Decision, Rebuff
 from rightofway.protocol.reviews import Answer, Cancel
 from rightofway.store.base import KEY, Transaction
 from rightofway.store.log import Draft
+from rightofway.values.times import MINUTE
 
 if TYPE_CHECKING:
     from rightofway.engine.pipeline import Engine
+
+_PUT_OFF_FOR = MINUTE
+# What a step can raise that is neither the store's fault nor a signal to the engine.
+_STEP_FAULTS = (
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError, Rebuff),
+)
 
 
 class PolicyReplaced(Exception):  # noqa: N818 - a signal to the engine, not a fault
@@ -29,6 +36,13 @@ class PolicyReplaced(Exception):  # noqa: N818 - a signal to the engine, not a f
 
 class Overdue(Exception):  # noqa: N818 - a signal to the engine, not a fault
     """A deadline has passed. Settle it in a transaction of its own, and start again."""
+
+
+class DeadlineFailed(Exception):  # noqa: N818 - a signal to the engine, not a fault
+    """Applying this ticket's deadline raised. Roll back, and put it off."""
+
+    def __init__(self, ticket_id: str) -> None:
+        self.ticket_id = ticket_id
 
 
 class Session:
@@ -64,6 +78,8 @@ class Session:
 
         caller = admission.identify(policy, request)
         if earlier is not None:
+            if (due := earlier.due) and due <= self.now and request.op not in ("cancel", "finish"):
+                raise _stuck(earlier)
             self._refresh(earlier, save=not request.dry_run)
         if isinstance(request, Filed):
             assert ticket_id is not None
@@ -133,8 +149,21 @@ class Session:
         earliest = self.read_clock()
         if earliest is None:
             return False
-        if ticket is None or ticket.due != earliest:
-            return True
+        # One that was put off is due earlier than the store says.
+        if ticket is not None and ticket.due is not None and ticket.due <= earliest:
+            try:
+                self._apply_deadline(ticket, ticket.due)
+            except _STEP_FAULTS as error:
+                raise DeadlineFailed(ticket.id) from error
+        return True
+
+    def put_off(self, ticket_id: str) -> None:
+        """Meanwhile it keeps its place and its funds, and cannot be begun or approved."""
+        self.tx.lock([(KEY, ticket_id)])
+        self.read_clock()
+        tickets.put_off(self.tx, ticket_id, self.now + _PUT_OFF_FOR)
+
+    def _apply_deadline(self, ticket: Ticket, earliest: int) -> None:
         turn = self._turn(Due(ticket), earliest)
         review = ticket.review
         if review is not None and review.basis == "ttl":
@@ -147,12 +176,11 @@ class Session:
             verdict = reviews.time_out(turn, [ticket, *others], self.now)
             if verdict is None:
                 self._commit(turn, None, ticket.decision)
-                return True
+                return
             turn.end_review(ticket, verdict)
             turn.event = Answered(ticket, verdict, review)
         self._commit(turn, None, self._step(turn, ticket.request.op))
         assert ticket.id in turn.touched, "a deadline that changes nothing would come for ever"
-        return True
 
     def _turn(self, event: Event, now: int, sent: Request | None = None) -> Turn:
         """A turn that knows what the policy's rules and gates will ask about."""
@@ -224,3 +252,12 @@ class Session:
         turn = Turn(self.policy, Submitted(request, caller, None), self.now, "")
         turn.log(request.op, [request.about] if request.about else [])
         self.drafts += journal.drafts(turn, request, decision)
+
+
+def _stuck(ticket: Ticket) -> Rebuff:
+    return Rebuff(
+        "error",
+        "wrong_state",
+        f"{ticket.id} is past its deadline, which a fault in rightofway has kept from applying.",
+        "Cancel it, or `finish` it if it has begun, and report the fault.",
+    )

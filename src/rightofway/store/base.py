@@ -152,6 +152,9 @@ class Store(ABC):
     def transaction(self, locks: Iterable[Lock] = ()) -> AbstractContextManager[Transaction]:
         """A write transaction that begins by taking `locks`. Only the engine opens one."""
 
+    def abandon(self, transaction: object) -> None:  # noqa: B027
+        """Frees what a transaction still holds. A signal can raise before its `__exit__` runs."""
+
     @abstractmethod
     def reading(self) -> AbstractContextManager[Reader]:
         """A short, consistent read that takes no locks."""

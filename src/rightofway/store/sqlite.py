@@ -45,7 +45,8 @@ class SqliteStore(Store):
         self.location = "in memory" if path is None else str(self.path)
         self.id = ""
         self.lock_seconds = lock_seconds
-        self.mutex = threading.Lock()
+        # Not for nesting: unlike a plain lock, it knows which thread has it.
+        self.mutex = threading.RLock()
         self._closed = False
         self._inode: int | None = None
         self._connection: sqlite3.Connection | None = None
@@ -69,17 +70,35 @@ class SqliteStore(Store):
     def reading(self) -> _Transaction:
         return _Transaction(self, writes=False)
 
+    def abandon(self, transaction: object) -> None:
+        assert isinstance(transaction, _Transaction)
+        if transaction.was_entered and self.is_mine():
+            with suppress(sqlite3.Error):
+                if self._connection is not None:
+                    self._connection.rollback()
+            self._give_up_turn()
+            self.mutex.release()
+
+    def is_mine(self) -> bool:
+        """Whether this thread holds the mutex."""
+        return self.mutex._is_owned()  # type: ignore[attr-defined,no-any-return]
+
+    def _give_up_turn(self) -> None:
+        if self._turnstile is not None:
+            with suppress(OSError):
+                self._turnstile.abandon()
+
     def purge(self) -> None:
         with self.mutex:
-            connection, turn = self.connection(), self.take_turn()
             try:
+                connection = self.connection()
+                self.take_turn()
                 connection.execute("VACUUM")
                 is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             except sqlite3.Error as error:
                 raise self.explain(error) from error
             finally:
-                if turn is not None:
-                    turn.release()
+                self._give_up_turn()
         if is_busy:
             raise schema.stuck(self.location, self.lock_seconds)
 
@@ -209,17 +228,22 @@ class _Transaction(Transaction):
         super().__init__()
         self._store = store
         self._writes = writes
+        self.was_entered = False
         self._turn: Turnstile | None = None
-        self._connection: sqlite3.Connection | None = None
         self._tail: tuple[int, bytes, int] | None = None
 
     def __enter__(self) -> _Transaction:
         store = self._store
-        if not store.mutex.acquire(timeout=store.lock_seconds):
-            raise store.stuck()
+        if store.is_mine():
+            raise StoreError(
+                f"This thread is in the middle of a request to {store.location}, so it cannot send "
+                "another. In a signal handler, set a flag, and send it once the handler returns."
+            )
         try:
-            self._connection = store.connection()
-            self.execute = self._connection.execute
+            self.was_entered = True
+            if not store.mutex.acquire(timeout=store.lock_seconds):
+                raise store.stuck()
+            self.execute = store.connection().execute
             if self._writes:
                 self._turn = store.take_turn()
             self.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
@@ -237,17 +261,16 @@ class _Transaction(Transaction):
         try:
             if error is None:
                 self.execute("COMMIT")
-        except sqlite3.Error as failure:
-            error = failure
-        finally:
-            try:
-                if self._connection is not None and self._connection.in_transaction:
-                    with suppress(sqlite3.Error):
-                        self.execute("ROLLBACK")
                 if self._turn is not None:
                     self._turn.release()
-            finally:
                 self._store.mutex.release()
+                return
+        except sqlite3.Error as failure:
+            error = failure
+        except BaseException:
+            self._store.abandon(self)
+            raise
+        self._store.abandon(self)
         if isinstance(error, _FAULTS):
             raise self._store.explain(error) from error
 
@@ -313,6 +336,8 @@ def _after_fork() -> None:
 def _after_fork_in_child() -> None:
     for store in _paused:
         store.disown_locks()
+        store.mutex = threading.RLock()
+    _paused.clear()
     _after_fork()
 
 

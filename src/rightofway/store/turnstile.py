@@ -29,7 +29,9 @@ class Turnstile:
         self._gate = os.open(gate, os.O_RDWR | os.O_CREAT, 0o600)
         self._write = os.open(write, os.O_RDWR | os.O_CREAT, 0o600)
         # `flock` cannot time out, so a thread blocks in it and the caller waits on that thread.
-        self._state = threading.Condition()
+        # Entered by its lock: a signal can raise part-way into a `Condition`, and leave it held.
+        self._lock = threading.RLock()
+        self._state = threading.Condition(self._lock)
         self._waiter: threading.Thread | None = None
         self._queued = False
         self._wanted = False
@@ -37,22 +39,17 @@ class Turnstile:
         self._fault: OSError | None = None
 
     def acquire(self, seconds: float) -> bool:
+        """If it raises, call `abandon`."""
         if not self._queued and self._pass(LOCK_EX | LOCK_NB):
             return True
-        with self._state:
-            self._queued = self._wanted = True
-            if self._waiter is None:
+        with self._lock:
+            if self._waiter is None or not self._waiter.is_alive():
                 self._waiter = threading.Thread(target=self._queue, daemon=True)
                 self._waiter.start()
+            self._queued = self._wanted = True
             self._state.notify_all()
-            try:
-                passed = self._state.wait_for(lambda: not self._queued, seconds)
-            except BaseException:
-                if not self._queued:
-                    self.release()
-                raise
-            finally:
-                self._wanted = False
+            passed = self._state.wait_for(lambda: not self._queued, seconds)
+            self._wanted = False
             fault, self._fault = self._fault, None
             if fault is not None:
                 raise fault
@@ -60,6 +57,16 @@ class Turnstile:
 
     def release(self) -> None:
         flock(self._write, LOCK_UN)
+
+    def abandon(self) -> None:
+        """Gives up whatever it has or waits for, wherever it was interrupted."""
+        with self._lock:
+            self._wanted = False
+            self.release()
+            if self._queued:
+                self._state.notify_all()
+            else:
+                flock(self._gate, LOCK_UN)
 
     def _pass(self, mode: int) -> bool:
         try:
@@ -76,8 +83,10 @@ class Turnstile:
 
     def _queue(self) -> None:
         while True:
-            with self._state:
+            with self._lock:
                 self._state.wait_for(lambda: self._queued or self._closed)
+                if self._waiter is not threading.current_thread():
+                    return
                 if self._closed:
                     self._close_files()
                     return
@@ -85,14 +94,14 @@ class Turnstile:
                 self._pass(LOCK_EX)
             except OSError as error:
                 self._fault = error
-            with self._state:
+            with self._lock:
                 if not self._wanted:
                     self.release()
                 self._queued = False
                 self._state.notify_all()
 
     def close(self) -> None:
-        with self._state:
+        with self._lock:
             self._closed = True
             if self._waiter is None:
                 self._close_files()

@@ -92,6 +92,8 @@ def _has_executor(contest: Contest, ticket: Ticket) -> bool:
         return True
     ticket.contending = False
     funds.release(contest.turn, ticket)
+    if ticket.review is None and _is_crowded(contest, ticket):
+        return False
     reason = f"only the writer of {ticket.money.account} may pay from it"
     return gates.hold(contest.turn, ticket, Gate(SINGLE_WRITER, reason))
 
@@ -154,7 +156,12 @@ def lose(contest: Contest, ticket: Ticket, winners: Sequence[Ticket], rule: str)
 
 
 def _is_crowded(contest: Contest, ticket: Ticket) -> bool:
-    if ticket.contending or len(contest.tickets) <= limits.OPEN_RIVALS:
+    """Those who wait for a writer are counted apart, and no crowd of agents shuts a person out."""
+    if ticket.contending or len(contest.tickets) <= limits.OPEN_RIVALS or ticket.request.person:
+        return False
+    contends = is_writer(contest, ticket)
+    alike = sum(each.contending == contends for each in contest.tickets if each is not ticket)
+    if alike < limits.OPEN_RIVALS:
         return False
     message = f"{ticket.request.about} already has {limits.OPEN_RIVALS} open requests."
     next = "Finish, answer or cancel some of them first."
