@@ -67,6 +67,16 @@ def test_a_deadline_that_raises_stops_only_its_own_request(simulate, monkeypatch
     assert billing.submit({"op": "status", "key": "stuck", "after": "1m"}).status == "expired"
 
 
+def test_charging_an_unknown_outcome_again_cannot_overflow_the_ledger(simulate):
+    billing = simulate(policy()).agent("billing")
+    burn = {"op": "act", "action": "burn", "account": "gas", "amount": "0.99", "begin": True}
+    for n in range(8):
+        billing.submit({**burn, "key": f"k{n}"})
+        billing.finish(f"k{n}", outcome="unknown")
+    assert outcome(billing.finish("k0", outcome="done")) == ("error", "invalid_request")
+    assert billing.balance("gas").spent == "7.92" + "0" * 16
+
+
 def test_requests_that_wait_for_the_writer_are_capped_and_shut_nobody_out(simulate, monkeypatch):
     monkeypatch.setattr(limits, "OPEN_RIVALS", 3)
     row = simulate(policy())

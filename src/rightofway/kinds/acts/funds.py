@@ -120,6 +120,13 @@ def caps(contest: Contest, ticket: Ticket, beaten: Sequence[Ticket]) -> Iterator
     yield Cap("limit", "the most that it can count", limits.ACCOUNT_TOTAL - totals.charged, held)
 
 
+def check_total(contest: Contest, more: int) -> None:
+    """Every hold may yet be charged, at a deadline that cannot refuse, so it must leave room."""
+    totals = contest.position.totals if contest.position else None
+    if totals and more > 0 and totals.charged + totals.held + more > limits.ACCOUNT_TOTAL:
+        raise InvalidValueError("An account's spending must total under 8 x 10^18 minor units.")
+
+
 def is_tight(contest: Contest, ticket: Ticket) -> bool:
     """Whether others' holds may be what stops it, so that they are worth loading to be named."""
     request, position = ticket.request, contest.position

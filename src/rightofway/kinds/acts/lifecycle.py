@@ -21,7 +21,6 @@ from rightofway.policy.model import Caller
 from rightofway.policy.queues import APPROVALS
 from rightofway.protocol.acts import Begin, Contending, Finish, Propose, Renew, Reverse
 from rightofway.protocol.decisions import Decision, Rebuff, ok
-from rightofway.values import limits
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
@@ -69,6 +68,7 @@ def _begin(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
     if ticket.status != "unknown" or not _may_try_again(contest, ticket):
         return ticket.replay()
     if ticket.money is not None and ticket.money.spent:
+        funds.check_total(contest, ticket.money.asked)
         funds.refund(contest.turn, ticket)
         funds.hold(contest.turn, ticket)
     return _run(contest.turn, ticket)
@@ -231,9 +231,7 @@ def _settled_amount(contest: Contest, ticket: Ticket, request: Finish, caller: C
         if request.amount is not None:
             raise InvalidValueError(f"{ticket.id} moves no money. Leave `amount` out.")
         return 0
-    if request.amount is None:
-        return money.asked
-    units = to_units(request.amount, money.decimals)
+    units = money.asked if request.amount is None else to_units(request.amount, money.decimals)
     if units == 0 and not money.metered:
         raise InvalidValueError("`amount` must be greater than zero. If none moved, it `failed`.")
     if units > money.asked and not (money.metered or caller.is_admin):
@@ -244,9 +242,7 @@ def _settled_amount(contest: Contest, ticket: Ticket, request: Finish, caller: C
             f"{request.amount} is more than the {held} held for {ticket.id}.",
             "Report at most what is held, or ask an admin to record the larger amount.",
         )
-    totals = contest.position.totals if contest.position else None
-    if totals and totals.charged + totals.held + units - money.asked > limits.ACCOUNT_TOTAL:
-        raise InvalidValueError("An account's spending must total under 8 x 10^18 minor units.")
+    funds.check_total(contest, units - money.held)
     return units
 
 

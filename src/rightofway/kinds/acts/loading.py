@@ -40,7 +40,8 @@ def load(reader: Reader, turn: Turn) -> Contest:
     sent = turn.event.request if isinstance(turn.event, Submitted) else None
     # What has begun has no rivals, and within its hold it needs no totals.
     if isinstance(sent, Finish) and ticket.has_begun and sent.amount is None:
-        return Contest(turn, [ticket])
+        if ticket.money is None or ticket.money.held:
+            return Contest(turn, [ticket])
     is_tied = ticket.review is not None and ticket.review.type == "tie"
     beside = _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied)
     others = [each for each in beside if each.id != ticket.id]
