@@ -52,6 +52,22 @@ def test_a_policy_may_ignore_case_where_that_loses_nothing(open_row):
     assert outcome(pay(row, "second")) == ("lost", "already_done")
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "a: {ignore_case: true, owner: {e*: x, E1: y}}",
+            "a: {ignore_case: true, owner: {E1: y, e*: x}}",
+        ),
+        ("a: {actions: {b: {}}}", "a.actions.b: {}"),
+    ],
+)
+def test_a_change_of_meaning_that_looks_like_none_needs_a_new_version(open_row, before, after):
+    open_row(policy(1, before))
+    with pytest.raises(rightofway.PolicyError, match="differs"):
+        open_row(policy(1, after))
+
+
 def test_a_deadline_that_raises_stops_only_its_own_request(simulate, monkeypatch, caplog):
     row = simulate(policy())
     billing = row.agent("billing")

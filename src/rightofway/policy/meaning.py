@@ -60,17 +60,22 @@ def _settings(path: str, value: Any) -> list[_Setting]:
     if isinstance(value, dict):
         # An entry with nothing set still puts its name in scope.
         entries = (
-            _settings(f"{path}.{key}", item) or [_Setting(f"{path}.{key}", {})]
+            _settings(_within(path, key), item) or [_Setting(_within(path, key), {})]
             for key, item in value.items()
         )
         return [setting for entry in entries for setting in entry] or [_Setting(path, {})]
     if isinstance(value, list) and value and isinstance(value[0], RungSpec | RuleSpec):
-        items = (_section(f"{path}.{item.id}", item) for item in value)
+        items = (_section(_within(path, item.id), item) for item in value)
         order = _Setting(path, [item.id for item in value])
         return [order, *(setting for item in items for setting in item)]
     if isinstance(value, list):
         return [_Setting(path, [_item(item) for item in value])]
     return [_Setting(path, _item(value))]
+
+
+def _within(path: str, name: str) -> str:
+    """A name with a dot is quoted, or an agent `bot.mode` would pass for the mode of `bot`."""
+    return f"{path}.{canonical(name) if '.' in name else name}"
 
 
 def _item(value: Any) -> Any:
@@ -97,6 +102,8 @@ def _section(path: str, section: msgspec.Struct) -> list[_Setting]:
         elif name in _UNORDERED and isinstance(value, list):
             value = sorted(value)
         elif (type(section), name) in _FIRST_MATCH and isinstance(value, dict):
+            if isinstance(section, KindSpec) and section.ignore_case:
+                value = {glob.casefold(): owner for glob, owner in value.items()}
             found.extend(_glob_order(f"{inner} (order of globs)", list(value)))
         found.extend(_settings(inner, value))
     return found

@@ -177,7 +177,9 @@ class Reverse(FollowUp, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        if self.minutes is not None and not (self.minutes.is_finite() and 0 <= self.minutes < 1e7):
+        if self.minutes is not None and not (
+            self.minutes.is_finite() and 0 <= self.minutes < 10**7
+        ):
             raise InvalidValueError("`minutes` must be from 0 to 10,000,000.")
 
 

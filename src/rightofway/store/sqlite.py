@@ -71,8 +71,7 @@ class SqliteStore(Store):
         return _Transaction(self, writes=False)
 
     def abandon(self, transaction: object) -> None:
-        assert isinstance(transaction, _Transaction)
-        if transaction.was_entered and self.is_mine():
+        if isinstance(transaction, _Transaction) and transaction.was_entered and self.is_mine():
             with suppress(sqlite3.Error):
                 if self._connection is not None:
                     self._connection.rollback()
