@@ -119,8 +119,8 @@ PLANTS = [
     Plant(
         "commit when a crash interrupts",
         "store/sqlite.py",
-        'self.execute("ROLLBACK")',
-        'self.execute("COMMIT")',
+        "self._connection.rollback()",
+        "self._connection.commit()",
     ),
     Plant(
         "carry a repeated call out again",
