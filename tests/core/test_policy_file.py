@@ -97,7 +97,7 @@ BLOW_UP = "a0: &a0 [x, x]\n" + "".join(
         ("a: !!python/object/apply:os.system [ls]", "tag"),
         (FIVE_RUNGS + "---\n" + FIVE_RUNGS, "second YAML document"),
         ("a: \0", "control character"),
-        (FIVE_RUNGS.replace("action.source", "not " * 4000 + "action.source"), "condition"),
+        (FIVE_RUNGS.replace("action.source", "not " * 4000 + "action.source"), "ladder[0].when: "),
     ],
     ids=lambda value: value[:20],
 )

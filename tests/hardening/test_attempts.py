@@ -9,6 +9,7 @@ import pytest
 
 import rightofway
 from rightofway.api.heartbeat import Beat
+from support.serving import Served
 
 POLICY = """
 policy_version: 1
@@ -101,3 +102,8 @@ def test_history_shows_an_agent_none_of_its_rivals_values(simulate):
     seen = repr(second.history("job:1").entries)
     assert "DE-second" in seen and "DE-first" not in seen
     assert "DE-first" in repr(row.person("dana").history("job:1").entries)
+
+
+def test_a_url_with_an_accent_in_its_path_gets_a_plain_error(open_row):
+    with Served(open_row(POLICY)) as served, pytest.raises(rightofway.StoreError, match="URL"):
+        rightofway.connect(f"{served.url}/café", token="any")

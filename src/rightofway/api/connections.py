@@ -7,7 +7,7 @@ import os
 import ssl
 import weakref
 from collections.abc import Mapping
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.names import is_loopback
@@ -29,7 +29,7 @@ class Connections:
                 "A server's URL is like https://example.com or http://127.0.0.1:8470, with no "
                 "name or password in it."
             )
-        self._prefix = parts.path.rstrip("/")
+        self._prefix = quote(parts.path.rstrip("/"), safe="/%:@!$&'()*+,;=")
         self.url = f"{parts.scheme}://{parts.netloc}{self._prefix}"
         if parts.scheme == "http" and not (allow_http or is_loopback(self._host)):
             raise InvalidValueError(
