@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from proof import fuzzers, kills, plants, simulator
+from proof import fuzzers, kills, limits, plants, simulator
 from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support.postgres import Cluster
@@ -94,6 +94,19 @@ def plant(words):
             counts["missed" if said is None else "caught"] += 1
     _show(counts)
     sys.exit(counts["missed"] > 0)
+
+
+@main.command("limits")
+@click.argument("words", default="")
+@click.option("--quick", is_flag=True, help="Leave out the slow ones, as CI does.")
+def try_limits(words, quick):
+    """Tries each limit, or those whose name has WORDS, under a cap on memory and CPU time."""
+    counts = Counter()
+    for name, fault, seconds, mebibytes in limits.try_all(words, quick=quick):
+        click.echo(f"{seconds:6.2f} s {mebibytes:5} MiB  {name}: {fault or 'ok'}")
+        counts["wrong" if fault else "right"] += 1
+    _show(counts)
+    sys.exit(counts["wrong"] > 0)
 
 
 main()
