@@ -92,12 +92,12 @@ def _kill_in_turn(row, diary, kills):
 def run(folder, store, kills):
     """Returns what happened, counted."""
     (folder / "rightofway.yaml").write_text(POLICY)
-    with (folder / "diary").open("ab") as diary:
-        with rightofway.open(folder / "rightofway.yaml", store=store) as row:
-            row.submit(
-                {"op": "act", "agent": "ann", "key": "w", "action": "warm", "resource": "u:p"}
-            )
-            _kill_in_turn(row, diary.fileno(), kills)
+    with (
+        (folder / "diary").open("ab") as diary,
+        rightofway.open(folder / "rightofway.yaml", store=store) as row,
+    ):
+        row.submit({"op": "act", "agent": "ann", "key": "w", "action": "warm", "resource": "u:p"})
+        _kill_in_turn(row, diary.fileno(), kills)
     notes = [json.loads(line) for line in (folder / "diary").read_text().splitlines()]
     with rightofway.open(folder / "rightofway.yaml", store=store) as row:
         counts = _check(row, notes)

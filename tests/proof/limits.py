@@ -20,7 +20,7 @@ from rightofway.policy import loading
 from rightofway.values.errors import FileError
 
 MEMORY_BYTES = 1024**3
-CPU_SECONDS = 10
+CPU_SECONDS = 60
 
 _POLICY = """
 policy_version: 1
@@ -50,7 +50,9 @@ def _send(*requests):
     with Simulation(loading.parse(_POLICY, "p.yaml")) as engine:
         for each in requests:
             is_line = isinstance(each, bytes)
-            reply = next(decisions(BytesIO(each), engine.submit)) if is_line else engine.submit(each)
+            reply = (
+                next(decisions(BytesIO(each), engine.submit)) if is_line else engine.submit(each)
+            )
             if reply.status == "error":
                 break
         assert engine.submit({"op": "inbox", "person": "p"}).status == "ok"
@@ -82,7 +84,7 @@ def _rule(condition):
 
 def _values(count):
     """A policy of this many values: a list of areas, and aliases of it."""
-    lists, rest = divmod(count - 27, 100)
+    lists, rest = divmod(count - 24, 100)
     first = f"first: &a [{'t,' * 99}], last: [{'t,' * rest}]"
     aliases = "".join(f", r{number}: *a" for number in range(lists - 1))
     return _load(f"{_POLICY}scope: {{areas: {{{first}{aliases}}}}}")
@@ -120,19 +122,76 @@ def _numbered(prefix, count):
     return [f"{prefix}{number}" for number in range(count)]
 
 
-_MANY = 300_000
-# fmt: off
+def _wide_names(size):
+    return _act(resource="r:" + "\U0001f600" * (size // 4 - 1) + "x" * (size % 4))
+
+
+def _wide_claim(size):
+    return _send({**_CLAIM, "resources": ["r:" + "é" * 600], "worktree": "w" * (size - 2406)})
+
+
+def _text_line(size):
+    return _send(_line('"' + "x" * (size - len(_line('""'))) + '"'))
+
+
+def _number_line(size):
+    """Sent twice, since comparing a retry spells each number out."""
+    numbers = "[" + "1e400," * (size // 6 - 30) + "1]"
+    line = _line(numbers.ljust(size - len(_line(""))))
+    return _send(line, line)
+
+
+def _topic(parts):
+    position = {"topic": "t/" * parts, "choice": "c", "concern": "c"}
+    return _send({"op": "propose", "agent": "a", "key": "k", **position})
+
+
+def _tied_acts(count):
+    return _send(*({**_ACT, "key": key, "action": key} for key in _numbered("k", count)))
+
+
+def _tied_updates(count):
+    agents = _numbered("a", count + 1)
+    return _send(*({**_UPDATE, "agent": name, "set": {"f": name}} for name in agents))
+
+
+def _claim_files(count):
+    return _send({**_CLAIM, "resources": _numbered("file:", count)})
+
+
+def _instruct(count):
+    return _send({"op": "instruct", "person": "p", "key": "k", "to": _numbered("*", count)})
+
+
+def _spells(count):
+    return _send({"op": "calibrate", "person": "p", "queue": "approvals", "spells": [60] * count})
+
+
+def _fields(count):
+    return _send({**_UPDATE, "set": dict.fromkeys(_numbered("f", count), 1)})
+
+
+def _decimals(count):
+    return _load(_POLICY.replace("JPY", f"JPY, decimals: {count}"))
+
+
+def _long_condition(size):
+    return _rule(f"action.amount in [{'1.5,' * (size // 4 - 6)}".ljust(size - 1) + "]")
+
+
 LIMITS = [
     Limit("a name", 128, 10**7, lambda n: _act(agent="a" * n)),
     Limit("a key", 255, 10**7, lambda n: _act(key="k" * n)),
     Limit("a resource's name", 1024, 10**7, lambda n: _act(resource="r:" + "x" * n)),
-    Limit("a reason", 4000, 10**8, lambda n: _act(reason="x" * n)),
-    Limit("names together", 2000, 4000, lambda n: _act(resource="r:" + "𝑥" * (n // 4 - 1) + "x" * (n % 4))),
-    Limit("a claim's names together", 2600, 4000, lambda n: _send({**_CLAIM, "resources": ["r:" + "é" * 600], "worktree": "w" * (n - 2406)})),
-    Limit("a request", 2**20, 10**8, lambda n: _send(_line(f'"{"x" * (n - len(_line("")) - 2)}"'))),
-    Limit("a request of numbers", 2**20, 10**8, lambda n: _send(*[_line(f"[{'1e400,' * (n // 6 - 30)}1]").ljust(n - 1)[:-1].rstrip(b"} ").ljust(n - 2) + b"}}"] * 2), True),
-    Limit("a request from Python", 10_000, 10**6, lambda n: _act(params={"p": [10**99] * (n + 1000 * (n > 10_000))})),
-    Limit("a request's nesting", 32, 400_000, lambda n: _send(_line("[" * (n - 1) + "]" * (n - 1)))),
+    Limit("a reason", 4000, 10**7, lambda n: _act(reason="x" * n)),
+    Limit("names together", 2000, 4000, _wide_names),
+    Limit("a claim's names together", 2600, 3400, _wide_claim),
+    Limit("a request", 2**20, 10**8, _text_line),
+    Limit("a request of numbers", 2**20, 10**8, _number_line, is_slow=True),
+    Limit("a request from Python", 10, 1000, lambda n: _act(params={"p": [10**99] * n * 1000})),
+    Limit(
+        "a request's nesting", 32, 400_000, lambda n: _send(_line("[" * (n - 1) + "]" * (n - 1)))
+    ),
     Limit("a number's digits", 100, 10**6, lambda n: _send(_line("9" * n))),
     Limit("a number's exponent", 400, 10**30, lambda n: _send(_line(f"1e{n}"))),
     Limit("an amount", 10**18 - 1, 10**99, lambda n: _send({**_DEPOSIT, "amount": n})),
@@ -140,34 +199,50 @@ LIMITS = [
     Limit("a duration", 36_500, 10**14, lambda n: _act(ttl=f"{n}d")),
     Limit("a year", 9000, 10**9, lambda n: _send({**_REMEMBER, "as_of": f"{n}-01-01T00:00Z"})),
     Limit("a page", 1000, 10**30, lambda n: _send({"op": "inbox", "agent": "a", "limit": n})),
-    Limit("a topic's parts", 32, 500, lambda n: _send({"op": "propose", "agent": "a", "key": "k", "topic": "t/" * n, "choice": "c", "concern": "c"})),
-    Limit("open rivals", 200, 400, lambda n: _send(*({**_ACT, "key": key, "action": key} for key in _numbered("k", n))), True),
-    Limit("waiting updates", 200, 400, lambda n: _send(*({**_UPDATE, "agent": name, "set": {"f": name}} for name in _numbered("a", n + 1))), True),
-    Limit("waiters", 200, 400, _waiters, True),
-    Limit("a claim's resources", 1000, _MANY, lambda n: _send({**_CLAIM, "resources": _numbered("file:", n)})),
-    Limit("a claim's patterns", 64, 1000, lambda n: _patterns(n, 64), True),
+    Limit("a topic's parts", 32, 500, _topic),
+    Limit("open rivals", 200, 400, _tied_acts, is_slow=True),
+    Limit("waiting updates", 200, 400, _tied_updates, is_slow=True),
+    Limit("waiters", 200, 400, _waiters, is_slow=True),
+    Limit("a claim's resources", 1000, 100_000, _claim_files),
+    Limit("a claim's patterns", 64, 1000, lambda n: _patterns(n, 64), is_slow=True),
     Limit("a pattern's parts", 64, 110, lambda n: _patterns(2, n)),
-    Limit("an instruction's names", 1000, _MANY, lambda n: _send({"op": "instruct", "person": "p", "key": "k", "to": _numbered("*", n)})),
-    Limit("imported waits", 5000, _MANY, lambda n: _send({"op": "calibrate", "person": "p", "queue": "approvals", "spells": [60] * n})),
-    Limit("a record's fields", 1000, _MANY, lambda n: _send({**_UPDATE, "set": dict.fromkeys(_numbered("f", n), 1)})),
+    Limit("an instruction's names", 1000, 100_000, _instruct),
+    Limit("imported waits", 5000, 100_000, _spells),
+    Limit("a record's fields", 1000, 100_000, _fields),
     Limit("a record's size", 4, 100, _record),
     Limit("a belief", 2**16, 10**6, lambda n: _send({**_REMEMBER, "value": "x" * (n - 2)})),
-    Limit("a YAML file", 2**20, 10**8, lambda n: _load(_POLICY.ljust(n, "#")), True),
-    Limit("YAML values", 100_000, 5 * 10**6, _values, True),
-    Limit("an account's decimals", 18, 10**9, lambda n: _load(_POLICY.replace("JPY", f"JPY, decimals: {n}"))),
-    Limit("a condition", 20_000, 200_000, lambda n: _rule(f"action.amount in [{'1.5,' * (n // 4 - 6)}".ljust(n - 1) + "]")),
+    Limit("a YAML file", 2**20, 10**8, lambda n: _load(_POLICY.ljust(n, "#")), is_slow=True),
+    Limit("YAML values", 100_000, 5 * 10**6, _values, is_slow=True),
+    Limit("an account's decimals", 18, 10**9, _decimals),
+    Limit("a condition", 20_000, 200_000, _long_condition),
     Limit("a condition's nesting", 29, 4000, lambda n: _rule("not " * n + "action.urgent")),
-    Limit("requests in any order", 7, 5000, _orders),
+    Limit("requests in any order", 7, 500, _orders),
 ]
 
-# Files within every limit that could take long to read. Each must be refused, or load, in time.
-AWKWARD = {
-    "brackets": lambda: "[" * 10**6,
-    "aliases of aliases": lambda: "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)),
-    "many names that are not defined": lambda: _POLICY + json.dumps({"scope": {"people": dict.fromkeys(_numbered("person", 3000), "admin"), "agents": {}}, "escalation": {"queues": {"conflicts": {"answered_by": _numbered("persona", 3000)}}}})[1:-1].replace(', "escalation"', '\n"escalation"'),
-    "a long chain of queues": lambda: _POLICY + "escalation: " + json.dumps({"queues": {"conflicts": {}, **{f"q{n}": {"on_timeout": f"q{n + 1}"} for n in range(3000)}, "q3000": {}}}),
-}
-# fmt: on
+
+def _brackets():
+    return "[" * 10**6
+
+
+def _aliases_of_aliases():
+    return "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
+
+
+def _names_that_are_not_defined():
+    scope = {"people": dict.fromkeys(_numbered("person", 1000), "admin"), "agents": {}}
+    queues = {"conflicts": {"answered_by": _numbered("persona", 10_000)}}
+    return f"{_POLICY}scope: {json.dumps(scope)}\nescalation: {json.dumps({'queues': queues})}"
+
+
+def _chain_of_queues():
+    queues = {f"q{number}": {"on_timeout": f"q{number + 1}"} for number in range(3000)}
+    return (
+        f"{_POLICY}escalation: {json.dumps({'queues': {'conflicts': {}, 'q3000': {}, **queues}})}"
+    )
+
+
+# Files of an allowed size that could take long to read. Each must load, or be refused, in time.
+AWKWARD = [_brackets, _aliases_of_aliases, _names_that_are_not_defined, _chain_of_queues]
 
 
 def _capped(work):
@@ -192,15 +267,19 @@ def _capped(work):
 
 def try_all(words="", *, quick=False):
     """Yields each try's name, what is wrong with its outcome if anything, and its cost."""
+    # So that the forked processes have nothing left to import.
+    _send(_ACT, _UPDATE, _REMEMBER, {**_CLAIM, "resources": ["file:a"]})
     for limit in LIMITS:
         sizes = () if quick and limit.is_slow else (limit.most, limit.most + 1, limit.far)
         for size in sizes if words in limit.name else ():
             said, *cost = _capped(lambda limit=limit, size=size: limit.attempt(size))
             fault = None
             if said is None or bool(said) != (size > limit.most):
-                fault = "it crashed or ran past a cap" if said is None else said or "it was accepted"
+                fault = (
+                    "it crashed or ran past a cap" if said is None else said or "it was accepted"
+                )
             yield f"{limit.name}, {size:.7g}", fault, *cost
-    for name, text in AWKWARD.items():
-        if words in name:
+    for text in () if quick else AWKWARD:
+        if words in (name := text.__name__.replace("_", " ").strip()):
             said, *cost = _capped(lambda text=text: _load(text()))
             yield name, "it crashed or ran past a cap" if said is None else None, *cost

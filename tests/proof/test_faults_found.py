@@ -1,11 +1,14 @@
-"""Faults that the simulator and the fuzzers found, each cut down to a few requests."""
+"""Faults that the tools in this folder found, each cut down to a few lines."""
+
+import io
 
 import pytest
 
+from rightofway.cli.streaming import decisions
 from rightofway.engine import adoption
 from rightofway.policy import loading
 from rightofway.policy.conditions import compile_condition
-from rightofway.values.errors import InvalidValueError
+from rightofway.values.errors import InvalidValueError, PolicyError
 from support import outcome
 
 POLICY = """
@@ -62,3 +65,36 @@ def test_a_person_can_end_a_review_whose_account_was_dropped(asked):
 def test_a_literal_that_no_request_could_hold_is_refused_on_loading(literal):
     with pytest.raises(InvalidValueError):
         compile_condition(f"action.params.n == {literal}")
+
+
+def test_a_policy_with_very_many_faults_lists_the_first():
+    unknown = "".join(f"key{number}: 1\n" for number in range(500))
+    with pytest.raises(PolicyError) as raised:
+        loading.parse(_policy(1, "bob").source + unknown, "p.yaml")
+    assert len(raised.value.problems) == 101
+    assert "more faults" in raised.value.problems[-1].message
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("```yaml\n{}```\n", "Remove the ``` lines"),
+        ("draft:\xa0false\n{}", "Line 1 has a no-break space"),
+        ("{}scope: {{rules: [{{id: r, then: deny, when: not\xa0action.urgent}}]}}", "no-break"),
+    ],
+)
+def test_a_policy_pasted_from_a_page_is_refused_for_that_reason(text, cause):
+    with pytest.raises(PolicyError, match=cause):
+        loading.parse(text.format(_policy(1, "bob").source), "p.yaml")
+
+
+@pytest.mark.parametrize("role", ["Sales", "sales.", "\uff53ales"])
+def test_a_role_spelt_two_ways_does_not_quietly_rank_last(role):
+    text = _policy(1, "bob").source.replace("ladder: [", "ladder: [{id: rank, order: [sales]}, ")
+    with pytest.raises(PolicyError, match="is 'sales' elsewhere"):
+        loading.parse(f"{text}scope: {{agents: {{bob: {role}}}}}", "p.yaml")
+
+
+def test_a_line_that_is_not_json_is_told_the_format(asked):
+    (decision,) = decisions(io.BytesIO(b"// Monday\n"), asked.submit)
+    assert "one JSON object on each line" in decision.next

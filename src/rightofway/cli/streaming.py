@@ -13,6 +13,10 @@ from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.plain import parse_json
 
 STORE_ERROR = "store_error"
+_ONE_A_LINE = (
+    "Write one JSON object on each line, ended by LF or CRLF, with no list, comma, comment or "
+    "code fence around it."
+)
 
 
 def decisions(source: IO[bytes], submit: Callable[[object], Decision]) -> Iterator[Decision]:
@@ -24,6 +28,7 @@ def decisions(source: IO[bytes], submit: Callable[[object], Decision]) -> Iterat
             decision = submit(parse_json(line.rstrip()))
         except InvalidValueError as error:
             decision = invalid(str(error))
+            decision.next = _ONE_A_LINE
         except StoreError as error:
             decision = answer("error", STORE_ERROR, str(error), "Send it again, with the same key.")
         if decision.status == "error":

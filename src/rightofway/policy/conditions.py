@@ -87,10 +87,15 @@ def condition_meaning(text: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, float):
             # A float would lose digits that tell two thresholds apart.
-            exact = str(ast.get_source_segment(source, node))
+            exact = _spelling(source, node)
             if Decimal(exact) != Decimal(repr(node.value)):
                 node.value = exact.encode()
     return ast.unparse(tree)
+
+
+def _spelling(source: str, node: ast.expr) -> str:
+    """`source` is one line. `ast.get_source_segment` would split it anew for every number."""
+    return source.encode()[node.col_offset : node.end_col_offset].decode()
 
 
 def _tidy(text: str) -> str:
@@ -103,10 +108,10 @@ def _parse(source: str) -> ast.expr:
     try:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise InvalidValueError(
-            f"{quote(source)} is not a condition. Compare with ==, and put text in straight "
-            'quotes, as in agent.role == "finance".'
-        ) from None
+        cure = 'Compare with ==, and put text in straight quotes, as in agent.role == "finance".'
+        if "\xa0" in source:
+            cure = "It has a no-break space. Type an ordinary space in its place."
+        raise InvalidValueError(f"{quote(source)} is not a condition. {cure}") from None
     level: list[ast.AST] = [tree]
     for _ in range(limits.NESTING):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
@@ -247,7 +252,7 @@ class _Compiler:
     def _literal(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=float()):
-                digits = str(ast.get_source_segment(self.source, node))
+                digits = _spelling(self.source, node)
                 try:
                     return check_number(Decimal(digits))
                 except ArithmeticError:
@@ -260,5 +265,5 @@ class _Compiler:
         raise self._not_allowed(node)
 
     def _not_allowed(self, node: ast.expr) -> InvalidValueError:
-        part = ast.get_source_segment(self.source, node)
+        part = _spelling(self.source, node)
         return InvalidValueError(f"{quote(part)} is not allowed here. {_ALLOWED}")

@@ -50,6 +50,10 @@ class Document:
         return Problem(self.file, self.line(place), _without_urls(prefix + message))
 
     def complain(self, place: Place, message: str) -> None:
+        """Raises `FileError` once there are too many, since each suggestion takes time to find."""
+        if len(self.problems) == limits.PROBLEMS_LISTED:
+            self.problems.append(self.problem(place, "There are more faults from here on."))
+            self.raise_problems()
         self.problems.append(self.problem(place, message))
 
     def raise_problems(self, error: type[FileError] = FileError) -> None:
@@ -95,9 +99,7 @@ def parse_yaml(text: str, file: str) -> Document:
         fault = f"It is not valid YAML: {printable(error.problem)}"
         if error.context_mark is not None and error.context_mark.line + 1 != line:
             fault += f" ({error.context} that begins on line {error.context_mark.line + 1})"
-        cure = "Check the indentation, brackets and quotes, and that the file is whole."
-        if "'\\t'" in error.problem:
-            cure = "Indent with spaces, not tabs."
+        cure = _cure(error.problem, text.split("\n")[:line])
         raise FileError([Problem(file, line, f"{fault}. {cure}")]) from None
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -107,6 +109,18 @@ def parse_yaml(text: str, file: str) -> Document:
         fault = "It has a %YAML line or an escape that YAML 1.2 does not allow. Remove it."
         raise FileError([Problem(file, builder.line, fault)]) from None
     return Document(file, builder.root, builder.lines)
+
+
+def _cure(problem: str, lines: list[str]) -> str:
+    """`lines` end with the one at fault. A fault that cannot be seen may lie before it."""
+    if "'\\t'" in problem:
+        return "Indent with spaces, not tabs."
+    if lines[-1].startswith("```"):
+        return "Remove the ``` lines that came with it from Markdown."
+    for number, line in enumerate(lines, 1):
+        if "\xa0" in line.partition("#")[0]:
+            return f"Line {number} has a no-break space. Type an ordinary space in its place."
+    return "Check the indentation, brackets and quotes, and that the file is whole."
 
 
 class _Open:

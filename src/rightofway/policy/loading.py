@@ -28,19 +28,23 @@ def load(path: Path) -> Policy:
 
 
 def parse(source: str, file: str) -> Policy:
-    from rightofway.policy.validation import validate
-
     try:
-        document = parse_yaml(source, file)
+        return _parse(source, file)
     except FileError as error:
         raise PolicyError(error.problems) from None
+
+
+def _parse(source: str, file: str) -> Policy:
+    from rightofway.policy.validation import validate
+
+    document = parse_yaml(source, file)
     if document.root is None:
         fault = "It is empty. A policy needs `policy_version` and `ladder`: see `rightofway init`."
         raise PolicyError([Problem(file, 1, fault)])
     spec = fit(document, PolicySpec, document.root)
-    document.raise_problems(PolicyError)
+    document.raise_problems()
     validate(spec, document)
-    document.raise_problems(PolicyError)
+    document.raise_problems()
     return Policy(spec, source, document)
 
 

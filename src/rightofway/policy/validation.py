@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -33,12 +34,17 @@ def validate(spec: PolicySpec, document: Document) -> None:
     checks = _Checks(spec, document)
     checks.header()
     checks.scope()
+    checks.roles()
     for place, ladder in written_ladders(spec):
         checks.ladder(place, ladder)
     checks.memory()
     for name, account in spec.money.accounts.items():
         checks.account(("money", "accounts", name), account)
     checks.escalation()
+
+
+def _look_of(role: str) -> str:
+    return unicodedata.normalize("NFKC", role).casefold().strip(" .,;")
 
 
 class _Checks:
@@ -142,6 +148,18 @@ class _Checks:
         self.unique_ids(("scope", "rules"), scope.rules)
         for index, rule in enumerate(scope.rules):
             self.rule(("scope", "rules", index), rule)
+
+    def roles(self) -> None:
+        """A role that no rung lists is allowed, so a slip in one would quietly rank it last."""
+        ladders = (ladder for _, ladder in written_ladders(self.spec))
+        named = [role for ladder in ladders for rung in ladder for role in rung.order or ()]
+        named += [*self.spec.escalation.instructors, *self.spec.scope.areas]
+        listed, by_look = set(named), {_look_of(role): role for role in named}
+        for name, agent in (self.agents or {}).items():
+            role = agent if isinstance(agent, str) else agent.role
+            if role and role not in listed and (meant := by_look.get(_look_of(role))):
+                fault = f"Its role is {quote(role)}, and is {quote(meant)} elsewhere. Keep one."
+                self.complain(("scope", "agents", name), fault)
 
     def kind(self, place: Place, kind: KindSpec) -> None:
         owners = {"": kind.owner} if isinstance(kind.owner, str) else kind.owner or {}
@@ -297,9 +315,11 @@ class _Checks:
             if queue.on_timeout is not None:
                 known = [*ENDINGS, *self.queues]
                 self.defined((*place, "on_timeout"), queue.on_timeout, known, "a choice or a queue")
-            route = [name]
-            while (following := self.queues[route[-1]].on_timeout) in self.queues.keys() - route:
-                route.append(following)
+            route: dict[str, None] = {}
+            following = name
+            while following in self.queues and following not in route:
+                route[following] = None
+                following = self.queues[following].on_timeout
             if following == name:
                 self.complain(
                     (*place, "on_timeout"),

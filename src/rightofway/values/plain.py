@@ -125,9 +125,12 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
         return value
     if value is None or kind is bool:
         return value
+    # A number's digits count too, which its list or mapping finds out with its next item.
     if kind is int:
+        budget[0] -= value.bit_length() * 3 // 10
         return value if abs(value) < _LARGEST_INTEGER else _out_of_range()
     if kind is Decimal:
+        budget[0] -= len(value.as_tuple().digits)
         return check_number(value)
     if depth < 0:
         _too_deep()

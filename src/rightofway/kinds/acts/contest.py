@@ -129,6 +129,11 @@ class Contest:
     def ties(self, ticket: Ticket) -> list[Meeting]:
         return [meeting for meeting in self.meetings(ticket) if meeting.sign == 0]
 
+    def is_tied(self, ticket: Ticket) -> bool:
+        """Stops at the first tie, which in a large one spares comparing every pair."""
+        waiting = (rival for rival in self.rivals(ticket) if not rival.has_begun)
+        return any(self.meet(ticket, rival).sign == 0 for rival in waiting)
+
     def log_facts(self, ticket: Ticket, rivals: Sequence[Ticket]) -> None:
         """Keeps what the ladder saw of each side, in the ticket's entry."""
         turn = self.turn

@@ -35,7 +35,7 @@ def regroup(contest: Contest) -> None:
     if len(contest.tickets) == 1 and contest.tickets[0].review is None:
         return
     for ticket in contest.tickets:
-        if _in_tie(ticket) and not contest.ties(ticket):
+        if _in_tie(ticket) and not contest.is_tied(ticket):
             contest.turn.end_review(ticket, "withdrawn")
             advance(contest, ticket)
     waiting = (t for t in contest.tickets if t.contending and t.is_open and not t.has_begun)
@@ -133,7 +133,7 @@ def _reject(contest: Contest, event: Answered) -> None:
     _refuse(contest, ticket, event)
     ticket.decision.rivals = [rival.as_rival() for rival in rivals[: limits.RIVALS_LISTED]]
     for rival in rivals:
-        if not contest.ties(rival):
+        if not contest.is_tied(rival):
             rival.grounds = PICKED
             _mark_picked(contest, rival, by_person=False)
             ticket.decision.writeup = write_up(rival, ticket, ticket.decision.rule)
