@@ -49,9 +49,12 @@ cases:
       - {op: begin, agent: w, key: k}
       - {op: finish, agent: w, key: k, outcome: done}
       - {op: act, agent: w, key: l, action: other, resource: "bill:1", account: jar, amount: 1, expect: {rule: already_done}}
-  - name: work that meets an instruction after its threshold ends at once
+  - name: the instructions queue takes signatures, and work that comes after its threshold ends at once
     steps:
       - {op: instruct, person: dana, key: i, to: [a], text: Wait.}
+      - {op: act, agent: a, key: early, action: hard, resource: "job:2"}
+      - {op: approve, person: dana, id: "a:early", expect: {status: pending}}
+      - {op: approve, person: lee, id: "a:early", expect: {status: granted}}
       - {after: 1h, op: act, agent: a, key: k, action: hard, resource: "job:1", expect: {status: expired, rule: timeout}}
   - name: a kind's own ladder prefers the low, and ties on a fact that one side lacks
     steps:

@@ -160,7 +160,7 @@ def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> Verdict | N
 
 
 def signatures(policy: Policy, review: Review) -> int:
-    is_one_voice = review.type == "unknown" or review.rule in ("single_writer", "instruction")
+    is_one_voice = review.type == "unknown" or review.gate == "single_writer"
     return 1 if is_one_voice else policy.queue(review.queue).signatures
 
 

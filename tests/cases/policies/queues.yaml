@@ -41,5 +41,5 @@ escalation:
     relay: {timeout: 1h, on_timeout: lenient}
     both: {signatures: 2}
     approvals: {timeout: 2h, on_timeout: proceed}
-    instructions: {timeout: 1h, on_timeout: expire}
+    instructions: {timeout: 1h, on_timeout: expire, signatures: 2}
   dispute_ladder: [{id: loud, when: action.urgent}, {id: quiet, queue: lenient}]
