@@ -144,6 +144,7 @@ cases:
       - {op: approve, person: dana, id: "careful:k", expect: {status: pending, rule: confirm_mode}}
       - {op: approve, person: dana, id: "careful:k", expect: {status: granted}}
       - {op: act, agent: b, key: k, action: seal, resource: "bill:1", expect: {status: lost, rule: picked}}
+      - {op: act, agent: b, key: k, action: drop, resource: "bill:1", expect: {status: lost, rule: duplicate}}
   - name: a review rule holds a booking or a deferral
     steps:
       - {op: book, agent: a, key: k, resource: "room:watched", start: "2030-03-01T09:00:00Z", end: "2030-03-01T10:00:00Z", expect: {status: pending, rule: watched}}

@@ -176,11 +176,12 @@ def _contend(contest: Contest, ticket: Ticket) -> bool:
             lose(contest, ticket, begun, "in_progress")
             return False
         meetings = contest.meetings(ticket)
-        if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
-            lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
-            return False
+        # Before the stronger, since a twin that a reviewer has picked is still a twin.
         if not ticket.contending and (twins := _twins(contest, ticket, meetings)):
             lose(contest, ticket, twins, "duplicate")
+            return False
+        if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
+            lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
             return False
     weaker = [meeting for meeting in meetings if meeting.sign > 0]
     beaten = [meeting for meeting in weaker if not is_deferral(meeting.rival)]
