@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from rightofway.audit import thresholds
+from rightofway.audit import calibration
 from rightofway.books.timeouts import percentile_95
 from support import outcome
 
@@ -21,7 +21,7 @@ def covered(threshold, waits):
 
 
 def learnt(team, subject):
-    found = thresholds.calibration(team.engine, subject)
+    found = calibration.of(team.engine, subject)
     return found.seconds / HOUR, found.basis
 
 
@@ -74,7 +74,7 @@ def test_the_bases_count_in_order(team):
     load(team, [(HOUR, True)] * 50)
     assert learnt(team, "instructor:dana") == (3, "correction")
     assert learnt(team, "instructor:lead") == (8, "default")
-    moves = thresholds.calibration(team.engine, "instructor:dana").moves
+    moves = calibration.of(team.engine, "instructor:dana").moves
     assert [move.seconds / HOUR for move in moves] == [5, 19, 3]
 
 
@@ -147,7 +147,7 @@ def test_a_late_answer_counts_once(new_team):
     team.act("a", "ask")
     team.wait("9h")
     team.send("approve", "dana", id="writer:a", after="9h")
-    found = thresholds.calibration(team.engine, "queue:approvals")
+    found = calibration.of(team.engine, "queue:approvals")
     assert (found.waits, found.unanswered) == (1, 0)
 
 
@@ -184,5 +184,5 @@ def test_lifting_an_instruction_moves_the_threshold_once_for_all_that_it_held(te
     for n in range(5):
         team.act(f"a{n}")
     team.send("cancel", "dana", key="w", after="3d")
-    moves = thresholds.calibration(team.engine, "instructor:dana").moves
+    moves = calibration.of(team.engine, "instructor:dana").moves
     assert [(move.seconds / HOUR, move.samples) for move in moves] == [(19, 20), (72, 25)]

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rightofway
+from rightofway.audit.disagreements import survey
 from rightofway.kinds.memory import tables
-from rightofway.kinds.memory.conflicts import survey
 from rightofway.policy import loading
 from support import COMMAND, POLICIES
 
@@ -115,8 +115,7 @@ def test_conflicts_are_those_that_comparing_every_pair_finds(new_simulation, mon
     monkeypatch.setattr(tables, "_BATCH", 3)
     with rightofway.RightOfWay(new_simulation(POLICY)) as row:
         ids = [send(row, number, belief).id for number, belief in enumerate(every)]
-        with row.engine.store.reading() as reader:
-            found, few = (survey(reader, POLICY, limit=limit) for limit in (1000, 2))
+        found, few = (survey(row.engine, limit=limit) for limit in (1000, 2))
     wanted, rungs = [], ("authority", "recency", "confidence", "stable_tiebreak")
     for two in combinations(zip(ids, every, strict=True), 2):
         (loser_id, loser), (winner_id, winner) = sorted(two, key=lambda each: strength(each[1]))

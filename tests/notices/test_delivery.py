@@ -3,8 +3,7 @@ import threading
 import pytest
 from standardwebhooks import Webhook
 
-from rightofway.engine import adoption, links
-from rightofway.notices import deliveries
+from rightofway.engine import adoption, deliveries, links
 from rightofway.notices.sender import Sender
 from rightofway.values.times import DAY
 from support.receiving import SECRET, Receiver

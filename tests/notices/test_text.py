@@ -4,8 +4,8 @@ import pytest
 from standardwebhooks import Webhook
 
 import rightofway
-from rightofway.engine import addresses
-from rightofway.notices import channels, deliveries
+from rightofway.engine import addresses, deliveries
+from rightofway.notices import channels
 from rightofway.notices.messages import inert
 from rightofway.notices.sender import Sender
 from rightofway.policy import targets

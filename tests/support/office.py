@@ -3,7 +3,7 @@
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from rightofway.engine import links, signing
+from rightofway.engine import clock, links
 from rightofway.values.times import MINUTE
 
 POLICY = """
@@ -135,7 +135,7 @@ class Office:
 
     def link(self, url, person, review, minutes=60):
         engine = self.row.engine
-        return links.make_link(engine, url, person, review, signing.now(engine) + minutes * MINUTE)
+        return links.make_link(engine, url, person, review, clock.now(engine) + minutes * MINUTE)
 
 
 class Page(HTMLParser):

@@ -1,13 +1,13 @@
 import pytest
 
-from rightofway.engine import links, signing
+from rightofway.engine import clock, links, signing
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE
 from support.serving import POLICY, one_backend
 
 
 def signed_part(engine, address="https://row.example.com/"):
-    url = links.make_link(engine, address, "dana", "r-1", signing.now(engine) + MINUTE)
+    url = links.make_link(engine, address, "dana", "r-1", clock.now(engine) + MINUTE)
     start, _, signed = url.rpartition("/")
     assert start == "https://row.example.com/link"
     return signed

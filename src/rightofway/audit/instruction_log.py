@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rightofway.audit import search
+from rightofway.audit.calibration import about
 from rightofway.audit.search import Shown
-from rightofway.audit.thresholds import about
 from rightofway.books.turn import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED
 from rightofway.engine.pipeline import Engine
 from rightofway.store.base import Store
@@ -23,7 +23,7 @@ from rightofway.values.times import SECOND, parse_time
 # A review's event, as `Turn.log_review` writes it.
 Event = dict[str, Any]
 
-_STILL_OPEN = ("opened", "reminder", "escalated", "rescheduled", "signed")
+
 _BASES = {
     "correction": "the last correction",
     "p95": "the 95th percentile of response times",
@@ -146,7 +146,7 @@ def _follow(waiting: dict[str, Conflict], shown: Shown) -> list[Conflict]:
         if (conflict := waiting.get(event["id"])) is not None:
             touched[event["id"]] = conflict
             conflict.events[event["event"]] = event, shown
-            if event["event"] not in _STILL_OPEN:
+            if event["event"] not in search.STILL_OPEN:
                 conflict.ending = event["event"]
                 del waiting[event["id"]]
     return list(touched.values())

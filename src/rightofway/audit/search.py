@@ -31,6 +31,9 @@ Item = TypeVar("Item")
 Track = Callable[[Iterable[Entry], int], Iterable[Entry]]
 
 _read_body: Callable[[str], dict[str, Any]] = decoder(dict[str, Any]).decode
+# The events that a review outlives. Any other ends it.
+STILL_OPEN = ("opened", "reminder", "escalated", "rescheduled", "signed")
+
 _PAGE = 64
 _POLL_SECONDS = 0.25
 
@@ -63,8 +66,7 @@ def untracked(found: Iterable[Entry], total: int) -> Iterable[Entry]:
 
 def length(store: Store) -> int:
     with store.reading() as reader:
-        last = log.last(reader)
-    return 0 if last is None else last.seq
+        return log.length(reader)
 
 
 def whole_log(store: Store, track: Track = untracked, end: int | None = None) -> Iterable[Entry]:
@@ -133,7 +135,7 @@ def latest(
     """
     query, subject = _by_index(engine, query)
     found: list[Shown] = []
-    for read, entry in enumerate(_backwards(engine.store, before, subject)):
+    for read, entry in enumerate(log.stream_back(engine.store, before, subject)):
         if entry.seq <= query.after:
             break
         shown = _match(query, entry)
@@ -141,20 +143,6 @@ def latest(
             return found, entry.seq + 1
         found += [shown] if shown else []
     return found, None
-
-
-def _backwards(store: Store, before: int, subject: str | None) -> Iterator[Entry]:
-    among = (
-        "log WHERE" if subject is None else "mentions JOIN log USING (seq) WHERE subject = ? AND"
-    )
-    sql = f"SELECT {log.COLUMNS} FROM {among} seq < ? ORDER BY seq DESC LIMIT {_PAGE}"
-    while True:
-        with store.reading() as reader:
-            rows = reader.rows(sql, (before,) if subject is None else (subject, before))
-        yield from map(Entry._make, rows)
-        if len(rows) < _PAGE:
-            return
-        before = rows[-1][0]
 
 
 def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:

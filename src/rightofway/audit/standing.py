@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from rightofway.audit.search import reviews_of, view
+from rightofway.audit.search import STILL_OPEN, reviews_of, view
 from rightofway.books import tickets
 from rightofway.books.tickets import Ticket
 from rightofway.engine.pipeline import Engine
-from rightofway.engine.session import Session
 from rightofway.store import log
 from rightofway.store.base import Reader
-
-_STILL_OPEN = ("opened", "reminder", "escalated", "signed")
 
 
 class Ending(NamedTuple):
@@ -28,16 +25,6 @@ class Ending(NamedTuple):
     # What the request was told then.
     message: str
     next_review: str | None
-
-
-def present(engine: Engine) -> int:
-    """The store's time. It brings `engine.policy` up to date, and applies no deadline."""
-
-    def read(session: Session) -> int:
-        session.read_clock()
-        return session.now
-
-    return engine.transact(read)
 
 
 def open_reviews(reader: Reader) -> dict[str, list[Ticket]]:
@@ -64,7 +51,7 @@ def ending(engine: Engine, review_id: str) -> Ending | None:
     for entry in log.stream(engine.store, subject=review_id):
         shown, cause = view(entry), entry.cause or entry.seq
         for each in reviews_of(shown):
-            is_end = each["id"] == review_id and each["event"] not in _STILL_OPEN
+            is_end = each["id"] == review_id and each["event"] not in STILL_OPEN
             # One answer can end it for several requests. The first is the one that was answered.
             if is_end and cause != last_cause:
                 last_cause = cause

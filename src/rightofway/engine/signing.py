@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from rightofway.engine import clock
 from rightofway.store.base import Reader
 
 if TYPE_CHECKING:
@@ -21,11 +22,6 @@ _MAC_CHARS = 40
 
 class Expired(Exception):  # noqa: N818 - a verdict on a signed text, not a fault
     """It is genuine, and its time is over."""
-
-
-def now(engine: Engine) -> int:
-    """The store's clock, which is the one that an expiry is measured by."""
-    return engine.transact(lambda session: session.tx.head().now)
 
 
 def sign(engine: Engine, purpose: str, words: Sequence[str], expires: int) -> str:
@@ -50,7 +46,7 @@ def check(engine: Engine, purpose: str, signed: str) -> list[str] | None:
         return None
     plain = b32decode(body + "=" * (-len(body) % 8), casefold=True)
     expires, words = msgspec.json.decode(plain, type=tuple[int, list[str]])
-    if expires <= now(engine):
+    if expires <= clock.now(engine):
         raise Expired
     return words
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
-from rightofway.engine import signing
+from rightofway.engine import clock, signing
 from rightofway.protocol.decisions import Decision, Rebuff
 from rightofway.protocol.remote import ANY_CHANNEL, BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.store.base import WHOLE_WORLD, Reader, Row
@@ -116,7 +116,7 @@ class Tokens:
             row = reader.row(f"{_SELECT} WHERE {column} = ?", (value,))
         if row is None:
             return None
-        return _read(row, self._engine.transact(lambda session: session.tx.head().now))
+        return _read(row, clock.now(self._engine))
 
     def revoke(self, id: str, *, by: str | None = None) -> Token:
         """Ends a token, named by its id or by itself. No request gets in after this returns."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rightofway.books import tickets
 from rightofway.engine.pipeline import Engine
-from rightofway.store.base import Reader
+from rightofway.store import log
 
 _IDS_AT_ONCE = 500
 
@@ -18,17 +18,13 @@ class Vitals(NamedTuple):
     policy_version: int
 
 
-def _last_entry(reader: Reader) -> int:
-    return int(reader.rows("SELECT max(seq) FROM log")[0][0] or 0)
-
-
 def vitals(engine: Engine) -> Vitals:
     with engine.store.reading() as reader:
         reviews, version = reader.rows(
             "SELECT (SELECT count(DISTINCT review) FROM tickets WHERE review IS NOT NULL), "
             "(SELECT max(version) FROM policies)"
         )[0]
-        return Vitals(_last_entry(reader), reviews, version)
+        return Vitals(log.length(reader), reviews, version)
 
 
 def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int, dict[str, str]]:
@@ -36,7 +32,7 @@ def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int
     engine.settle()
     found: dict[str, str] = {}
     with engine.store.reading() as reader:
-        last = _last_entry(reader)
+        last = log.length(reader)
         for start in range(0, len(ids) if last != since else 0, _IDS_AT_ONCE):
             some = ids[start : start + _IDS_AT_ONCE]
             among = f"id IN ({', '.join('?' * len(some))})"

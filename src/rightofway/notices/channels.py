@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 from rightofway import __version__
 from rightofway.engine.addresses import Address, UnusableError
-from rightofway.notices.deliveries import Failure
+from rightofway.engine.deliveries import Failure
 from rightofway.notices.messages import Message
 from rightofway.values.names import is_loopback
 from rightofway.values.plain import encode

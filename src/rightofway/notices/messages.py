@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from rightofway.books import handoff, outbox, reviews
 from rightofway.engine import links
+from rightofway.engine.deliveries import Delivery
 from rightofway.engine.pipeline import Engine
-from rightofway.notices.deliveries import Delivery
 from rightofway.policy.targets import Target
 from rightofway.protocol.decisions import Handoff, Party
 from rightofway.values.plain import to_json

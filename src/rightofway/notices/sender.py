@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from rightofway.engine import addresses, links, signing
+from rightofway.engine import addresses, clock, deliveries, links
 from rightofway.engine.addresses import Address, UnusableError
+from rightofway.engine.deliveries import Delivery, Failure, State
 from rightofway.engine.pipeline import Engine
-from rightofway.notices import channels, deliveries, messages
+from rightofway.notices import channels, messages
 from rightofway.notices.channels import Channel
-from rightofway.notices.deliveries import Delivery, Failure, State
 from rightofway.policy import targets
 from rightofway.policy.targets import Target
 from rightofway.values.errors import StoreError
@@ -70,7 +70,7 @@ class Sender:
     def test(self, target: Target) -> str | None:
         """Sends a test notice at once, and returns what went wrong."""
         try:
-            failure = self.channel(target)(messages.trial(target, signing.now(self.engine)))
+            failure = self.channel(target)(messages.trial(target, clock.now(self.engine)))
         except UnusableError as why:
             return str(why)
         return failure and failure.problem

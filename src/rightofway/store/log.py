@@ -94,6 +94,10 @@ def last(reader: Reader) -> Entry | None:
     return None if row is None else Entry(*row)
 
 
+def length(reader: Reader) -> int:
+    return int(reader.rows("SELECT max(seq) FROM log")[0][0] or 0)
+
+
 def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator[Entry]:
     """Every entry in order, a page at a time, with no transaction open in between."""
     while True:
@@ -103,3 +107,18 @@ def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator
         if len(entries) < _PAGE:
             return
         after = entries[-1].seq
+
+
+def stream_back(store: Store, before: int, subject: str | None = None) -> Iterator[Entry]:
+    """As `stream`, from the newest."""
+    among = (
+        "log WHERE" if subject is None else "mentions JOIN log USING (seq) WHERE subject = ? AND"
+    )
+    sql = f"SELECT {COLUMNS} FROM {among} seq < ? ORDER BY seq DESC LIMIT {_PAGE}"
+    while True:
+        with store.reading() as reader:
+            rows = reader.rows(sql, (before,) if subject is None else (subject, before))
+        yield from map(Entry._make, rows)
+        if len(rows) < _PAGE:
+            return
+        before = rows[-1][0]

@@ -14,6 +14,7 @@ from rightofway.audit.report.thresholds import Costs, Payments, Threshold
 from rightofway.audit.search import Shown, Track, untracked, view, whole_log
 from rightofway.audit.versions import Versions
 from rightofway.books import erasures
+from rightofway.engine import clock
 from rightofway.engine.pipeline import Engine
 from rightofway.store import log
 from rightofway.store.log import Entry
@@ -63,7 +64,7 @@ def build(
     track: Track = untracked,
 ) -> Report:
     """Reads the log once, in memory that does not grow with its length."""
-    now, versions = _now(engine), Versions(engine.store)
+    now, versions = clock.now(engine), Versions(engine.store)
     rules, escalations, responses = Rules(engine.policy), Escalations(engine.policy), Responses()
     confirmations, payments = Confirmations(engine), Payments(engine, since)
     requests = erased = 0
@@ -97,10 +98,6 @@ def build(
         thresholds=payments.thresholds(costs or Costs()),
         review=review_status(engine, versions.began, now),
     )
-
-
-def _now(engine: Engine) -> int:
-    return engine.transact(lambda session: session.tx.head().now)
 
 
 def _transactions(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

@@ -9,7 +9,7 @@ from rightofway.cli import options, output
 from rightofway.values.errors import FileError, Problem
 
 if TYPE_CHECKING:
-    from rightofway.audit.thresholds import Calibration
+    from rightofway.audit.calibration import Calibration
 
 _FILE_BYTES = 64 * 1024 * 1024
 _MOVES_SHOWN = 4
@@ -54,7 +54,7 @@ def command(
     An import replaces the last one of its sort for that instructor or queue, so it is safe to
     repeat. To combine several sheets, give --csv for each.
     """
-    from rightofway.audit import thresholds
+    from rightofway.audit import calibration
 
     whose = {name: given for name, given in (("instructor", instructor), ("queue", queue)) if given}
     is_import = bool(sheets or git)
@@ -71,8 +71,8 @@ def command(
             output.decision(answer, as_json=False)
             output.say()
     engine = options.open_to_read()
-    subjects = [f"{what}:{name}" for what, name in whose.items()] or thresholds.subjects(engine)
-    found = [thresholds.calibration(engine, subject) for subject in subjects]
+    subjects = [f"{what}:{name}" for what, name in whose.items()] or calibration.subjects(engine)
+    found = [calibration.of(engine, subject) for subject in subjects]
     if as_json:
         for each in found:
             output.json_line(each)
@@ -123,7 +123,7 @@ def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str]
 
 
 def _show(found: list[Calibration]) -> None:
-    from rightofway.audit.thresholds import about
+    from rightofway.audit.calibration import about
     from rightofway.books.timeouts import FEWEST_SAMPLES
 
     if not found:

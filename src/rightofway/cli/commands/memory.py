@@ -14,7 +14,7 @@ from rightofway.values.spelling import quote, suggest
 from rightofway.values.times import format_time
 
 if TYPE_CHECKING:
-    from rightofway.kinds.memory.conflicts import Conflicts
+    from rightofway.audit.disagreements import Conflicts
 
 
 _CLAIM_CHARS = 40
@@ -116,12 +116,11 @@ def _claim(belief: Mapping[str, Any], most: int | None = None) -> str:
 @options.as_json
 def conflicts(subject: str | None, slot: str | None, limit: int, as_json: bool) -> None:
     """Count the pairs of beliefs on which two writers have ever disagreed."""
-    from rightofway.kinds.memory.conflicts import survey
+    from rightofway.audit.disagreements import survey
     from rightofway.policy.trust import arity
 
     engine = options.open_to_read()
-    with engine.store.reading() as reader:
-        found = survey(reader, engine.policy, limit=limit, subject=subject, slot=slot)
+    found = survey(engine, limit=limit, subject=subject, slot=slot)
     memory = engine.policy.spec.merge.memory
     if slot is not None and not found.beliefs and arity(memory, slot) is None:
         fault = f"The policy has no memory slot {quote(slot)}. {suggest(slot, memory.slots)}"

@@ -22,8 +22,8 @@ def command(finished: bool, limit: int, as_json: bool) -> None:
     if ctx.invoked_subcommand is not None:
         ctx.default_map = {ctx.invoked_subcommand: {"as_json": as_json}}
         return
+    from rightofway.engine import deliveries
     from rightofway.engine.addresses import UnusableError
-    from rightofway.notices import deliveries
     from rightofway.notices.sender import Sender
 
     sender = Sender(options.open_store().engine)
@@ -85,7 +85,7 @@ def test(queue: str | None, as_json: bool) -> None:
 @options.as_json
 def retry(as_json: bool) -> None:
     """Try every waiting or failed notice now, and give each all its attempts again."""
-    from rightofway.notices import deliveries
+    from rightofway.engine import deliveries
     from rightofway.notices.sender import Sender
 
     engine = options.open_store().engine

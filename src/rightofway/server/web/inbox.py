@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from rightofway.audit import standing
 from rightofway.books import reviews
-from rightofway.engine import links, signing
+from rightofway.engine import clock, links, signing
 from rightofway.engine.pipeline import Engine
 from rightofway.server.desk import desk_of
 from rightofway.server.replies import TurnedAway, code_of
@@ -152,7 +152,7 @@ class _One:
 
         def look(engine: Engine) -> Card | Ended:
             engine.settle()
-            return self._find(engine, standing.present(engine))
+            return self._find(engine, clock.now(engine))
 
         card = await asyncio.to_thread(look, desk.engine)
         too_late = _refusal(409, "Your answer was not recorded: the review was already over.")

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rightofway.audit import search, standing
+from rightofway.audit import search
+from rightofway.engine import clock
 from rightofway.engine.pipeline import Engine
 from rightofway.server.desk import desk_of
 from rightofway.server.web.rendering import HEADERS
@@ -26,7 +27,7 @@ async def draw(
     def work(engine: Engine) -> Response:
         if settle:
             engine.settle()
-        now = standing.present(engine)
+        now = clock.now(engine)
         stamp = f"{search.length(engine.store)}-{now // _STALE_AFTER}"
         if request.query_params.get("stamp") == stamp:
             return Response(None, 204, HEADERS)

@@ -16,8 +16,7 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rightofway.audit import standing
-from rightofway.engine import signing
+from rightofway.engine import clock, signing
 from rightofway.engine.pipeline import Engine, Job
 from rightofway.engine.tokens import Tokens
 from rightofway.policy.model import Caller
@@ -50,7 +49,7 @@ class Visitor(NamedTuple):
 
 def identify(engine: Engine, person: str) -> Caller:
     """By the policy that is active now. Raises `TurnedAway`."""
-    standing.present(engine)
+    clock.now(engine)
     caller = engine.policy.identify(None, person)
     if caller is None:
         message = f"The policy's scope.people does not have {person}."
@@ -109,7 +108,7 @@ async def sign_in(request: Request) -> Response:
 
     def start(engine: Engine) -> str:
         identify(engine, token.person or "")
-        return signing.sign(engine, _PURPOSE, [token.id], signing.now(engine) + SESSION_LENGTH)
+        return signing.sign(engine, _PURPOSE, [token.id], clock.now(engine) + SESSION_LENGTH)
 
     wanted = request.query_params.get("next", "")
     response = redirect("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))

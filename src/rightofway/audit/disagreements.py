@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
+from rightofway.engine.pipeline import Engine
 from rightofway.kinds.memory import tables
 from rightofway.kinds.memory.board import ANY_VALUE
 from rightofway.kinds.memory.ranking import Order, Ranked, deciding_rule, order_of, rank
@@ -67,14 +68,16 @@ Measure = Callable[[Sides], int]
 
 
 def survey(
-    reader: Reader,
-    policy: Policy,
-    *,
-    limit: int,
-    subject: str | None = None,
-    slot: str | None = None,
+    engine: Engine, *, limit: int, subject: str | None = None, slot: str | None = None
 ) -> Conflicts:
-    """Exact counts, and the first `limit` pairs, as this policy judges them."""
+    """Exact counts, and the first `limit` pairs, as the active policy judges them."""
+    with engine.store.reading() as reader:
+        return _survey(reader, engine.policy, limit, subject, slot)
+
+
+def _survey(
+    reader: Reader, policy: Policy, limit: int, subject: str | None, slot: str | None
+) -> Conflicts:
     found = Conflicts()
     for place, size in tables.sizes(reader, None if subject is None else SUBJECT + spell(subject)):
         if slot is not None and place.slot != spell(slot):

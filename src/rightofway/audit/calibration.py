@@ -59,7 +59,7 @@ def subjects(engine: Engine) -> list[str]:
     return sorted(each for each in found if each in learnt or timeouts.is_calibrated(policy, each))
 
 
-def calibration(engine: Engine, subject: str) -> Calibration:
+def of(engine: Engine, subject: str) -> Calibration:
     with engine.store.reading() as reader:
         threshold = timeouts.load(reader).get(subject, timeouts.DEFAULT)
         waits = timeouts.latest_waits(reader, subject)
