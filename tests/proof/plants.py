@@ -66,6 +66,7 @@ PLANTS = [
         "kinds/acts/lifecycle.py",
         "advancing.advance(contest, ticket)\n        return start(",
         "return start(",
+        "tests/proof/test_faults_found.py",
     ),
     Plant(
         "retry an unknown attempt that is not safe to retry",

@@ -98,3 +98,10 @@ def test_a_role_spelt_two_ways_does_not_quietly_rank_last(role):
 def test_a_line_that_is_not_json_is_told_the_format(asked):
     (decision,) = decisions(io.BytesIO(b"// Monday\n"), asked.submit)
     assert "one JSON object on each line" in decision.next
+
+
+def test_a_grant_faces_the_active_policy_when_it_begins(asked):
+    assert _approve_from_inbox(asked, agent="bob").status == "granted"
+    _adopt(asked, _policy(2, "bob", account="other"))
+    begun = asked.submit({"op": "begin", "agent": "bob", "id": "ann:k"})
+    assert outcome(begun) == ("denied", "out_of_scope")
