@@ -1,6 +1,7 @@
 import pytest
 
-from rightofway.audit.cases import first_fault, load_cases
+from rightofway.audit.case_files import load_cases
+from rightofway.audit.cases import run
 from support import CASES
 
 EVERY_CASE = [
@@ -12,4 +13,4 @@ EVERY_CASE = [
 
 @pytest.mark.parametrize("case", EVERY_CASE)
 def test_case(case, new_simulation):
-    assert first_fault(case, new_simulation) is None
+    assert run(case, new_simulation).fault is None

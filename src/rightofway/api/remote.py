@@ -16,7 +16,7 @@ from rightofway.protocol.decisions import Decision, invalid
 from rightofway.protocol.remote import CALL_HEADER, CALL_MEMORY_SECONDS, Token
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
-from rightofway.values.plain import decoder, encode, plain
+from rightofway.values.plain import TOO_LARGE, decoder, encode, plain
 from rightofway.values.times import SECOND, parse_duration
 
 _FIRST_PAUSE_SECONDS = 0.02
@@ -49,7 +49,7 @@ class Remote:
         except InvalidValueError as error:
             return invalid(str(error))
         if len(body) > limits.REQUEST_BYTES:
-            return invalid(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
+            return invalid(TOO_LARGE)
         reply, tries = self._call("/v1/requests", body, self._retry_for)
         decision = _decision_in(reply)
         if decision is None:

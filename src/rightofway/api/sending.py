@@ -57,3 +57,8 @@ class Sender(ABC, Generic[Reply]):
             return (yield from ask({**others, **own}, pauses(wait)))
 
         return self._run(plan())
+
+
+def parts_of(sender: Sender[Any]) -> tuple[Transport, Identity]:
+    """For a door that runs plans of its own. They are kept off the handle that users see."""
+    return sender._transport, sender._identity

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from rightofway.audit.coverage import ladders_in_use
 from rightofway.audit.examples.requests import Sampler, decoded, facts_of
-from rightofway.kinds.acts.contest import is_bystander
 from rightofway.policy import trust
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.document import Place
 from rightofway.policy.ladder import Ladder, Rank, Rung
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import APPROVALS, INSTRUCTIONS
-from rightofway.policy.spec import AgentSpec, KindSpec, RuleSpec, RungSpec
+from rightofway.policy.spec import AgentSpec, RuleSpec, RungSpec
 from rightofway.policy.validation import GOVERNED_OPS
 from rightofway.values import names
 from rightofway.values.spelling import listing, quote, suggest
@@ -48,11 +47,6 @@ def advise(policy: Policy, ignored: Sequence[str] = ()) -> list[Finding]:
         for place, message in look(policy)
     ]
     return sorted(found, key=lambda finding: finding.line or 0)
-
-
-def _kinds(policy: Policy) -> dict[str, KindSpec]:
-    listed = policy.spec.scope.resources
-    return {} if listed == "*" else listed
 
 
 def _section_order(policy: Policy) -> Findings:
@@ -110,7 +104,7 @@ def _never_decides(policy: Policy, ladder: Ladder, index: int) -> bool:
 
 def _why_idle(policy: Policy, rung: Rung) -> str:
     if "resource.owner_agent_id" in (rung.spec.when or ""):
-        if not any(kind.owner for kind in _kinds(policy).values()):
+        if not any(kind.owner for kind in policy.spec.scope.kinds.values()):
             return (
                 "can never decide until an admin assigns an owner, since no kind of resource has "
                 "one. Set `owner` in scope.resources, or remove the rung."
@@ -163,7 +157,7 @@ def _queues_in_use(policy: Policy) -> dict[str, Place]:
         # An unknown outcome goes there, whatever the threshold.
         if not account.spec.metered or account.approval_above is not None:
             found.setdefault(APPROVALS, ("money", "accounts", name))
-    kinds = _kinds(policy).values()
+    kinds = policy.spec.scope.kinds.values()
     actions = [action for kind in kinds for action in (kind.actions or {}).values()]
     moded = [spec.scope, *kinds, *actions, *(spec.scope.agents or {}).values()]
     if any(getattr(each, "mode", None) == "confirm" for each in moded) or any(
@@ -215,9 +209,9 @@ def _unheard(policy: Policy) -> Findings:
 
 
 def _no_window(policy: Policy) -> Findings:
-    for name, kind in _kinds(policy).items():
+    for name, kind in policy.spec.scope.kinds.items():
         actions = (kind.actions or {}).items()
-        rivals = {key: action for key, action in actions if not is_bystander(action)}
+        rivals = {key: action for key, action in actions if not action.is_bystander}
         hasty = [
             key for key, action in rivals.items() if not action.window and not action.reversible
         ]

@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rightofway.audit.case_files import Case, Step, load_cases
+from rightofway.audit.case_files import Case, Step
 from rightofway.audit.coverage import Deciders
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.model import Policy
 from rightofway.values.plain import same
-
-__all__ = ["Case", "Fault", "Run", "first_fault", "load_cases", "matches", "run"]
 
 
 class Mismatch(msgspec.Struct):
@@ -91,7 +89,3 @@ def run(
         left -= 1
         advance(1)
     return Run(case, None, reached)
-
-
-def first_fault(case: Case, simulate: Callable[[Policy], Simulation] = Simulation) -> Fault | None:
-    return run(case, simulate).fault

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from rightofway.kinds.records.strategies import table_of
 from rightofway.policy.document import Place
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.model import Policy
@@ -40,7 +39,7 @@ def has_disputes(policy: Policy) -> bool:
 def ladders_in_use(policy: Policy) -> list[NamedLadder]:
     """Those that the file spells out, and the built-in ones whose sections it fills in."""
     spec, found = policy.spec, [NamedLadder("", ("ladder",), policy.ladder)]
-    for name in () if spec.scope.resources == "*" else spec.scope.resources:
+    for name in spec.scope.kinds:
         if (kind := policy.kind(name)) is not None and kind.spec.ladder is not None:
             place = ("scope", "resources", name, "ladder")
             found.append(NamedLadder(f"ladder for {name}", place, kind.ladder))
@@ -80,12 +79,11 @@ class Deciders:
         ids = {part.get("rule") for part in parts}
         if fields := decision.get("fields"):
             # Other strategies have rules of their own, which may share a rung's name.
-            strategies = table_of(self.policy, kind)
             ids = {decision.get("rule")} & self._rules.keys()
             ids |= {
                 outcome["rule"]
                 for field, outcome in fields.items()
-                if strategies.get(field, strategies.get("*")) in ("ladder", "owner")
+                if self.policy.strategy(kind, field) in ("ladder", "owner")
             }
         names = {**self._rungs.get(self._ladder_of(action, kind), {}), **self._rules}
         return {name for id, name in names.items() if id in ids}

@@ -130,8 +130,8 @@ def open_handle(*, reads_only: bool = False) -> Agent:
     login, people = locate.find_person(), row.engine.policy.spec.scope.people
     if people is None or login in people:
         return row.person(login)
-    if reads_only and people:
-        return row.person(min(people, key=lambda name: people[name] != "admin"))
+    if reads_only and (reader := row.engine.policy.default_reader()):
+        return row.person(reader)
     raise click.UsageError(
         "Say who you are with --person NAME, or set RIGHTOFWAY_PERSON. "
         f"The policy's people are: {', '.join(people) or 'none'}."

@@ -25,12 +25,7 @@ def admit(reader: Reader, turn: Turn, event: Submitted) -> Decision | None:
     """None if the request may go on to its kind."""
     request, ticket = event.request, event.ticket
     if not (isinstance(request, Filed) and request.governed):
-        # Topics, subjects and accounts have histories too, and are no kinds of resource.
-        is_history = request.op == "history" and (
-            event.caller.is_person
-            or str(request.about).startswith(("topic:", "subject:", "account:"))
-        )
-        if not is_history and (denial := admission.out_of_scope(turn.policy, request)):
+        if request.is_scoped and (denial := admission.out_of_scope(turn.policy, request)):
             raise Rebuff("denied", *denial)
         return None
     assert ticket is not None

@@ -13,12 +13,14 @@ from rightofway.protocol.reviews import Answer, Approve, Cancel
 from rightofway.values.errors import InvalidValueError
 
 
-def _is_own(caller: Caller, ticket: Ticket) -> bool:
-    return any(reviews.is_caller(caller, ticket, name) for name in (ticket.author, ticket.executor))
+def has_part(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the caller asked for it, carries it out or may answer its review."""
+    is_own = any(reviews.is_caller(caller, ticket, n) for n in (ticket.author, ticket.executor))
+    return is_own or reviews.may_answer(policy, caller, ticket)
 
 
 def status(policy: Policy, caller: Caller, ticket: Ticket) -> Decision:
-    if caller.is_person or _is_own(caller, ticket) or reviews.may_answer(policy, caller, ticket):
+    if caller.is_person or has_part(policy, caller, ticket):
         return ticket.decision
     return without_values(ticket.decision)
 

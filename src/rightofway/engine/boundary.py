@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rightofway.books import reviews, tickets
+from rightofway.books import tickets
+from rightofway.engine import answers
 from rightofway.protocol.base import FollowUp, Request
 from rightofway.protocol.decisions import Decision, Rebuff, answer
 from rightofway.protocol.remote import ANY_CHANNEL, WRONG_IDENTITY, Token
@@ -50,8 +51,7 @@ def screen(session: Session, request: Request, decision: Decision) -> Decision:
     ticket = tickets.find(session.tx, request.subject)
     if caller is None or ticket is None or decision.status == "error":
         return decision
-    is_own = any(reviews.is_caller(caller, ticket, n) for n in (ticket.author, ticket.executor))
-    if is_own or reviews.may_answer(session.policy, caller, ticket):
+    if answers.has_part(session.policy, caller, ticket):
         return decision
     outline = answer(
         decision.status,

@@ -11,6 +11,8 @@ import threading
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from rightofway.store import is_url
+
 if TYPE_CHECKING:
     from subprocess import Popen
 
@@ -25,7 +27,7 @@ class Courier:
 
     def __init__(self, location: str) -> None:
         self._location = (
-            location if "://" in location else os.path.abspath(os.path.expanduser(location))
+            location if is_url(location) else os.path.abspath(os.path.expanduser(location))
         )
         self._process: Popen[bytes] | None = None
         # The process that started it, and what it could send to then.

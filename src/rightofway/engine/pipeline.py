@@ -21,7 +21,7 @@ from rightofway.protocol.base import Filed, FollowUp, Request
 from rightofway.protocol.decisions import Decision, Rebuff, invalid
 from rightofway.protocol.decoding import decode_request
 from rightofway.protocol.remote import Token
-from rightofway.store import open_store
+from rightofway.store import is_url, open_store
 from rightofway.store.base import Lock, OutOfOrder, Store
 from rightofway.values.errors import InvalidValueError, StoreError
 
@@ -189,7 +189,7 @@ def open_engine(policy: Path, location: str) -> Engine:
     """Opens a store and offers it the policy. Raises `PolicyError` or `StoreError`."""
     source = loading.read_source(policy)
     # A broken policy must not leave a new store behind. An old store may spare the parsing.
-    is_new = "://" not in location and not Path(location).exists()
+    is_new = not is_url(location) and not Path(location).exists()
     parsed = loading.parse(source, str(policy)) if is_new else None
     store = open_store(location)
     try:

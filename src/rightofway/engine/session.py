@@ -12,7 +12,6 @@ from rightofway.books.turn import Answered, Due, Event, Rechecked, Refresh, Subm
 from rightofway.engine import admission, answers, journal, keys, lookahead
 from rightofway.engine.routing import has_kind, kind_of
 from rightofway.policy.model import Caller
-from rightofway.protocol.acts import Propose
 from rightofway.protocol.base import Filed, FollowUp, Request
 from rightofway.protocol.decisions import Decision, Rebuff
 from rightofway.protocol.reviews import Answer, Cancel
@@ -196,8 +195,7 @@ class Session:
             turn.marks = marks.load(tx, about)
             if request.governed:
                 turn.other_marks = [marks.load(tx, each) for each in request.targets[1:]]
-        if isinstance(request, Propose):
-            turn.precedent = precedents.load(tx, policy, request.topic)
+        turn.precedent = precedents.load(tx, policy, request)
         # A recheck may come of an instruction that this very transaction gave.
         if self._instructed or isinstance(event, Rechecked):
             turn.instructions = instructions.load(tx, now)

@@ -8,11 +8,11 @@ from dataclasses import KW_ONLY, dataclass
 from string import Formatter
 from typing import Any, NamedTuple
 
-from rightofway.api.attempts import Failures
+from rightofway.api.attempts import Failures, check_failures
 from rightofway.api.guard import Effect, perform
 from rightofway.api.plans import Plan
 from rightofway.api.refusals import Denied, InvalidRequest
-from rightofway.api.sending import Amount, Sender
+from rightofway.api.sending import Amount, Sender, parts_of
 from rightofway.api.waiting import Span
 from rightofway.protocol.decisions import Decision, answer, invalid
 from rightofway.values import names
@@ -77,9 +77,7 @@ class Action:
             raise InvalidValueError("It needs a `resource`, such as 'order:{order_id}'.")
         if (self.account is None) != (self.amount is None):
             raise InvalidValueError("A payment needs both `account` and `amount`.")
-        kinds = self.fails_on if isinstance(self.fails_on, tuple) else (self.fails_on,)
-        if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
-            raise TypeError("`fails_on` must be an exception class, or a tuple of them.")
+        check_failures(self.fails_on)
         for name in _TEMPLATED:
             if isinstance(template := getattr(self, name), str):
                 _pieces(template)
@@ -162,7 +160,7 @@ class ToolGuard:
         for name, action in tools.items():
             if not isinstance(action, Action | None):
                 raise TypeError(f"The tool {quote(name)} needs an `Action`, or None.")
-        self.transport, self.identity = agent._transport, agent._identity
+        self.transport, self.identity = parts_of(agent)
         self._tools = dict(tools)
 
     def action_for(self, name: str) -> Action | None:

@@ -11,7 +11,7 @@ from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.protocol.instructions import Calibrate, Correct, Instruct
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
-from rightofway.values.spelling import listing
+from rightofway.values.spelling import counted, listing
 from rightofway.values.times import format_duration
 
 
@@ -93,10 +93,10 @@ def _import(turn: Turn, request: Calibrate) -> Decision:
         ]
         turn.learn(subject, Imported(subject, waits))
         unanswered = sum(not wait.answered for wait in request.waits)
-        counts.append(f"{len(waits)} wait{'s' * (len(waits) != 1)} ({unanswered} unanswered)")
+        counts.append(f"{counted(len(waits), 'wait')} ({unanswered} unanswered)")
     if request.spells is not None:
         turn.learn(subject, Learnt(subject, timeouts.from_spells(request.spells)))
-        counts.append(f"{len(request.spells)} spell{'s' * (len(request.spells) != 1)} of work")
+        counts.append(f"{counted(len(request.spells), 'spell')} of work")
     turn.log("calibrate", [subject], subject=subject)
     message = (
         f"The imported history of the {subject.replace(':', ' ', 1)} is now {listing(counts)}."

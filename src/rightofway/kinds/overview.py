@@ -9,7 +9,7 @@ from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Submitted, Turn
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision, ok
+from rightofway.protocol.decisions import Decision, ok, paged
 from rightofway.protocol.reviews import History, Inbox
 from rightofway.store import log
 from rightofway.store.base import Lock, Reader
@@ -48,12 +48,11 @@ def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
     if not caller.is_person:
         shown = [entries.for_agent(each, caller.name) for each in shown]
     cursor = shown[-1]["seq"] if len(state) > request.limit else None
-    return ok(
+    return paged(
         f"{len(shown)} entries about {request.resource}.",
-        "Nothing to do." if cursor is None else "Send `cursor` back for the next page.",
+        cursor,
         resource=request.resource,
         entries=shown,
-        cursor=cursor,
     )
 
 

@@ -23,6 +23,7 @@ from rightofway.engine.deliveries import Failure
 from rightofway.notices.messages import Message
 from rightofway.values.names import is_loopback
 from rightofway.values.plain import encode
+from rightofway.values.spelling import clip
 
 Channel = Callable[[Message], Failure | None]
 
@@ -138,7 +139,7 @@ def _service(address: Address) -> Channel:
         first, rest = message.lines[0], "\n".join(message.lines[1:])
         # Some services count the title too. The first line may be a link, and is never cut.
         room = max(service.body_maxlen - len(message.title) - len(first) - 16, 0)
-        rest = rest if len(rest) <= room else rest[:room] + "..."
+        rest = clip(rest, room)
         with _quietly() as statuses:
             result = apprise.Apprise(service).notify(
                 f"{first}\n{rest}".strip(),

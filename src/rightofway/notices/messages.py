@@ -13,7 +13,7 @@ from rightofway.engine.pipeline import Engine
 from rightofway.policy.targets import Target
 from rightofway.protocol.decisions import Handoff, Party
 from rightofway.values.plain import to_json
-from rightofway.values.spelling import printable
+from rightofway.values.spelling import clip, printable
 from rightofway.values.times import DAY, format_time
 
 _LINK_LASTS = DAY
@@ -49,8 +49,7 @@ def inert(text: str) -> str:
 
 
 def _short(value: object) -> str:
-    text = value if isinstance(value, str) else to_json(value)
-    return text if len(text) <= _VALUE_CHARS else text[:_VALUE_CHARS] + "..."
+    return clip(value if isinstance(value, str) else to_json(value), _VALUE_CHARS)
 
 
 def compose(engine: Engine, delivery: Delivery, target: Target, address: str | None) -> Message:

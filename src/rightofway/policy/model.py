@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -11,7 +12,15 @@ from rightofway.policy.conditions import Condition, compile_condition
 from rightofway.policy.document import Document
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.queues import APPROVALS, MANAGER, Queue, build_queues
-from rightofway.policy.spec import ActionSpec, AgentSpec, KindSpec, PolicySpec, RuleSpec, RungSpec
+from rightofway.policy.spec import (
+    ActionSpec,
+    AgentSpec,
+    KindSpec,
+    PolicySpec,
+    RuleSpec,
+    RungSpec,
+    Strategy,
+)
 from rightofway.protocol.acts import spell_topic
 from rightofway.protocol.base import Request
 from rightofway.values import names
@@ -94,6 +103,7 @@ class Policy:
         self.kind = lru_cache(maxsize=4096)(self._kind)
         # One decision asks for these many times.
         self.kind_of = lru_cache(maxsize=64)(self._kind_of)
+        self.ladder_on = lru_cache(maxsize=64)(self._ladder_on)
 
     @cached_property
     def accounts(self) -> dict[str, Account]:
@@ -142,6 +152,11 @@ class Policy:
             return Caller(agent, False, own.role, own.mode == "confirm")
         return Caller(agent, False, own)
 
+    def default_reader(self) -> str | None:
+        """Whom to read as, for someone who can open the store and so needs no name."""
+        people = self.spec.scope.people or {}
+        return min(people, key=lambda name: people[name] != "admin", default=None)
+
     def names_an_agent(self, name: str) -> bool:
         """Whether a name in the policy, such as one in `answered_by`, stands for an agent."""
         scope = self.spec.scope
@@ -183,8 +198,20 @@ class Policy:
             return self.dispute_ladder
         if request.op == "remember":
             return self.memory_ladder
-        kind = self.kind_of(request.about)
+        return self.ladder_on(request.about)
+
+    def _ladder_on(self, resource: str | None) -> Ladder:
+        kind = self.kind_of(resource)
         return self.ladder if kind is None else kind.ladder
+
+    def strategies(self, resource: str) -> Mapping[str, Strategy]:
+        """Field -> how it is merged, for this resource's kind."""
+        tables = self.spec.merge.records
+        return tables.get(resource.partition(":")[0], tables.get("*", {}))
+
+    def strategy(self, resource: str, field: str) -> Strategy | None:
+        table = self.strategies(resource)
+        return table.get(field, table.get("*"))
 
     def confirms(self, caller: Caller, request: Request) -> bool:
         """Whether confirm mode applies: the agent's own, or the most specific other."""

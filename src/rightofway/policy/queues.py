@@ -31,10 +31,9 @@ class Queue(NamedTuple):
 def written_ladders(spec: PolicySpec) -> Iterator[tuple[Place, list[RungSpec]]]:
     """Each ladder that the file spells out, and where."""
     yield ("ladder",), spec.ladder
-    if spec.scope.resources != "*":
-        for name, kind in spec.scope.resources.items():
-            if kind.ladder is not None:
-                yield ("scope", "resources", name, "ladder"), kind.ladder
+    for name, kind in spec.scope.kinds.items():
+        if kind.ladder is not None:
+            yield ("scope", "resources", name, "ladder"), kind.ladder
     if spec.escalation.dispute_ladder is not None:
         yield ("escalation", "dispute_ladder"), spec.escalation.dispute_ladder
     if spec.merge.memory.ladder is not None:

@@ -44,6 +44,11 @@ class ActionSpec(Section, frozen=True, kw_only=True):
     channels: dict[str, Literal["allow", "review", "deny"]] | None = None
     mode: Mode | None = None
 
+    @property
+    def is_bystander(self) -> bool:
+        """Whether it collides with nothing at all."""
+        return self.shared and not self.money and not self.once
+
 
 class RungSpec(Section, frozen=True, kw_only=True):
     """One rung of a ladder: `when`, `order`, `compare` or `queue`."""
@@ -96,6 +101,11 @@ class ScopeSpec(Section, frozen=True, kw_only=True):
     resources: Literal["*"] | dict[str, KindSpec] = "*"
     rules: list[RuleSpec] = []
 
+    @property
+    def kinds(self) -> dict[str, KindSpec]:
+        """The kinds of resource that are listed: none, if any is allowed."""
+        return {} if self.resources == "*" else self.resources
+
 
 class OrderSpec(Section, frozen=True, kw_only=True):
     """The value listed first wins."""
@@ -116,6 +126,9 @@ StrategyName = Literal[
     "intervals",
     "review",
 ]
+
+
+Strategy = StrategyName | OrderSpec
 
 
 class WriterSpec(Section, frozen=True, kw_only=True):

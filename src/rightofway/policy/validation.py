@@ -53,7 +53,7 @@ class _Checks:
         self.complain = document.complain
         self.people = spec.scope.people
         self.agents = spec.scope.agents
-        self.kinds = {} if spec.scope.resources == "*" else spec.scope.resources
+        self.kinds = spec.scope.kinds
         self.queues = build_queues(spec)
 
     @contextmanager

@@ -11,7 +11,7 @@ import msgspec
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import decode, encode
-from rightofway.values.times import Duration
+from rightofway.values.times import Duration, format_time, parse_time
 
 # The one spelling of a resource, which only the policy knows.
 Speller = Callable[[str], str]
@@ -80,6 +80,11 @@ class Request(
     def targets(self) -> tuple[str, ...]:
         """The resources that it names, which must be in the policy's scope."""
         return ()
+
+    @property
+    def is_scoped(self) -> bool:
+        """Whether its targets must be in the policy's scope. A governed request's always must."""
+        return True
 
     @property
     def about(self) -> str | None:
@@ -185,3 +190,14 @@ def check_page(limit: int, cursor: int) -> None:
         raise InvalidValueError(f"`limit` must be from 1 to {limits.PAGE}.")
     if not 0 <= cursor < 2**63:
         raise InvalidValueError("`cursor` must be the one that the last page returned.")
+
+
+def in_utc(field: str, time: str, zone: str | None) -> str:
+    """One spelling for one instant, so that a retry from another zone is still a retry."""
+    try:
+        spelt = format_time(parse_time(time, zone))
+        # An offset can carry it out of range, and it must be readable once stored.
+        parse_time(spelt)
+    except InvalidValueError as error:
+        raise InvalidValueError(f"`{field}`: {error}") from None
+    return spelt

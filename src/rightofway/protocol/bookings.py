@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from rightofway.protocol.base import Filed, Request, Speller, check_page
+from rightofway.protocol.base import Filed, Request, Speller, check_page, in_utc
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.times import DAY, format_time, parse_time
+from rightofway.values.times import DAY, parse_time
 
 
 class Book(Filed, kw_only=True):
@@ -32,10 +32,9 @@ class Book(Filed, kw_only=True):
     def check(self) -> None:
         super().check()
         names.check_resource("resource", self.resource)
-        # In UTC, so that the same instants spelt two ways are the same payload.
         self.start, self.end = (
-            _in_utc("start", self.start, self.zone),
-            _in_utc("end", self.end, self.zone),
+            in_utc("start", self.start, self.zone),
+            in_utc("end", self.end, self.zone),
         )
         self.zone = None
         _check_order(self.start, self.end)
@@ -74,25 +73,15 @@ class Bookings(Request, kw_only=True):
         if self.resource is not None:
             names.check_resource("resource", self.resource)
         if self.start is not None:
-            self.start = _in_utc("start", self.start, self.zone)
+            self.start = in_utc("start", self.start, self.zone)
         if self.end is not None:
-            self.end = _in_utc("end", self.end, self.zone)
+            self.end = in_utc("end", self.end, self.zone)
         if self.start and self.end:
             _check_order(self.start, self.end)
         check_page(self.limit, self.cursor)
 
     def respell(self, spell: Speller) -> None:
         self.resource = self.resource and spell(self.resource)
-
-
-def _in_utc(field: str, time: str, zone: str | None) -> str:
-    try:
-        spelt = format_time(parse_time(time, zone))
-        # An offset can carry it out of range, and it must be readable once stored.
-        parse_time(spelt)
-    except InvalidValueError as error:
-        raise InvalidValueError(f"`{field}`: {error}") from None
-    return spelt
 
 
 def _check_order(start: str, end: str) -> None:

@@ -258,6 +258,12 @@ def ok(message: str, next: str = "Nothing to do.", **fields: Any) -> Decision:
     return answer("ok", "unopposed", message, next, **fields)
 
 
+def paged(message: str, cursor: int | None, **fields: Any) -> Decision:
+    """A page of a listing. `cursor` is None on the last."""
+    next = "Nothing to do." if cursor is None else "Send `cursor` back for the next page."
+    return ok(message, next, cursor=cursor, **fields)
+
+
 def invalid(message: str) -> Decision:
     return answer("error", "invalid_request", message, "Correct the request and send it again.")
 

@@ -6,11 +6,10 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
-from rightofway.protocol.base import Filed, Request, check_page
+from rightofway.protocol.base import Filed, Request, check_page, in_utc
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import check_number, encode
-from rightofway.values.times import format_time, parse_time
 
 # What a subject's beliefs, log entries and reviews are filed under, before its name.
 SUBJECT = "subject:"
@@ -27,12 +26,8 @@ def _checked_name(field: str, name: str) -> str:
     return spell(name)
 
 
-def _in_utc(as_of: str | None, zone: str | None) -> str | None:
-    """One spelling for one instant, so that a retry from another zone is still a retry."""
-    try:
-        return None if as_of is None else format_time(parse_time(as_of, zone))
-    except InvalidValueError as error:
-        raise InvalidValueError(f"`as_of`: {error}") from None
+def _as_of(as_of: str | None, zone: str | None) -> str | None:
+    return None if as_of is None else in_utc("as_of", as_of, zone)
 
 
 class Remember(Filed, kw_only=True):
@@ -60,7 +55,7 @@ class Remember(Filed, kw_only=True):
         super().check()
         self.subject = _checked_name("subject", self.subject)
         self.slot = _checked_name("slot", self.slot)
-        self.as_of, self.zone = _in_utc(self.as_of, self.zone), None
+        self.as_of, self.zone = _as_of(self.as_of, self.zone), None
         if self.value is None and not self.retract:
             raise InvalidValueError("`remember` needs a `value`. To take one back, add `retract`.")
         if len(encode(self.value)) > VALUE_BYTES:
@@ -93,5 +88,5 @@ class Recall(Request, kw_only=True):
         super().check()
         self.subject = _checked_name("subject", self.subject)
         self.slot = None if self.slot is None else _checked_name("slot", self.slot)
-        self.as_of, self.zone = _in_utc(self.as_of, self.zone), None
+        self.as_of, self.zone = _as_of(self.as_of, self.zone), None
         check_page(self.limit, self.cursor)

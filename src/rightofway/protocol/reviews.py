@@ -56,6 +56,12 @@ class History(OnResource, kw_only=True):
     cursor: int = 0
     limit: int = 100
 
+    @property
+    def is_scoped(self) -> bool:
+        # Topics, subjects and accounts have histories too, and are no kinds of resource.
+        is_resource = not self.resource.startswith(("topic:", "subject:", "account:"))
+        return is_resource and self.person is None
+
     def check(self) -> None:
         super().check()
         check_page(self.limit, self.cursor)

@@ -20,7 +20,7 @@ from rightofway.server.desk import bearer_of, desk_of
 from rightofway.server.replies import TurnedAway, code_of, reply
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.limits import REQUEST_BYTES
-from rightofway.values.plain import parse_json
+from rightofway.values.plain import TOO_LARGE, parse_json
 from rightofway.values.spelling import quote
 from rightofway.values.times import SECOND, parse_duration
 
@@ -98,8 +98,7 @@ async def read_body(request: Request) -> bytes:
             async for chunk in request.stream():
                 body += chunk
                 if max(len(body), declared) > REQUEST_BYTES:
-                    message = f"It is larger than {REQUEST_BYTES} bytes. Send less."
-                    raise TurnedAway(413, invalid(message))
+                    raise TurnedAway(413, invalid(TOO_LARGE))
     except TimeoutError:
         message = f"The body did not arrive within {limits.BODY_SECONDS} seconds."
         raise TurnedAway(408, invalid(message)) from None

@@ -15,6 +15,7 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.spelling import quote
 from rightofway.values.times import Duration, parse_duration
 
+TOO_LARGE = f"It is larger than {limits.REQUEST_BYTES} bytes. Send less."
 _LARGEST_INTEGER = 10**limits.NUMBER_DIGITS
 
 
@@ -75,7 +76,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _too_large() -> NoReturn:
-    raise InvalidValueError(f"It is larger than {limits.REQUEST_BYTES} bytes. Send less.")
+    raise InvalidValueError(TOO_LARGE)
 
 
 def _too_deep() -> NoReturn:
@@ -195,6 +196,13 @@ def canonical(value: Any) -> str:
 
 def is_number(value: object) -> bool:
     return isinstance(value, int | Decimal) and not isinstance(value, bool)
+
+
+def sort_key(value: Any) -> tuple[int, Any]:
+    """Orders any plain values: numbers, then text, then the rest."""
+    if is_number(value):
+        return 0, value
+    return (1, value) if isinstance(value, str) else (2, canonical(value))
 
 
 def same(left: Any, right: Any) -> bool:

@@ -33,7 +33,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def quote(value: object) -> str:
     """A caller's value, short and with nothing in it that a terminal would act on."""
     text = repr(value) if isinstance(value, str) else printable(str(value))
-    return text if len(text) <= _QUOTED_CHARS else text[:_QUOTED_CHARS] + "..."
+    return clip(text, _QUOTED_CHARS)
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "..."
 
 
 def printable(text: str) -> str:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from rightofway.audit.coverage import has_disputes
 from rightofway.audit.examples.clues import Clues, distinct, instance
 from rightofway.books import precedents
-from rightofway.kinds.records.strategies import table_of
 from rightofway.policy import trust
 from rightofway.policy.accounts import Account
 from rightofway.policy.model import Policy, Rule
@@ -38,8 +37,7 @@ def caller_of(sent: Sent) -> Sent:
 
 def strategy_of(policy: Policy, sent: Sent) -> str | OrderSpec | None:
     """How the one field of an example update is merged."""
-    fields = table_of(policy, sent["resource"])
-    return fields.get(next(iter(sent["set"])), fields.get("*"))
+    return policy.strategy(sent["resource"], next(iter(sent["set"])))
 
 
 def caps_of(account: Account) -> list[Decimal]:
@@ -82,8 +80,8 @@ class Cast:
             typical += [instance(glob, filler) for filler in fillers]
             # One that fits both this glob and a glob in a condition.
             named += [instance(glob, each) for each in literals if names.is_glob(glob)]
-        if "resource.owner_agent_id" in self.clues.literals and spec.scope.resources != "*":
-            for owner in (kind.owner for kind in spec.scope.resources.values()):
+        if "resource.owner_agent_id" in self.clues.literals:
+            for owner in (kind.owner for kind in spec.scope.kinds.values()):
                 named += [owner] if isinstance(owner, str) else (owner or {}).values()
         writers = [each.writer for each in spec.money.accounts.values()]
         named += [instance(each, "agent-1") for each in (*writers, *spec.merge.memory.writers)]
@@ -208,7 +206,7 @@ class Cast:
                 ]
 
     def _fields(self, resource: str) -> Iterator[Arena]:
-        tables = (table_of(policy, resource) for policy in self.policies)
+        tables = (policy.strategies(resource) for policy in self.policies)
         found = [instance(field, "other") for table in tables for field in table]
         seen = set()
         for field in found:

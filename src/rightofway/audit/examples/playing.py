@@ -26,8 +26,7 @@ def status(send: Send, sent: Sent) -> Decision:
 
 
 def is_tied(policy: Policy, decision: Decision) -> bool:
-    kind = policy.kind_of(decision.resource)
-    ladder = policy.ladder if kind is None else kind.ladder
+    ladder = policy.ladder_on(decision.resource)
     rungs = (policy.dispute_ladder if decision.action == "propose" else ladder).rungs
     return decision.status == "pending" and any(
         rung.queue is not None and rung.id == decision.rule for rung in rungs

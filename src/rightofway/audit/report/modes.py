@@ -44,7 +44,7 @@ def _modes(policy: Policy) -> dict[str, str | None]:
     for name, agent in (scope.agents or {}).items():
         is_confirmed = isinstance(agent, AgentSpec) and agent.mode == "confirm"
         modes[f"scope.agents.{name}.mode"] = "confirm" if is_confirmed else None
-    for name, kind in () if scope.resources == "*" else scope.resources.items():
+    for name, kind in scope.kinds.items():
         modes[f"scope.resources.{name}.mode"] = kind.mode
         for action, spec in (kind.actions or {}).items():
             modes[f"scope.resources.{name}.actions.{action}.mode"] = spec.mode

@@ -12,6 +12,7 @@ from rightofway.audit.search import Shown, facts_of, reviews_of
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.model import Policy
+from rightofway.policy.queues import written_ladders
 
 DOMINANT_SHARE = 0.6
 # With fewer, a share says nothing.
@@ -82,10 +83,7 @@ class Rules:
     def never_fired(self) -> list[str]:
         """Of the rungs and rules that the policy's owner wrote."""
         spec = self._policy.spec
-        kinds = [] if spec.scope.resources == "*" else spec.scope.resources.values()
-        ladders = [spec.ladder, spec.escalation.dispute_ladder, spec.merge.memory.ladder]
-        ladders += [kind.ladder for kind in kinds]
-        rungs = dict.fromkeys(rung.id for ladder in ladders for rung in ladder or ())
+        rungs = dict.fromkeys(rung.id for _, ladder in written_ladders(spec) for rung in ladder)
         idle = [rung for rung in rungs if rung not in self._settling]
         return idle + [rule.id for rule in spec.scope.rules if rule.id not in self._stopping]
 
@@ -125,5 +123,4 @@ def _ladder_for(policy: Policy, facts: Facts) -> Ladder:
         return policy.dispute_ladder
     if facts.slot is not None:
         return policy.memory_ladder
-    kind = policy.kind_of(facts.resource)
-    return policy.ladder if kind is None else kind.ladder
+    return policy.ladder_on(facts.resource)

@@ -3,6 +3,7 @@ from __future__ import annotations
 import click
 
 from rightofway.cli import auditing, disputing, options, output
+from rightofway.values.spelling import counted
 
 
 @click.command("concerns")
@@ -39,4 +40,4 @@ def command(
                 disputing.show(concern)
                 output.say()
     if not as_json:
-        output.say(f"{count or 'No'} concern{'s' * (count != 1)}.")
+        output.say(f"{counted(count, 'concern')}." if count else "No concerns.")

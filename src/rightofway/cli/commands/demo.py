@@ -9,10 +9,11 @@ import click
 from rightofway.cli import options, output
 from rightofway.demo import scenes
 from rightofway.demo.scenes import Report, Tally
+from rightofway.values.spelling import counted
 
 
 def _paid(tally: Tally) -> str:
-    return f"{tally.payments} payment{'s' * (tally.payments != 1)}, ${tally.dollars:,}"
+    return f"{counted(tally.payments, 'payment')}, ${tally.dollars:,}"
 
 
 def _wrapped(text: str) -> None:

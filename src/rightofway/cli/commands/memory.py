@@ -10,7 +10,7 @@ from rightofway.cli import auditing, options, output
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import parse_json, to_json
-from rightofway.values.spelling import quote, suggest
+from rightofway.values.spelling import clip, quote, suggest
 from rightofway.values.times import format_time
 
 if TYPE_CHECKING:
@@ -97,8 +97,8 @@ def _writer(belief: Mapping[str, Any]) -> str:
 
 def _claim(belief: Mapping[str, Any], most: int | None = None) -> str:
     value = "any value" if belief["value"] is None else to_json(belief["value"])
-    if most is not None and len(value) > most:
-        value = f"{value[:most]}..."
+    if most is not None:
+        value = clip(value, most)
     return f"{'retracts ' * belief['retract']}{value}{' (relayed)' * belief['relayed']}"
 
 

@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from rightofway.api import locate
 from rightofway.integrations.hooks import places, startup
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import PROGRAMS
@@ -79,7 +80,6 @@ def check(worktree: Path) -> None:
 
 
 def _check_tree(tree: Tree, changes: dict[Path, str], committers: set[str]) -> None:
-    import getpass
 
     if committers and changes.get(tree.root / tree.policy.name, "A") != "A":
         raise Blocked(
@@ -89,7 +89,7 @@ def _check_tree(tree: Tree, changes: dict[Path, str], committers: set[str]) -> N
         )
     with closing(startup.open_desk(tree)) as desk:
         claims = desk.holding(tree, map(tree.name, changes))
-    own_person = None if committers else os.environ.get("RIGHTOFWAY_PERSON") or getpass.getuser()
+    own_person = None if committers else locate.find_person()
     others = [
         held
         for held in claims

@@ -27,8 +27,7 @@ class Desk:
     def __init__(self, tree: Tree, caller: dict[str, str] | None = None) -> None:
         """With no `caller` it only reads, as an admin: whoever can open the store can read it."""
         self.engine = open_engine(tree.policy, tree.store)
-        people = self.engine.policy.spec.scope.people or {"pre-commit": "admin"}
-        self.caller = caller or {"person": min(people, key=lambda name: people[name] != "admin")}
+        self.caller = caller or {"person": self.engine.policy.default_reader() or "pre-commit"}
 
     def close(self) -> None:
         self.engine.store.close()

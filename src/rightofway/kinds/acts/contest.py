@@ -30,11 +30,6 @@ class Meeting(NamedTuple):
     verdict: Verdict
 
 
-def is_bystander(action: ActionSpec) -> bool:
-    """Whether an action collides with nothing at all."""
-    return action.shared and not action.money and not action.once
-
-
 def moves_money(ticket: Ticket) -> bool:
     return isinstance(ticket.request, Act) and ticket.request.amount is not None
 

@@ -8,7 +8,7 @@ from rightofway.books import ledger, tickets
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Submitted, Turn, resource_locks
 from rightofway.kinds.acts import funds
-from rightofway.kinds.acts.contest import Contest, is_bystander
+from rightofway.kinds.acts.contest import Contest
 from rightofway.policy.model import Kind, Policy
 from rightofway.protocol.acts import Act, Contending, Finish, Propose
 from rightofway.protocol.base import Request
@@ -68,7 +68,7 @@ def load(reader: Reader, turn: Turn) -> Contest:
 @lru_cache(maxsize=256)
 def _bystanders(kind: Kind | None) -> tuple[str, ...]:
     actions = (kind and kind.spec.actions) or {}
-    return tuple(name for name, action in actions.items() if is_bystander(action))
+    return tuple(name for name, action in actions.items() if action.is_bystander)
 
 
 def _rivals_sql(bystanders: int) -> str:

@@ -10,7 +10,7 @@ from rightofway.books.turn import Answered, Submitted, Turn
 from rightofway.kinds.bookings.calendar import Diary, Free, Page, Succeed, Take, replaced_id, terms
 from rightofway.policy.admission import Denial
 from rightofway.protocol.bookings import Book
-from rightofway.protocol.decisions import Decision, Rebuff, Rival, Slot, ok
+from rightofway.protocol.decisions import Decision, Rebuff, Rival, Slot, paged
 from rightofway.protocol.writeups import write_up
 from rightofway.values.times import format_time
 
@@ -111,9 +111,8 @@ def _as_rival(ticket: Ticket) -> Rival:
 
 def show(page: Page) -> Decision:
     count = len(page.bookings)
-    return ok(
+    return paged(
         f"{count} {'slot is' if count == 1 else 'slots are'} taken.",
-        "Nothing to do." if page.cursor is None else "Send `cursor` back for the next page.",
+        page.cursor,
         bookings=[_as_rival(each) for each in page.bookings],
-        cursor=page.cursor,
     )

@@ -11,7 +11,7 @@ from rightofway.books.turn import Turn
 from rightofway.kinds.claims import queueing, rows
 from rightofway.kinds.claims.meeting import terms
 from rightofway.protocol.claims import Claims
-from rightofway.protocol.decisions import Decision, ok
+from rightofway.protocol.decisions import Decision, paged
 from rightofway.store.base import Reader
 
 
@@ -57,12 +57,11 @@ def load(reader: Reader, turn: Turn, request: Claims) -> Page:
 
 def show(page: Page) -> Decision:
     count = len(page.holdings)
-    return ok(
+    return paged(
         f"{count} {'claim is' if count == 1 else 'claims are'} live.",
-        "Nothing to do." if page.cursor is None else "Send `cursor` back for the next page.",
+        page.cursor,
         claims=[_held(each) for each in page.holdings],
         waiting=[_waiting(each) for each in page.waiters] or None,
-        cursor=page.cursor,
     )
 
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from rightofway.kinds.memory.ranking import Ranked, deciding_rule, rank
 from rightofway.policy.beliefs import Belief
 from rightofway.policy.model import Policy
-from rightofway.values.plain import canonical, decode, digest, is_number
+from rightofway.values.plain import decode, digest, sort_key
 
 STATEMENTS = "statements"
 # The `value_key` of a retraction that names no value, and so takes back any.
@@ -44,12 +44,6 @@ def _best(beliefs: Iterable[Ranked | None]) -> Ranked | None:
 
 def _agree(first: Belief, second: Belief) -> bool:
     return (first.value_key, first.retract) == (second.value_key, second.retract)
-
-
-def _value_order(value: Any) -> tuple[int, Any]:
-    if is_number(value):
-        return 0, value
-    return (1, value) if isinstance(value, str) else (2, canonical(value))
 
 
 class Board:
@@ -119,4 +113,4 @@ class Board:
 
     def value(self) -> Any:
         values = [decode(each.belief.value) for each in self._held()]
-        return sorted(values, key=_value_order) if self.many else next(iter(values), None)
+        return sorted(values, key=sort_key) if self.many else next(iter(values), None)

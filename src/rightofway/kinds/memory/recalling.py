@@ -17,6 +17,7 @@ from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.protocol.memory import Recall
 from rightofway.store.base import Reader
 from rightofway.values.plain import decode
+from rightofway.values.spelling import counted
 from rightofway.values.times import format_time, parse_time
 
 
@@ -56,7 +57,7 @@ def step(turn: Turn, request: Recall, state: State) -> Decision:
     when = f" as of {request.as_of}" if request.as_of else ""
     if request.slot is None:
         values = {slot: board.value() for slot, board in state.boards.items() if board.source()}
-        slots = f"{len(values)} slot{'s' * (len(values) != 1)}"
+        slots = counted(len(values), "slot")
         message = f"{request.subject} has values in {slots}{when}."
         return ok(message, resource=request.about, values=values)
     board = state.boards[request.slot]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
@@ -32,14 +31,13 @@ def new_edit(record: Record, id: str, request: Update, facts: Facts, *, is_new: 
 
 def find_changes(policy: Policy, record: Record, edit: Edit, bases: Mapping[str, Version]) -> None:
     """Fills in `edit.changes` for the fields in `bases`, and `edit.denial` if it cannot merge."""
-    table = strategies.table_of(policy, record.resource)
     for name, base in sorted(bases.items()):
         sent = edit.request.set.get(name)
-        strategy = table.get(name, table.get("*"))
+        strategy = policy.strategy(record.resource, name)
         change = Change(name, strategy or "ladder", sent, base)
         if not same(sent, base.value):
             if strategy is None:
-                edit.denial = edit.denial or _no_merge_rule(record, name, table)
+                edit.denial = edit.denial or _no_merge_rule(policy, record, name)
             _tidy(edit, change)
         if same(change.value, change.base.value):
             change.is_echo = True
@@ -74,8 +72,8 @@ def _is_newer(record: Record, edit: Edit, change: Change) -> bool:
     return record.compare(change, edit.writer, change.base.writer).sign > 0
 
 
-def _no_merge_rule(record: Record, name: str, table: Mapping[str, Any]) -> Denial:
-    kind = record.resource.partition(":")[0]
+def _no_merge_rule(policy: Policy, record: Record, name: str) -> Denial:
+    kind, table = record.resource.partition(":")[0], policy.strategies(record.resource)
     hint = f"Did you mean {quote(match)}? " if (match := closest(name, table)) else ""
     return Denial(
         "no_merge_rule",

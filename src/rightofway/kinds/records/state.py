@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rightofway.kinds.records.strategies import Strategy
 from rightofway.policy.admission import Denial
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Ladder, Rank, Verdict
 from rightofway.policy.model import Policy
-from rightofway.policy.spec import RungSpec
+from rightofway.policy.spec import RungSpec, Strategy
 from rightofway.protocol.decisions import Status
 from rightofway.protocol.records import Update
 
@@ -148,8 +147,7 @@ class Record:
     def __init__(
         self, policy: Policy, resource: str, revision: int, values: dict[str, Any]
     ) -> None:
-        kind = policy.kind_of(resource)
-        self.ladder = policy.ladder if kind is None else kind.ladder
+        self.ladder = policy.ladder_on(resource)
         self.resource = resource
         self.revision = revision
         self.values = values

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from datetime import date
 from decimal import Context, Decimal, Inexact
 from itertools import pairwise
 from typing import Any
 
-from rightofway.policy.model import Policy
-from rightofway.policy.spec import OrderSpec, StrategyName
+from rightofway.policy.spec import OrderSpec, Strategy
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import canonical, is_number, plain, same
+from rightofway.values.plain import canonical, is_number, plain, same, sort_key
 from rightofway.values.spelling import listing, quote
 from rightofway.values.textmerge import merge_text
 from rightofway.values.times import format_time, parse_time
-
-Strategy = StrategyName | OrderSpec
 
 # Writers are compared, and values are not.
 CONTESTED = ("ladder", "owner", "freshest", "review")
@@ -40,12 +36,6 @@ class Overlap(Exception):  # noqa: N818 - an answer, not a fault
     """Two changes cannot both be kept. Its argument is the rule."""
 
 
-def table_of(policy: Policy, resource: str) -> Mapping[str, Strategy]:
-    """Field -> strategy, for this resource's kind."""
-    tables = policy.spec.merge.records
-    return tables.get(resource.partition(":")[0], tables.get("*", {}))
-
-
 def name_of(strategy: Strategy) -> str:
     return "order" if isinstance(strategy, OrderSpec) else strategy
 
@@ -62,7 +52,7 @@ def tidy(strategy: Strategy, value: Any) -> Any:
     if name in RANKED:
         _score(strategy, value)
     if name == "union":
-        return sorted(_by_spelling(value).values(), key=_place)
+        return sorted(_by_spelling(value).values(), key=sort_key)
     if name == "intervals":
         return _in_order([_interval(item) for item in value])
     return value
@@ -74,12 +64,6 @@ def _shown(value: Any) -> str:
 
 def _by_spelling(items: list[Any] | None) -> dict[str, Any]:
     return {canonical(item): item for item in items or ()}
-
-
-def _place(item: Any) -> tuple[int, Any]:
-    if is_number(item):
-        return 0, item
-    return (1, item) if isinstance(item, str) else (2, canonical(item))
 
 
 def _point(value: Any) -> tuple[str, Any]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from rightofway.books import gates, reviews
 from rightofway.books.tickets import Review
 from rightofway.books.turn import Answered, Turn
-from rightofway.kinds.records import asking, merging, strategies, tables, wording
+from rightofway.kinds.records import asking, merging, tables, wording
 from rightofway.kinds.records.loading import Case, Docket, note_open_fields
 from rightofway.kinds.records.state import Edit, Record
 from rightofway.policy.admission import Denial
@@ -134,10 +134,9 @@ def _show(turn: Turn, record: Record, case: Case) -> None:
 
 def _met_on_ladder(turn: Turn, record: Record, edit: Edit) -> dict[str, Facts]:
     """For `explain`, which would mislead about a field that the kind's ladder did not decide."""
-    table = strategies.table_of(turn.policy, record.resource)
     return {
         rival.id: rival.facts
         for name, outcome in edit.standings.items()
-        if table.get(name, table.get("*")) in ("ladder", "owner")
+        if turn.policy.strategy(record.resource, name) in ("ladder", "owner")
         for rival in filter(None, (outcome.rival, *outcome.displaced))
     }
