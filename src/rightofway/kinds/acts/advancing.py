@@ -18,12 +18,13 @@ from rightofway.kinds.acts.contest import (
     Meeting,
     describe,
     is_deferral,
+    lifetime,
     refusal_name,
     write_up,
 )
 from rightofway.policy.admission import Admitted, Denial
 from rightofway.policy.gates import Gate
-from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.acts import Act, Propose
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.writeups import place_of
 from rightofway.values import limits, names
@@ -268,17 +269,12 @@ def _sit_out_window(contest: Contest, ticket: Ticket) -> bool:
     return False
 
 
-def _lifetime(ticket: Ticket) -> int:
-    assert isinstance(ticket.request, Contending)
-    return ticket.request.ttl
-
-
 def _grant(contest: Contest, ticket: Ticket) -> None:
     if ticket.status == "granted":
         return
     turn = contest.turn
     # An approval can come at any hour, and its executor may not look for a while.
-    ttl = max(_lifetime(ticket), DAY) if ticket.decision.approvers else _lifetime(ticket)
+    ttl = max(lifetime(ticket), DAY) if ticket.decision.approvers else lifetime(ticket)
     if isinstance(ticket.request, Propose):
         next = "Carry it out, then `finish` it to make it the precedent."
     elif ticket.executor == ticket.author:
@@ -299,7 +295,7 @@ def _stand(contest: Contest, ticket: Ticket) -> None:
     beaten = [meeting for meeting in meetings if meeting.sign > 0]
     unstopped = [(rival, "in_progress") for rival in contest.rivals(ticket) if rival.has_begun]
     unstopped += [(meeting.rival, meeting.rule) for meeting in meetings if meeting.sign < 0]
-    expires = turn.now + _lifetime(ticket)
+    expires = turn.now + lifetime(ticket)
     message = f"{ticket.request.about} is deferred until {format_time(expires)}"
     turn.move(
         ticket,

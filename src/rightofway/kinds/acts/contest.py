@@ -12,7 +12,7 @@ from rightofway.policy.admission import Admitted
 from rightofway.policy.ladder import Rank, Verdict
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol import writeups
-from rightofway.protocol.acts import Act, Defer, Propose
+from rightofway.protocol.acts import Act, Contending, Defer, Propose
 from rightofway.protocol.decisions import Writeup
 
 PICKED = "picked"
@@ -36,6 +36,11 @@ def moves_money(ticket: Ticket) -> bool:
 
 def is_deferral(ticket: Ticket) -> bool:
     return isinstance(ticket.request, Defer)
+
+
+def lifetime(ticket: Ticket) -> int:
+    assert isinstance(ticket.request, Contending)
+    return ticket.request.ttl
 
 
 def describe(ticket: Ticket) -> str:

@@ -15,7 +15,7 @@ from rightofway.books import gates, precedents, reviews
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Submitted, Turn
 from rightofway.kinds.acts import advancing, funds
-from rightofway.kinds.acts.contest import PAYMENT, Contest, describe, is_deferral
+from rightofway.kinds.acts.contest import PAYMENT, Contest, describe, is_deferral, lifetime
 from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
 from rightofway.policy.queues import APPROVALS
@@ -54,11 +54,6 @@ def follow_up(contest: Contest, event: Submitted, ticket: Ticket) -> Decision | 
 
 def _wrong_state(ticket: Ticket, why: str, next: str = "Ask for its `status`.") -> Rebuff:
     return Rebuff("error", "wrong_state", f"{ticket.id} {why}.", next)
-
-
-def _ttl(ticket: Ticket) -> int:
-    assert isinstance(ticket.request, Contending)
-    return ticket.request.ttl
 
 
 def _begin(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
@@ -116,7 +111,7 @@ def _run(turn: Turn, ticket: Ticket) -> Decision | None:
         ticket.grounds,
         f"{describe(ticket)} has begun, and no outcome is in yet.",
         "Do not start it again. Ask for `status` until it has finished.",
-        expires=turn.now + _ttl(ticket),
+        expires=turn.now + lifetime(ticket),
     )
     return msgspec.structs.replace(
         decision,
@@ -129,7 +124,7 @@ def _run(turn: Turn, ticket: Ticket) -> Decision | None:
 def _renew(turn: Turn, ticket: Ticket, request: Renew) -> Decision | None:
     if ticket.status not in ("granted", "running"):
         return ticket.replay()
-    turn.expire_at(ticket, max(ticket.expires or 0, turn.now + (request.ttl or _ttl(ticket))))
+    turn.expire_at(ticket, max(ticket.expires or 0, turn.now + (request.ttl or lifetime(ticket))))
     if is_deferral(ticket):
         until = ticket.decision.expires
         ticket.decision.message = f"{ticket.request.about} is deferred until {until}."
