@@ -11,6 +11,7 @@ import rightofway
 from rightofway.cli.main import main
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loading
+from rightofway.values.extras import how_to_install
 from support import POLICIES
 from support.postgres import Cluster, find_programs
 
@@ -36,7 +37,7 @@ def cluster():
     """This test process's own PostgreSQL server."""
     give_up = pytest.fail if os.environ.get("CI") else pytest.skip
     if not find_spec("psycopg_pool"):
-        give_up('The PostgreSQL tests need the driver: pip install -e ".[postgres]"')
+        give_up(f"The PostgreSQL tests need the driver. {how_to_install('postgres')}")
     if not find_programs():
         give_up("The PostgreSQL tests need `initdb`: install PostgreSQL, or put it on the PATH.")
     with Cluster() as running:
