@@ -115,7 +115,7 @@ def notify(
 
 def may_proceed(policy: Policy, request: Request) -> bool:
     """Whether silence could let it go: never with money, and only if it can be undone."""
-    if request.op == "propose":
+    if request.reversible:
         return True
     return policy.action_of(request).reversible and getattr(request, "amount", None) is None
 

@@ -174,8 +174,8 @@ class Turn:
         self.write_off(ticket)
 
     def write_off(self, ticket: Ticket) -> None:
-        """A proposal's concern is kept even where no rival beat it."""
-        if ticket.request.op == "propose":
+        """For a ticket that a rule, a reviewer or a deadline has stopped."""
+        if ticket.request.always_written_up:
             decision = ticket.decision
             decision.writeup = write_off(ticket.request, decision.rule, decision.message)
 

@@ -60,5 +60,4 @@ def pages(ask: Callable[[int | None], Decision], *, as_json: bool) -> Iterator[D
 
 def warn_of_worktrees(answer: Decision) -> None:
     for other in answer.warnings or ():
-        holder = other.agent or other.person
-        output.warn(f"{holder} holds {other.resource} too, in the worktree {other.worktree}.")
+        output.warn(f"{other.caller} holds {other.resource} too, in the worktree {other.worktree}.")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
     from rightofway.api.handles import Agent
     from rightofway.engine.pipeline import Engine
+    from rightofway.store.base import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -105,6 +106,15 @@ def open_as_stored(near: Path | None = None) -> Engine:
     opened = open_location(location)
     click.get_current_context().call_on_close(opened.close)
     return Engine(opened, adoption.current(opened))
+
+
+def open_unadopted(policy: Path) -> Store:
+    """That policy's store, created if need be, and not offered the policy."""
+    from rightofway.store import open_store as open_location
+
+    opened = open_location(locate.find_store(policy, given("store")))
+    click.get_current_context().call_on_close(opened.close)
+    return opened
 
 
 def open_to_read() -> Engine:

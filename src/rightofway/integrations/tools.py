@@ -225,7 +225,7 @@ def refusal_text(decision: Decision) -> str:
     has_begun = status in ("running", "unknown")
     lead = "This call may have taken effect" if has_begun else "This call was not carried out"
     sentences = [f"{lead} ({status}, rule {decision.rule}).", decision.message]
-    rivals = {rival.agent or rival.person or "" for rival in decision.rivals or ()}
+    rivals = {rival.caller for rival in decision.rivals or ()}
     if unnamed := sorted(name for name in rivals if name not in decision.message):
         sentences.append(f"It met {listing(unnamed)}.")
     if decision.review is not None:

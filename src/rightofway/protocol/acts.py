@@ -110,6 +110,9 @@ class Defer(Contending, kw_only=True):
 class Propose(Beginnable, kw_only=True):
     """Takes a position on a topic, such as `db/schema/orders`."""
 
+    reversible = True
+    always_written_up = True
+
     topic: str
     choice: str
     ttl: Duration = Duration(7 * DAY)

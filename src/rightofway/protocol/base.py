@@ -54,6 +54,10 @@ class Request(
     yields_to_claims: ClassVar[bool] = False
     # While `granted` it is still to be carried out, or to be lifted.
     stays_open: ClassVar[bool] = False
+    # It can be undone, whatever the policy says of its action.
+    reversible: ClassVar[bool] = False
+    # It gets a write-up even where no rival beat it, so that its concern is kept.
+    always_written_up: ClassVar[bool] = False
 
     agent: str | None = None
     person: str | None = None

@@ -55,6 +55,10 @@ class Rival(Part, kw_only=True):
     start: str | None = None
     end: str | None = None
 
+    @property
+    def caller(self) -> str:
+        return self.agent or self.person or ""
+
 
 class Writeup(Part, kw_only=True):
     """What was decided, by which rule, the loser's concern, and who carries it out."""

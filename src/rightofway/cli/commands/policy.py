@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-from contextlib import closing
 from datetime import date
 
 import click
@@ -10,7 +9,6 @@ from rightofway.api import locate
 from rightofway.audit import finalizing, signoff
 from rightofway.cli import options, output
 from rightofway.policy import editing, loading
-from rightofway.store import open_store
 from rightofway.values.names import check_name
 
 
@@ -63,10 +61,10 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     path = locate.deciding_policy(options.policy_path(file))
     policy, person = loading.load(path), locate.find_person(person)
     check_name("person", person)
-    with closing(open_store(locate.find_store(path, options.given("store")))) as store:
-        if policy.spec.draft:
-            finalizing.finalize(store, path, policy, person)
-        standing = signoff.standing(store, policy)
+    store = options.open_unadopted(path)
+    if policy.spec.draft:
+        finalizing.finalize(store, path, policy, person)
+    standing = signoff.standing(store, policy)
     if as_json:
         fields = msgspec.structs.asdict(standing)
         output.json_line({"file": path, "finalized": policy.spec.draft, **fields})

@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import sys
-from contextlib import closing
 
 import click
 import msgspec
@@ -13,7 +12,6 @@ from rightofway.audit.examples.conflicts import Answer, Conflict
 from rightofway.cli import options, output, progress
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
-from rightofway.store import open_store
 from rightofway.values.names import check_name
 
 _HOW = """Read the policy, and say how each conflict ends. Nothing has begun, and every
@@ -56,17 +54,16 @@ def command(
     only_lists = show or (as_json and answers is None and not status)
     if not (status or only_lists):
         _check_person(policy, person)
-    with closing(open_store(locate.find_store(path, options.given("store")))) as store:
-        sitting = None
-        if not status:
-            with progress.bar("Choosing conflicts") as advance:
-                asked = signoff.questions(store, policy, person, advance)
-            if only_lists:
-                _list(policy, asked, as_json)
-                return
-            words = _ask(asked) if answers is None else answers.replace(",", " ").split()
-            sitting = signoff.sit(store, policy, person, asked, [*map(signoff.parse_answer, words)])
-        standing = signoff.standing(store, policy)
+    store, sitting = options.open_unadopted(path), None
+    if not status:
+        with progress.bar("Choosing conflicts") as advance:
+            asked = signoff.questions(store, policy, person, advance)
+        if only_lists:
+            _list(policy, asked, as_json)
+            return
+        words = _ask(asked) if answers is None else answers.replace(",", " ").split()
+        sitting = signoff.sit(store, policy, person, asked, [*map(signoff.parse_answer, words)])
+    standing = signoff.standing(store, policy)
     if as_json:
         output.json_line({**msgspec.structs.asdict(standing), "sitting": sitting})
     else:

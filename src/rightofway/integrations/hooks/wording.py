@@ -45,7 +45,7 @@ def advice(answer: Decision) -> str:
 
 def warnings(answers: list[Decision]) -> list[str]:
     told = (
-        f"{other.agent or other.person} ({other.instance}) is changing {other.resource} too, in "
+        f"{other.caller} ({other.instance}) is changing {other.resource} too, in "
         f"the worktree {other.worktree}. Carry on, but keep your change to it small: the two will "
         "have to be merged."
         for answer in answers

@@ -147,8 +147,8 @@ def _side(package: Handoff, party: Party, ticket: Ticket, disputed: set[str]) ->
             nested.append(Fact(shown, value, shown in disputed or group in disputed))
     # A long list is folded, and what is in dispute must stay in sight.
     facts += sorted(nested, key=lambda fact: not fact.is_disputed)
-    is_alone = sum(_author(each) == _author(party) for each in package.requests) == 1
-    return Side(party, _author(party) if is_alone else party.id or "", _wants(party), facts)
+    is_alone = sum(each.caller == party.caller for each in package.requests) == 1
+    return Side(party, party.caller if is_alone else party.id or "", _wants(party), facts)
 
 
 def _disputed(package: Handoff) -> set[str]:
@@ -168,10 +168,6 @@ def _terms(request: dict[str, Any]) -> dict[str, Any]:
     if request["op"] in ("defer", "claim") and "ttl" in request:
         terms["for"] = request["ttl"]
     return terms
-
-
-def _author(party: Party) -> str:
-    return party.agent or party.person or ""
 
 
 def _wants(party: Party) -> str:
