@@ -1,6 +1,7 @@
 """Faults that the tools in this folder found, each cut down to a few lines."""
 
 import io
+from contextlib import closing
 
 import pytest
 
@@ -8,6 +9,7 @@ from rightofway.cli.streaming import decisions
 from rightofway.engine import adoption
 from rightofway.policy import loading
 from rightofway.policy.conditions import compile_condition
+from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import InvalidValueError, PolicyError
 from support import outcome
 
@@ -105,3 +107,12 @@ def test_a_grant_faces_the_active_policy_when_it_begins(asked):
     _adopt(asked, _policy(2, "bob", account="other"))
     begun = asked.submit({"op": "begin", "agent": "bob", "id": "ann:k"})
     assert outcome(begun) == ("denied", "out_of_scope")
+
+
+def test_a_throwaway_store_is_never_vacuumed():
+    """Some versions of SQLite corrupt a database that has no name, thousands of commits later."""
+    statements = []
+    with closing(SqliteStore(None)) as store:
+        store.connection().set_trace_callback(statements.append)
+        store.purge()
+    assert "VACUUM" not in statements

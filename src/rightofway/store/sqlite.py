@@ -88,6 +88,9 @@ class SqliteStore(Store):
                 self._turnstile.abandon()
 
     def purge(self) -> None:
+        if self.path is None:
+            # Nothing of it outlives the process, and SQLite 3.40 can corrupt it after a VACUUM.
+            return
         with self.mutex:
             try:
                 connection = self.connection()
