@@ -23,7 +23,8 @@ from rightofway.values import names, paths
 from rightofway.values.errors import InvalidValueError, PolicyError
 from support import ROOT
 
-_TEMPLATES = sorted((ROOT / "src" / "rightofway" / "templates").glob("*/rightofway.yaml"))
+_SAMPLES = sorted((ROOT / "src" / "rightofway" / "templates").glob("*/requests.jsonl"))
+_TEMPLATES = [sample.with_name("rightofway.yaml") for sample in _SAMPLES]
 _ODD_TEXT = [
     *("", " ", "*", "**", "?", ":", "a:", "a:b", "file:..", "file:/", "..", "/", "%s{0}", "'; --"),
     *("\0", "\ud800", "\x1b[2J", "\u202e", "é", "e\u0301", "İ", "٣", "²", "x" * 300, "x" * 5000),

@@ -44,9 +44,9 @@ def as_json_lines(pages: Pages) -> None:
 
 
 def as_csv(pages: Pages) -> None:
-    output.say(",".join(_CSV))
+    output.verbatim(",".join(_CSV))
     for entry in chain.from_iterable(pages):
-        output.say(",".join(_csv_cell(_field(entry, name)) for name in _CSV))
+        output.verbatim(",".join(_csv_cell(_field(entry, name)) for name in _CSV))
 
 
 def _field(entry: dict[str, Any], name: str) -> object:

@@ -21,7 +21,9 @@ _COMMANDS = Path(__file__).parent / "commands"
 _SECTIONS = {
     "Start": "demo init simulate submit",
     "Answer as a person": "inbox ui approve reject resolve cancel instruct correct",
-    "Shared state": "balance with claim claims release book bookings get update memory propose",
+    "Shared state": (
+        "balance deposit with claim claims release book bookings get update memory propose"
+    ),
     "Before a policy runs": "check test drill diff signoff policy schema",
     "After it ran": "log explain history replay report concerns calibrate erase",
     "Connect and operate": "",
@@ -65,9 +67,13 @@ class _Commands(click.Group):
         ctx.meta[output.WANTS_JSON] = "--json" in own and args[0] not in _PROTOCOLS
         known = self.list_commands(ctx)
         if args[0] not in known and not ctx.resilient_parsing:
+            from rightofway.protocol.decoding import OPS
             from rightofway.values.spelling import quote, suggest
 
-            ctx.fail(f"There is no command {quote(args[0])}. {suggest(args[0], known)}")
+            cure = suggest(args[0], known)
+            if args[0] in OPS:
+                cure = f'It is a request: pipe {{"op": "{args[0]}", ...}} to `rightofway submit`.'
+            ctx.fail(f"There is no command {quote(args[0])}. {cure}")
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

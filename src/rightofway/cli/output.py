@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import click
 
+from rightofway.cli import layout
 from rightofway.values.plain import encode, to_json
 from rightofway.values.spelling import printable
 
@@ -30,15 +31,26 @@ _WIDEST_COLUMN = 48
 
 
 def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> None:
-    click.secho(printable(text), fg=colour, bold=bold or None)
+    click.secho(_fitted(text, sys.stdout), fg=colour, bold=bold or None)
+
+
+def verbatim(text: str) -> None:
+    """A line that is to be copied, such as a command, and so is never wrapped."""
+    click.echo(printable(text))
+
+
+def _fitted(text: str, stream: TextIO) -> str:
+    return layout.wrap(printable(text), layout.columns(stream))
 
 
 def warn(text: str) -> None:
-    click.secho(f"warning: {printable(text)}", fg="yellow", err=True)
+    click.secho(_fitted(f"warning: {text}", sys.stderr), fg="yellow", err=True)
 
 
 def complain(text: str) -> None:
-    click.echo(f"{click.style('error:', fg='red')} {printable(text)}", err=True)
+    label = "error:"
+    rest = _fitted(f"{label} {text}", sys.stderr).removeprefix(label)
+    click.echo(click.style(label, fg="red") + rest, err=True)
 
 
 def fail(problems: Sequence[Problem | str], status: int) -> NoReturn:
@@ -104,25 +116,44 @@ def styled_status(status: str, width: int = 0) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0) -> None:
+    """On a terminal, empty columns are left out, and a row takes more lines before an id is cut."""
+    cells = [list(map(cell, row)) for row in rows]
+    width = layout.columns(sys.stdout)
+    if width is not None and cells:
+        used = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
+        headers, *cells = map(list, zip(*used, strict=True)) if used else [[]]
+        needed = sum(min(layout.narrowest(each), _WIDEST_COLUMN) + layout.GAP for each in used)
+        if indent + needed - layout.GAP > width:
+            long_table(headers, [cells], indent=indent)
+            return
+    _draw(headers, cells, indent, width)
+
+
+def _draw(headers: Sequence[str], rows: list[list[str]], indent: int, width: int | None) -> None:
     from rich.console import Console
     from rich.padding import Padding
     from rich.table import Table
     from rich.text import Text
 
     drawn = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
-    for header in headers:
-        drawn.add_column(Text(printable(header)), overflow="fold")
+    for header, *column in zip(headers, *rows, strict=True):
+        # Columns with spaces in them give way, and those of ids and times do not.
+        whole = not any(" " in text or len(text) > _WIDEST_COLUMN for text in (header, *column))
+        drawn.add_column(Text(printable(header)), overflow="fold", no_wrap=whole)
     for row in rows:
-        drawn.add_row(*(Text(text, style=_COLOURS.get(text, "")) for text in map(cell, row)))
-    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED_COLUMNS)
+        drawn.add_row(*(Text(text, style=_COLOURS.get(text, "")) for text in row))
+    console = Console(width=width or _UNWRAPPED_COLUMNS)
     with console.capture() as captured:
         console.print(Padding(drawn, (0, 0, 0, indent), expand=False))
     for line in captured.get().splitlines():
         click.echo(line.rstrip())
 
 
-def long_table(headers: Sequence[str], pages: Iterable[Sequence[Sequence[object]]]) -> None:
-    """A table of any length, a line for each row, printed as its pages come. Columns only widen."""
+def long_table(
+    headers: Sequence[str], pages: Iterable[Sequence[Sequence[object]]], *, indent: int = 0
+) -> None:
+    """A table of any length, printed as its pages come. Columns only widen."""
+    terminal = layout.columns(sys.stdout)
     widths, rows = [0] * len(headers), [list(headers)]
     for page in pages:
         rows += [list(map(cell, row)) for row in page]
@@ -133,11 +164,12 @@ def long_table(headers: Sequence[str], pages: Iterable[Sequence[Sequence[object]
         for row in rows:
             padded = zip(row, widths, strict=True)
             cells = (styled_status(*c) if c[0] in _COLOURS else c[0].ljust(c[1]) for c in padded)
-            click.echo("  ".join(cells).rstrip())
+            click.echo(layout.fold_row(list(cells), widths, terminal, indent))
         rows = []
 
 
-def decision(answer: Decision, *, as_json: bool) -> None:
+def decision(answer: Decision, *, as_json: bool, is_own: bool = True) -> None:
+    """Unless `is_own`, the request is someone else's, and so is its next step."""
     if as_json:
         json_line(answer)
         return
@@ -153,14 +185,17 @@ def decision(answer: Decision, *, as_json: bool) -> None:
         until = f", until {answer.review.deadline}" if answer.review.deadline else ""
         lines.append(f"Review {answer.review.id} in {answer.review.queue}{until}.")
     if answer.next != "Nothing to do.":
-        lines.append(f"Next: {answer.next}")
+        is_for_reader = is_own or answer.status in ("denied", "error")
+        lines.append(f"{'Next' if is_for_reader else 'Its author is told'}: {answer.next}")
     for line in lines:
         say(f"{'':10}{line}")
 
 
-def conclude(answer: Decision, *, as_json: bool, succeeded: bool | None = None) -> NoReturn:
+def conclude(
+    answer: Decision, *, as_json: bool, succeeded: bool | None = None, is_own: bool = True
+) -> NoReturn:
     """Prints a decision and exits: with 1 if it is a refusal, unless `succeeded` says otherwise."""
-    decision(answer, as_json=as_json)
+    decision(answer, as_json=as_json, is_own=is_own)
     sys.exit(int(answer.refused if succeeded is None else not succeeded))
 
 

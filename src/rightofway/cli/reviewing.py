@@ -47,10 +47,10 @@ def show(review: Handoff, speaker: str = "") -> None:
     for party in review.requests:
         target = shlex.quote(party.id or "")
         if review.type == "unknown":
-            output.say(f"    rightofway resolve {target} done{speaker}    (or: failed)")
+            output.verbatim(f"    rightofway resolve {target} done{speaker}  # or: failed")
         else:
-            other = "    (or: reject)" if len(review.requests) == 1 else ""
-            output.say(f"    rightofway approve {target} --review {review.id}{speaker}{other}")
+            other = "  # or: reject" if len(review.requests) == 1 else ""
+            output.verbatim(f"    rightofway approve {target} --review {review.id}{speaker}{other}")
 
 
 def answering(op: str) -> Callable[[Callable[..., None]], click.Command]:
@@ -80,8 +80,9 @@ def _answer(
     if review is None:
         state = handle.status(id=request_id)
         if state.review is None:
-            output.warn(f"{request_id} has no open review, so nothing has changed.")
-            output.conclude(state, as_json=as_json, succeeded=False)
+            if state.status != "error":
+                output.warn(f"{request_id} has no open review, so nothing has changed.")
+            output.conclude(state, as_json=as_json, succeeded=False, is_own=False)
         review = state.review.id
         shown = [each for each in handle.inbox().reviews or () if each.id == review]
         if shown and not yes and shown[0].type != "unknown":
@@ -98,4 +99,4 @@ def _answer(
         output.warn(f"{request_id} has no open review, so nothing has changed.")
         was_rejected = op == "reject" and answer.status == "rejected"
     succeeded = was_rejected if op == "reject" else not answer.refused
-    output.conclude(answer, as_json=as_json, succeeded=succeeded)
+    output.conclude(answer, as_json=as_json, succeeded=succeeded, is_own=False)

@@ -8,31 +8,34 @@ import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
-from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
-from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import BaseTool, ToolException
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.errors import GraphInterrupt, ParentCommand
-from langgraph.types import Command, interrupt
-from pydantic import BaseModel
-
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Call, Plan, run, run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
-from rightofway.integrations.pauses import (
-    Pause,
-    PausingGuard,
-    approve,
-    reject,
-    unknown_text,
-    validated,
-)
 from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
 from rightofway.protocol.decisions import invalid
 from rightofway.values.errors import RightOfWayError
+from rightofway.values.extras import needing
 from rightofway.values.plain import to_json
 from rightofway.values.spelling import quote
+
+with needing("langgraph", __name__, ImportError):
+    from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+    from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
+    from langchain_core.messages import AIMessage, ToolMessage
+    from langchain_core.tools import BaseTool, ToolException
+    from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+    from langgraph.errors import GraphInterrupt, ParentCommand
+    from langgraph.types import Command, interrupt
+    from pydantic import BaseModel
+
+    from rightofway.integrations.pauses import (
+        Pause,
+        PausingGuard,
+        approve,
+        reject,
+        unknown_text,
+        validated,
+    )
 
 __all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]
 

@@ -6,14 +6,16 @@ import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self, TypedDict, cast
 
-from langgraph.channels import BaseChannel
-from langgraph.types import Overwrite
-
 from rightofway.api.merges import Merged
 from rightofway.api.rules import Rules
 from rightofway.values.errors import InvalidValueError
+from rightofway.values.extras import needing
 from rightofway.values.plain import canonical, plain, same
 from rightofway.values.spelling import quote
+
+with needing("langgraph", __name__, ImportError):
+    from langgraph.channels import BaseChannel
+    from langgraph.types import Overwrite
 
 __all__ = ["MergeReducer", "Record"]
 

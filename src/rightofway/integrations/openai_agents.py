@@ -8,28 +8,31 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
-from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem
-from agents.function_schema import function_schema
-from agents.tool import (
-    maybe_invoke_function_tool_failure_error_function,
-    set_function_tool_failure_error_function,
-)
-from agents.tool_context import ToolContext
-
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
-from rightofway.integrations.pauses import (
-    Pause,
-    PausingGuard,
-    approve,
-    reject,
-    unknown_text,
-    validated,
-)
 from rightofway.integrations.tools import Action, ToolCall, refusal_text
 from rightofway.protocol.decisions import invalid
 from rightofway.values.errors import InvalidValueError
+from rightofway.values.extras import needing
+
+with needing("openai-agents", __name__, ImportError):
+    from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem
+    from agents.function_schema import function_schema
+    from agents.tool import (
+        maybe_invoke_function_tool_failure_error_function,
+        set_function_tool_failure_error_function,
+    )
+    from agents.tool_context import ToolContext
+
+    from rightofway.integrations.pauses import (
+        Pause,
+        PausingGuard,
+        approve,
+        reject,
+        unknown_text,
+        validated,
+    )
 
 __all__ = ["Action", "GuardedTools", "Pause", "approve", "reject"]
 

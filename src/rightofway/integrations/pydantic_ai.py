@@ -8,18 +8,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import TypeAdapter
-from pydantic_ai import RunContext
-from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
-from pydantic_ai.messages import ModelResponse, ToolReturn
-from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
-
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import Pending, Refused
-from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
 from rightofway.integrations.tools import Action, ToolCall, refusal_text
+from rightofway.values.extras import needing
+
+with needing("pydantic-ai", __name__, ImportError):
+    from pydantic import TypeAdapter
+    from pydantic_ai import RunContext
+    from pydantic_ai.capabilities import AbstractCapability
+    from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
+    from pydantic_ai.messages import ModelResponse, ToolReturn
+    from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
 
 __all__ = ["Action", "Pause", "RightOfWayCapability", "approve", "reject"]
 

@@ -50,8 +50,10 @@ def check_text(field: str, text: str | None) -> None:
 def check_resource(field: str, resource: str) -> None:
     kind, _, name = resource.partition(":")
     if not kind or not name:
+        is_path = ":" not in resource and ("/" in resource or "." in resource)
+        example = quote(f"file:{resource}") if is_path else "invoice:4471"
         raise InvalidValueError(
-            f"`{field}` ({quote(resource)}) is not a resource. Write kind:name, as in invoice:4471."
+            f"`{field}` ({quote(resource)}) is not a resource. Write kind:name, as in {example}."
         )
     check_label(field, kind, limits.NAME_CHARS)
     check_label(field, name, limits.RESOURCE_CHARS)

@@ -44,7 +44,7 @@ def install(names: tuple[str, ...], as_json: bool) -> None:
     for change in changes:
         if change.result == "skipped":
             output.warn(f"Other repositories share {change.file}. To check commits, add to it:")
-            output.say(installing.check_line().strip())
+            output.verbatim(installing.check_line().strip())
         elif change.name in _NEXT:
             output.say(_NEXT[change.name])
     if others := [name for name in PROGRAMS if PROGRAMS[name] not in programs and not names]:

@@ -21,7 +21,8 @@ def command(template: str, as_json: bool) -> None:
     """Write a policy to start from, in this folder. It overwrites nothing."""
     policy = Path(options.given("policy") or os.environ.get(POLICY_VARIABLE) or POLICY_FILE)
     policy = policy / POLICY_FILE if policy.is_dir() else policy
-    sources = sorted(path for path in (_TEMPLATES / template).iterdir() if path.is_file())
+    sources = [path for path in (_TEMPLATES / template).iterdir() if path.is_file()]
+    sources.sort(key=lambda path: (path.name != POLICY_FILE, path.name))
     targets = {policy if s.name == POLICY_FILE else policy.parent / s.name: s for s in sources}
     if taken := [str(target) for target in targets if target.exists()]:
         raise click.UsageError(f"{taken[0]} is there already. Edit it, or move it away first.")
@@ -37,7 +38,10 @@ def command(template: str, as_json: bool) -> None:
         output.json_line({"template": template, "files": written})
         return
     output.say(f"Wrote {', '.join(map(str, written))} from the {template} template.")
-    output.say("Next: put your own agents and people in it, and run `rightofway check`.")
+    if template == "coding":
+        output.say("Next: run `rightofway hooks install`.")
+    else:
+        output.say("Next: put your own agents and people in it, and run `rightofway check`.")
     for target in targets:
         if target.suffix == ".jsonl":
-            output.say(f"To see it decide: rightofway simulate {policy} {target}")
+            output.verbatim(f"To see it decide: rightofway simulate {policy} {target}")

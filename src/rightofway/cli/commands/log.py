@@ -78,7 +78,7 @@ def command(
         from rightofway.audit.instruction_log import markdown
 
         for line in markdown(engine, query):
-            output.say(line)
+            output.verbatim(line)
         return
     show = FORMATS[min(forms, default="text")]
     if as_cases:

@@ -106,7 +106,8 @@ def _show(report: Report) -> None:
                 output.say()
             if isinstance(block, Table):
                 output.table(block.headers, block.rows, indent=2)
+            elif block.look == "code":
+                output.verbatim(f"    {block.text}")
             else:
-                indent = "    " if block.look == "code" else "  "
                 colour = "yellow" if block.look == "finding" else None
-                output.say(indent + block.text, colour=colour, bold=block.look == "subheading")
+                output.say(f"  {block.text}", colour=colour, bold=block.look == "subheading")

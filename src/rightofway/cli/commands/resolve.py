@@ -45,4 +45,4 @@ def command(
         result=None if result is None else parse_json(result),
         reason=reason,
     )
-    output.conclude(answer, as_json=as_json, succeeded=answer.status == outcome)
+    output.conclude(answer, as_json=as_json, succeeded=answer.status == outcome, is_own=False)

@@ -19,4 +19,4 @@ def command(as_json: bool) -> None:
         output.json_line(schema.json_schema())
         return
     for line in schema.schema_text().splitlines():
-        output.say(line)
+        output.verbatim(line)

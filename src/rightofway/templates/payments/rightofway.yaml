@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=rightofway.schema.json
 # Agents that pay invoices. After an edit, run `rightofway check` and `rightofway test`.
+# If you rename an agent or a person, rename it in cases.yaml too.
 # Once a store has used this file, each edit also needs `rightofway policy bump`.
 policy_version: 1
 
