@@ -121,3 +121,11 @@ cases:
       - {op: finish, agent: pay-1, key: a, outcome: done, amount: 2}
       - {op: balance, agent: pay-1, account: daily, expect: {spent: "11.00", limits: [{used: "2.00"}, {used: "11.00"}]}}
       - {at: "2030-02-01T00:00:00Z", op: balance, agent: pay-1, account: daily, expect: {limits: [{used: "0.00"}, {used: "0.00"}]}}
+  - name: an unknown attempt begins again only while the provider remembers its key
+    steps:
+      - {op: act, agent: pay-1, key: a, action: charge, resource: "bill:1", account: main, amount: 5, begin: true}
+      - {op: act, agent: pay-1, key: b, action: debit, resource: "bill:2", account: main, amount: 5, begin: true}
+      - {after: 23h, op: begin, agent: pay-1, key: a, expect: {status: started, attempt: 2}}
+      - {after: 2h, op: begin, agent: pay-1, key: a, expect: {status: unknown}}
+      - {op: begin, agent: pay-1, key: b, expect: {status: started, attempt: 2}}
+      - {after: 29d, op: begin, agent: pay-1, key: b, expect: {status: unknown}}

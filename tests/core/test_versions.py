@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -110,3 +111,13 @@ def test_bump_edits_only_the_header(cli, tmp_path, header, newline):
     assert spec.changes[0].reason == 'Say "no": #1, é'
     assert cli("policy", "bump", "--approved-by", "nobody", "--reason", "x").exit_code == 2
     assert path.read_bytes().decode() == text
+
+
+def test_a_deadline_that_has_passed_falls_under_the_policy_of_its_time(open_row):
+    lapsing = PAYABLES.replace("{answered_by: [dana]}", "{timeout: 0.001s}")
+    row = open_row(lapsing)
+    row.agent("cash-agent").act("void", "invoice:1", key="k")
+    assert row.agent("treasury-agent").act("freeze", "invoice:1", key="k").status == "pending"
+    time.sleep(0.01)
+    row = open_row(second(lapsing).replace("0.001s", "0.001s, on_timeout: wait"))
+    assert row.agent("cash-agent").status("k").status == "expired"

@@ -95,6 +95,7 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     attempt: int = 0
     # The first attempt that no definite failure has come after.
     series: int = 0
+    series_began: int = 0
     reported: str | None = None
     offered: bool = False
     # When something that it was once granted runs out, whatever it has been told since.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import NamedTuple
 
 from rightofway.books import ledger
@@ -47,14 +48,24 @@ def current(store: Store) -> Active:
 
 
 def adopt(
-    store: Store, source: str, file: str, parsed: Policy | None = None, by: str | None = None
+    store: Store,
+    source: str,
+    file: str,
+    parsed: Policy | None = None,
+    by: str | None = None,
+    settle: Callable[[Active], object] | None = None,
 ) -> Active:
-    """The policy that decides, once the store has been offered this one, `by` a person if known."""
+    """The policy that decides, once the store has been offered this one, `by` a person if known.
+
+    `settle` is given the stored policy first, to apply the deadlines that passed under it.
+    """
     with store.reading() as reader:
         row = reader.row(_LATEST)
     if row is not None and row[1] == source:
         return Active(row[0], parsed or loading.restore(row[1], row[2]))
     offered = parsed or loading.parse(source, file)
+    if row is not None and settle is not None:
+        settle(Active(row[0], loading.restore(row[1], row[2])))
     with store.transaction([WHOLE_WORLD]) as tx:
         active = stored(tx)
         if active is None or _replaces(offered, active.policy):

@@ -192,10 +192,17 @@ def open_engine(policy: Path, location: str) -> Engine:
     is_new = not is_url(location) and not Path(location).exists()
     parsed = loading.parse(source, str(policy)) if is_new else None
     store = open_store(location)
-    try:
-        engine = Engine(store, adoption.adopt(store, source, str(policy), parsed))
+
+    def start(active: Active) -> Engine:
+        engine = Engine(store, active)
         engine.courier = Courier(location)
         return engine
+
+    try:
+        active = adoption.adopt(
+            store, source, str(policy), parsed, settle=lambda earlier: start(earlier).settle()
+        )
+        return start(active)
     except BaseException:
         store.close()
         raise

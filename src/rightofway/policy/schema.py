@@ -46,7 +46,8 @@ _HINTS = {
     "shared": "It collides with no other action.",
     "window": "How long it waits for rivals before it may begin.",
     "reversible": "A timeout may let it proceed.",
-    "retry_safe": "The provider deduplicates by key, so an unknown attempt may begin again.",
+    "retry_safe": "How long the provider ignores a repeated key, so that an unknown attempt may "
+    "begin again. `true` is 24h.",
     "channels": "Channel -> verdict. A missing or unlisted channel is denied.",
     "preempt": "A claim that beats every holder takes over.",
     "ladder": "Rivals are compared rung by rung. The first rung that separates them decides.",

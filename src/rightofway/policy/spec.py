@@ -40,7 +40,7 @@ class ActionSpec(Section, frozen=True, kw_only=True):
     shared: bool = False
     window: Duration = Duration(0)
     reversible: bool = False
-    retry_safe: bool = False
+    retry_safe: bool | Duration = False
     channels: dict[str, Literal["allow", "review", "deny"]] | None = None
     mode: Mode | None = None
 

@@ -7,6 +7,8 @@ scope:
       actions:
         pay: {money: true}
         tip: {money: true, once: false, shared: true}
+        charge: {money: true, retry_safe: true}
+        debit: {money: true, retry_safe: 30d}
         hold: {}
         drop: {}
         note: {shared: true}

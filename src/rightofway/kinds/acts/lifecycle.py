@@ -24,8 +24,11 @@ from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
+from rightofway.values.times import DAY
 
 REVERSED = "reversed"
+# Stripe may forget a key after this long, and would then carry the payment out again.
+KEY_MEMORY = DAY
 
 
 def follow_up(contest: Contest, event: Submitted, ticket: Ticket) -> Decision | None:
@@ -72,6 +75,9 @@ def _begin(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
 def _may_try_again(contest: Contest, ticket: Ticket) -> bool:
     if not contest.action(ticket).retry_safe:
         return False
+    remembered = contest.action(ticket).retry_safe
+    if contest.turn.now - ticket.series_began > (KEY_MEMORY if remembered is True else remembered):
+        return False
     admitted = advancing.readmit(contest, ticket)
     if not isinstance(admitted, Admitted):
         return False
@@ -92,7 +98,7 @@ def start(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
     if not is_clear or not reviews.is_caller(caller, ticket, ticket.executor):
         return None
     if not contest.turn.dry_run:
-        ticket.series = ticket.attempt + 1
+        ticket.series, ticket.series_began = ticket.attempt + 1, contest.turn.now
     return _run(contest.turn, ticket)
 
 
