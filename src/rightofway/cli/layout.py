@@ -8,6 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 GAP = 2
+# One long cell must not push every later row out.
+WIDEST_COLUMN = 48
+_NARROWEST_TEXT = 16
 # A word, and the space before it. What is in backticks is one word, so that it can be copied.
 _WORD = re.compile(r" *(?:`[^`]{1,200}`|[^ ])+")
 
@@ -37,9 +40,17 @@ def fold_row(cells: Sequence[str], widths: Sequence[int], width: int | None, ind
     return "\n".join([" " * indent + first, *(" " * hang + line for line in rest if line)])
 
 
-def narrowest(column: Iterable[str]) -> int:
-    """The width at which no word is split."""
-    return max((len(word) for text in column for word in text.split()), default=0)
+def is_rigid(column: Iterable[str]) -> bool:
+    """Ids and times are never split. Sentences and JSON give way."""
+    return not any(
+        " " in text or text.startswith(("[", "{", '"')) or len(text) > WIDEST_COLUMN
+        for text in column
+    )
+
+
+def narrowest(column: Sequence[str]) -> int:
+    longest = max(map(len, column))
+    return longest if is_rigid(column) else min(longest, _NARROWEST_TEXT)
 
 
 def _fill(sizes: Sequence[int], width: int, hang: int) -> Iterator[slice]:

@@ -26,8 +26,6 @@ _COLOURS = {
 }
 # Output that is piped is not wrapped, so that each row stays on one line.
 _UNWRAPPED_COLUMNS = 10_000
-# One long cell must not push every later row out.
-_WIDEST_COLUMN = 48
 
 
 def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> None:
@@ -122,7 +120,7 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: i
     if width is not None and cells:
         used = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
         headers, *cells = map(list, zip(*used, strict=True)) if used else [[]]
-        needed = sum(min(layout.narrowest(each), _WIDEST_COLUMN) + layout.GAP for each in used)
+        needed = sum(layout.narrowest(each) + layout.GAP for each in used)
         if indent + needed - layout.GAP > width:
             long_table(headers, [cells], indent=indent)
             return
@@ -137,8 +135,7 @@ def _draw(headers: Sequence[str], rows: list[list[str]], indent: int, width: int
 
     drawn = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
     for header, *column in zip(headers, *rows, strict=True):
-        # Columns with spaces in them give way, and those of ids and times do not.
-        whole = not any(" " in text or len(text) > _WIDEST_COLUMN for text in (header, *column))
+        whole = layout.is_rigid([header, *column])
         drawn.add_column(Text(printable(header)), overflow="fold", no_wrap=whole)
     for row in rows:
         drawn.add_row(*(Text(text, style=_COLOURS.get(text, "")) for text in row))
@@ -158,7 +155,7 @@ def long_table(
     for page in pages:
         rows += [list(map(cell, row)) for row in page]
         widths = [
-            max(width, min(max(map(len, column)), _WIDEST_COLUMN))
+            max(width, min(max(map(len, column)), layout.WIDEST_COLUMN))
             for width, *column in zip(widths, headers, *rows, strict=True)
         ]
         for row in rows:

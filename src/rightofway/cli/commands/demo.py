@@ -1,8 +1,6 @@
 from __future__ import annotations
 
-import shutil
 import sys
-import textwrap
 
 import click
 
@@ -16,21 +14,15 @@ def _paid(tally: Tally) -> str:
     return f"{counted(tally.payments, 'payment')}, ${tally.dollars:,}"
 
 
-def _wrapped(text: str) -> None:
-    width = min(shutil.get_terminal_size().columns, 100)
-    for line in textwrap.wrap(text, width, initial_indent="   ", subsequent_indent="   "):
-        output.say(line)
-
-
 def _show(number: int, report: Report) -> None:
     output.say()
     output.say(f"{number}. {report.title}", bold=True)
-    _wrapped(report.setting)
+    output.say(f"   {report.setting}")
     for label, tally in (("Without:", report.without), ("With:   ", report.guarded)):
         colour = "green" if tally.payments == report.right else "red"
         output.say(f"   {label} {_paid(tally)}", colour=colour)
     for line in report.story:
-        _wrapped(line)
+        output.say(f"   {line}")
     if report.log:
         columns = ("type", "id", "outcome", "rule", "by")
         rows = [[entry.get(name) for name in columns] for entry in report.log]
