@@ -4,7 +4,12 @@ import sys
 
 import pytest
 
-SCRIPT = "from rightofway.cli.progress import track; print(sum(track(range(5), 'Adding [up]', 5)))"
+SCRIPT = """
+from rightofway.cli.progress import bar
+with bar("Adding [up]", 5) as advance:
+    advance(5)
+print(10)
+"""
 
 
 def test_a_pipe_gets_no_bar():

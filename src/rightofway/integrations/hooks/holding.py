@@ -14,7 +14,7 @@ from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.claims import MOST_RESOURCES
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.times import MINUTE, SECOND, format_time
+from rightofway.values.times import MINUTE, SECOND, parse_time
 
 # A claim is renewed once it is this old, so that most calls write nothing for the other files.
 _RENEWED_AFTER = MINUTE
@@ -64,14 +64,14 @@ class Desk:
         own = [held for held in self.claims(own=True) if "worktree" in held]
         if not own:
             return []
-        due = format_time(int(time.time() * SECOND) + DEFAULT_TTL - _RENEWED_AFTER)
+        due = int(time.time() * SECOND) + DEFAULT_TTL - _RENEWED_AFTER
         twins: dict[str, list[Held]] = {}
         for other in chain.from_iterable(self.claims(resources=some) for some in _batches(own)):
             twins.setdefault(other["resource"], []).append(other)
         stale: dict[tuple[str, str | None], list[Held]] = {}
         for held in own:
             later = (t for t in twins.get(held["resource"], ()) if t["token"] > held["token"])
-            if held["expires"] < max([due, *(twin["expires"] for twin in later)]):
+            if parse_time(held["expires"]) < max([due, *(parse_time(t["expires"]) for t in later)]):
                 stale.setdefault((held["worktree"], held.get("parent")), []).append(held)
         return [
             self.send("claim", resources=some, worktree=worktree, parent=parent, renew=True)
