@@ -9,6 +9,7 @@ from rightofway.cli.streaming import decisions
 from rightofway.engine import adoption
 from rightofway.policy import loading
 from rightofway.policy.conditions import compile_condition
+from rightofway.policy.ladder import Ladder
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import InvalidValueError, PolicyError
 from support import outcome
@@ -116,3 +117,14 @@ def test_a_throwaway_store_is_never_vacuumed():
         store.connection().set_trace_callback(statements.append)
         store.purge()
     assert "VACUUM" not in statements
+
+
+def test_one_rival_too_many_is_refused_without_comparing_every_pair(asked, monkeypatch):
+    monkeypatch.setattr("rightofway.values.limits.OPEN_RIVALS", 20)
+    acts = [{**PAY, "resource": "page:1", "key": f"k{n}", "action": f"a{n}"} for n in range(21)]
+    for act in acts[:20]:
+        asked.submit(act)
+    compared, compare = [], Ladder.compare
+    monkeypatch.setattr(Ladder, "compare", lambda *args: compared.append(1) or compare(*args))
+    assert outcome(asked.submit(acts[20])) == ("denied", "too_many_rivals")
+    assert len(compared) <= 20

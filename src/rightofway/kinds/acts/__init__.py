@@ -31,6 +31,9 @@ def step(turn: Turn, contest: Contest) -> Decision | None:
     elif ticket.is_open and not ticket.has_begun:
         advance(contest, ticket)
         asks = ticket.request
+        if isinstance(event, Submitted) and not (ticket.is_open or ticket.contending):
+            # Refused on arrival, it has changed no tie, and regrouping compares every pair.
+            return None
         if isinstance(event, Submitted) and isinstance(asks, Beginnable) and asks.begin:
             decision = lifecycle.start(contest, ticket, event.caller)
     ties.regroup(contest)
