@@ -79,6 +79,7 @@ PLANTS = [
         "kinds/acts/lifecycle.py",
         "{ticket.series}",
         "{ticket.attempt}",
+        "tests/api/test_guard.py",
     ),
     Plant(
         "trust a retry's failure, though the first attempt may have paid",

@@ -110,13 +110,19 @@ def test_a_grant_faces_the_active_policy_when_it_begins(asked):
     assert outcome(begun) == ("denied", "out_of_scope")
 
 
-def test_a_throwaway_store_is_never_vacuumed():
-    """Some versions of SQLite corrupt a database that has no name, thousands of commits later."""
-    statements = []
-    with closing(SqliteStore(None)) as store:
-        store.connection().set_trace_callback(statements.append)
-        store.purge()
-    assert "VACUUM" not in statements
+def test_a_throwaway_store_is_not_a_nameless_file():
+    """Some versions of SQLite corrupt one, thousands of commits in."""
+    with closing(SqliteStore(None)) as store, store.reading() as reader:
+        assert reader.row("PRAGMA journal_mode") == ("memory",)
+
+
+def test_a_begin_that_finds_its_tie_decided_is_told_so(asked):
+    for agent in ("ann", "bob"):
+        asked.submit({**PAY, "agent": agent, "key": "t", "action": agent, "resource": "page:1"})
+    rung = "ladder: [{id: bob_first, when: agent.id == 'bob'}, "
+    _adopt(asked, loading.parse(_policy(2, "bob").source.replace("ladder: [", rung), "p.yaml"))
+    begun = asked.submit({"op": "begin", "agent": "ann", "key": "t"})
+    assert outcome(begun) == ("lost", "bob_first")
 
 
 def test_one_rival_too_many_is_refused_without_comparing_every_pair(asked, monkeypatch):

@@ -88,9 +88,6 @@ class SqliteStore(Store):
                 self._turnstile.abandon()
 
     def purge(self) -> None:
-        if self.path is None:
-            # Nothing of it outlives the process, and SQLite 3.40 can corrupt it after a VACUUM.
-            return
         with self.mutex:
             try:
                 connection = self.connection()
@@ -154,8 +151,8 @@ class SqliteStore(Store):
         try:
             was_made = self._was_made()
             connection = sqlite3.connect(
-                # With no name it spills to a private file, so a long simulation stays small.
-                self.path or "",
+                # Not "", which spills to a private file: SQLite 3.40 now and then corrupts that.
+                self.path or ":memory:",
                 timeout=self.lock_seconds,
                 isolation_level=None,
                 check_same_thread=False,

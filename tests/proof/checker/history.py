@@ -78,13 +78,13 @@ class History:
         # What a person refused -> the entry in which they first did.
         self.refused = {}
         # Since `begin_window`: the statuses that each request has had, and the calls logged.
-        self.statuses, self.logged_calls = {}, []
+        self.statuses, self.logged_calls = {}, {}
 
     def offered(self, policy):
         self._offered[policy["policy_version"]] = policy
 
     def begin_window(self):
-        self.statuses, self.logged_calls = {}, []
+        self.statuses, self.logged_calls = {}, {}
 
     def apply(self, entry, body, cause):
         self.now = entry.at
@@ -94,14 +94,19 @@ class History:
         require(entry.policy_version == self.version, "an old policy decided", entry)
         request, decision = body.get("request", {}), body.get("decision", {})
         if request:
-            self.logged_calls.append(request.get("reason"))
+            self.logged_calls[request.get("reason")] = decision.get("status")
         if entry.type == "assign" and decision["status"] == "ok":
             self.owners[request["resource"]] = request["owner"]
         if entry.type == "erase" and decision["status"] == "ok":
             self.erased.add(decision["resource"])
         if entry.type == "erased":
             kept = self.states[decision["id"]]
-            require(kept.op == "remember" or kept.status == decision["status"], "erasure decided")
+            require(
+                kept.op == "remember" or kept.status == decision["status"],
+                "erasure decided",
+                kept,
+                body,
+            )
             return None
         state = self.states.get(decision.get("id"))
         before = state.decision if state else {}

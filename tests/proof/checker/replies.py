@@ -21,13 +21,13 @@ class Replies:
         if call.is_undone or request.get("dry_run") or request["op"] in _READS:
             require(not is_logged, "what did not happen was logged", call)
         is_repeat = call.name in self.carried_out
-        if call.name and (is_logged or (reply and reply["status"] != "error")):
+        outcome = history.logged_calls.get(request["reason"]) or (reply and reply["status"])
+        # A denial did nothing, and an erasure may drop the memory of it.
+        if call.name and outcome not in (None, "error", "denied"):
             self.carried_out.add(call.name)
         if reply is None:
             return
-        # A denial did nothing, and an erasure may drop the memory of it.
-        is_doubled = is_logged and is_repeat and reply["status"] != "denied"
-        require(not is_doubled, "one call was carried out twice", call)
+        require(not (is_logged and is_repeat), "one call was carried out twice", call)
         if reply["status"] in _REFUSALS:
             _check_refusal(call, is_erased=reply.get("resource") in history.erased)
         if reply["status"] == "error":

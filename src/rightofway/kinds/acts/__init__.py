@@ -37,6 +37,9 @@ def step(turn: Turn, contest: Contest) -> Decision | None:
         if isinstance(event, Submitted) and isinstance(asks, Beginnable) and asks.begin:
             decision = lifecycle.start(contest, ticket, event.caller)
     ties.regroup(contest)
+    # Under a new policy, regrouping can move a ticket whose state was only to be replayed.
+    if decision is not None and decision.replayed and ticket.id in turn.touched:
+        return None
     return decision
 
 
