@@ -122,7 +122,7 @@ class Run:
         self.calls += 1
         name = f"call-{self.calls}"
         job = Job({**request, "reason": name}, call=name if self.pick.random() < 0.5 else None)
-        if request["op"] not in ("inbox", "status", "get"):
+        if request["op"] not in ("inbox", "status", "get", "erase"):
             self.echoes.append(job)
         while (reply := self._deliver([job])[0]) is None and self.pick.random() < 0.7:
             pass
@@ -139,6 +139,10 @@ class Run:
 
     def _deliver(self, jobs):
         place, step = self.pick.randrange(len(self.processes)), None
+        if jobs[0].sent["op"] == "erase":
+            # The checker must read what deadlines log before an erasure blanks it.
+            self.processes[place].settle()
+            self.checker.see([], self._news())
         try:
             with self._danger(0.06):
                 replies = [_as_seen(each) for each in self.processes[place].submit_many(jobs)]
