@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from rightofway.audit.outcomes import BASELINE, CANDIDATE, LOGGED, Change, Outcomes
@@ -19,6 +21,7 @@ from rightofway.policy.model import Policy
 from rightofway.store import log
 from rightofway.store.base import Lock
 from rightofway.store.log import Draft, Entry
+from rightofway.store.sqlite import SqliteStore
 from rightofway.values.plain import decode
 
 
@@ -43,9 +46,17 @@ class _Run(Simulation):
         self._logged: list[Draft] = []
         self._key = ""
         self._versions = versions if policy is None else None
-        super().__init__(policy or versions.at(1), start=versions.began)
+        # On disk, so that a long log takes little memory. Nothing in it is worth a sync.
+        self._folder = TemporaryDirectory(prefix="rightofway-replay-")
+        store = SqliteStore(Path(self._folder.name, "store.db"))
+        store.connection().execute("PRAGMA synchronous=OFF")
+        super().__init__(policy or versions.at(1), store, versions.began)
         # A draft moves no money in a real store, and is worth trying only if it does here.
         self.simulated = source.simulated or policy is not None
+
+    def close(self) -> None:
+        super().close()
+        self._folder.cleanup()
 
     def new_key(self) -> str:
         return self._key
