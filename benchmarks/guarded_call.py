@@ -1,28 +1,51 @@
-"""A guarded payment, reserved and settled in two synced commits, against a DBOS workflow."""
+"""A guarded payment, reserved and settled in two synced commits, against a DBOS workflow.
 
+DBOS has a process of its own, so that its background threads take no time from the other side.
+"""
+
+import multiprocessing
 import sqlite3
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
-from dbos import DBOS, SetWorkflowID
-
 import rightofway
-from harness import Ratio, rates, workspace
+from harness import Ratio, in_turns, timer, workspace
+
+SECONDS = 0.4
 
 
-@DBOS.step()
-def send(invoice: int) -> str:
-    return f"receipt-{invoice}"
+@cache
+def dbos_timer(database: Path):
+    from dbos import DBOS, SetWorkflowID
+
+    @DBOS.step()
+    def send(invoice: int) -> str:
+        return f"receipt-{invoice}"
+
+    @DBOS.workflow()
+    def pay(invoice: int) -> str:
+        return send(invoice)
+
+    def workflow(number: int) -> None:
+        with SetWorkflowID(f"pay-{number}"):
+            pay(number)
+
+    url = f"sqlite:///{database}"
+    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
+    DBOS.launch()
+    return timer(workflow, SECONDS)
 
 
-@DBOS.workflow()
-def pay_with_dbos(invoice: int) -> str:
-    return send(invoice)
+def time_dbos(database: Path) -> float:
+    return dbos_timer(database)()
 
 
-def workflow(number: int) -> None:
-    with SetWorkflowID(f"pay-{number}"):
-        pay_with_dbos(number)
+def stop_dbos() -> None:
+    from dbos import DBOS
+
+    DBOS.destroy()
 
 
 def against_dbos(folder: Path, *, wal: bool) -> list[float]:
@@ -30,10 +53,8 @@ def against_dbos(folder: Path, *, wal: bool) -> list[float]:
     if wal:
         with closing(sqlite3.connect(database)) as connection:
             connection.execute("PRAGMA journal_mode=WAL")
-    url = f"sqlite:///{database}"
-    DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
-    DBOS.launch()
-    with rightofway.open(folder) as row:
+    spawn = multiprocessing.get_context("spawn")
+    with rightofway.open(folder) as row, ProcessPoolExecutor(1, spawn) as peer:
 
         @row.agent("invoice-agent").action(
             "pay",
@@ -47,9 +68,9 @@ def against_dbos(folder: Path, *, wal: bool) -> list[float]:
             return f"receipt-{invoice}"
 
         try:
-            return rates(pay, workflow, seconds=0.4)
+            return in_turns(timer(pay, SECONDS), lambda: peer.submit(time_dbos, database).result())
         finally:
-            DBOS.destroy()
+            peer.submit(stop_dbos).result()
 
 
 def measure() -> list[Ratio]:

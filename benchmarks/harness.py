@@ -44,21 +44,30 @@ class Ratio(NamedTuple):
         return self.ours / self.theirs
 
 
-def rates(*works: Callable[[int], object], rounds: int = 9, seconds: float = 0.25) -> list[float]:
-    """Each one's median rate. They take turns, so that a slow spell of the machine hits them all.
+_numbers = count()
 
-    Each is called with a number that it has not had before.
-    """
-    numbers = count()
-    samples: list[list[float]] = [[] for _ in works]
-    for _ in range(rounds + 1):
-        for work, own in zip(works, samples, strict=True):
-            started, done = time.perf_counter(), 0
-            while (elapsed := time.perf_counter() - started) < seconds:
-                work(next(numbers))
-                done += 1
-            own.append(done / elapsed)
-    return [statistics.median(own[1:]) for own in samples]
+
+def timer(work: Callable[[int], object], seconds: float) -> Callable[[], float]:
+    """Measures a rate each time that it is called. `work` never gets the same number twice."""
+
+    def rate() -> float:
+        started, done = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - started) < seconds:
+            work(next(_numbers))
+            done += 1
+        return done / elapsed
+
+    return rate
+
+
+def in_turns(*timers: Callable[[], float], rounds: int = 15) -> list[float]:
+    """Each one's median rate. They take turns, so that a slow spell hits them all."""
+    samples = [[rate() for rate in timers] for _ in range(rounds + 1)]
+    return [statistics.median(own) for own in zip(*samples[1:], strict=True)]
+
+
+def rates(*works: Callable[[int], object], rounds: int = 15, seconds: float = 0.25) -> list[float]:
+    return in_turns(*(timer(work, seconds) for work in works), rounds=rounds)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import rightofway
 from rightofway.cli.main import main
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loading
+from rightofway.store.base import Transaction
 from rightofway.values.extras import how_to_install
 from support import POLICIES
 from support.postgres import Cluster, find_programs
@@ -24,6 +25,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+# So that every test checks the order of locks, though SQLite has no need of them.
+Transaction.orders_locks = True
 
 
 @pytest.fixture(autouse=True)

@@ -76,7 +76,9 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
         is_displaced = not is_own and ticket.status == "lost"
         kind = own_type if is_own else "displaced" if is_displaced else "changed"
         # A link names only its review, and must still be able to say how that ended.
-        subjects = [*tickets.subjects(ticket), *(each["id"] for each in body.get("reviews", ()))]
+        subjects = tickets.subjects(ticket)
+        if "reviews" in body:
+            subjects = [*subjects, *(each["id"] for each in body["reviews"])]
         bodies.insert(0 if is_own else len(bodies), Note(kind, subjects, body))
     has_own = event.ticket is not None and event.ticket.id in turn.touched
     for note in turn.notes:

@@ -95,6 +95,8 @@ class Session:
 
     def _lock(self, request: Request, ticket: Ticket | None) -> Ticket | None:
         """Returns the ticket as it is once locked: a rival may have displaced it meanwhile."""
+        if not self.tx.orders_locks:
+            return ticket
         locks = kind_of(request.op).locks(request, self.policy) if has_kind(request.op) else []
         if ticket is None:
             self.tx.lock(locks)

@@ -66,6 +66,8 @@ class Transaction(ABC):
 
     # Whether others can commit while it is open, so that what it read before a lock may be stale.
     concurrent = False
+    # Whether `lock` does anything. A back end with one lock for everything can leave it off.
+    orders_locks = False
 
     def __init__(self) -> None:
         self._held: set[Lock] = set()
@@ -77,7 +79,9 @@ class Transaction(ABC):
         self._latest = max(self._held, default=WHOLE_WORLD)
 
     def lock(self, locks: Iterable[Lock]) -> None:
-        """Raises `OutOfOrder` on every back end alike, so that every test checks the order."""
+        """Raises `OutOfOrder` if one of them should have come before one that is held."""
+        if not self.orders_locks:
+            return
         held = self._held
         wanted = set(locks) - held
         if not wanted or WHOLE_WORLD in held:

@@ -70,7 +70,7 @@ _MENTION = "INSERT INTO mentions (subject, seq) SELECT ?, max(seq) FROM log"
 
 
 class PostgresTransaction(Transaction):
-    concurrent = True
+    concurrent = orders_locks = True
 
     def __init__(self, store: PostgresStore, locks: set[Lock] | None) -> None:
         """With `locks` None, it only reads."""

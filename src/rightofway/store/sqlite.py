@@ -23,12 +23,12 @@ from rightofway.values.errors import StoreError
 
 _DIALECT = {"SERIAL": "INTEGER PRIMARY KEY", "CLUSTERED": "WITHOUT ROWID"}
 _PRAGMAS = (
-    "page_size=4096",
+    # A commit changes a row or two in each of many tables, so small pages mean less to sync.
+    "page_size=2048",
     "journal_mode=WAL",
     "synchronous=FULL",
     # On macOS, a plain fsync does not reach the disk.
     "fullfsync=ON",
-    "wal_autocheckpoint=2000",
 )
 _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, seq, at, hash FROM store "

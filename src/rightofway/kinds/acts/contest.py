@@ -65,10 +65,13 @@ class Contest:
         # The account of the event's own ticket, and some of those who hold money on it.
         self.position: Position | None = None
         self.holders: list[Ticket] = []
+        self._actions: dict[str, ActionSpec] = {}
         self._ranks: dict[str, Rank | None] = {}
 
     def action(self, ticket: Ticket) -> ActionSpec:
-        return self.turn.policy.action_of(ticket.request)
+        if ticket.id not in self._actions:
+            self._actions[ticket.id] = self.turn.policy.action_of(ticket.request)
+        return self._actions[ticket.id]
 
     def once_as(self, ticket: Ticket) -> str | None:
         """The name under which it may succeed only once, if it has one."""

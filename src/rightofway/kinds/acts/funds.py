@@ -160,7 +160,7 @@ def _post(
     money.held += held
     money.spent += spent
     if spent:
-        turn.marks.add(spent_mark(money.account), spent, ticket.id)
+        turn.marks.add(spent_mark(money.account), spent)
     amount = format_units(abs(spent if type in ("spend", "refund") else held), money.decimals)
     turn.record(ticket, "postings", {"type": type, "amount": amount})
 
