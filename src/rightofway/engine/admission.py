@@ -21,7 +21,7 @@ def identify(policy: Policy, request: Request) -> Caller:
     return caller
 
 
-def admit(reader: Reader, turn: Turn, event: Submitted) -> Decision | None:
+def admit(reader: Reader, turn: Turn, event: Submitted, *, any_claims: bool) -> Decision | None:
     """None if the request may go on to its kind."""
     request, ticket = event.request, event.ticket
     if not (isinstance(request, Filed) and request.governed):
@@ -35,7 +35,8 @@ def admit(reader: Reader, turn: Turn, event: Submitted) -> Decision | None:
         turn.touch(ticket, facts=turn.facts(request)[0])
         return ticket.decision
     turn.touch(ticket, facts=admitted.facts)
-    if request.yields_to_claims and (holdings := holders.in_the_way(reader, turn, request)):
-        holders.lose(turn, ticket, holdings)
-        return ticket.decision
+    if any_claims and request.yields_to_claims:
+        if holdings := holders.in_the_way(reader, turn, request):
+            holders.lose(turn, ticket, holdings)
+            return ticket.decision
     return None

@@ -50,14 +50,14 @@ class Session:
         self.tx = tx
         self.revision, self.policy = engine.active
         self.now = 0
-        self._instructed = True
+        self._instructed = self._claimed = True
         self.drafts: list[Draft] = []
         # The targets that it has left notices for.
         self.notified: set[str] = set()
 
     def read_clock(self) -> int | None:
         """Comes after the locks. Returns the earliest deadline, if that has passed."""
-        self.now, revision, due, self._instructed = self.tx.head()
+        self.now, revision, due, self._instructed, self._claimed = self.tx.head()
         if revision != self.revision:
             raise PolicyReplaced
         return due if due is not None and due <= self.now else None
@@ -137,7 +137,7 @@ class Session:
     def _decide(self, event: Submitted) -> Decision:
         request = event.request
         turn = self._turn(event, self.now, request)
-        refusal = admission.admit(self.tx, turn, event)
+        refusal = admission.admit(self.tx, turn, event, any_claims=self._claimed)
         return self._commit(turn, request, refusal or self._step(turn, request.op))
 
     def settle_next_deadline(self) -> bool:

@@ -41,13 +41,15 @@ class Head(NamedTuple):
     policy_revision: int | None
     # The earliest deadline of any request.
     due: int | None
-    # Whether any instruction stands. Usually none does, and this spares a query.
+    # Whether there is any instruction, and any claim. In many stores there never is.
     instructed: bool
+    claimed: bool
 
 
 HEAD_COLUMNS = (
     "(SELECT max(revision) FROM policies), (SELECT min(due) FROM tickets WHERE due IS NOT NULL), "
-    "EXISTS (SELECT 1 FROM tickets WHERE open_on = 'instructions')"
+    "EXISTS (SELECT 1 FROM tickets WHERE open_on = 'instructions'), "
+    "EXISTS (SELECT 1 FROM holdings)"
 )
 
 

@@ -199,12 +199,12 @@ class PostgresTransaction(Transaction):
         found = self.row(_HEAD)
         if found is None:
             raise schema.damaged(self._store.location, "it has lost its id")
-        revision, due, instructed, store_id, moved_to, logged, clock = found
+        revision, due, instructed, claimed, store_id, moved_to, logged, clock = found
         now = max(self._store.simulated_now or clock, logged or 0)
         self._standing = (store_id, moved_to, now)
         # Waiting for another lock would leave this time behind, so that means starting again.
         self._latest = LOG_HEAD
-        return Head(now, revision, due, instructed)
+        return Head(now, revision, due, instructed, claimed)
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._standing is not None, "the clock is read before anything is logged"

@@ -186,7 +186,7 @@ class SqliteStore(Store):
 
     def _prepare(self, connection: sqlite3.Connection, was_made: bool) -> None:
         tx = _Transaction(self, writes=True)
-        tx.execute = connection.execute
+        tx.execute = connection.cursor().execute
         tables = {name for (name,) in tx.rows("SELECT name FROM sqlite_master")}
         if tables and not {"store", "tickets"} <= tables:
             raise StoreError(f"{self.location} is not a rightofway store. Choose another path.")
@@ -242,7 +242,8 @@ class _Transaction(Transaction):
             self.was_entered = True
             if not store.mutex.acquire(timeout=store.lock_seconds):
                 raise store.stuck()
-            self.execute = store.connection().execute
+            # One cursor for the whole transaction: a new one for each statement costs more.
+            self.execute = store.connection().cursor().execute
             if self._writes:
                 self._turn = store.take_turn()
             self.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
@@ -288,11 +289,11 @@ class _Transaction(Transaction):
 
     def head(self) -> Head:
         found = self.execute(_HEAD).fetchone()
-        revision, due, instructed, self._id, self._moved_to, seq, logged, last_hash = found
+        revision, due, instructed, claimed, self._id, self._moved_to, seq, logged, last = found
         now = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
         now = max(now, logged or 0)
-        self._tail = (seq or 0, last_hash or log.GENESIS, now)
-        return Head(now, revision, due, bool(instructed))
+        self._tail = (seq or 0, last or log.GENESIS, now)
+        return Head(now, revision, due, instructed, claimed)
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
