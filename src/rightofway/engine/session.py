@@ -195,7 +195,7 @@ class Session:
             return turn
         if (about := request.about) is not None:
             turn.marks = marks.load(tx, about)
-            if request.governed:
+            if request.governed and len(request.targets) > 1:
                 turn.other_marks = [marks.load(tx, each) for each in request.targets[1:]]
         turn.precedent = precedents.load(tx, policy, request)
         # A recheck may come of an instruction that this very transaction gave.
@@ -221,6 +221,8 @@ class Session:
             return decision
         self._save(turn)
         self.drafts += journal.drafts(turn, request, decision)
+        if not (turn.again or turn.lessons):
+            return decision
         again = deque(turn.again)
         while again:
             found = tickets.find(self.tx, again.popleft())
