@@ -100,8 +100,24 @@ def conflicts(
                 each = zip(policies, first, second, strict=True)
                 forecasts = [_forecast(policy, request, a, b) for policy, a, b in each]
                 if len(known := tuple(filter(None, forecasts))) == len(policies):
-                    for a, b in islice(_pairs(sorts[first], sorts[second], known), alike):
-                        yield Conflict(a, b, known)
+                    pairs = _pairs(sorts[first], sorts[second], known)
+                    found = (Conflict(a, b, known) for a, b in pairs)
+                    fair = (one for one in found if not _hangs_on_arrival(policies, one))
+                    yield from islice(fair, alike)
+
+
+def _hangs_on_arrival(policies: Sequence[Policy], conflict: Conflict) -> bool:
+    """Whether both would hold money that only one can have. That goes to the first comer."""
+    a, b = conflict.a, conflict.b
+    if "account" not in a or a["account"] != b.get("account"):
+        return False
+    for policy, forecast in zip(policies, conflict.forecasts, strict=True):
+        if forecast.answer in ("review", "both") and (account := policy.accounts.get(a["account"])):
+            spec = account.spec
+            caps = [spec.opening_balance, spec.max_per_resource, *(x.amount for x in spec.limits)]
+            if any(cap is not None and a["amount"] + b["amount"] > cap for cap in caps):
+                return True
+    return False
 
 
 def _sorts(
