@@ -121,8 +121,8 @@ PLANTS = [
     Plant(
         "commit when a crash interrupts",
         "store/sqlite.py",
-        "self._connection.rollback()",
-        "self._connection.commit()",
+        "connection.rollback()",
+        "connection.commit()",
     ),
     Plant(
         "carry a repeated call out again",

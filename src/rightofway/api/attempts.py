@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from contextvars import ContextVar
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from rightofway.api.heartbeat import Beat
@@ -85,11 +86,7 @@ class Attempt:
             yield from self.report("failed", reason="It was cancelled before it was called.")
             raise
         ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
-        self._beat = Beat(ttl, lambda: self._renew(transport))
-
-    def _renew(self, transport: Transport) -> bool:
-        renewal = follow_up(self._request, "renew", self.id)
-        return transport.submit(renewal.request).status == "running"
+        self._beat = Beat(ttl, partial(_renew, transport, self._request, self.id))
 
     def report_error(self, error: BaseException, fails_on: Failures) -> Plan[None]:
         # Only the type is logged: an exception's text can hold a card number or a secret.
@@ -127,3 +124,7 @@ class Attempt:
                     _logger.error("%s is %s, but that is not stored. %s", self.id, outcome, error)
                     return
             yield Sleep(pause)
+
+
+def _renew(transport: Transport, request: Mapping[str, Any], subject: str) -> bool:
+    return transport.submit(follow_up(request, "renew", subject).request).status == "running"

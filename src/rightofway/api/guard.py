@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from string import Formatter
-from typing import Any, NamedTuple, TypeVar, cast, get_type_hints
+from typing import Any, TypeVar, cast, get_type_hints
 
 import msgspec
 
@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Template = str | Callable[..., Any]
 
 
-class Effect(NamedTuple):
+class Effect(msgspec.Struct):
     call: Callable[[], Any]
     fails_on: Failures
     reconcile: Callable[[], Any] | None = None

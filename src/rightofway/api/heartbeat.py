@@ -35,13 +35,14 @@ class _Pacemaker:
 
     def reset(self) -> None:
         """A forked child has no thread, and must not keep its parent's leases alive."""
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._beats: set[Beat] = set()
         self._wakes: float | None = None
         self._thread: threading.Thread | None = None
 
     def add(self, beat: Beat) -> None:
-        with self._changed:
+        with self._lock:
             self._beats.add(beat)
             if self._thread is None:
                 self._thread = threading.Thread(target=self._run, daemon=True, name="rightofway")
@@ -51,7 +52,7 @@ class _Pacemaker:
                 self._changed.notify()
 
     def remove(self, beat: Beat) -> None:
-        with self._changed:
+        with self._lock:
             self._beats.discard(beat)
 
     def _run(self) -> None:
@@ -69,7 +70,7 @@ class _Pacemaker:
                     self.remove(beat)
 
     def _wait_for_due(self) -> list[Beat]:
-        with self._changed:
+        with self._lock:
             while True:
                 now = time.monotonic()
                 if due := [beat for beat in self._beats if beat.next <= now]:

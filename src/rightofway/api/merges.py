@@ -77,7 +77,7 @@ def _take(
     edits.find_changes(policy, record, edit, bases)
     if edit.denial is not None:
         return answer("denied", *edit.denial)
-    if gates := hard_gates(policy, request, admitted) + last_gate(policy, request, admitted, None):
+    if gates := hard_gates(request, admitted) + last_gate(policy, request, admitted, None):
         message = f"It needs a review, since {gates[0].reason.rstrip('.')}."
         return answer("pending", gates[0].rule, message, _ASK)
     for name in edit.changes:

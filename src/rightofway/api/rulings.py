@@ -165,7 +165,7 @@ def admit_all(
             note = writeups.write_off(request, rule, admitted.message)
             denied.append((order, Loser(sent, "denied", rule, note)))
         else:
-            gates = hard_gates(policy, request, admitted)
+            gates = hard_gates(request, admitted)
             gates += last_gate(policy, request, admitted, precedent)
             sides.append(_Side(order, sent, request, admitted.rank, gates, facts))
     if len({side.request.about for side in sides}) > 1:

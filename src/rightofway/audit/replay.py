@@ -49,7 +49,7 @@ class _Run(Simulation):
         # On disk, so that a long log takes little memory. Nothing in it is worth a sync.
         self._folder = TemporaryDirectory(prefix="rightofway-replay-")
         store = SqliteStore(Path(self._folder.name, "store.db"))
-        store.connection().execute("PRAGMA synchronous=OFF")
+        store.cursor().execute("PRAGMA synchronous=OFF")
         super().__init__(policy or versions.at(1), store, versions.began)
         # A draft moves no money in a real store, and is worth trying only if it does here.
         self.simulated = source.simulated or policy is not None

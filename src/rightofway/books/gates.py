@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from rightofway.books import instructions, reviews
 from rightofway.books.tickets import Review, Ticket
 from rightofway.books.turn import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Turn
@@ -20,14 +18,15 @@ def clear(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = 
 
     `refused` is the id of a request like this one that a person has refused.
     """
-    _notice_lifting(turn, ticket)
-    return all(hold(turn, ticket, *each) for each in _gates(turn, ticket, admitted, refused))
+    if ticket.review is not None:
+        _notice_lifting(turn, ticket, ticket.review)
+    gates = _gates(turn, ticket, admitted, refused)
+    return not gates or all(hold(turn, ticket, *each) for each in gates)
 
 
-def _notice_lifting(turn: Turn, ticket: Ticket) -> None:
+def _notice_lifting(turn: Turn, ticket: Ticket, review: Review) -> None:
     """Ends a review whose instruction is over, so that the log says why the wait ended."""
-    review = ticket.review
-    if review is None or review.instructor is None or review.gate in map(_token, turn.instructions):
+    if review.instructor is None or review.gate in map(_token, turn.instructions):
         return
     ran_out = review.basis == "ttl" and turn.now >= (review.deadline or 0)
     turn.end_review(ticket, INSTRUCTION_EXPIRED if ran_out else INSTRUCTION_CANCELLED)
@@ -45,17 +44,20 @@ def would_hold(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | No
 
 def _gates(
     turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None
-) -> Iterator[tuple[Gate, Ticket | None]]:
+) -> list[tuple[Gate, Ticket | None]]:
     """In order, each with the instruction behind it, if it has one."""
     request = ticket.request
-    for each in instructions.holding(turn.instructions, request, ticket.executor):
-        reason = f"{each.author} said to hold this{instructions.words(each)}"
-        yield Gate("instruction", reason, INSTRUCTIONS, _token(each)), each
-    gates = hard_gates(turn.policy, request, admitted)
+    found: list[tuple[Gate, Ticket | None]] = []
+    if turn.instructions:
+        for each in instructions.holding(turn.instructions, request, ticket.executor):
+            reason = f"{each.author} said to hold this{instructions.words(each)}"
+            found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
+    gates = hard_gates(request, admitted)
     if refused is not None and not admitted.caller.is_person:
         gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
     for gate in gates + last_gate(turn.policy, request, admitted, turn.precedent):
-        yield gate, None
+        found.append((gate, None))
+    return found
 
 
 def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:

@@ -21,6 +21,7 @@ _TOTALS = (
     "SELECT total_deposited, total_held, total_spent, total_charged, at, number "
     f"FROM postings WHERE account = ? {_LAST}"
 )
+_POST = "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?)"
 _AGENT_TOTALS = (
     f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {_LAST}"
 )
@@ -53,27 +54,36 @@ class Posting(msgspec.Struct):
     deposited: int = 0
     held: int = 0
     spent: int = 0
-    spent_at: int | None = None
+    # For a refund, when the money had been spent.
+    spent_at: int = 0
     limits_agents: bool = False
 
     def save(self, tx: Transaction) -> None:
         last, charged = totals(tx, self.account), max(self.spent, 0)
         # `at` never goes back, so that the order of times is the order of the totals.
-        place = (max(self.at, last.at), last.postings + 1)
-        tx.run(
-            "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                *(self.account, *place, self.agent, self.request, self.type),
-                *(self.deposited, self.held, self.spent, self.spent_at),
-                *(last.deposited + self.deposited, last.held + self.held),
-                *(last.spent + self.spent, last.charged + charged),
-            ),
+        at, number = max(self.at, last.at), last.postings + 1
+        row = (
+            self.account,
+            at,
+            number,
+            self.agent,
+            self.request,
+            self.type,
+            self.deposited,
+            self.held,
+            self.spent,
+            self.spent_at,
+            last.deposited + self.deposited,
+            last.held + self.held,
+            last.spent + self.spent,
+            last.charged + charged,
         )
+        tx.run(_POST, row)
         if self.limits_agents:
             held, before = tx.row(_AGENT_TOTALS, (self.account, self.agent)) or (0, 0)
             tx.run(
                 "INSERT INTO agent_totals VALUES (?, ?, ?, ?, ?, ?)",
-                (self.account, self.agent, *place, held + self.held, before + charged),
+                (self.account, self.agent, at, number, held + self.held, before + charged),
             )
 
 

@@ -7,8 +7,6 @@ from typing import Any
 
 from rightofway.books.marks import PRECEDENT, Marks
 from rightofway.policy.model import Policy
-from rightofway.protocol.acts import Propose
-from rightofway.protocol.base import Request
 from rightofway.store.base import Reader
 from rightofway.values.plain import decode, to_json
 
@@ -18,11 +16,8 @@ def _outwards(topic: str) -> list[str]:
     return ["/".join(parts[:length]) for length in range(len(parts), 0, -1)]
 
 
-def load(reader: Reader, policy: Policy, request: Request) -> str | None:
-    """The choice of the closest precedent, if the request is on a topic."""
-    if not isinstance(request, Propose):
-        return None
-    topic = request.topic
+def load(reader: Reader, policy: Policy, topic: str) -> str | None:
+    """The choice of the closest precedent."""
     topics = [f"topic:{each}" for each in _outwards(topic)]
     rows = reader.rows(
         "SELECT resource, detail FROM marks "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 
@@ -107,11 +107,12 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def author(self) -> str:
-        return self.request.caller
+        request = self.request
+        return request.agent or request.person or ""
 
     @property
     def executor(self) -> str:
-        return self.decision.executor or self.author
+        return self.decision.executor or self.request.agent or self.author
 
     @property
     def has_begun(self) -> bool:
@@ -170,39 +171,34 @@ def subjects(ticket: Ticket) -> Sequence[str]:
 
 
 @cache
-def _decoder(op: str) -> msgspec.json.Decoder[Ticket]:
-    # One decoder for each op: a union of all of them would slow every start-up.
+def shape_for(op: str) -> type[Ticket]:
+    """One for each op: a union of all of them would slow every start-up."""
     shape = msgspec.defstruct(
         "Ticket", [("request", OPS[op])], bases=(Ticket,), kw_only=True, module=__name__
     )
-    return decoder(shape)
+    return cast(type[Ticket], shape)
 
 
-class _Op(msgspec.Struct):
-    op: str
+@cache
+def _decoder(op: str) -> msgspec.json.Decoder[Ticket]:
+    return decoder(shape_for(op))
 
 
-class _Peek(msgspec.Struct):
-    request: _Op
-
-
-_peek = msgspec.json.Decoder(_Peek).decode
-
-
-def parse(body: str) -> Ticket:
-    return _decoder(_peek(body).request.op).decode(body)
+def _parse(action: str, body: str) -> Ticket:
+    """`action` is an act's action, or a colon and any other op."""
+    return _decoder(action[1:] if action[0] == ":" else "act").decode(body)
 
 
 def find(reader: Reader, ticket_id: str) -> Ticket | None:
-    row = reader.row("SELECT body FROM tickets WHERE id = ?", (ticket_id,))
-    return None if row is None else parse(row[0])
+    row = reader.row("SELECT action, body FROM tickets WHERE id = ?", (ticket_id,))
+    return None if row is None else _parse(row[0], row[1])
 
 
 def where(reader: Reader, condition: str, args: Sequence[Any] = ()) -> list[Ticket]:
     """The tickets that meet an SQL condition, in order of first arrival."""
-    rows = reader.rows(f"SELECT seq, body FROM tickets WHERE {condition}", args)
+    rows = reader.rows(f"SELECT seq, action, body FROM tickets WHERE {condition}", args)
     # Sorted here, since ORDER BY would tempt the planner to scan every ticket ever filed.
-    return [parse(body) for _, body in sorted(rows)] if rows else []
+    return [_parse(action, body) for _, action, body in sorted(rows)] if rows else []
 
 
 def open_on(reader: Reader, subject: str) -> list[Ticket]:
@@ -214,8 +210,10 @@ def in_review(reader: Reader, review_id: str) -> list[Ticket]:
 
 
 def next_due(reader: Reader) -> Ticket | None:
-    row = reader.row("SELECT body FROM tickets WHERE due IS NOT NULL ORDER BY due, seq LIMIT 1")
-    return None if row is None else parse(row[0])
+    row = reader.row(
+        "SELECT action, body FROM tickets WHERE due IS NOT NULL ORDER BY due, seq LIMIT 1"
+    )
+    return None if row is None else _parse(row[0], row[1])
 
 
 def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
@@ -223,9 +221,11 @@ def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
     tx.run("UPDATE tickets SET due = ? WHERE id = ? AND due < ?", (until, ticket_id, until))
 
 
+# `sqlite3` is slow to bind None, so each null is sent as a value that its column never has.
 _SAVE = (
-    "INSERT INTO tickets (id, open_on, action, ready_for, holds_on, review, due, body) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET open_on = excluded.open_on, "
+    "INSERT INTO tickets (id, open_on, action, ready_for, holds_on, review, due, body) VALUES "
+    "(?, nullif(?, 'closed'), ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), nullif(?, 0), ?) "
+    "ON CONFLICT (id) DO UPDATE SET open_on = excluded.open_on, "
     "action = excluded.action, ready_for = excluded.ready_for, holds_on = excluded.holds_on, "
     "review = excluded.review, due = excluded.due, body = excluded.body"
 )
@@ -235,12 +235,12 @@ def save(tx: Transaction, ticket: Ticket) -> None:
     request, money, review = ticket.request, ticket.money, ticket.review
     columns = (
         ticket.id,
-        request.about or NO_RESOURCE if ticket.is_open else None,
+        request.about or NO_RESOURCE if ticket.is_open else "closed",
         request.name if request.op == "act" else f":{request.op}",
-        ticket.executor if ticket.offered and ticket.decision.status == "granted" else None,
-        money.account if money and money.held else None,
-        review and review.id,
-        ticket.due,
+        ticket.executor if ticket.offered and ticket.decision.status == "granted" else "",
+        money.account if money and money.held else "",
+        review.id if review else "",
+        ticket.due or 0,
         encode(ticket).decode(),
     )
     tx.run(_SAVE, columns)

@@ -76,34 +76,33 @@ class Note(msgspec.Struct):
     effective: int | None = None
 
 
-class Turn:
-    def __init__(self, policy: Policy, event: Event, now: int, store_id: str) -> None:
-        self.policy = policy
-        self.event = event
-        # For a deadline, this is the deadline.
-        self.now = now
-        self.store_id = store_id
-        self.dry_run = False
-        self.simulated = False
+class Turn(msgspec.Struct):
+    policy: Policy
+    event: Event
+    # For a deadline, this is the deadline.
+    now: int
+    store_id: str
+    simulated: bool = False
+    dry_run: bool = False
 
-        # Loaded by the engine, for the resource or topic that the event is about.
-        self.marks = Marks(None, {})
-        self.other_marks: list[Marks] = []
-        self.precedent: str | None = None
-        self.instructions: list[Ticket] = []
-        self.thresholds: dict[str, Threshold] = {}
+    # Loaded by the engine, for the resource or topic that the event is about.
+    marks: Marks = msgspec.field(default_factory=Marks)
+    other_marks: list[Marks] = []
+    precedent: str | None = None
+    instructions: list[Ticket] = []
+    thresholds: dict[str, Threshold] = {}
 
-        # What the step has decided.
-        self.touched: dict[str, Ticket] = {}
-        self.details: dict[str, dict[str, Any]] = {}
-        self.changes: list[Change] = []
-        self.notes: list[Note] = []
-        self.again: list[str] = []
-        # Review id -> how long it has waited.
-        self.waits: dict[str, Wait] = {}
-        self.lessons: dict[str, list[Change]] = {}
+    # What the step has decided.
+    touched: dict[str, Ticket] = {}
+    details: dict[str, dict[str, Any]] = {}
+    changes: list[Change] = []
+    notes: list[Note] = []
+    again: list[str] = []
+    # Review id -> how long it has waited.
+    waits: dict[str, Wait] = {}
+    lessons: dict[str, list[Change]] = {}
 
-        self._admissions: dict[str, Admitted | Denial] = {}
+    _admissions: dict[str, Admitted | Denial] = {}
 
     def facts(self, request: Request) -> list[Facts]:
         """One set for each resource that the request names, and at least one."""

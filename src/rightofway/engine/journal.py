@@ -72,7 +72,8 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
         body: dict[str, Any] = {"decision": decision if is_own and decision else ticket.decision}
         if not (is_own and request is ticket.request):
             body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
-        body.update(turn.details.get(ticket.id, ()))
+        if ticket.id in turn.details:
+            body |= turn.details[ticket.id]
         is_displaced = not is_own and ticket.status == "lost"
         kind = own_type if is_own else "displaced" if is_displaced else "changed"
         # A link names only its review, and must still be able to say how that ended.
@@ -87,17 +88,18 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
             note.details["decision"] = decision
         bodies.insert(0 if is_own else len(bodies), note)
     if bodies and request is not None:
-        bodies[0].details["request"] = request
-    return [
-        Draft(
-            note.type,
-            note.effective or turn.now,
-            version,
-            encode(_without_params(note.details)),
-            note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects)),
-        )
-        for note in bodies
-    ]
+        first = bodies[0].details
+        first["request"] = request
+        facts = first.get("facts")
+        # They can be large, and the request has them.
+        if request.params and isinstance(facts, Facts) and isinstance(request, Filed):
+            first["facts"] = msgspec.structs.replace(facts, params={})
+    entries = []
+    for note in bodies:
+        subjects = note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects))
+        effective = note.effective or turn.now
+        entries.append(Draft(note.type, effective, version, encode(note.details), subjects))
+    return entries
 
 
 def _type_of(turn: Turn) -> str:
@@ -106,11 +108,3 @@ def _type_of(turn: Turn) -> str:
         was_woken = turn.event.ticket.status not in ("expired", "unknown")
         return "due" if was_woken and turn.event.ticket.review is None else "timeout"
     return "timeout" if isinstance(turn.event, Answered) else "recheck"
-
-
-def _without_params(body: dict[str, Any]) -> dict[str, Any]:
-    """They can be large, so they are left out where the entry's own request has them."""
-    facts = body.get("facts")
-    if isinstance(body.get("request"), Filed) and isinstance(facts, Facts) and facts.params:
-        body["facts"] = msgspec.structs.replace(facts, params={})
-    return body

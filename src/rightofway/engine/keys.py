@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rightofway.books.tickets import Ticket, fingerprint
+from rightofway.books.tickets import Ticket, fingerprint, shape_for
 from rightofway.protocol.base import Filed
 from rightofway.protocol.decisions import Decision, Rebuff
 from rightofway.values.plain import same
@@ -62,7 +62,7 @@ def file(ticket_id: str, request: Filed, earlier: Ticket | None, now: int) -> Ti
         resource=request.about,
         action=request.name,
     )
-    ticket = Ticket(id=ticket_id, request=request, decision=decision, arrived=now)
+    ticket = shape_for(request.op)(id=ticket_id, request=request, decision=decision, arrived=now)
     if earlier is not None:
         ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
         ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made

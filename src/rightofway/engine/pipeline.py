@@ -61,12 +61,10 @@ class Engine:
     def submit(self, sent: object) -> Decision:
         """Answers anything that a caller sends. Raises only `StoreError`."""
         try:
-            decision = self.transact(self._prepare(Job(sent)))
+            decision = self.transact(self._prepare(sent))
         except InvalidValueError as error:
             decision = invalid(str(error))
-        if failure := self._purge_after(decision):
-            raise failure
-        return self._stamp(decision)
+        return self._complete(decision)
 
     def submit_many(self, jobs: Sequence[Job]) -> list[groups.Outcome]:
         """Answers each job as if they had come one after another, in one commit where it can.
@@ -86,7 +84,10 @@ class Engine:
             elif isinstance(outcome, Rebuff):
                 outcome = outcome.decision
             if isinstance(outcome, Decision):
-                outcome = self._purge_after(outcome) or self._stamp(outcome)
+                try:
+                    outcome = self._complete(outcome)
+                except StoreError as error:
+                    outcome = error
             outcomes.append(outcome)
         return outcomes
 
@@ -135,14 +136,19 @@ class Engine:
         """For a request that came with none."""
         return "~" + os.urandom(12).hex()
 
-    def _prepare(self, job: Job) -> groups.Work:
+    def _prepare(
+        self, sent: object, token: Token | None = None, call: str | None = None
+    ) -> groups.Work:
         """All that needs no transaction. Raises `InvalidValueError` or `Rebuff`."""
-        token = job.token
-        if token is not None or job.call is not None:
+        if token is not None or call is not None:
             from rightofway.engine import boundary, receipts, tokens
-        request = decode_request(job.sent if token is None else boundary.bind(token, job.sent))
-        ticket_id = self._ticket_id(request)
-        call = None if request.needs == "reader" or request.dry_run else job.call
+        request = decode_request(sent if token is None else boundary.bind(token, sent))
+        if isinstance(request, Filed):
+            ticket_id: str | None = f"{request.caller}:{request.key or self.new_key()}"
+        else:
+            ticket_id = request.subject if isinstance(request, FollowUp) else None
+        if call is not None and (request.needs == "reader" or request.dry_run):
+            call = None
 
         def work(session: Session) -> Decision:
             decision = None if call is None else receipts.recall(session, call, request, ticket_id)
@@ -158,31 +164,23 @@ class Engine:
 
     def _prepare_or_refuse(self, job: Job) -> groups.Work | Exception:
         try:
-            return self._prepare(job)
+            return self._prepare(job.sent, job.token, job.call)
         except Exception as error:
             return error
 
-    def _purge_after(self, decision: Decision) -> StoreError | None:
-        """An erasure is complete once the old bytes are gone, which no transaction can see to."""
+    def _complete(self, decision: Decision) -> Decision:
+        # An erasure is complete once the old bytes are gone, which no transaction can see to.
         if decision.rule == ERASED and decision.status == "ok" and not decision.dry_run:
             try:
                 self.store.purge()
             except StoreError as error:
-                return StoreError(
+                raise StoreError(
                     "The values are erased, but old copies may be left in the store's files. "
                     f"Erase it again once this is put right: {error}"
-                )
-        return None
-
-    def _stamp(self, decision: Decision) -> Decision:
+                ) from error
         if decision.policy_version is None:
             decision.policy_version = self.policy.version
         return decision
-
-    def _ticket_id(self, request: Request) -> str | None:
-        if isinstance(request, Filed):
-            return f"{request.caller}:{request.key or self.new_key()}"
-        return request.subject if isinstance(request, FollowUp) else None
 
 
 def open_engine(policy: Path, location: str) -> Engine:

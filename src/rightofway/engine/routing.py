@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import cast
 
-from rightofway.books.turn import Kind
+from rightofway.books.turn import Kind, Refresh
 
 # `status`, `cancel`, `approve` and `reject` go to the kind of the request that they name.
 _KINDS = {
@@ -33,3 +33,8 @@ def has_kind(op: str) -> bool:
 def kind_of(op: str) -> Kind:
     """Imported on first use, so that a short-lived process pays only for what it asks."""
     return cast(Kind, import_module(f"rightofway.kinds.{_MODULES[op]}"))
+
+
+@cache
+def refresh_of(op: str) -> Refresh | None:
+    return getattr(kind_of(op), "refresh", None)

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from rightofway.books import instructions, marks, precedents, reviews, tickets, timeouts
 from rightofway.books.outbox import Notice
 from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Answered, Due, Event, Rechecked, Refresh, Submitted, Turn
+from rightofway.books.turn import Answered, Due, Event, Rechecked, Submitted, Turn
 from rightofway.engine import admission, answers, journal, keys, lookahead
-from rightofway.engine.routing import has_kind, kind_of
+from rightofway.engine.routing import has_kind, kind_of, refresh_of
 from rightofway.policy.model import Caller
+from rightofway.protocol.acts import Propose
 from rightofway.protocol.base import Filed, FollowUp, Request
 from rightofway.protocol.decisions import Decision, Rebuff
 from rightofway.protocol.reviews import Answer, Cancel
@@ -57,10 +58,11 @@ class Session:
 
     def read_clock(self) -> int | None:
         """Comes after the locks. Returns the earliest deadline, if that has passed."""
-        self.now, revision, due, self._instructed, self._claimed = self.tx.head()
-        if revision != self.revision:
+        head = self.tx.head()
+        if head.policy_revision != self.revision:
             raise PolicyReplaced
-        return due if due is not None and due <= self.now else None
+        self.now, self._instructed, self._claimed = head.now, head.instructed, head.claimed
+        return head.due if head.due is not None and head.due <= head.now else None
 
     def submit(self, request: Request, ticket_id: str | None) -> Decision:
         tx, policy = self.tx, self.policy
@@ -69,9 +71,11 @@ class Session:
             lookahead.send(tx, policy, request, ticket_id)
         earlier = None
         if ticket_id is not None:
-            tx.lock([(KEY, ticket_id)])
+            if tx.orders_locks:
+                tx.lock([(KEY, ticket_id)])
             earlier = tickets.find(tx, ticket_id)
-        earlier = self._lock(request, earlier)
+        if tx.orders_locks:
+            earlier = self._lock(request, earlier)
         if self.read_clock() is not None:
             raise Overdue
 
@@ -79,7 +83,10 @@ class Session:
         if earlier is not None:
             if (due := earlier.due) and due <= self.now and request.op not in ("cancel", "finish"):
                 raise _stuck(earlier)
-            self._refresh(earlier, save=not request.dry_run)
+            if refresh := refresh_of(earlier.request.op):
+                changes = refresh(tx, policy, earlier)
+                for change in () if request.dry_run else changes:
+                    change.save(tx)
         if isinstance(request, Filed):
             assert ticket_id is not None
             if earlier is None or not keys.is_retry(request, earlier):
@@ -95,8 +102,6 @@ class Session:
 
     def _lock(self, request: Request, ticket: Ticket | None) -> Ticket | None:
         """Returns the ticket as it is once locked: a rival may have displaced it meanwhile."""
-        if not self.tx.orders_locks:
-            return ticket
         locks = kind_of(request.op).locks(request, self.policy) if has_kind(request.op) else []
         if ticket is None:
             self.tx.lock(locks)
@@ -104,12 +109,6 @@ class Session:
         own = ticket.request
         self.tx.lock([*locks, *kind_of(own.op).locks(own, self.policy)])
         return tickets.find(self.tx, ticket.id) if self.tx.concurrent else ticket
-
-    def _refresh(self, ticket: Ticket, *, save: bool) -> None:
-        refresh: Refresh | None = getattr(kind_of(ticket.request.op), "refresh", None)
-        changes = refresh(self.tx, self.policy, ticket) if refresh else ()
-        for change in changes if save else ():
-            change.save(self.tx)
 
     def _follow_up(self, request: FollowUp, caller: Caller, ticket: Ticket | None) -> Decision:
         if ticket is None:
@@ -186,9 +185,8 @@ class Session:
     def _turn(self, event: Event, now: int, sent: Request | None = None) -> Turn:
         """A turn that knows what the policy's rules and gates will ask about."""
         tx, policy = self.tx, self.policy
-        turn = Turn(policy, event, now, self.engine.store_id)
-        turn.simulated = self.engine.simulated
-        turn.dry_run = sent is not None and sent.dry_run
+        dry_run = sent is not None and sent.dry_run
+        turn = Turn(policy, event, now, self.engine.store_id, self.engine.simulated, dry_run)
         request = sent if event.ticket is None else event.ticket.request
         assert request is not None
         if request.needs == "reader":
@@ -197,7 +195,8 @@ class Session:
             turn.marks = marks.load(tx, about)
             if request.governed and len(request.targets) > 1:
                 turn.other_marks = [marks.load(tx, each) for each in request.targets[1:]]
-        turn.precedent = precedents.load(tx, policy, request)
+        if isinstance(request, Propose):
+            turn.precedent = precedents.load(tx, policy, request.topic)
         # A recheck may come of an instruction that this very transaction gave.
         if self._instructed or isinstance(event, Rechecked):
             turn.instructions = instructions.load(tx, now)

@@ -10,7 +10,7 @@ from rightofway.policy.conditions import RuleError
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Rank
 from rightofway.policy.model import Caller, Policy
-from rightofway.policy.spec import RuleSpec
+from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import Act, Contending, Propose
 from rightofway.protocol.base import Request
 from rightofway.protocol.memory import Remember
@@ -25,6 +25,7 @@ class Denial(NamedTuple):
 
 class Admitted(msgspec.Struct):
     caller: Caller
+    action: ActionSpec
     facts: Facts
     rank: Rank
     # The review rules that hold for it.
@@ -137,7 +138,8 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
         return unknown_caller(policy, request)
     if denial := not_allowed(caller, request) or out_of_scope(policy, request):
         return denial
-    channels = policy.action_of(request).channels
+    action = policy.action_of(request)
+    channels = action.channels
     if channels is not None and channels.get(request.channel or "", "deny") == "deny":
         usable = ", ".join(name for name, verdict in channels.items() if verdict != "deny")
         over = f"over {request.channel}" if request.channel else "without a channel"
@@ -154,7 +156,8 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
                     if then == "deny":
                         return _forbidden(rule.spec)
                     reviews.append(rule.spec)
-        return Admitted(caller, facts[0], policy.ladder_of(request).rank(facts[0]), reviews)
+        rank = policy.ladder_of(request).rank(facts[0])
+        return Admitted(caller, action, facts[0], rank, reviews)
     except RuleError as error:
         return Denial(
             "rule_error",

@@ -21,10 +21,10 @@ class Gate(NamedTuple):
     token: str | None = None
 
 
-def hard_gates(policy: Policy, request: Request, admitted: Admitted) -> list[Gate]:
+def hard_gates(request: Request, admitted: Admitted) -> list[Gate]:
     """Its channel's, then each review rule's."""
     gates = []
-    channels = policy.action_of(request).channels
+    channels = admitted.action.channels
     if channels is not None and channels.get(request.channel or "") == "review":
         gates.append(Gate("channel", f"`{request.name}` over {request.channel} needs a review"))
     for rule in admitted.reviews:
@@ -51,6 +51,6 @@ def last_gate(
         if not facts.precedent and facts.scope == 0:
             reason = f'it departs from the precedent "{precedent}", outside its own areas'
             return [Gate("novelty", reason)]
-    if policy.confirms(admitted.caller, request):
+    if policy.confirms(admitted.caller, request, admitted.action):
         return [Gate("confirm_mode", "the policy has a person confirm each such request")]
     return []

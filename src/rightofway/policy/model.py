@@ -213,12 +213,12 @@ class Policy:
         table = self.strategies(resource)
         return table.get(field, table.get("*"))
 
-    def confirms(self, caller: Caller, request: Request) -> bool:
+    def confirms(self, caller: Caller, request: Request, action: ActionSpec) -> bool:
         """Whether confirm mode applies: the agent's own, or the most specific other."""
         if caller.is_person or not request.confirmable:
             return False
         kind = self.kind_of(request.about) if request.targets else None
-        mode = self.action_of(request).mode or (kind and kind.spec.mode) or self.spec.scope.mode
+        mode = action.mode or (kind and kind.spec.mode) or self.spec.scope.mode
         return caller.confirms or mode == "confirm"
 
     def queue(self, name: str) -> Queue:

@@ -8,7 +8,9 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+import msgspec
 
 from rightofway.store.log import Draft
 
@@ -32,7 +34,7 @@ class OutOfOrder(Exception):  # noqa: N818 - a signal to the engine, not a fault
         self.locks = frozenset(locks)
 
 
-class Head(NamedTuple):
+class Head(msgspec.Struct):
     """Where the store stands, read in one statement after the locks."""
 
     # The store's clock, never behind the last logged time.
@@ -71,13 +73,12 @@ class Transaction(ABC):
     # Whether `lock` does anything. A back end with one lock for everything can leave it off.
     orders_locks = False
 
-    def __init__(self) -> None:
-        self._held: set[Lock] = set()
-        self._latest: Lock = WHOLE_WORLD
+    _held: frozenset[Lock] = frozenset()
+    _latest = WHOLE_WORLD
 
     def hold(self, locks: Iterable[Lock]) -> None:
         """Notes the locks that the back end took as it began."""
-        self._held.update(locks)
+        self._held = self._held.union(locks)
         self._latest = max(self._held, default=WHOLE_WORLD)
 
     def lock(self, locks: Iterable[Lock]) -> None:
@@ -92,7 +93,7 @@ class Transaction(ABC):
         if in_order[0] <= self._latest:
             raise OutOfOrder(held | wanted)
         self._acquire(in_order)
-        held |= wanted
+        self._held = held | wanted
         self._latest = in_order[-1]
 
     @abstractmethod

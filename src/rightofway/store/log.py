@@ -21,8 +21,6 @@ FORMAT = 1
 GENESIS = bytes(32)
 SALT_BYTES = 16
 COLUMNS = "seq, at, effective, type, policy_version, cause, digest, hash, salt, body"
-INSERT = f"INSERT INTO log ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-MENTION = "INSERT INTO mentions (subject, seq) VALUES (?, ?)"
 # A body can be a megabyte long, and a page is in memory at once.
 _PAGE = 64
 
@@ -63,18 +61,6 @@ def link(previous: bytes, store_id: str, envelope: Sequence[Any], digest: bytes)
     seq, at, effective, kind, version, cause = envelope
     text = f"{FORMAT}|{store_id}|{seq}|{at}|{effective}|{kind}|{version}|{cause or 0}|"
     return sha256(previous + text.encode() + digest).digest()
-
-
-def chain(
-    store_id: str, last_seq: int, previous: bytes, now: int, drafts: Sequence[Draft]
-) -> Iterator[Entry]:
-    cause = None
-    for seq, draft in enumerate(drafts, last_seq + 1):
-        envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
-        salt, digest = salted(draft.body)
-        previous = link(previous, store_id, envelope, digest)
-        yield Entry(*envelope, digest, previous, salt, draft.body.decode())
-        cause = last_seq + 1
 
 
 def page(reader: Reader, after: int, limit: int, subject: str | None = None) -> list[Entry]:

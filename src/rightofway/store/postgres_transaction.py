@@ -51,7 +51,7 @@ _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
     "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint * 1000 FROM store"
 )
-# `log.chain` and `log.link`, run by the server, so that the log's head is never locked while a
+# `log.link`, run by the server, so that the log's head is never locked while a
 # client is waited for. `behind` is how many entries of this transaction come before this one.
 _APPEND = f"""
 INSERT INTO log ({log.COLUMNS})
@@ -74,7 +74,6 @@ class PostgresTransaction(Transaction):
 
     def __init__(self, store: PostgresStore, locks: set[Lock] | None) -> None:
         """With `locks` None, it only reads."""
-        super().__init__()
         self._store = store
         self._queue = [*_BEGIN_READING] if locks is None else [_BEGIN]
         self._wire: Wire | None = None

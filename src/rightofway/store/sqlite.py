@@ -27,6 +27,8 @@ _PRAGMAS = (
     "page_size=2048",
     "journal_mode=WAL",
     "synchronous=FULL",
+    # A checkpoint syncs three more times, so the WAL may reach 8 MB before one.
+    "wal_autocheckpoint=4000",
     # On macOS, a plain fsync does not reach the disk.
     "fullfsync=ON",
 )
@@ -34,6 +36,8 @@ _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, seq, at, hash FROM store "
     "LEFT JOIN log ON seq = (SELECT max(seq) FROM log)"
 )
+_APPEND = f"INSERT INTO log ({log.COLUMNS}) VALUES (?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?)"
+_MENTION = "INSERT INTO mentions (subject, seq) VALUES (?, ?)"
 _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
 
 
@@ -49,7 +53,8 @@ class SqliteStore(Store):
         self.mutex = threading.RLock()
         self._closed = False
         self._inode: int | None = None
-        self._connection: sqlite3.Connection | None = None
+        # One for all statements: a new one for each costs more.
+        self._cursor: sqlite3.Cursor | None = None
         self._turnstile: Turnstile | None = None
         if self.path is not None:
             with _registry:
@@ -62,7 +67,7 @@ class SqliteStore(Store):
             raise
 
     def transaction(self, locks: Iterable[Lock] = ()) -> _Transaction:
-        tx = _Transaction(self, writes=True)
+        tx = _Transaction(self, True)
         if locks:
             tx.hold(locks)
         return tx
@@ -73,8 +78,8 @@ class SqliteStore(Store):
     def abandon(self, transaction: object) -> None:
         if isinstance(transaction, _Transaction) and transaction.was_entered and self.is_mine():
             with suppress(sqlite3.Error):
-                if self._connection is not None:
-                    self._connection.rollback()
+                if self._cursor is not None:
+                    self._cursor.connection.rollback()
             self._give_up_turn()
             self.mutex.release()
 
@@ -90,10 +95,10 @@ class SqliteStore(Store):
     def purge(self) -> None:
         with self.mutex:
             try:
-                connection = self.connection()
+                cursor = self.cursor()
                 self.take_turn()
-                connection.execute("VACUUM")
-                is_busy, *_ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+                cursor.execute("VACUUM")
+                is_busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
             except sqlite3.Error as error:
                 raise self.explain(error) from error
             finally:
@@ -113,25 +118,25 @@ class SqliteStore(Store):
         self.close()
 
     def disconnect(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        if self._cursor is not None:
+            self._cursor.connection.close()
+            self._cursor = None
 
     def disown_locks(self) -> None:
         if self._turnstile is not None:
             self._turnstile.disown()
             self._turnstile = None
 
-    def connection(self) -> sqlite3.Connection:
+    def cursor(self) -> sqlite3.Cursor:
         """The caller holds the mutex."""
         if self._closed:
             raise StoreError(f"The store {self.location} has been closed. Open it again.")
         if self._inode is not None and self._inode != _inode_of(self.location):
             # Writing on to the old file would let two stores each pay the same invoice.
             raise schema.replaced(self.location)
-        if self._connection is None:
-            self._connection = self._connect()
-        return self._connection
+        if self._cursor is None:
+            self._cursor = self._connect().cursor()
+        return self._cursor
 
     def take_turn(self) -> Turnstile | None:
         if self.path is None:
@@ -223,8 +228,7 @@ class SqliteStore(Store):
 
 
 class _Transaction(Transaction):
-    def __init__(self, store: SqliteStore, *, writes: bool) -> None:
-        super().__init__()
+    def __init__(self, store: SqliteStore, writes: bool) -> None:
         self._store = store
         self._writes = writes
         self.was_entered = False
@@ -240,10 +244,9 @@ class _Transaction(Transaction):
             )
         try:
             self.was_entered = True
-            if not store.mutex.acquire(timeout=store.lock_seconds):
+            if not store.mutex.acquire(True, store.lock_seconds):
                 raise store.stuck()
-            # One cursor for the whole transaction: a new one for each statement costs more.
-            self.execute = store.connection().cursor().execute
+            self.execute = store.cursor().execute
             if self._writes:
                 self._turn = store.take_turn()
             self.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
@@ -298,11 +301,19 @@ class _Transaction(Transaction):
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
         schema.check_standing(self._store, self._id, self._moved_to)
-        entries = log.chain(self._store.id, *self._tail, drafts)
-        for draft, entry in zip(drafts, entries, strict=True):
-            self.execute(log.INSERT, entry)
+        seq, previous, now = self._tail
+        cause = 0
+        for draft in drafts:
+            seq += 1
+            envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
+            salt, digest = log.salted(draft.body)
+            previous = log.link(previous, self._id, envelope, digest)
+            # `sqlite3` binds None and `bytes` only after a slow search for an adapter.
+            rest = (bytearray(digest), bytearray(previous), bytearray(salt), draft.body.decode())
+            self.execute(_APPEND, envelope + rest)
             for subject in draft.subjects:
-                self.execute(log.MENTION, (subject, entry.seq))
+                self.execute(_MENTION, (subject, seq))
+            cause = cause or seq
 
 
 def _inode_of(path: str) -> int:

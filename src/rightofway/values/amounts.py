@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from functools import lru_cache
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
@@ -14,7 +15,7 @@ def parse_amount(value: object) -> Decimal:
     """An amount from a number, or from text such as `1250.50`."""
     if isinstance(value, float):
         value = repr(value)
-    if isinstance(value, str | int | Decimal) and not isinstance(value, bool):
+    if isinstance(value, (str, int, Decimal)) and not isinstance(value, bool):
         try:
             amount = Decimal(value)
         except ArithmeticError:
@@ -45,6 +46,8 @@ def to_units(amount: Decimal | int, decimals: int, *, round_up: bool = False) ->
     return int(units + bool(remainder))
 
 
+# One payment spells its amount several times.
+@lru_cache(maxsize=64)
 def format_units(units: int, decimals: int) -> str:
     """Minor units as text with exactly the currency's decimals."""
     if not decimals:

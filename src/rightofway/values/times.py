@@ -113,6 +113,7 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + timedelta(0, 0, instant)
 
 
+@lru_cache(maxsize=8)
 def format_time(instant: int) -> str:
     """An instant in UTC, with a fraction of a second only if it has one."""
     seconds, fraction = divmod(instant, SECOND)

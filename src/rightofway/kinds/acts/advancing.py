@@ -37,12 +37,13 @@ SINGLE_WRITER = "single_writer"
 
 def advance(contest: Contest, ticket: Ticket) -> None:
     """Takes a ticket that has not begun as far as it can go now."""
-    if is_deferral(ticket) and ticket.status == "granted":
+    defers = is_deferral(ticket)
+    if defers and ticket.status == "granted":
         return
     admitted = readmit(contest, ticket)
     if isinstance(admitted, Denial):
         contest.turn.deny(ticket, admitted)
-    elif is_deferral(ticket):
+    elif defers:
         if _clear_gates(contest, ticket, admitted):
             _stand(contest, ticket)
     elif (
@@ -50,7 +51,7 @@ def advance(contest: Contest, ticket: Ticket) -> None:
         and _is_first(contest, ticket)
         and _contend(contest, ticket)
         and _clear_gates(contest, ticket, admitted)
-        and _sit_out_window(contest, ticket)
+        and (not admitted.action.window or _sit_out_window(contest, ticket))
     ):
         _grant(contest, ticket)
     if not ticket.is_open:
@@ -64,7 +65,7 @@ def readmit(contest: Contest, ticket: Ticket) -> Admitted | Denial:
     if isinstance(admitted, Denial) or not isinstance(request, Act):
         return admitted
     try:
-        funds.check_shape(turn, request)
+        funds.check_shape(turn, request, admitted.action)
     except InvalidValueError as error:
         if ticket.decision.policy_version is None:
             raise
@@ -101,6 +102,8 @@ def _has_executor(contest: Contest, ticket: Ticket) -> bool:
 
 def done_before(contest: Contest, ticket: Ticket) -> tuple[str, str] | None:
     """The action whose success rules this ticket out, and the request that did it."""
+    if not contest.turn.marks:
+        return None
     once = contest.once_as(ticket)
     barring = [*([ticket.request.name, once] if once else []), *contest.action(ticket).not_after]
     for action in barring:
@@ -171,35 +174,43 @@ def _is_crowded(contest: Contest, ticket: Ticket) -> bool:
 
 
 def _contend(contest: Contest, ticket: Ticket) -> bool:
-    meetings: list[Meeting] = []
-    if len(contest.tickets) > 1:
-        if begun := [rival for rival in contest.rivals(ticket) if rival.has_begun]:
-            lose(contest, ticket, begun, "in_progress")
-            return False
-        meetings = contest.meetings(ticket)
-        # Before the stronger, since a twin that a reviewer has picked is still a twin.
-        if not ticket.contending and (twins := _twins(contest, ticket, meetings)):
-            lose(contest, ticket, twins, "duplicate")
-            return False
-        if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
-            lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
-            return False
+    if len(contest.tickets) == 1:
+        return ticket.contending or _enter(contest, ticket, ())
+    if begun := [rival for rival in contest.rivals(ticket) if rival.has_begun]:
+        lose(contest, ticket, begun, "in_progress")
+        return False
+    meetings = contest.meetings(ticket)
+    # Before the stronger, since a twin that a reviewer has picked is still a twin.
+    if not ticket.contending and (twins := _twins(contest, ticket, meetings)):
+        lose(contest, ticket, twins, "duplicate")
+        return False
+    if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
+        lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
+        return False
     weaker = [meeting for meeting in meetings if meeting.sign > 0]
     beaten = [meeting for meeting in weaker if not is_deferral(meeting.rival)]
-    if not ticket.contending:
-        if _is_crowded(contest, ticket) or not _fits(contest, ticket, beaten):
-            return False
+    if ticket.contending:
+        for meeting in beaten:
+            lose(contest, meeting.rival, [ticket], meeting.rule)
+    elif _is_crowded(contest, ticket) or not _enter(contest, ticket, beaten):
+        return False
+    elif meetings:
         ticket.grounds = weaker[0].rule if weaker else ticket.grounds
-    for meeting in beaten:
-        lose(contest, meeting.rival, [ticket], meeting.rule)
-    if not ticket.contending:
-        ticket.contending = True
-        if ticket.money is not None:
-            funds.hold(contest.turn, ticket)
-        if meetings:
-            contest.log_facts(ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
+        contest.log_facts(ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
     # `ties.regroup` opens the review, once every move of this step has been made.
     return len(weaker) == len(meetings)
+
+
+def _enter(contest: Contest, ticket: Ticket, beaten: Sequence[Meeting]) -> bool:
+    """If its money fits, it displaces those whom it beats, and holds that money."""
+    if not _fits(contest, ticket, beaten):
+        return False
+    for meeting in beaten:
+        lose(contest, meeting.rival, [ticket], meeting.rule)
+    ticket.contending = True
+    if ticket.money is not None:
+        funds.hold(contest.turn, ticket)
+    return True
 
 
 def _twins(contest: Contest, ticket: Ticket, meetings: Sequence[Meeting]) -> list[Ticket]:
@@ -212,7 +223,7 @@ def _fits(contest: Contest, ticket: Ticket, beaten: Sequence[Meeting]) -> bool:
     money, turn = ticket.money, contest.turn
     if money is None:
         return True
-    caps = funds.caps(contest, ticket, [meeting.rival for meeting in beaten])
+    caps = funds.caps(contest, ticket, [meeting.rival for meeting in beaten] if beaten else ())
     short = [cap for cap in caps if cap.room - cap.held < money.asked]
     if not short:
         return True
@@ -249,7 +260,8 @@ def _fits(contest: Contest, ticket: Ticket, beaten: Sequence[Meeting]) -> bool:
 
 
 def refused_before(contest: Contest, ticket: Ticket) -> str | None:
-    return contest.turn.marks.refused(refusal_name(ticket))
+    marks = contest.turn.marks
+    return marks.refused(refusal_name(ticket)) if marks else None
 
 
 def _clear_gates(contest: Contest, ticket: Ticket, admitted: Admitted) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from rightofway.books.ledger import Position
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Turn
@@ -58,15 +60,14 @@ def write_up(winner: Ticket, loser: Ticket, rule: str) -> Writeup:
     return writeups.write_up(winner.request, loser.request, rule, winner.executor)
 
 
-class Contest:
-    def __init__(self, turn: Turn, tickets: Sequence[Ticket]) -> None:
-        self.turn = turn
-        self.tickets = tickets
-        # The account of the event's own ticket, and some of those who hold money on it.
-        self.position: Position | None = None
-        self.holders: list[Ticket] = []
-        self._actions: dict[str, ActionSpec] = {}
-        self._ranks: dict[str, Rank | None] = {}
+class Contest(msgspec.Struct):
+    turn: Turn
+    tickets: Sequence[Ticket]
+    # The account of the event's own ticket, and some of those who hold money on it.
+    position: Position | None = None
+    holders: Sequence[Ticket] = ()
+    _actions: dict[str, ActionSpec] = {}
+    _ranks: dict[str, Rank | None] = {}
 
     def action(self, ticket: Ticket) -> ActionSpec:
         if ticket.id not in self._actions:
@@ -75,12 +76,13 @@ class Contest:
 
     def once_as(self, ticket: Ticket) -> str | None:
         """The name under which it may succeed only once, if it has one."""
-        if not isinstance(ticket.request, Act):
+        request = ticket.request
+        if not isinstance(request, Act):
             return None
-        once, pays = self.action(ticket).once, moves_money(ticket)
-        if pays:
+        once = self.action(ticket).once
+        if request.amount is not None:
             return None if once is False else PAYMENT
-        return ticket.request.action if once else None
+        return request.action if once else None
 
     def collide(self, first: Ticket, second: Ticket) -> bool:
         if isinstance(first.request, Propose) or isinstance(second.request, Propose):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -14,6 +14,7 @@ from rightofway.books.turn import Turn
 from rightofway.kinds.acts.contest import Contest
 from rightofway.policy.accounts import Account
 from rightofway.policy.admission import Denial
+from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.acts import Act
 from rightofway.values import limits, names
 from rightofway.values.amounts import format_units, to_units
@@ -30,7 +31,7 @@ class Cap(msgspec.Struct):
     held: int
 
 
-def check_shape(turn: Turn, request: Act) -> None:
+def check_shape(turn: Turn, request: Act, action: ActionSpec) -> None:
     """Raises `InvalidValueError` unless the request carries money exactly where it should."""
     kind = turn.policy.kind_of(request.resource)
     if kind is None:
@@ -39,10 +40,9 @@ def check_shape(turn: Turn, request: Act) -> None:
                 f"`act` needs a `resource`, since the account {request.account} is not metered."
             )
     elif kind.spec.actions is not None:
-        is_money = turn.policy.action_of(request).money
-        if is_money and request.amount is None:
+        if action.money and request.amount is None:
             raise InvalidValueError(f"`{request.action}` needs an `account` and an `amount`.")
-        if not is_money and request.amount is not None:
+        if not action.money and request.amount is not None:
             raise InvalidValueError(
                 f"`{request.action}` is not a money action in the policy. "
                 "Leave `account` and `amount` out."
@@ -90,34 +90,39 @@ def check_terms(turn: Turn, ticket: Ticket, account: Account) -> Denial | None:
     return None
 
 
-def caps(contest: Contest, ticket: Ticket, beaten: Sequence[Ticket]) -> Iterator[Cap]:
+def caps(contest: Contest, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]:
     """The holds of the rivals that it beats count as free."""
     position = contest.position
     assert position is not None
     account, totals = position.account, position.totals
-
-    def held_by(others: Sequence[Ticket], author: str | None = None) -> int:
-        return sum(
-            other.money.held
-            for other in others
-            if other.money and other.money.account == account.name
-            if author in (None, other.author)
-        )
-
-    held = totals.held - held_by(beaten)
-    if position.balance is not None:
-        yield Cap("insufficient_funds", "its balance", position.balance, held)
+    freed = _held_by(beaten, account) if beaten else 0
+    held, found = totals.held - freed, []
+    if (balance := position.balance) is not None:
+        found.append(Cap("insufficient_funds", "its balance", balance, held))
     for limit, spent, on_hold in position.uses:
         whose = ticket.author if limit.spec.by == "agent" else None
         name = f"its limit of {account.money(limit.units)} per {limit.spec.per}"
         name += f" for {whose}" if whose else ""
-        yield Cap("limit", name, limit.units - spent, on_hold - held_by(beaten, whose))
-    most, resource = account.max_per_resource, ticket.request.about
-    if most is not None and resource is not None:
+        on_hold -= _held_by(beaten, account, whose)
+        found.append(Cap("limit", name, limit.units - spent, on_hold))
+    most = account.max_per_resource
+    if most is not None and (resource := ticket.request.about) is not None:
         room = most - contest.turn.marks.total(spent_mark(account.name))
         name = f"its cap of {account.money(most)} on {resource}"
-        yield Cap("max_per_resource", name, room, held_by(contest.tickets) - held_by(beaten))
-    yield Cap("limit", "the most that it can count", limits.ACCOUNT_TOTAL - totals.charged, held)
+        here = _held_by(contest.tickets, account) - freed
+        found.append(Cap("max_per_resource", name, room, here))
+    countable = limits.ACCOUNT_TOTAL - totals.charged
+    found.append(Cap("limit", "the most that it can count", countable, held))
+    return found
+
+
+def _held_by(others: Sequence[Ticket], account: Account, author: str | None = None) -> int:
+    return sum(
+        other.money.held
+        for other in others
+        if other.money and other.money.account == account.name
+        if author in (None, other.author)
+    )
 
 
 def check_total(contest: Contest, more: int) -> None:
@@ -153,7 +158,8 @@ def _post(
     money = ticket.money
     assert money is not None
     posting = Posting(money.account, ticket.author, ticket.id, type, turn.now, 0, held, spent)
-    posting.spent_at = money.spent_at if type == "refund" else None
+    if type == "refund":
+        posting.spent_at = money.spent_at or 0
     account = turn.policy.accounts.get(money.account)
     posting.limits_agents = account is not None and account.limits_agents
     turn.save(posting)

@@ -254,8 +254,9 @@ def _succeed(contest: Contest, ticket: Ticket, units: int) -> None:
     if isinstance(request, Propose):
         precedents.establish(turn.marks, turn.policy, request.topic, request.choice)
     else:
-        actions = [request.name, *[PAYMENT] * (contest.once_as(ticket) == PAYMENT)]
-        ticket.left_marks = [f"done:{action}" for action in actions]
+        ticket.left_marks = [f"done:{request.name}"]
+        if contest.once_as(ticket) == PAYMENT:
+            ticket.left_marks.append(f"done:{PAYMENT}")
         for name in ticket.left_marks:
             turn.marks.add(name, 1, ticket.id)
     turn.move(ticket, "done", ticket.grounds, f"{describe(ticket)} took effect.", "Nothing to do.")

@@ -43,16 +43,14 @@ def load(reader: Reader, turn: Turn) -> Contest:
         if ticket.money is None or ticket.money.held:
             return Contest(turn, [ticket])
     is_tied = ticket.review is not None and ticket.review.type == "tie"
-    beside = _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied)
-    others = [each for each in beside if each.id != ticket.id]
-    contest = Contest(turn, [*others, ticket])
+    contest = Contest(turn, [ticket])
+    if beside := _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied):
+        others = [each for each in beside if each.id != ticket.id]
+        contest.tickets = [*others, ticket]
+        # Its own account is among the request's locks.
+        reader.lock((ACCOUNT, each.money.account) for each in others if each.money)
 
-    accounts = {each.money.account for each in contest.tickets if each.money}
     name = ticket.request.account if isinstance(ticket.request, Act) else None
-    if name is not None:
-        accounts.add(name)
-    if accounts:
-        reader.lock((ACCOUNT, each) for each in accounts)
     account = turn.policy.accounts.get(name or "")
     if account is not None:
         contest.position = ledger.position(reader, account, ticket.author, turn.now)
@@ -66,16 +64,15 @@ def load(reader: Reader, turn: Turn) -> Contest:
 
 
 @lru_cache(maxsize=256)
-def _bystanders(kind: Kind | None) -> tuple[str, ...]:
+def _bystanders(kind: Kind | None) -> tuple[tuple[str, ...], str]:
+    """The shared actions that are nobody's rival, and an SQL condition that leaves them out.
+
+    A resource can have any number of them open.
+    """
     actions = (kind and kind.spec.actions) or {}
-    return tuple(name for name, action in actions.items() if action.is_bystander)
-
-
-def _rivals_sql(bystanders: int) -> str:
-    """A resource can have any number of open shared acts, and none of them is anyone's rival."""
-    if not bystanders:
-        return "open_on = ?"
-    return f"open_on = ? AND (action NOT IN ({', '.join('?' * bystanders)}) OR review IS NOT NULL)"
+    names = tuple(name for name, action in actions.items() if action.is_bystander)
+    others = f" AND (action NOT IN ({', '.join('?' * len(names))}) OR review IS NOT NULL)"
+    return names, "open_on = ?" + others * bool(names)
 
 
 def _open_beside(
@@ -84,8 +81,8 @@ def _open_beside(
     about = request.about
     if about is None:
         return []
-    bystanders = _bystanders(policy.kind_of(about))
-    if request.op == "act" and request.name in bystanders and not is_tied:
+    bystanders, condition = _bystanders(policy.kind_of(about))
+    if bystanders and request.op == "act" and request.name in bystanders and not is_tied:
         return []
-    found = tickets.where(reader, _rivals_sql(len(bystanders)), (about, *bystanders))
-    return [each for each in found if isinstance(each.request, Contending)]
+    found = tickets.where(reader, condition, (about, *bystanders))
+    return found and [each for each in found if isinstance(each.request, Contending)]
