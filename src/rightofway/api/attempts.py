@@ -22,7 +22,7 @@ from rightofway.values.times import parse_duration
 Failures = type[BaseException] | tuple[type[BaseException], ...]
 
 _logger = logging.getLogger("rightofway")
-_REPORT_PAUSES_SECONDS = (0.05, 0.5, 2.0)
+_REPORT_PAUSES_SECONDS = (0.05, 0.5, 2.0, None)
 
 running: ContextVar[Attempt] = ContextVar("rightofway.attempt")
 
@@ -98,10 +98,11 @@ class Attempt:
 
     def report_success(self, result: object) -> Plan[None]:
         """The effect has happened, so nothing that goes wrong here may look like a failure."""
-        yield from self.report("done", result=result, amount=self._amount)
+        cost = {} if self._amount is None else {"amount": self._amount}
+        yield from self.report("done", result=result, **cost)
         if self.decision.rule == "invalid_request" and result is not None:
             _logger.warning("The result of %s is not stored. %s", self.id, self.decision.message)
-            yield from self.report("done", amount=self._amount)
+            yield from self.report("done", **cost)
         if self.decision.status in ("error", "denied"):
             _logger.warning("%s took effect, but is not settled. %s", self.id, self.decision)
             yield from self.report("unknown", reason=self.decision.message)
@@ -112,9 +113,10 @@ class Attempt:
             return
         if self._beat is not None:
             self._beat.stop()
-        fields.update(outcome=outcome, attempt=self.attempt)
-        finish = follow_up(self._request, "finish", self.id, **fields)
-        for pause in (*_REPORT_PAUSES_SECONDS, None):
+        finish = follow_up(
+            self._request, "finish", self.id, outcome=outcome, attempt=self.attempt, **fields
+        )
+        for pause in _REPORT_PAUSES_SECONDS:
             try:
                 self.decision = yield finish
                 return

@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from string import Formatter
+from types import CoroutineType
 from typing import Any, TypeVar, cast, get_type_hints
 
 import msgspec
@@ -62,7 +63,7 @@ def perform(
     except BaseException as error:
         yield from attempt.report_error(error, effect.fails_on)
         raise
-    if inspect.iscoroutine(result):
+    if isinstance(result, CoroutineType):
         result.close()
         yield from attempt.report("unknown", reason="it returned a coroutine that nobody awaited")
         raise TypeError("A guarded function that returns a coroutine must be `async def`.")
@@ -81,7 +82,7 @@ def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
 def _look_up(attempt: Attempt, reconcile: Callable[[], Any]) -> Plan[Any]:
     """None unless it found a result. False, or an empty list of matches, is no proof of one."""
     found = yield from _call(attempt, reconcile)
-    if inspect.iscoroutine(found):
+    if isinstance(found, CoroutineType):
         found.close()
         raise TypeError("`reconcile` can be async only if the guarded function is.")
     return found or None
@@ -114,7 +115,7 @@ class Guard:
         kinds = {name: each.kind for name, each in signature.parameters.items()}
         names = list(kinds)
         rest = next((name for name in names if kinds[name] is Parameter.VAR_KEYWORD), None)
-        not_params = ("self", "cls", rest)
+        has_others = rest is not None or "self" in kinds or "cls" in kinds
         # How many arguments a call gives if it needs no `bind`, which is slow.
         is_simple = all(kind <= Parameter.POSITIONAL_OR_KEYWORD for kind in kinds.values())
         in_order = len(names) if is_simple else None
@@ -125,19 +126,20 @@ class Guard:
             call = functools.partial(function, *args, **kwargs)
             reconcile = self._reconcile and functools.partial(self._reconcile, *args, **kwargs)
             if len(args) == in_order and not kwargs:
-                arguments = dict(zip(names, args, strict=True))
+                arguments = dict(zip(names, args))  # noqa: B905
             else:
                 bound = signature.bind(*args, **kwargs)
                 bound.apply_defaults()
                 arguments, args, kwargs = bound.arguments, bound.args, bound.kwargs
-            params = {name: arguments[name] for name in names if name not in not_params}
-            fields = {"params": {**params, **arguments[rest]} if rest else params, **fixed}
+            fields = {"begin": True, **fixed}
+            if "params" not in self._fields:
+                fields["params"] = _params(arguments, rest) if has_others else arguments
             for name, template in templates.items():
                 if isinstance(template, str):
                     fields[name] = template.format_map(arguments)
-                else:
-                    fields[name] = template(*args, **kwargs)
-            request = self._identity.request("act", begin=True, **fields)
+                elif (value := template(*args, **kwargs)) is not None:
+                    fields[name] = value
+            request = self._identity.sign("act", fields)
             effect = Effect(call, self._fails_on, reconcile, revive)
             return perform(self._transport, request, effect, self._wait)
 
@@ -166,6 +168,12 @@ class Guard:
                         )
         fixed = {name: value for name, value in self._fields.items() if name not in templates}
         return fixed, templates
+
+
+def _params(arguments: Mapping[str, Any], rest: str | None) -> dict[str, Any]:
+    """Without `self` or `cls`, and with `**rest` spread out."""
+    own = {name: value for name, value in arguments.items() if name not in ("self", "cls", rest)}
+    return {**own, **arguments[rest]} if rest else own
 
 
 def _revive(function: Callable[..., Any], stored: Any) -> Any:

@@ -54,7 +54,11 @@ class Identity(NamedTuple):
     def request(self, op: str, **fields: Any) -> dict[str, Any]:
         """Fields that are None are left out."""
         request = {name: value for name, value in fields.items() if value is not None}
-        request.update(self.caller, op=op)
+        return self.sign(op, request)
+
+    def sign(self, op: str, request: dict[str, Any]) -> dict[str, Any]:
+        request |= self.caller
+        request["op"] = op
         if "instance" not in request:
             request["instance"] = self.instance or _own_instance()
         if self.channel is not None:
@@ -62,20 +66,31 @@ class Identity(NamedTuple):
         return request
 
 
-_holders: weakref.WeakKeyDictionary[object, tuple[int, str]] = weakref.WeakKeyDictionary()
+class _Holders(threading.local):
+    """Names for this thread and its tasks that no other will ever have, as ids are reused."""
+
+    def __init__(self) -> None:
+        self.thread = _new_name()
+        self.tasks: weakref.WeakKeyDictionary[object, str] = weakref.WeakKeyDictionary()
+
+
+def _new_name() -> str:
+    return f"{os.getpid()}-{os.urandom(6).hex()}"
+
+
+_holders = _Holders()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _Holders.__init__(_holders))
 
 
 def _own_instance() -> str:
-    """A name for this task or thread that no other will ever have, as ids are reused."""
-    holder: object = threading.current_thread()
     asyncio = sys.modules.get("asyncio")
-    if asyncio is not None and asyncio._get_running_loop() is not None:
-        holder = asyncio.current_task() or holder
-    pid = os.getpid()
-    known = _holders.get(holder)
-    if known is None or known[0] != pid:
-        known = _holders[holder] = (pid, f"{pid}-{os.urandom(6).hex()}")
-    return known[1]
+    task = asyncio and asyncio._get_running_loop() and asyncio.current_task()
+    if task is None:
+        return _holders.thread
+    if task not in _holders.tasks:
+        _holders.tasks[task] = _new_name()
+    return _holders.tasks[task]
 
 
 def run(plan: Plan[Result], transport: Transport) -> Result:
