@@ -66,7 +66,8 @@ def test_erasure_knows_every_table_that_is_filed_by_resource():
     wiped = {re.match(r"(?:DELETE FROM|UPDATE) (\w+)", sql)[1] for sql in erasing._WIPES}
     filed = {table.name for table in copying.tables() if "resource" in table.columns}
     # These keep no value: a slot's times, a revision, and claims, which must have ended.
-    assert filed - wiped == {"bookings", "records", "holdings"}
+    # Of the marks only a precedent is one, and `Wipe.save` lifts it.
+    assert filed - wiped == {"bookings", "records", "holdings", "marks"}
 
 
 def test_nothing_says_to_install_the_package_by_name():

@@ -42,8 +42,8 @@ def test_text_sorts_by_bytes_in_a_database_that_sorts_by_language(cluster):
         store.transaction() as tx,
     ):
         for name in names:
-            tx.run("INSERT INTO marks VALUES (?, 'what?', 0, '100%')", (name,))
-        found = tx.rows("SELECT resource FROM marks WHERE name = 'what?' ORDER BY resource")
+            tx.run("INSERT INTO marks VALUES (?, 'what? 100%')", (name,))
+        found = tx.rows("SELECT resource FROM marks WHERE body = 'what? 100%' ORDER BY resource")
         below = tx.rows("SELECT resource FROM marks WHERE resource BETWEEN ? AND ?", ("a/", "a/~"))
     assert found == [(name,) for name in sorted(names)]
     assert below == [("a/b",)]
@@ -66,7 +66,7 @@ def test_a_read_that_was_sent_ahead_is_not_used_after_a_write(store):
     with closing(open_store(store)) as opened, opened.transaction() as tx:
         Ahead(tx).row(count)
         tx.head()
-        tx.run("INSERT INTO marks VALUES ('a', 'b', 0, '')")
+        tx.run("INSERT INTO marks VALUES ('a', '{}')")
         assert tx.row(count) == (1,)
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import msgspec
 
 from rightofway.store.base import Reader, Transaction
+from rightofway.values.plain import encode
 
 OWNER = "owner"
 PRECEDENT = "precedent"
@@ -12,19 +15,20 @@ REFUSED = "refused:"
 _NONE = (0, "")
 
 _SAVE = (
-    "INSERT INTO marks (resource, name, total, detail) VALUES (?, ?, ?, ?) "
-    "ON CONFLICT (resource, name) DO UPDATE SET total = excluded.total, detail = excluded.detail"
+    "INSERT INTO marks (resource, body) VALUES (?, ?) "
+    "ON CONFLICT (resource) DO UPDATE SET body = excluded.body"
 )
+_decode = msgspec.json.Decoder(dict[str, tuple[int, str]]).decode
 
 
 class Marks(msgspec.Struct):
-    """One resource's marks. The engine saves those that a step has changed."""
+    """One resource's marks. The engine saves them if a step has changed one."""
 
     resource: str | None = None
     # Name -> how many times or how much, and a detail: usually the last request that added to it.
     # A mark whose total is 0 has been lifted.
     _marks: dict[str, tuple[int, str]] = {}
-    changed: dict[str, tuple[int, str]] = {}
+    changed: bool = False
 
     def __len__(self) -> int:
         return len(self._marks)
@@ -58,13 +62,20 @@ class Marks(msgspec.Struct):
 
     def put(self, name: str, total: int, detail: str) -> None:
         if self.resource is not None:
-            self._marks[name] = self.changed[name] = (total, detail)
+            self._marks[name] = (total, detail)
+            self.changed = True
 
     def save(self, tx: Transaction) -> None:
-        for name, (total, detail) in self.changed.items():
-            tx.run(_SAVE, (self.resource, name, total, detail))
+        tx.run(_SAVE, (self.resource, encode(self._marks).decode()))
 
 
 def load(reader: Reader, resource: str) -> Marks:
-    rows = reader.rows("SELECT name, total, detail FROM marks WHERE resource = ?", (resource,))
-    return Marks(resource, {name: (total, detail) for name, total, detail in rows} if rows else {})
+    row = reader.row("SELECT body FROM marks WHERE resource = ?", (resource,))
+    return Marks(resource) if row is None else Marks(resource, _decode(row[0]))
+
+
+def load_known(reader: Reader, resources: Sequence[str]) -> dict[str, Marks]:
+    """Those of the resources that have any."""
+    among = ", ".join("?" * len(resources))
+    rows = reader.rows(f"SELECT resource, body FROM marks WHERE resource IN ({among})", resources)
+    return {resource: Marks(resource, _decode(body)) for resource, body in rows}

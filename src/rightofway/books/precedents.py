@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rightofway.books.marks import PRECEDENT, Marks
+from rightofway.books.marks import PRECEDENT, Marks, load_known
 from rightofway.policy.model import Policy
 from rightofway.store.base import Reader
 from rightofway.values.plain import decode, to_json
@@ -18,13 +18,12 @@ def _outwards(topic: str) -> list[str]:
 
 def load(reader: Reader, policy: Policy, topic: str) -> str | None:
     """The choice of the closest precedent."""
-    topics = [f"topic:{each}" for each in _outwards(topic)]
-    rows = reader.rows(
-        "SELECT resource, detail FROM marks "
-        f"WHERE name = ? AND resource IN ({', '.join('?' * len(topics))})",
-        (PRECEDENT, *topics),
-    )
-    finished = {resource.removeprefix("topic:"): decode(detail) for resource, detail in rows}
+    known = load_known(reader, [f"topic:{each}" for each in _outwards(topic)])
+    finished = {
+        resource.removeprefix("topic:"): decode(detail)
+        for resource, marks in known.items()
+        if (detail := marks.detail(PRECEDENT)) is not None
+    }
     return closest(policy, topic, finished)
 
 

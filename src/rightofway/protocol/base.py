@@ -173,6 +173,9 @@ class FollowUp(Request, kw_only=True):
         most = limits.NAME_CHARS + 1 + limits.KEY_CHARS
         names.check_label("key" if self.id is None else "id", self.key or self.id or "", most)
 
+    def check_size(self) -> None:
+        """It files nothing new."""
+
 
 def check_bytes(what: str, text: str, most: int) -> None:
     if len(text.encode()) > most:

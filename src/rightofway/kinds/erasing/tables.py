@@ -21,7 +21,6 @@ _WIPES = (
     # A person's no outlives the value that it refused, as a hash.
     "DELETE FROM record_shadows WHERE resource = ? AND refused IS NULL",
     "UPDATE record_shadows SET value = 'null', size = 4 WHERE resource = ?",
-    f"DELETE FROM marks WHERE resource = ? AND name = '{marks.PRECEDENT}'",
 )
 _DENIED = '%"status":"denied"%'
 _SELECT = "SELECT seq, type, body FROM"
@@ -103,6 +102,9 @@ class Wipe(NamedTuple):
             tickets.save(tx, ticket)
         for sql in _WIPES:
             tx.run(sql, (self.about,))
+        if (own := marks.load(tx, self.about)).total(marks.PRECEDENT):
+            own.put(marks.PRECEDENT, 0, "")
+            own.save(tx)
         # Only a denial's receipt can quote a request, and without one it is just decided again.
         tx.run("DELETE FROM receipts WHERE body LIKE ?", (_DENIED,))
         for name, seqs in self.vouchers.items():

@@ -52,10 +52,4 @@ CREATE INDEX tickets_review ON tickets (review) WHERE review IS NOT NULL;
 CREATE INDEX tickets_due ON tickets (due) WHERE due IS NOT NULL;
 
 -- What a resource remembers for good: what was done, spent and refused, and its owner.
-CREATE TABLE marks (
-    resource TEXT NOT NULL,
-    name TEXT NOT NULL,
-    total BIGINT NOT NULL,
-    detail TEXT NOT NULL,
-    PRIMARY KEY (resource, name)
-) CLUSTERED;
+CREATE TABLE marks (resource TEXT NOT NULL PRIMARY KEY, body TEXT NOT NULL) CLUSTERED;
