@@ -218,8 +218,7 @@ class Session:
             decision.policy_version = self.policy.version
         if turn.dry_run:
             return decision
-        self._save(turn)
-        self.drafts += journal.drafts(turn, request, decision)
+        self._save(turn, request, decision)
         if not (turn.again or turn.lessons):
             return decision
         again = deque(turn.again)
@@ -229,8 +228,7 @@ class Session:
             if ticket is not None and ticket.is_open:
                 later = self._turn(Rechecked(ticket), turn.now)
                 self._step(later, ticket.request.op)
-                self._save(later)
-                self.drafts += journal.drafts(later, None, None)
+                self._save(later, None, None)
                 again.extend(later.again)
                 for subject, lessons in later.lessons.items():
                     turn.lessons.setdefault(subject, []).extend(lessons)
@@ -241,8 +239,9 @@ class Session:
             self.drafts += journal.learn(self.tx, turn)
         return decision
 
-    def _save(self, turn: Turn) -> None:
+    def _save(self, turn: Turn, request: Request | None, decision: Decision | None) -> None:
         journal.save(self.tx, turn)
+        self.drafts += journal.drafts(turn, request, decision)
         for change in turn.changes:
             if isinstance(change, Notice):
                 self.notified.add(change.target)

@@ -72,7 +72,8 @@ class Kind:
         self._owners = {self._fold(glob): owner for glob, owner in owners.items()}
 
     def _fold(self, name: str) -> str:
-        return unicodedata.normalize("NFC", name.casefold() if self.spec.ignore_case else name)
+        folded = name.casefold() if self.spec.ignore_case else name
+        return folded if folded.isascii() else unicodedata.normalize("NFC", folded)
 
     def spell(self, name: str) -> str:
         return names.normalise_path(self._fold(name)) if self.paths else self._fold(name)
@@ -101,9 +102,8 @@ class Policy:
         ]
         self.identify = lru_cache(maxsize=4096)(self._identify)
         self.kind = lru_cache(maxsize=4096)(self._kind)
-        # One decision asks for these many times.
+        # One decision asks for this many times.
         self.kind_of = lru_cache(maxsize=64)(self._kind_of)
-        self.ladder_on = lru_cache(maxsize=64)(self._ladder_on)
 
     @cached_property
     def accounts(self) -> dict[str, Account]:
@@ -183,7 +183,7 @@ class Policy:
 
     def owner_of(self, resource: str) -> str | None:
         kind = self.kind_of(resource)
-        return None if kind is None else kind.owner(resource.partition(":")[2])
+        return kind.owner(resource.partition(":")[2]) if kind and kind.spec.owner else None
 
     def action_of(self, request: Request) -> ActionSpec:
         """The settings of the request's action, or the defaults."""
@@ -200,7 +200,7 @@ class Policy:
             return self.memory_ladder
         return self.ladder_on(request.about)
 
-    def _ladder_on(self, resource: str | None) -> Ladder:
+    def ladder_on(self, resource: str | None) -> Ladder:
         kind = self.kind_of(resource)
         return self.ladder if kind is None else kind.ladder
 

@@ -94,7 +94,8 @@ def check_number(number: Decimal) -> Decimal:
     if (
         not number.is_finite()
         or abs(number.adjusted()) > limits.NUMBER_EXPONENT
-        or len(number.as_tuple().digits) > limits.NUMBER_DIGITS
+        # `as_tuple` is slow, and short text cannot hold too many.
+        or len(str(number)) > limits.NUMBER_DIGITS < len(number.as_tuple().digits)
     ):
         _out_of_range()
     return number
@@ -131,7 +132,7 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
         budget[0] -= value.bit_length() * 3 // 10
         return value if abs(value) < _LARGEST_INTEGER else _out_of_range()
     if kind is Decimal:
-        budget[0] -= len(value.as_tuple().digits)
+        budget[0] -= len(str(value))
         return check_number(value)
     if depth < 0:
         _too_deep()
