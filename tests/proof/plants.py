@@ -64,8 +64,8 @@ PLANTS = [
     Plant(
         "skip the last check at begin",
         "kinds/acts/lifecycle.py",
-        "advancing.advance(contest, ticket)\n        return start(",
-        "return start(",
+        "if not advancing.qualify(",
+        'if ticket.status != "granted" and not advancing.qualify(',
         "tests/proof/test_faults_found.py",
     ),
     Plant(

@@ -8,7 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Generator, Mapping
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
@@ -44,7 +44,7 @@ Plan = Generator[Send | Sleep | Call, Any, Result]
 CHECKPOINT = Sleep(0)
 
 
-class Identity(NamedTuple):
+class Identity(msgspec.Struct, frozen=True):
     """Who a handle speaks as. A request's own fields cannot change it."""
 
     caller: Mapping[str, str]

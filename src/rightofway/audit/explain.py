@@ -12,9 +12,8 @@ from rightofway.audit.search import Shown, facts_of, reviews_of, view
 from rightofway.audit.versions import Versions
 from rightofway.books import tickets
 from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Refresh
 from rightofway.engine.pipeline import Engine
-from rightofway.engine.routing import kind_of
+from rightofway.engine.routing import refresh_of
 from rightofway.policy.facts import Facts
 from rightofway.policy.ladder import Ladder, Rung
 from rightofway.protocol.decisions import Decision
@@ -113,7 +112,7 @@ def find(engine: Engine, request_id: str) -> Ticket | None:
     with engine.store.reading() as reader:
         ticket = tickets.find(reader, request_id)
         if ticket is not None:
-            refresh: Refresh | None = getattr(kind_of(ticket.request.op), "refresh", None)
+            refresh = refresh_of(ticket.request.op)
             if refresh is not None:
                 refresh(reader, engine.policy, ticket)
         return ticket

@@ -103,9 +103,12 @@ class Request(
 
     def check(self) -> None:
         """Raises `InvalidValueError` for what the field types alone allow."""
-        if (self.agent is None) == (self.person is None):
+        if self.agent is not None and self.person is None:
+            names.check_name("agent", self.agent)
+        elif self.person is not None and self.agent is None:
+            names.check_name("person", self.person)
+        else:
             raise InvalidValueError("Name the caller with one of `agent` and `person`.")
-        names.check_name("agent" if self.person is None else "person", self.caller)
         if self.instance is not None:
             names.check_label("instance", self.instance)
         if self.channel is not None:

@@ -29,13 +29,14 @@ def step(turn: Turn, contest: Contest) -> Decision | None:
     elif isinstance(event, Due) and ticket.wake is None:
         lifecycle.expire(contest, ticket)
     elif ticket.is_open and not ticket.has_begun:
-        advance(contest, ticket)
         asks = ticket.request
-        if isinstance(event, Submitted) and not (ticket.is_open or ticket.contending):
-            # Refused on arrival, it has changed no tie, and regrouping compares every pair.
-            return None
         if isinstance(event, Submitted) and isinstance(asks, Beginnable) and asks.begin:
             decision = lifecycle.start(contest, ticket, event.caller)
+        else:
+            advance(contest, ticket)
+        if isinstance(event, Submitted) and not (ticket.contending or ticket.is_open):
+            # Refused on arrival, it has changed no tie, and regrouping compares every pair.
+            return None
     ties.regroup(contest)
     # Under a new policy, regrouping can move a ticket whose state was only to be replayed.
     if decision is not None and decision.replayed and ticket.id in turn.touched:

@@ -37,13 +37,17 @@ SINGLE_WRITER = "single_writer"
 
 def advance(contest: Contest, ticket: Ticket) -> None:
     """Takes a ticket that has not begun as far as it can go now."""
-    defers = is_deferral(ticket)
-    if defers and ticket.status == "granted":
-        return
+    is_standing = is_deferral(ticket) and ticket.status == "granted"
+    if not is_standing and qualify(contest, ticket):
+        grant(contest, ticket)
+
+
+def qualify(contest: Contest, ticket: Ticket) -> bool:
+    """True if it may now be granted or begun. If not, it is left refused, waiting or standing."""
     admitted = readmit(contest, ticket)
     if isinstance(admitted, Denial):
         contest.turn.deny(ticket, admitted)
-    elif defers:
+    elif is_deferral(ticket):
         if _clear_gates(contest, ticket, admitted):
             _stand(contest, ticket)
     elif (
@@ -53,9 +57,10 @@ def advance(contest: Contest, ticket: Ticket) -> None:
         and _clear_gates(contest, ticket, admitted)
         and (not admitted.action.window or _sit_out_window(contest, ticket))
     ):
-        _grant(contest, ticket)
+        return True
     if not ticket.is_open:
         funds.release(contest.turn, ticket)
+    return False
 
 
 def readmit(contest: Contest, ticket: Ticket) -> Admitted | Denial:
@@ -281,7 +286,7 @@ def _sit_out_window(contest: Contest, ticket: Ticket) -> bool:
     return False
 
 
-def _grant(contest: Contest, ticket: Ticket) -> None:
+def grant(contest: Contest, ticket: Ticket) -> None:
     if ticket.status == "granted":
         return
     turn = contest.turn

@@ -61,7 +61,6 @@ def _wrong_state(ticket: Ticket, why: str, next: str = "Ask for its `status`.") 
 
 def _begin(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
     if ticket.status == "granted":
-        advancing.advance(contest, ticket)
         return start(contest, ticket, caller)
     if ticket.status != "unknown" or not _may_try_again(contest, ticket):
         return ticket.replay()
@@ -90,16 +89,15 @@ def _may_try_again(contest: Contest, ticket: Ticket) -> bool:
 
 
 def start(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
-    """Begins a ticket that `advance` has just left granted, if the caller is its executor."""
-    # A tie that this step has only just found has no review yet.
-    is_clear = ticket.status == "granted" and (
-        len(contest.tickets) == 1 or not contest.ties(ticket)
-    )
-    if not is_clear or not reviews.is_caller(caller, ticket, ticket.executor):
+    """As `advance`, but what qualifies is begun, if the caller is its executor."""
+    turn = contest.turn
+    if not advancing.qualify(contest, ticket):
         return None
-    if not contest.turn.dry_run:
-        ticket.series, ticket.series_began = ticket.attempt + 1, contest.turn.now
-    return _run(contest.turn, ticket)
+    if turn.dry_run or not reviews.is_caller(caller, ticket, ticket.executor):
+        advancing.grant(contest, ticket)
+        return None
+    ticket.series, ticket.series_began = ticket.attempt + 1, turn.now
+    return _run(turn, ticket)
 
 
 def _run(turn: Turn, ticket: Ticket) -> Decision | None:
