@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from rightofway.books import tickets, timeouts
+from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Due, Note, Submitted, Turn
 from rightofway.policy.facts import Facts
 from rightofway.protocol.base import Filed, Request
@@ -64,42 +65,50 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
 
     The first is about the event itself, and holds the request if one caused it.
     """
-    event, version = turn.event, turn.policy.version
+    own = turn.event.ticket
     own_type = request.op if request is not None else _type_of(turn)
-    bodies: list[Note] = []
+    notes: list[Note] = []
     for ticket in turn.touched.values():
-        is_own = ticket is event.ticket
-        body: dict[str, Any] = {"decision": decision if is_own and decision else ticket.decision}
-        if not (is_own and request is ticket.request):
-            body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
-        if ticket.id in turn.details:
-            body |= turn.details[ticket.id]
-        is_displaced = not is_own and ticket.status == "lost"
-        kind = own_type if is_own else "displaced" if is_displaced else "changed"
-        # A link names only its review, and must still be able to say how that ended.
-        subjects = tickets.subjects(ticket)
-        if "reviews" in body:
-            subjects = [*subjects, *(each["id"] for each in body["reviews"])]
-        bodies.insert(0 if is_own else len(bodies), Note(kind, subjects, body))
-    has_own = event.ticket is not None and event.ticket.id in turn.touched
+        if ticket is own:
+            notes.insert(0, _note_on(turn, ticket, own_type, request, decision or ticket.decision))
+        else:
+            kind = "displaced" if ticket.status == "lost" else "changed"
+            notes.append(_note_on(turn, ticket, kind, None, ticket.decision))
     for note in turn.notes:
-        is_own = note.type == own_type and not has_own
+        is_own = note.type == own_type and (own is None or own.id not in turn.touched)
         if is_own and decision is not None:
             note.details["decision"] = decision
-        bodies.insert(0 if is_own else len(bodies), note)
-    if bodies and request is not None:
-        first = bodies[0].details
-        first["request"] = request
-        facts = first.get("facts")
-        # They can be large, and the request has them.
-        if request.params and isinstance(facts, Facts) and isinstance(request, Filed):
-            first["facts"] = msgspec.structs.replace(facts, params={})
-    entries = []
-    for note in bodies:
+        notes.insert(0 if is_own else len(notes), note)
+    entries: list[Draft] = []
+    for note in notes:
+        if request is not None and not entries:
+            _add_request(note.details, request)
         subjects = note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects))
-        effective = note.effective or turn.now
-        entries.append(Draft(note.type, effective, version, encode(note.details), subjects))
+        effective, body = note.effective or turn.now, encode(note.details)
+        entries.append(Draft(note.type, effective, turn.policy.version, body, subjects))
     return entries
+
+
+def _note_on(
+    turn: Turn, ticket: Ticket, kind: str, request: Request | None, decision: Decision
+) -> Note:
+    body: dict[str, Any] = {"decision": decision}
+    if request is not ticket.request:
+        body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
+    if ticket.id in turn.details:
+        body |= turn.details[ticket.id]
+    subjects = tickets.subjects(ticket)
+    # A link names only its review, and must still be able to say how that ended.
+    if "reviews" in body:
+        subjects = [*subjects, *(each["id"] for each in body["reviews"])]
+    return Note(kind, subjects, body)
+
+
+def _add_request(body: dict[str, Any], request: Request) -> None:
+    body["request"] = request
+    # They can be large, so the facts do not repeat them.
+    if request.params and isinstance(request, Filed) and isinstance(body.get("facts"), Facts):
+        body["facts"] = msgspec.structs.replace(body["facts"], params={})
 
 
 def _type_of(turn: Turn) -> str:
