@@ -3,7 +3,9 @@
 import itertools
 from collections import Counter
 from decimal import Decimal
+from functools import cache
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -159,13 +161,29 @@ PLAIN = st.builds(
     observations,
     st.sampled_from([{}, {"reason": "Due."}, {"concern": "Late.", "key": "k"}]),
 )
-RULES = Rules(POLICY)
+FIRST_RUNGS = [
+    "when: action.source == 'human'",
+    "when: resource . name == '1' and agent.role == 'marketing'",
+    "when: resource.id == 'invoice:1' and agent.role != 'finance'",
+    "when: observation.sequence_number == 2",
+    "compare: observation.sequence_number, prefer: low",
+]
 
 
+@cache
+def rules_under(rung):
+    source = POLICY.source.replace("\nladder:\n", f"\nladder:\n  - {{id: first, {rung}}}\n")
+    rules = Rules(loading.parse(source, "first.yaml"))
+    assert rules.policy.ladder.rungs[0].id == "first"
+    return rules
+
+
+@pytest.mark.parametrize("rung", FIRST_RUNGS)
 @settings(max_examples=300)
 @given(PLAIN, PLAIN, resources)
-def test_the_shortcut_agrees_with_the_long_way(first, second, resource):
-    short = RULES.decide([first, second], resource=resource)
-    long = rulings.decide(POLICY, [first, second], {"resource": resource})
+def test_the_shortcut_agrees_with_the_long_way(rung, first, second, resource):
+    rules = rules_under(rung)
+    short = rules.decide([first, second], resource=resource)
+    long = rulings.decide(rules.policy, [first, second], {"resource": resource})
     for name in ("status", "rule", "winner", "tied", "queue", "review", "losers"):
         assert getattr(short, name) == getattr(long, name)

@@ -1,8 +1,8 @@
 """The commonest `decide`, made quick: plain acts on one resource, with a clear winner.
 
 Whether such an act is admitted, and meets no gate, depends only on its caller, action, kind and
-source. So that is worked out once, the long way, and later calls only climb the ladder. Anything
-else goes the long way each time.
+source. So that is worked out once, the long way, and so is its rank, which on most ladders is the
+same for every resource with the same owner. Anything else goes the long way each time.
 """
 
 from __future__ import annotations
@@ -17,9 +17,10 @@ from msgspec.structs import replace
 
 from rightofway.api import rulings
 from rightofway.api.rulings import Contender, Loser, Ruling
-from rightofway.policy.conditions import RuleError
+from rightofway.policy.conditions import condition_meaning
 from rightofway.policy.facts import Facts
-from rightofway.policy.model import Policy
+from rightofway.policy.ladder import Ladder, Rank
+from rightofway.policy.model import Kind, Policy
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 
@@ -46,7 +47,8 @@ class _Plain(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=
     concern: _Text | None = None
 
 
-_PLAINS = list[_Plain]
+# A kind, a name and its owner.
+_Place = tuple[Kind, str, str | None]
 _NOTHING_SEEN = _Seen()
 
 
@@ -54,6 +56,8 @@ class Shortcut:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._usual_facts = lru_cache(maxsize=4096)(self._admit)
+        self._rank = lru_cache(maxsize=4096)(self._climb)
+        self._is_general = lru_cache(maxsize=256)(_is_general)
 
     def _admit(
         self, agent: str | None, person: str | None, action: str, kind: str, source: str | None
@@ -72,44 +76,63 @@ class Shortcut:
         is_free = not side.gates and not any(rule.covers(side.request) for rule in policy.rules)
         return side.facts if is_free else None
 
+    def _climb(
+        self,
+        agent: str | None,
+        person: str | None,
+        action: str,
+        source: str | None,
+        number: int | None,
+        place: _Place,
+    ) -> Rank | None:
+        settings, name, owner = place
+        usual = self._usual_facts(agent, person, action, settings.name, source)
+        if usual is None:
+            return None
+        resource = f"{settings.name}:{name}"
+        facts = replace(usual, resource=resource, name=name, owner=owner, sequence_number=number)
+        return settings.ladder.rank_or_none(facts)
+
     def decide(self, contenders: Sequence[Contender], shared: Contender) -> Ruling | None:
         """None if it must go the long way."""
         try:
-            plains = msgspec.convert(contenders, _PLAINS)
-            resource = shared["resource"] if shared else plains[0].resource
+            one, other = contenders
+            a, b = msgspec.convert(one, _Plain), msgspec.convert(other, _Plain)
+            resource = shared["resource"] if shared else a.resource
             kind, name = _split(resource).groups()  # type: ignore[union-attr,arg-type]
-        except (msgspec.ValidationError, LookupError, AttributeError, TypeError):
+        except (msgspec.ValidationError, ValueError, LookupError, AttributeError, TypeError):
             return None
+        named = (resource, None) if shared else (resource,)
         settings = self._policy.kind(kind)
-        if settings is None or len(plains) != 2 or len(shared) > 1:
+        if settings is None or len(shared) > 1 or not (a.resource in named and b.resource in named):
             return None
-        owner, ladder, ranks = settings.owner(name), settings.ladder, []
-        for plain in plains:
-            seen = plain.observation or _NOTHING_SEEN
-            usual = self._usual_facts(plain.agent, plain.person, plain.action, kind, seen.source)
-            if usual is None or (
-                plain.resource != resource and not (shared and plain.resource is None)
-            ):
-                return None
-            facts = replace(
-                usual,
-                resource=resource,
-                name=name,
-                owner=owner,
-                sequence_number=seen.sequence_number,
-            )
-            try:
-                ranks.append(ladder.rank(facts))
-            except RuleError:
-                return None
-        verdict = ladder.compare(*ranks)
+        owner = settings.owner(name)
+        a_saw, b_saw = a.observation or _NOTHING_SEEN, b.observation or _NOTHING_SEEN
+        m, n = a_saw.sequence_number, b_saw.sequence_number
+        if self._is_general(settings.ladder):
+            name = "any"
+            if m is not None and n is not None:
+                m, n = 1 if m > n else 0, 1 if n > m else 0
+        place = (settings, name, owner)
+        first = self._rank(a.agent, a.person, a.action, a_saw.source, m, place)
+        second = self._rank(b.agent, b.person, b.action, b_saw.source, n, place)
+        # One that has no rank ties.
+        verdict = settings.ladder.compare(first, second)
         if not verdict.sign:
             return None
-        winner, loser = contenders if verdict.sign > 0 else contenders[::-1]
-        explain = partial(self._losers, plains, resource, loser)
+        winner, loser = (one, other) if verdict.sign > 0 else (other, one)
+        explain = partial(self._losers, (a, b), resource, loser)
         return Ruling("granted", verdict.rung.id, winner, explain=explain)
 
-    def _losers(self, plains: list[_Plain], resource: Any, loser: Contender) -> list[Loser]:
+    def _losers(self, plains: Sequence[_Plain], resource: Any, loser: Contender) -> list[Loser]:
         copies = msgspec.to_builtins(plains)
         (found,) = rulings.decide(self._policy, copies, {"resource": resource}).losers
         return [replace(found, contender=loser)]
+
+
+def _is_general(ladder: Ladder) -> bool:
+    """Whether it reads no resource's name, and nothing of sequence numbers but their order."""
+    specs = [rung.spec for rung in ladder.rungs]
+    conditions = " ".join(condition_meaning(spec.when) for spec in specs if spec.when)
+    read = " ".join([conditions, *(spec.compare or "" for spec in specs)])
+    return not ("resource.id" in read or "resource.name" in read or "sequence_number" in conditions)

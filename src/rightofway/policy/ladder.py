@@ -100,7 +100,7 @@ class Ladder:
             return None
 
     def compare(self, first: Rank | None, second: Rank | None) -> Verdict:
-        for rung, mine, theirs in zip(self.rungs, first or (), second or (), strict=False):
+        for rung, mine, theirs in zip(self.rungs, first or (), second or ()):  # noqa: B905
             if rung.queue is not None:
                 if mine or theirs:
                     return Verdict(0, rung, rung)
