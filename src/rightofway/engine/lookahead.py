@@ -12,7 +12,9 @@ from rightofway.protocol.base import FollowUp, Request
 from rightofway.store.base import KEY, Ahead, Transaction
 
 
-def send(tx: Transaction, policy: Policy, request: Request, ticket_id: str | None) -> None:
+def send(
+    tx: Transaction, policy: Policy, request: Request, ticket_id: str | None, *, any_claims: bool
+) -> None:
     locks = kind_of(request.op).locks(request, policy) if has_kind(request.op) else []
     subject = request
     if isinstance(request, FollowUp):
@@ -31,7 +33,7 @@ def send(tx: Transaction, policy: Policy, request: Request, ticket_id: str | Non
         return
     if (about := subject.about) is not None:
         marks.load(ahead, about)
-        if subject is request and request.yields_to_claims:
+        if any_claims and subject is request and request.yields_to_claims:
             holders.colliding(ahead, policy, about, now=0)
     if policy.calibrates:
         timeouts.load(ahead)

@@ -50,6 +50,8 @@ class Engine:
         self.active = active
         # Review ids and provider keys are made from it.
         self.store_id = store.id
+        # Whether the last request found any. It only says what is worth reading ahead.
+        self.saw_claims = False
         # With none, notices wait for a sender.
         self.courier: Courier | None = None
 

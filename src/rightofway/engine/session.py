@@ -62,13 +62,14 @@ class Session:
         if head.policy_revision != self.revision:
             raise PolicyReplaced
         self.now, self._instructed, self._claimed = head.now, head.instructed, head.claimed
+        self.engine.saw_claims = head.claimed
         return head.due if head.due is not None and head.due <= head.now else None
 
     def submit(self, request: Request, ticket_id: str | None) -> Decision:
         tx, policy = self.tx, self.policy
         request.check_size()
         if tx.concurrent:
-            lookahead.send(tx, policy, request, ticket_id)
+            lookahead.send(tx, policy, request, ticket_id, any_claims=self.engine.saw_claims)
         earlier = None
         if ticket_id is not None:
             if tx.orders_locks:

@@ -16,6 +16,7 @@ from psycopg_pool import PoolTimeout
 from rightofway.store import postgres_url, schema
 from rightofway.store.base import (
     LOCK_SECONDS,
+    LOG_HEAD,
     WHOLE_WORLD,
     Lock,
     Reader,
@@ -56,6 +57,7 @@ class PostgresStore(Store):
         self._address = address
         self.location = str(address)
         self.schema = address.schema
+        self.world_key, self.log_key = self.key_of(WHOLE_WORLD), self.key_of(LOG_HEAD)
         self.lock_seconds = lock_seconds
         self.connections = Connections(address, lock_seconds)
         self._dropped_by: int | None = None

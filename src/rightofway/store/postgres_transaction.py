@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, lru_cache
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +46,6 @@ _BEGIN_READING = (
 _COMMIT, _ROLLBACK = Statement("COMMIT"), Statement("ROLLBACK")
 _SHARE = "SELECT pg_advisory_xact_lock_shared(?)"
 _LOCK = "SELECT pg_advisory_xact_lock(?)"
-_LOCK_EACH = "SELECT pg_advisory_xact_lock(key) FROM unnest(?::bigint[]) AS key"
 _WRITTEN = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+) ")
 _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
@@ -67,6 +67,25 @@ FROM (
 ) AS entry
 """
 _MENTION = "INSERT INTO mentions (subject, seq) SELECT ?, max(seq) FROM log"
+_APPEND_AND_MENTION = (
+    f"WITH added AS ({_APPEND} RETURNING seq) "
+    "INSERT INTO mentions (subject, seq) SELECT ?, seq FROM added"
+)
+
+
+@cache
+def _lock_each(count: int, *, shares_first: bool) -> str:
+    """Only CASE promises the order in which it calls them."""
+    modes = ["_shared"] * shares_first + [""] * count
+    steps = "".join(f" WHEN pg_advisory_xact_lock{mode}(?) IS NULL THEN 0" for mode in modes)
+    return f"SELECT CASE{steps} END"
+
+
+@lru_cache(maxsize=256)
+def _written_by(sql: str) -> str:
+    """The table, or for any other statement "", which is found in every read."""
+    written = _WRITTEN.match(sql)
+    return written[1] if written else ""
 
 
 class PostgresTransaction(Transaction):
@@ -86,9 +105,9 @@ class PostgresTransaction(Transaction):
             self._begin_with(locks)
 
     def _begin_with(self, locks: set[Lock]) -> None:
-        world = (self._store.key_of(WHOLE_WORLD),)
+        world = (self._store.world_key,)
         self._queue.append(Statement(_LOCK if WHOLE_WORLD in locks else _SHARE, world))
-        if WHOLE_WORLD not in locks:
+        if locks and WHOLE_WORLD not in locks:
             self._acquire(sorted(locks))
         self.hold(locks)
 
@@ -150,8 +169,7 @@ class PostgresTransaction(Transaction):
     def _enqueue(self, sql: str, args: Sequence[Any]) -> None:
         """Queues a lock or a write, and forgets the reads sent ahead that it could make stale."""
         if self._expected or self._fetched:
-            written = _WRITTEN.match(sql)
-            table = written[1] if written else ""
+            table = _written_by(sql)
             self._expected = {k: v for k, v in self._expected.items() if table not in k.sql}
             self._fetched = {k: v for k, v in self._fetched.items() if table not in k.sql}
         self._queue.append(Statement(sql, tuple(args)))
@@ -160,10 +178,9 @@ class PostgresTransaction(Transaction):
         if len(self._held) + len(locks) > _MOST_LOCKS:
             raise OutOfOrder([WHOLE_WORLD])
         keys = [self._store.key_of(lock) for lock in locks]
-        if len(keys) > 1:
-            self._enqueue(_LOCK_EACH, (f"{{{','.join(map(str, keys))}}}",))
-        elif keys:
-            self._enqueue(_LOCK, keys)
+        # The share in the world comes along, if it has not been sent.
+        world = self._queue.pop().args if self._queue and self._queue[-1].sql == _SHARE else ()
+        self._enqueue(_lock_each(len(keys), shares_first=bool(world)), (*world, *keys))
 
     def expect(self, sql: str, args: Sequence[Any]) -> None:
         # The clock is read next, so that comes along.
@@ -210,12 +227,13 @@ class PostgresTransaction(Transaction):
         store_id, moved_to, now = self._standing
         schema.check_standing(self._store, store_id, moved_to)
         self._has_written = True
-        self._enqueue(_LOCK, (self._store.key_of(LOG_HEAD),))
+        self._enqueue(_LOCK, (self._store.log_key,))
         for behind, draft in enumerate(drafts):
             envelope = (draft.effective, draft.type, draft.policy_version)
             body = (*log.salted(draft.body), draft.body.decode())
-            self._enqueue(_APPEND, (store_id, log.GENESIS, now, behind, *envelope, *body))
-            for subject in draft.subjects:
+            entry = (store_id, log.GENESIS, now, behind, *envelope, *body, *draft.subjects[:1])
+            self._enqueue(_APPEND_AND_MENTION if draft.subjects else _APPEND, entry)
+            for subject in draft.subjects[1:]:
                 self._enqueue(_MENTION, (subject,))
 
     def resume_serial(self, table: str, column: str) -> None:
