@@ -15,7 +15,7 @@ from harness import PAYMENTS, Ratio, payment, workspace
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.postgres import Cluster, find_programs
 
-PROCESSES, ROUNDS, SECONDS = 8, 5, 1.0
+PROCESSES, ROUNDS, SECONDS = 8, 9, 1.0
 ACCOUNT = "{currency: USD, writer: invoice-agent, opening_balance: 1000000, approval_above: never}"
 POLICY = PAYMENTS + "".join(f"    own-{each}: {ACCOUNT}\n" for each in range(PROCESSES))
 BARE_TABLES = (

@@ -49,7 +49,7 @@ _LOCK = "SELECT pg_advisory_xact_lock(?)"
 _WRITTEN = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+) ")
 _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
-    "floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint * 1000 FROM store"
+    "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint * 1000 FROM store"
 )
 # `log.link`, run by the server, so that the log's head is never locked while a
 # client is waited for. `behind` is how many entries of this transaction come before this one.
