@@ -48,35 +48,38 @@ def stop_dbos() -> None:
     DBOS.destroy()
 
 
+def guarded_timer(row: rightofway.RightOfWay, action: str, **money: str):
+    guard = row.agent("invoice-agent").action(
+        action, resource="invoice:{invoice}", key=action + "-{invoice}", fails_on=(), **money
+    )
+    return timer(guard(lambda invoice: f"receipt-{invoice}"), SECONDS)
+
+
 def against_dbos(folder: Path, *, wal: bool) -> list[float]:
+    """The rates of a payment, of a call that moves no money, and of DBOS."""
     database = folder / "dbos.sqlite"
     if wal:
         with closing(sqlite3.connect(database)) as connection:
             connection.execute("PRAGMA journal_mode=WAL")
     spawn = multiprocessing.get_context("spawn")
     with rightofway.open(folder) as row, ProcessPoolExecutor(1, spawn) as peer:
-
-        @row.agent("invoice-agent").action(
-            "pay",
-            resource="invoice:{invoice}",
-            key="pay-{invoice}",
-            account="operating",
-            amount="12.50",
-            fails_on=(),
-        )
-        def pay(invoice: int) -> str:
-            return f"receipt-{invoice}"
-
         try:
-            return in_turns(timer(pay, SECONDS), lambda: peer.submit(time_dbos, database).result())
+            return in_turns(
+                guarded_timer(row, "pay", account="operating", amount="12.50"),
+                guarded_timer(row, "void"),
+                lambda: peer.submit(time_dbos, database).result(),
+            )
         finally:
             peer.submit(stop_dbos).result()
 
 
 def measure() -> list[Ratio]:
-    work, peer = "a guarded call, two synced commits", "a one-step DBOS workflow"
+    work, peer = "a guarded payment, two synced commits", "a one-step DBOS workflow"
     with workspace() as default, workspace() as wal:
-        return [
-            Ratio(work, f"{peer}, default SQLite", *against_dbos(default, wal=False), 8, 15),
-            Ratio(work, f"{peer}, SQLite in WAL mode", *against_dbos(wal, wal=True)),
-        ]
+        paying, plain, theirs = against_dbos(default, wal=False)
+        beside_wal, _, in_wal = against_dbos(wal, wal=True)
+    return [
+        Ratio(work, f"{peer}, default SQLite", paying, theirs, 8, 15),
+        Ratio("a guarded call that moves no money", "the same", plain, theirs, 8, 15),
+        Ratio(work, f"{peer}, SQLite in WAL mode", beside_wal, in_wal),
+    ]
