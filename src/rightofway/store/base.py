@@ -49,7 +49,8 @@ class Head(msgspec.Struct):
 
 
 HEAD_COLUMNS = (
-    "(SELECT max(revision) FROM policies), (SELECT min(due) FROM tickets WHERE due IS NOT NULL), "
+    "(SELECT revision FROM policies ORDER BY revision DESC LIMIT 1), "
+    "(SELECT due FROM tickets WHERE due IS NOT NULL ORDER BY due LIMIT 1), "
     "EXISTS (SELECT 1 FROM tickets WHERE open_on = 'instructions'), "
     "EXISTS (SELECT 1 FROM holdings)"
 )
