@@ -10,8 +10,9 @@ import itertools
 import re
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import psycopg
 from psycopg import errors, pq, waiting
 from psycopg.abc import PQGen
@@ -26,7 +27,7 @@ _BINARY = pq.Format.BINARY
 _SYNC, _FAILED = pq.ExecStatus.PIPELINE_SYNC, pq.ExecStatus.FATAL_ERROR
 
 
-class Statement(NamedTuple):
+class Statement(msgspec.Struct, frozen=True):
     sql: str
     args: tuple[Any, ...] = ()
 
@@ -76,7 +77,7 @@ class Wire(psycopg.Connection[Row]):
 
     def _send(self, statement: Statement, wanted: list[bool]) -> None:
         """Notes in `wanted`, for each result that will come, whether it is a statement's own."""
-        sql, args = statement
+        sql, args = statement.sql, statement.args
         pgconn, values = self.pgconn, self._values
         params = values.dump_sequence(args, [PyFormat.BINARY] * len(args))
         types, formats = values.types, values.formats
