@@ -45,7 +45,8 @@ SABOTAGE = {
         "def head(self, sound=T.head):\n"
         "    found, now = sound(self), self._store.simulated_now\n"
         "    self._tail = (*self._tail[:2], now)\n"
-        "    return found._replace(now=now)\n"
+        "    found.now = now\n"
+        "    return found\n"
         "T.head = head",
         "with a clock a day slow",
     ),
