@@ -71,8 +71,8 @@ PLANTS = [
     Plant(
         "retry an unknown attempt that is not safe to retry",
         "kinds/acts/lifecycle.py",
-        "if not contest.action(ticket).retry_safe:",
-        "if False:",
+        "remembered = contest.action(ticket).retry_safe",
+        "remembered = True",
     ),
     Plant(
         "give a retry a new provider key",
@@ -105,6 +105,7 @@ PLANTS = [
         "books/reviews.py",
         "if by.is_person and ticket.request.person is None:",
         "if False:",
+        CASES,
     ),
     Plant(
         "let a rule that cannot be evaluated pass",

@@ -72,9 +72,9 @@ def _begin(contest: Contest, ticket: Ticket, caller: Caller) -> Decision | None:
 
 
 def _may_try_again(contest: Contest, ticket: Ticket) -> bool:
-    if not contest.action(ticket).retry_safe:
-        return False
     remembered = contest.action(ticket).retry_safe
+    if not remembered:
+        return False
     if contest.turn.now - ticket.series_began > (KEY_MEMORY if remembered is True else remembered):
         return False
     admitted = advancing.readmit(contest, ticket)
