@@ -98,11 +98,10 @@ class Attempt:
 
     def report_success(self, result: object) -> Plan[None]:
         """The effect has happened, so nothing that goes wrong here may look like a failure."""
-        cost = {} if self._amount is None else {"amount": self._amount}
-        yield from self.report("done", result=result, **cost)
+        yield from self.report("done", result=result, amount=self._amount)
         if self.decision.rule == "invalid_request" and result is not None:
             _logger.warning("The result of %s is not stored. %s", self.id, self.decision.message)
-            yield from self.report("done", **cost)
+            yield from self.report("done", amount=self._amount)
         if self.decision.status in ("error", "denied"):
             _logger.warning("%s took effect, but is not settled. %s", self.id, self.decision)
             yield from self.report("unknown", reason=self.decision.message)

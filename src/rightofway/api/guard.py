@@ -7,7 +7,6 @@ import inspect
 from collections.abc import Callable, Mapping
 from inspect import Parameter
 from string import Formatter
-from types import CoroutineType
 from typing import Any, TypeVar, cast, get_type_hints
 
 import msgspec
@@ -63,7 +62,7 @@ def perform(
     except BaseException as error:
         yield from attempt.report_error(error, effect.fails_on)
         raise
-    if isinstance(result, CoroutineType):
+    if inspect.iscoroutine(result):
         result.close()
         yield from attempt.report("unknown", reason="it returned a coroutine that nobody awaited")
         raise TypeError("A guarded function that returns a coroutine must be `async def`.")
@@ -82,7 +81,7 @@ def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
 def _look_up(attempt: Attempt, reconcile: Callable[[], Any]) -> Plan[Any]:
     """None unless it found a result. False, or an empty list of matches, is no proof of one."""
     found = yield from _call(attempt, reconcile)
-    if isinstance(found, CoroutineType):
+    if inspect.iscoroutine(found):
         found.close()
         raise TypeError("`reconcile` can be async only if the guarded function is.")
     return found or None

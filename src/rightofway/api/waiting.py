@@ -33,11 +33,12 @@ def _until(deadline: float) -> Iterator[Sleep]:
 
 def follow_up(request: Mapping[str, Any], op: str, subject: str | None, **fields: Any) -> Send:
     """A request by the same caller about the one whose id is `subject`."""
+    sent = {name: value for name, value in fields.items() if value is not None}
     for name in ("agent", "person", "instance"):
         if name in request:
-            fields[name] = request[name]
-    fields["op"], fields["id"] = op, subject
-    return Send(fields)
+            sent[name] = request[name]
+    sent["op"], sent["id"] = op, subject
+    return Send(sent)
 
 
 def _is_blocked(decision: Decision) -> bool:
@@ -47,8 +48,6 @@ def _is_blocked(decision: Decision) -> bool:
 def ask(request: Mapping[str, Any], patience: Iterator[Sleep]) -> Plan[Decision]:
     """The decision once it is settled, or as it stands when patience runs out."""
     decision: Decision = yield Send(request)
-    if decision.status == "started":
-        return decision
     wants_to_begin = bool(request.get("begin"))
     while not request.get("dry_run"):
         is_with_writer = wants_to_begin and decision.status == "granted"

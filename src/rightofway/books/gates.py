@@ -48,10 +48,9 @@ def _gates(
     """In order, each with the instruction behind it, if it has one."""
     request = ticket.request
     found: list[tuple[Gate, Ticket | None]] = []
-    if turn.instructions:
-        for each in instructions.holding(turn.instructions, request, ticket.executor):
-            reason = f"{each.author} said to hold this{instructions.words(each)}"
-            found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
+    for each in instructions.holding(turn.instructions, request, ticket.executor):
+        reason = f"{each.author} said to hold this{instructions.words(each)}"
+        found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
     gates = hard_gates(request, admitted)
     if refused is not None and not admitted.caller.is_person:
         gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))

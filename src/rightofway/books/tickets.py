@@ -107,12 +107,11 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def author(self) -> str:
-        request = self.request
-        return request.agent or request.person or ""
+        return self.request.caller
 
     @property
     def executor(self) -> str:
-        return self.decision.executor or self.request.agent or self.author
+        return self.decision.executor or self.author
 
     @property
     def has_begun(self) -> bool:

@@ -72,11 +72,9 @@ class Session:
             lookahead.send(tx, policy, request, ticket_id, any_claims=self.engine.saw_claims)
         earlier = None
         if ticket_id is not None:
-            if tx.orders_locks:
-                tx.lock([(KEY, ticket_id)])
+            tx.lock([(KEY, ticket_id)])
             earlier = tickets.find(tx, ticket_id)
-        if tx.orders_locks:
-            earlier = self._lock(request, earlier)
+        earlier = self._lock(request, earlier)
         if self.read_clock() is not None:
             raise Overdue
 
@@ -103,6 +101,8 @@ class Session:
 
     def _lock(self, request: Request, ticket: Ticket | None) -> Ticket | None:
         """Returns the ticket as it is once locked: a rival may have displaced it meanwhile."""
+        if not self.tx.orders_locks:
+            return ticket
         locks = kind_of(request.op).locks(request, self.policy) if has_kind(request.op) else []
         if ticket is None:
             self.tx.lock(locks)

@@ -72,8 +72,7 @@ class Kind:
         self._owners = {self._fold(glob): owner for glob, owner in owners.items()}
 
     def _fold(self, name: str) -> str:
-        folded = name.casefold() if self.spec.ignore_case else name
-        return folded if folded.isascii() else unicodedata.normalize("NFC", folded)
+        return unicodedata.normalize("NFC", name.casefold() if self.spec.ignore_case else name)
 
     def spell(self, name: str) -> str:
         return names.normalise_path(self._fold(name)) if self.paths else self._fold(name)
@@ -183,7 +182,7 @@ class Policy:
 
     def owner_of(self, resource: str) -> str | None:
         kind = self.kind_of(resource)
-        return kind.owner(resource.partition(":")[2]) if kind and kind.spec.owner else None
+        return None if kind is None else kind.owner(resource.partition(":")[2])
 
     def action_of(self, request: Request) -> ActionSpec:
         """The settings of the request's action, or the defaults."""

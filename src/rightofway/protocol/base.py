@@ -103,12 +103,9 @@ class Request(
 
     def check(self) -> None:
         """Raises `InvalidValueError` for what the field types alone allow."""
-        if self.agent is not None and self.person is None:
-            names.check_name("agent", self.agent)
-        elif self.person is not None and self.agent is None:
-            names.check_name("person", self.person)
-        else:
+        if (self.agent is None) == (self.person is None):
             raise InvalidValueError("Name the caller with one of `agent` and `person`.")
+        names.check_name("agent" if self.person is None else "person", self.caller)
         if self.instance is not None:
             names.check_label("instance", self.instance)
         if self.channel is not None:
@@ -175,9 +172,6 @@ class FollowUp(Request, kw_only=True):
             raise InvalidValueError("Name the request with one of `key` (your own) and `id`.")
         most = limits.NAME_CHARS + 1 + limits.KEY_CHARS
         names.check_label("key" if self.id is None else "id", self.key or self.id or "", most)
-
-    def check_size(self) -> None:
-        """It files nothing new."""
 
 
 def check_bytes(what: str, text: str, most: int) -> None:

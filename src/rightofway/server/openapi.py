@@ -55,6 +55,7 @@ _ID = {
 def _own_type(kind: type) -> Schema:
     if kind is Duration:
         return {"type": ["string", "number"], "description": "Such as 90s, 15m or 7d, or seconds."}
+    # This is how a `schema_hook` tells msgspec that a type is not one of its own.
     raise NotImplementedError
 
 

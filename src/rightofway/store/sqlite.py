@@ -67,7 +67,7 @@ class SqliteStore(Store):
             raise
 
     def transaction(self, locks: Iterable[Lock] = ()) -> _Transaction:
-        tx = _Transaction(self, True)
+        tx = _Transaction(self, writes=True)
         if locks:
             tx.hold(locks)
         return tx
@@ -228,7 +228,7 @@ class SqliteStore(Store):
 
 
 class _Transaction(Transaction):
-    def __init__(self, store: SqliteStore, writes: bool) -> None:
+    def __init__(self, store: SqliteStore, *, writes: bool) -> None:
         self._store = store
         self._writes = writes
         self.was_entered = False

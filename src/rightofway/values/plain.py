@@ -94,8 +94,7 @@ def check_number(number: Decimal) -> Decimal:
     if (
         not number.is_finite()
         or abs(number.adjusted()) > limits.NUMBER_EXPONENT
-        # `as_tuple` is slow, and short text cannot hold too many.
-        or len(str(number)) > limits.NUMBER_DIGITS < len(number.as_tuple().digits)
+        or len(number.as_tuple().digits) > limits.NUMBER_DIGITS
     ):
         _out_of_range()
     return number
@@ -132,7 +131,7 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
         budget[0] -= value.bit_length() * 3 // 10
         return value if abs(value) < _LARGEST_INTEGER else _out_of_range()
     if kind is Decimal:
-        budget[0] -= len(str(value))
+        budget[0] -= len(value.as_tuple().digits)
         return check_number(value)
     if depth < 0:
         _too_deep()

@@ -55,7 +55,7 @@ def qualify(contest: Contest, ticket: Ticket) -> bool:
         and _is_first(contest, ticket)
         and _contend(contest, ticket)
         and _clear_gates(contest, ticket, admitted)
-        and (not admitted.action.window or _sit_out_window(contest, ticket))
+        and _sit_out_window(contest, ticket)
     ):
         return True
     if not ticket.is_open:

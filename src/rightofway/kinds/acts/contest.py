@@ -80,7 +80,7 @@ class Contest(msgspec.Struct):
         if not isinstance(request, Act):
             return None
         once = self.action(ticket).once
-        if request.amount is not None:
+        if moves_money(ticket):
             return None if once is False else PAYMENT
         return request.action if once else None
 
