@@ -55,6 +55,17 @@ def close_all(row, resource):
                 assert ended.status == "done", ended
 
 
+def test_a_precedent_is_erased_with_its_topic(simulate, backend):
+    row = simulate(policy_text())
+    own = {"person": "dana", "key": "k"}
+    row.submit({"op": "propose", **own, "topic": "api", "choice": SECRET, "concern": "Speed."})
+    assert row.submit({"op": "finish", **own, "outcome": "done"}).status == "done"
+    marks = [each for each in everything(row.engine, backend) if each.startswith("marks:")]
+    assert any(SECRET in each for each in marks)
+    assert erase(row, "topic:api").status == "ok"
+    assert [each for each in everything(row.engine, backend) if SECRET in each] == []
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 def test_nothing_of_a_mixed_workload_is_left_and_the_rest_goes_on(simulate, backend, seed):
     row = simulate(policy_text())
