@@ -44,6 +44,8 @@ CIRCULAR["self"] = CIRCULAR
         ({"params": {"a": "x" * 2**20}}, "larger than"),
         ({"params": {"a": print}}, "cannot be stored"),
         ({"observation": {"sequence": 1}}, "sequence"),
+        ({"observation": {"source": "erp", "sequence_number": 1.5}}, "whole number, not 1.5"),
+        ({"observation": {"source": "erp", "sequence_number": 1e200}}, "at most 100 digits"),
         ({"amount": 0}, "greater than zero"),
         ({"amount": True}, "not an amount"),
         ({"amount": "1,000"}, "no commas"),
@@ -61,6 +63,15 @@ def test_a_bad_request(write_policy, change, said):
         assert outcome(decision) == ("error", "invalid_request")
         assert said in decision.message
         assert row.person("dana").history("invoice:1").entries == []
+
+
+def test_a_whole_number_may_have_a_point(simulate):
+    row = simulate("payables")
+    seen = {"source": "erp", "sequence_number": 7.0}
+    assert row.submit({**GOOD, "observation": seen}).status == "granted"
+    assert row.submit({**GOOD, "observation": {**seen, "sequence_number": 7}}).replayed
+    asked = {"op": "history", "person": "dana", "resource": "invoice:1"}
+    assert len(row.submit({**asked, "cursor": 0.0, "limit": 1.0}).entries) == 1
 
 
 def test_two_spellings_of_a_resource_are_one(simulate):

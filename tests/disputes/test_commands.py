@@ -81,6 +81,7 @@ def test_an_import_is_logged_and_safe_to_repeat(run):
     [
         (["--csv", "f"], b"hours\n1\n", "one of --instructor and --queue"),
         (["--queue", "leads", "--csv", "f"], "hours\n1\n".encode("utf-16"), "CSV UTF-8"),
+        (["--queue", "leads", "--git", "f"], "Date: 1\n".encode("utf-16"), "git log --output"),
         (["--queue", "leads", "--csv", "f"], b"wait\n1\n", "f:2: Column 'wait'"),
         (["--queue", "leads", "--git", "f"], b"hours\n", "no `Date:` lines"),
         (["--queue", "laeds"], b"", "Did you mean 'leads'"),

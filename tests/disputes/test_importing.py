@@ -32,6 +32,9 @@ def minutes(text, **hints):
         "wait\n1h30m\n",
         "wait\n0 days 01:30:00\n",
         "minutes\n9.0E+01\n",
+        "```csv\nid,minutes\n7,90\n```\n",
+        "id,minutes,answered\n-,-,\n7,90,yes\n",
+        "hours\n\uff11\uff0e\uff15\n",
     ],
 )
 def test_one_wait_of_ninety_minutes(text):
@@ -86,7 +89,10 @@ def test_a_clock_change_is_counted_where_the_zone_is_given():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no headings"),
+        ("", "It is empty"),
+        ("a,b\n1,2\n", "no headings"),
+        ("hours,answered\n1,\n2,\n", "Column 'answered' is empty"),
+        ("hours\n10\u00b2\n", "not a length"),
         ("asked,answered\n", "no rows"),
         ("asked,answered\n2030-01-13 9:00,2030-01-13 8:00\n", ":2: .*earlier"),
         ("asked,answered\n\n2030-02-30 9:00,\n", ":3: Column 'asked'.*not a date"),

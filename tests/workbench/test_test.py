@@ -120,7 +120,8 @@ def one_case(*steps):
 @pytest.mark.parametrize(
     ("cases", "said"),
     [
-        ("", "cases.yaml: It must be a mapping, with `policy` and `cases`."),
+        ("", "cases.yaml: It is empty."),
+        ("[]", "It must be a mapping, with `policy` and `cases`."),
         (POLICY, "This is a policy."),
         ("policy: rightofway.yaml\ncase: []", ":2: case: Unknown key. Did you mean 'cases'?"),
         ("policy: rightofway.yaml\ncases: []", ":2: cases: It must be a list with at least one"),

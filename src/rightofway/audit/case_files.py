@@ -46,9 +46,11 @@ def load_cases(path: Path, policy: Policy | None = None) -> list[Case]:
     """`policy` stands in for the one that the file names. Raises `FileError`."""
     document = parse_yaml(read_text(path), str(path))
     reader, root = _Reader(document), document.root
-    if isinstance(root, dict) and "policy_version" in root:
+    if root is None:
+        document.complain((), "It is empty. List each case's `name` and `steps` under `cases`.")
+    elif isinstance(root, dict) and "policy_version" in root:
         document.complain((), "This is a policy. Name a file of cases, or run `rightofway check`.")
-        document.raise_problems()
+    document.raise_problems()
     reader.keys((), root, ("policy", "cases"), ("cases",) if policy else ("policy", "cases"))
     document.raise_problems()
     if policy is None:

@@ -57,12 +57,31 @@ def decode_request(sent: object) -> Request:
         raise InvalidValueError(f"{fault} {suggest(str(op or ''), OPS)}")
     if fields.get("amount") is not None:
         fields["amount"] = parse_amount(fields["amount"])
-    try:
-        request = msgspec.convert(fields, shape, dec_hook=decode_other)
-    except msgspec.ValidationError as error:
-        raise InvalidValueError(_explain(str(error), shape, fields)) from None
+    request = _convert(fields, shape)
     request.check()
     return request
+
+
+def _convert(fields: dict[str, Any], shape: type[Request]) -> Request:
+    try:
+        return msgspec.convert(fields, shape, dec_hook=decode_other)
+    except msgspec.ValidationError as error:
+        fraction = re.fullmatch(r"Expected `int[^`]*`, got `decimal` - at `\$\.(.+)`", str(error))
+        if fraction is None:
+            raise InvalidValueError(_explain(str(error), shape, fields)) from None
+    _make_whole(fields, fraction[1])
+    return _convert(fields, shape)
+
+
+def _make_whole(fields: dict[str, Any], path: str) -> None:
+    """Data frames and some models write 3 as 3.0, which JSON Schema counts as an integer."""
+    *parents, name = path.split(".")
+    for parent in parents:
+        fields = fields[parent]
+    number = fields[name]
+    if number != int(number):
+        raise InvalidValueError(f"`{path}` must be a whole number, not {number}.")
+    fields[name] = plain(int(number))
 
 
 def _explain(error: str, shape: type[Request], fields: dict[str, Any]) -> str:

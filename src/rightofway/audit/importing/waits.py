@@ -30,6 +30,8 @@ _HEADINGS = {
 _BLANK = frozenset(("", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "nat", "null", "none"))
 _YES = frozenset(("yes", "y", "true", "1", "x"))
 _NO = frozenset(("no", "n", "false", "0"))
+# Full-width digits and signs. Not all of NFKC, which would turn 10² into 102.
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _SUMMARY = re.compile(r"(?:grand |sub)?(?:totals?|sum|average|mean|median|count):?", re.IGNORECASE)
 
 
@@ -84,6 +86,8 @@ class _Sheet(NamedTuple):
 
 def read_waits(text: str, file: str, hints: Hints) -> list[Sample]:
     """Raises `FileError`, with the line and the cure."""
+    if not text.strip():
+        raise _fault(file, None, "It is empty. Export it again.")
     sheet = _open(text, file, hints)
     if not sheet.rows:
         raise _fault(file, None, "It has no rows under its headings.")
@@ -150,13 +154,19 @@ def _open(text: str, file: str, hints: Hints) -> _Sheet:
         first = next(filter(None, record), None)
         if number <= line or first is None or record == header:
             continue
-        if first.startswith("# ") or _SUMMARY.fullmatch(first):
+        if first.startswith(("# ", "```")) or _SUMMARY.fullmatch(first):
+            continue
+        # Such as a row of units, where no column has one.
+        if _BLANK.issuperset(map(str.lower, record)):
             continue
         if any(record[len(header) :]):
             message = f"It has more cells than headings. Quote any that holds {delimiter!r}."
             raise _fault(file, number, message)
         record += [""] * len(header)
-        cells = {role: record[index].removeprefix("'") for role, (index,) in places.items()}
+        cells = {
+            role: record[index].removeprefix("'").translate(_NARROW)
+            for role, (index,) in places.items()
+        }
         rows.append(_Row(number, {k: "" if v.lower() in _BLANK else v for k, v in cells.items()}))
     headings = {role: header[index] for role, (index,) in places.items()}
     return _Sheet(file, delimiter, headings, rows)
@@ -209,6 +219,12 @@ def _lengths(sheet: _Sheet, hints: Hints) -> list[Sample]:
     mark = hints.decimal and {"point": ".", "comma": ","}[hints.decimal]
     column = (cell for cell in sheet.column("wait") if len(cell) <= _CELL_CHARS)
     lengths, samples = Lengths(column, unit, mark, sheet.delimiter), []
+    if "answered" in sheet.headings and not any(sheet.column("answered")):
+        message = (
+            f"Column {quote(sheet.headings['answered'])} is empty, which could mean that nothing "
+            "was answered. Write yes or no in it, or remove it."
+        )
+        raise _fault(sheet.file, None, message)
     for row in sheet.rows:
         written = row.cells["wait"]
         row.cells["wait"] = written.lstrip(">=\u2265 ").rstrip("+ ")

@@ -80,13 +80,13 @@ def command(
         _show(found)
 
 
-def _read(file: str) -> str:
+def _read(file: str, cure: str) -> str:
     with click.open_file(file, "rb") as opened:
         data: bytes = opened.read(_FILE_BYTES + 1)
     if len(data) > _FILE_BYTES:
         message = f"It is over {_FILE_BYTES // 2**20} MB. Keep only its latest part."
     elif b"\0" in data:
-        message = 'It is not UTF-8 text. In a spreadsheet, save it as "CSV UTF-8".'
+        message = f"It has NUL characters, so it is not UTF-8 text. {cure}"
     else:
         # Times and numbers are ASCII, so names in another encoding do no harm.
         return data.decode("utf-8-sig", errors="replace")
@@ -101,9 +101,10 @@ def _waits(files: tuple[str, ...], given: dict[str, Any]) -> list[dict[str, Any]
         return None
     as_of = given["as_of"] and parse_time(given["as_of"], given["zone"] or "UTC")
     hints = waits.Hints(**{**given, "as_of": as_of})
-    found = [
-        each for file in dict.fromkeys(files) for each in waits.read_waits(_read(file), file, hints)
-    ]
+    found = []
+    for file in dict.fromkeys(files):
+        text = _read(file, 'In a spreadsheet, save it as "CSV UTF-8".')
+        found += waits.read_waits(text, file, hints)
     kept = waits.latest(found)
     if len(kept) < len(found):
         output.warn(
@@ -118,7 +119,10 @@ def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str]
 
     if source is None:
         return None
-    log = spells.log_of(Path(source)) if Path(source).is_dir() else _read(source)
+    if Path(source).is_dir():
+        log = spells.log_of(Path(source))
+    else:
+        log = _read(source, "Save it with `git log --output=FILE`, or name the repository.")
     return list(map(format_duration, spells.read_spells(log, source, authors, parse_duration(gap))))
 
 
