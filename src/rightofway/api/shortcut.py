@@ -73,7 +73,7 @@ class Shortcut:
         if not sides or settings is None or settings.paths or settings.spec.ignore_case:
             return None
         (side,) = sides
-        is_free = not side.gates and not any(rule.covers(side.request) for rule in policy.rules)
+        is_free = not side.gates and not policy.terms(side.request).rules
         return side.facts if is_free else None
 
     def _climb(

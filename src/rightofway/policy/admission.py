@@ -30,6 +30,8 @@ class Admitted(msgspec.Struct):
     rank: Rank
     # The review rules that hold for it.
     reviews: list[RuleSpec]
+    # Whether confirm mode applies: the agent's own, or the most specific other.
+    confirms: bool
 
 
 def gather_facts(
@@ -138,8 +140,8 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
         return unknown_caller(policy, request)
     if denial := not_allowed(caller, request) or out_of_scope(policy, request):
         return denial
-    action = policy.action_of(request)
-    channels = action.channels
+    terms = policy.terms(request)
+    channels = terms.action.channels
     if channels is not None and channels.get(request.channel or "", "deny") == "deny":
         usable = ", ".join(name for name, verdict in channels.items() if verdict != "deny")
         over = f"over {request.channel}" if request.channel else "without a channel"
@@ -150,20 +152,20 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
         )
     try:
         reviews = []
-        for then in ("deny", "review") if policy.rules else ():
-            for rule in policy.rules:
-                if rule.spec.then == then and rule.covers(request) and any(map(rule.holds, facts)):
-                    if then == "deny":
-                        return _forbidden(rule.spec)
-                    reviews.append(rule.spec)
-        rank = policy.ladder_of(request).rank(facts[0])
-        return Admitted(caller, action, facts[0], rank, reviews)
+        for rule in terms.rules:
+            if any(map(rule.holds, facts)):
+                if rule.spec.then == "deny":
+                    return _forbidden(rule.spec)
+                reviews.append(rule.spec)
+        rank = terms.ladder.rank(facts[0])
     except RuleError as error:
         return Denial(
             "rule_error",
             f"The condition {error}.",
             "Send the fields that the condition names, with the types that it expects.",
         )
+    confirms = (terms.confirms or caller.confirms) and request.confirmable and not caller.is_person
+    return Admitted(caller, terms.action, facts[0], rank, reviews, confirms)
 
 
 def _forbidden(rule: RuleSpec) -> Denial:

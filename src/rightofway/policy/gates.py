@@ -51,6 +51,6 @@ def last_gate(
         if not facts.precedent and facts.scope == 0:
             reason = f'it departs from the precedent "{precedent}", outside its own areas'
             return [Gate("novelty", reason)]
-    if policy.confirms(admitted.caller, request, admitted.action):
+    if admitted.confirms:
         return [Gate("confirm_mode", "the policy has a person confirm each such request")]
     return []

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+import msgspec
+
 from rightofway.policy.accounts import Account
 from rightofway.policy.conditions import Condition, compile_condition
 from rightofway.policy.document import Document
@@ -55,9 +57,16 @@ class Rule(NamedTuple):
     spec: RuleSpec
     holds: Condition
 
-    def covers(self, request: Request) -> bool:
-        actions = self.spec.actions
-        return actions is None or request.name in actions or request.op in actions
+
+class Terms(msgspec.Struct, frozen=True):
+    """What the policy says of one op or action on one kind of resource, whoever asks for it."""
+
+    action: ActionSpec
+    ladder: Ladder
+    # The hard rules that cover it, those that deny first.
+    rules: list[Rule]
+    # Whether the most specific mode is `confirm`.
+    confirms: bool
 
 
 class Kind:
@@ -103,6 +112,7 @@ class Policy:
         self.kind = lru_cache(maxsize=4096)(self._kind)
         # One decision asks for this many times.
         self.kind_of = lru_cache(maxsize=64)(self._kind_of)
+        self._terms = lru_cache(maxsize=4096)(self._work_out_terms)
 
     @cached_property
     def accounts(self) -> dict[str, Account]:
@@ -184,20 +194,35 @@ class Policy:
         kind = self.kind_of(resource)
         return None if kind is None else kind.owner(resource.partition(":")[2])
 
+    def terms(self, request: Request) -> Terms:
+        targets = request.targets
+        return self._terms(request.op, request.name, self.kind_of(targets[0]) if targets else None)
+
+    def _work_out_terms(self, op: str, name: str, kind: Kind | None) -> Terms:
+        spec = KindSpec() if kind is None else kind.spec
+        action = (spec.actions or {}).get(name, _ANY_ACTION)
+        if op == "propose":
+            ladder = self.dispute_ladder
+        elif op == "remember":
+            ladder = self.memory_ladder
+        else:
+            ladder = self.ladder if kind is None else kind.ladder
+        rules = [
+            rule
+            for then in ("deny", "review")
+            for rule in self.rules
+            if rule.spec.then == then
+            if rule.spec.actions is None or name in rule.spec.actions or op in rule.spec.actions
+        ]
+        mode = action.mode or spec.mode or self.spec.scope.mode
+        return Terms(action, ladder, rules, mode == "confirm")
+
     def action_of(self, request: Request) -> ActionSpec:
         """The settings of the request's action, or the defaults."""
-        targets = request.targets
-        kind = self.kind_of(targets[0]) if targets else None
-        if kind is None or kind.spec.actions is None:
-            return _ANY_ACTION
-        return kind.spec.actions.get(request.name, _ANY_ACTION)
+        return self.terms(request).action
 
     def ladder_of(self, request: Request) -> Ladder:
-        if request.op == "propose":
-            return self.dispute_ladder
-        if request.op == "remember":
-            return self.memory_ladder
-        return self.ladder_on(request.about)
+        return self.terms(request).ladder
 
     def ladder_on(self, resource: str | None) -> Ladder:
         kind = self.kind_of(resource)
@@ -211,14 +236,6 @@ class Policy:
     def strategy(self, resource: str, field: str) -> Strategy | None:
         table = self.strategies(resource)
         return table.get(field, table.get("*"))
-
-    def confirms(self, caller: Caller, request: Request, action: ActionSpec) -> bool:
-        """Whether confirm mode applies: the agent's own, or the most specific other."""
-        if caller.is_person or not request.confirmable:
-            return False
-        kind = self.kind_of(request.about) if request.targets else None
-        mode = action.mode or (kind and kind.spec.mode) or self.spec.scope.mode
-        return caller.confirms or mode == "confirm"
 
     def queue(self, name: str) -> Queue:
         """A review can outlive the policy version that named its queue."""

@@ -99,7 +99,7 @@ class Confirmations:
             resource = None if tally.action == "remember" else latest.get("resource")
             like_it = Act(agent=latest["agent"], action=tally.action, resource=resource)
             caller = policy.identify(like_it.agent, None)
-            action = policy.action_of(like_it)
-            tally.still_confirmed = caller is not None and policy.confirms(caller, like_it, action)
+            by_mode = policy.terms(like_it).confirms
+            tally.still_confirmed = caller is not None and (by_mode or caller.confirms)
             tally.earned_auto = tally.still_confirmed and tally.streak >= STREAK
         return [self._actions[key] for key in sorted(self._actions)]
