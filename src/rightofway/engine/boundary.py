@@ -64,4 +64,5 @@ def screen(session: Session, request: Request, decision: Decision) -> Decision:
         expires=decision.expires,
     )
     outline.replayed, outline.policy_version = decision.replayed, decision.policy_version
+    outline.dry_run = decision.dry_run
     return outline

@@ -63,7 +63,7 @@ class Engine:
     def submit(self, sent: object) -> Decision:
         """Answers anything that a caller sends. Raises only `StoreError`."""
         try:
-            decision = self.transact(self._prepare(sent))
+            decision = self.transact(partial(_answer, *self._decode(sent)))
         except InvalidValueError as error:
             decision = invalid(str(error))
         return self._complete(decision)
@@ -138,35 +138,36 @@ class Engine:
         """For a request that came with none."""
         return "~" + os.urandom(12).hex()
 
-    def _prepare(
-        self, sent: object, token: Token | None = None, call: str | None = None
-    ) -> groups.Work:
-        """All that needs no transaction. Raises `InvalidValueError` or `Rebuff`."""
-        if token is not None or call is not None:
-            from rightofway.engine import boundary, receipts, tokens
-        request = decode_request(sent if token is None else boundary.bind(token, sent))
+    def _decode(self, sent: object) -> tuple[Request, str | None]:
+        """The request, and the id of its ticket. Raises `InvalidValueError`."""
+        request = decode_request(sent)
         if isinstance(request, Filed):
-            ticket_id: str | None = f"{request.caller}:{request.key or self.new_key()}"
-        else:
-            ticket_id = request.subject if isinstance(request, FollowUp) else None
-        if call is not None and (request.needs == "reader" or request.dry_run):
-            call = None
+            return request, f"{request.caller}:{request.key or self.new_key()}"
+        return request, request.subject if isinstance(request, FollowUp) else None
+
+    def _prepare(self, job: Job) -> groups.Work:
+        """All that needs no transaction. Raises `InvalidValueError` or `Rebuff`."""
+        from rightofway.engine import boundary, receipts, tokens
+
+        token = job.token
+        request, ticket_id = self._decode(
+            job.sent if token is None else boundary.bind(token, job.sent)
+        )
+        call = None if request.needs == "reader" or request.dry_run else job.call
 
         def work(session: Session) -> Decision:
             decision = None if call is None else receipts.recall(session, call, request, ticket_id)
             if decision is None:
-                decision = _answer(session, request, ticket_id)
+                decision = _answer(request, ticket_id, session)
                 if call is not None:
                     receipts.keep(session, call, decision)
-            if token is not None:
-                decision = boundary.screen(session, request, decision)
-            return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
+            return decision if token is None else boundary.screen(session, request, decision)
 
         return work if token is None else partial(tokens.honour, token, work)
 
     def _prepare_or_refuse(self, job: Job) -> groups.Work | Exception:
         try:
-            return self._prepare(job.sent, job.token, job.call)
+            return self._prepare(job)
         except Exception as error:
             return error
 
@@ -208,10 +209,10 @@ def open_engine(policy: Path, location: str) -> Engine:
         raise
 
 
-def _answer(session: Session, request: Request, ticket_id: str | None) -> Decision:
+def _answer(request: Request, ticket_id: str | None, session: Session) -> Decision:
     request.respell(session.policy.spell)
     try:
-        return session.submit(request, ticket_id)
+        decision = session.submit(request, ticket_id)
     except Rebuff as rebuff:
         # Steps save nothing, so there is nothing to undo.
         decision = rebuff.decision
@@ -220,4 +221,4 @@ def _answer(session: Session, request: Request, ticket_id: str | None) -> Decisi
             decision.id = ticket_id
         if decision.status == "denied" and request.needs != "reader" and not request.dry_run:
             session.log_denial(request, decision)
-        return decision
+    return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
