@@ -100,6 +100,24 @@ def test_a_user_needs_no_more_than_a_schema_of_their_own(cluster, write_policy, 
         assert row.submit(pay(1)).status == "granted"
 
 
+def test_threads_share_the_one_connection_that_the_server_allows(cluster, write_policy, pay):
+    with cluster.connect() as db:
+        db.execute(f"CREATE USER lone PASSWORD '{cluster.password}' CONNECTION LIMIT 1")
+        db.execute("CREATE SCHEMA booth AUTHORIZATION lone")
+    url = cluster.url.replace("tester", "lone") + "?schema=booth"
+    with rightofway.open(write_policy("payables"), store=url) as row, ThreadPoolExecutor(6) as pool:
+        decisions = list(pool.map(row.submit, map(pay, range(30))))
+    assert {each.status for each in decisions} == {"granted"}
+
+
+def test_closing_ends_the_connection_that_was_kept(store):
+    with closing(open_store(store)) as opened:
+        wire = opened.connections.take()
+        opened.connections.give_back(wire)
+        assert not wire.closed
+    assert wire.closed
+
+
 def test_a_store_that_is_replaced_while_open_grants_nothing(open_row, cluster, pay):
     row = open_row("payables")
     row.submit(pay(1, begin=True))

@@ -62,6 +62,10 @@ class Connections:
     def start_afresh(self) -> None:
         self._failure: str | None = None
         self._has_tried = threading.Event()
+        # The last borrower leaves its connection here, which spares a lone caller the pool's work.
+        self._spare: Wire | None = None
+        self._borrowers = 0
+        self._lock = threading.RLock()
         settings = {**_DEFAULTS, **self._address.settings, "client_encoding": "UTF8"}
         self._pool = _Pool(
             connection_class=_Reporting,
@@ -82,6 +86,7 @@ class Connections:
         milliseconds = int(self._lock_seconds * 1000)
         settings = {
             "search_path": f'"{self._address.schema}"',
+            "default_transaction_isolation": "read committed",
             "lock_timeout": str(milliseconds),
             # The server ends a stopped client's transaction before those behind it give up.
             "idle_in_transaction_session_timeout": str(milliseconds // 2),
@@ -96,6 +101,17 @@ class Connections:
         )
 
     def take(self) -> Wire:
+        with self._lock:
+            wire, self._spare = self._spare, None
+            self._borrowers += 1
+        try:
+            return wire or self._take_from_pool()
+        except BaseException:
+            with self._lock:
+                self._borrowers -= 1
+            raise
+
+    def _take_from_pool(self) -> Wire:
         if not self._has_tried.is_set():
             self._pool.open()
             self._has_tried.wait()
@@ -111,6 +127,11 @@ class Connections:
 
     def give_back(self, wire: Wire) -> None:
         assert isinstance(wire, _Reporting)
+        with self._lock:
+            self._borrowers -= 1
+            if not (self._borrowers or self._pool.closed) and wire.is_idle():
+                self._spare = wire
+                return
         self._pool.putconn(wire)
 
     def replace_idle(self) -> None:
@@ -119,6 +140,10 @@ class Connections:
 
     def close(self) -> None:
         self._pool.close()
+        with self._lock:
+            if self._spare is not None:
+                self._spare.close()
+                self._spare = None
 
 
 _every: weakref.WeakSet[Connections] = weakref.WeakSet()

@@ -37,7 +37,7 @@ _MOST_QUEUED = 500
 # The server's lock table has room for 64 in each transaction, on average.
 _MOST_LOCKS = 48
 
-_BEGIN = Statement("BEGIN ISOLATION LEVEL READ COMMITTED")
+_BEGIN = Statement("BEGIN")
 _BEGIN_READING = (
     Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"),
     # It holds no lock that a request needs, so it may take its time.

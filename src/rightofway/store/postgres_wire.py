@@ -69,6 +69,10 @@ class Wire(psycopg.Connection[Row]):
             raise
         return list(itertools.compress(results, wanted))
 
+    def is_idle(self) -> bool:
+        """Whether it is open, and in no transaction."""
+        return self.pgconn.transaction_status == pq.TransactionStatus.IDLE
+
     def load(self, result: PGresult) -> list[Row]:
         if not result.ntuples:
             return []
