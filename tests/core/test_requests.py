@@ -65,6 +65,15 @@ def test_a_bad_request(write_policy, change, said):
         assert row.person("dana").history("invoice:1").entries == []
 
 
+def test_a_mapping_is_refused_as_soon_as_it_is_too_large(simulate):
+    long = "x" * 2**19
+    # The last key would get another message, if it were reached.
+    decision = simulate("payables").submit(
+        {**GOOD, "params": {"a": long, "b": long, "c": long, print: 0}}
+    )
+    assert "larger than" in decision.message
+
+
 def test_a_whole_number_may_have_a_point(simulate):
     row = simulate("payables")
     seen = {"source": "erp", "sequence_number": 7.0}
@@ -72,6 +81,16 @@ def test_a_whole_number_may_have_a_point(simulate):
     assert row.submit({**GOOD, "observation": {**seen, "sequence_number": 7}}).replayed
     asked = {"op": "history", "person": "dana", "resource": "invoice:1"}
     assert len(row.submit({**asked, "cursor": 0.0, "limit": 1.0}).entries) == 1
+
+
+def test_the_store_refuses_to_file_one_key_twice(open_row, monkeypatch):
+    row = open_row("payables")
+    assert row.submit({**GOOD, "begin": True}).status == "started"
+    with monkeypatch.context() as patch:
+        patch.setattr("rightofway.books.tickets.find", lambda reader, ticket_id: None)
+        with pytest.raises(rightofway.StoreError):
+            row.submit({**GOOD, "resource": "invoice:2", "begin": True})
+    assert row.submit(GOOD).resource == "invoice:1"
 
 
 def test_two_spellings_of_a_resource_are_one(simulate):

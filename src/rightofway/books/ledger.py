@@ -21,7 +21,7 @@ _TOTALS = (
     "SELECT total_deposited, total_held, total_spent, total_charged, at, number "
     f"FROM postings WHERE account = ? {_LAST}"
 )
-_POST = "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?)"
+_POST = "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _AGENT_TOTALS = (
     f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {_LAST}"
 )
@@ -55,7 +55,7 @@ class Posting(msgspec.Struct):
     held: int = 0
     spent: int = 0
     # For a refund, when the money had been spent.
-    spent_at: int = 0
+    spent_at: int | None = None
     limits_agents: bool = False
 
     def save(self, tx: Transaction) -> None:

@@ -220,26 +220,27 @@ def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
     tx.run("UPDATE tickets SET due = ? WHERE id = ? AND due < ?", (until, ticket_id, until))
 
 
-# `sqlite3` is slow to bind None, so each null is sent as a value that its column never has.
-_SAVE = (
-    "INSERT INTO tickets (id, open_on, action, ready_for, holds_on, review, due, body) VALUES "
-    "(?, nullif(?, 'closed'), ?, nullif(?, ''), nullif(?, ''), nullif(?, ''), nullif(?, 0), ?) "
-    "ON CONFLICT (id) DO UPDATE SET open_on = excluded.open_on, "
-    "action = excluded.action, ready_for = excluded.ready_for, holds_on = excluded.holds_on, "
-    "review = excluded.review, due = excluded.due, body = excluded.body"
+_INSERT = (
+    "INSERT INTO tickets (open_on, action, ready_for, holds_on, review, due, body, id) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+)
+_UPDATE = (
+    "UPDATE tickets SET open_on = ?, action = ?, ready_for = ?, holds_on = ?, review = ?, "
+    "due = ?, body = ? WHERE id = ?"
 )
 
 
-def save(tx: Transaction, ticket: Ticket) -> None:
+def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
+    """The store itself refuses a second new ticket with one id."""
     request, money, review = ticket.request, ticket.money, ticket.review
     columns = (
-        ticket.id,
-        request.about or NO_RESOURCE if ticket.is_open else "closed",
+        request.about or NO_RESOURCE if ticket.is_open else None,
         request.name if request.op == "act" else f":{request.op}",
-        ticket.executor if ticket.offered and ticket.decision.status == "granted" else "",
-        money.account if money and money.held else "",
-        review.id if review else "",
-        ticket.due or 0,
+        ticket.executor if ticket.offered and ticket.decision.status == "granted" else None,
+        money.account if money and money.held else None,
+        review.id if review else None,
+        ticket.due,
         encode(ticket).decode(),
+        ticket.id,
     )
-    tx.run(_SAVE, columns)
+    tx.run(_INSERT if is_new else _UPDATE, columns)

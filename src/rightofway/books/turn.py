@@ -36,6 +36,8 @@ class Submitted(msgspec.Struct):
     request: Request
     caller: Caller
     ticket: Ticket | None
+    # Whether the store has never had a ticket with that id.
+    is_first: bool = False
 
 
 class Answered(msgspec.Struct):

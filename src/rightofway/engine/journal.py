@@ -20,8 +20,10 @@ from rightofway.values.times import SECOND
 
 
 def save(tx: Transaction, turn: Turn) -> None:
+    event = turn.event
+    new = event.ticket if isinstance(event, Submitted) and event.is_first else None
     for ticket in turn.touched.values():
-        tickets.save(tx, ticket)
+        tickets.save(tx, ticket, is_new=ticket is new)
     for marks in turn.every_marks():
         if marks.changed:
             marks.save(tx)

@@ -90,7 +90,7 @@ class Session:
             assert ticket_id is not None
             if earlier is None or not keys.is_retry(request, earlier):
                 ticket = keys.file(ticket_id, request, earlier, self.now)
-                return self._decide(Submitted(request, caller, ticket))
+                return self._decide(Submitted(request, caller, ticket, earlier is None))
             follow_up = request.on_retry()
             if follow_up is None or not reviews.is_caller(caller, earlier, earlier.executor):
                 return earlier.replay()

@@ -145,8 +145,8 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
             else:
                 name = _plain(key if type(key) is str else _key(key), 0, budget)
                 copy[name] = _plain(item, depth - 1, budget)
-        if budget[0] < 0:
-            _too_large()
+            if budget[0] < 0:
+                _too_large()
         if len(copy) < len(value):
             raise InvalidValueError("Two keys of one mapping are the same as text. Rename one.")
         return copy

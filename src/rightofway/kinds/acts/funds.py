@@ -159,7 +159,7 @@ def _post(
     assert money is not None
     posting = Posting(money.account, ticket.author, ticket.id, type, turn.now, 0, held, spent)
     if type == "refund":
-        posting.spent_at = money.spent_at or 0
+        posting.spent_at = money.spent_at
     account = turn.policy.accounts.get(money.account)
     posting.limits_agents = account is not None and account.limits_agents
     turn.save(posting)
