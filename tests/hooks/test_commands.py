@@ -36,6 +36,9 @@ git pull --rebase --autostash
 git merge --abort
 git rm -r src
 git mv src lib
+git mv -f README.md src/a.py
+git -C src mv -f ../README.md a.py
+git rm -f "*.py"
 git commit -anm wip
 cd docs && git -C .. stash
 cd docs; git restore :/
@@ -141,6 +144,7 @@ rightofway hooks uninstall
 echo 'draft: true' >> rightofway.yaml
 sed -i '' s/warn/block/ ./rightofway.yaml
 mv rightofway.yaml old.yaml
+git mv -f README.md rightofway.yaml
 git checkout HEAD~1 -- rightofway.yaml
 rm *.yaml
 rm -rf .rightofway

@@ -143,6 +143,31 @@ def test_a_review_holds_an_edit_until_a_person_approves(repo, one):
     assert one.edit("docs/guide.md") is None
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed s/a/b/ docs/guide.md > /tmp/new && mv /tmp/new docs/guide.md",
+        "rm docs/guide.md",
+        "rm -r docs",
+        "git rm docs/guide.md",
+        "mv docs/guide.md guide.md",
+        "git mv src/a.py docs/a.py",
+    ],
+)
+@pytest.mark.parametrize("then", ["deny", "review"])
+def test_rules_cover_moving_and_deleting_too(repo, one, command, then):
+    when = 'matches(resource.id, "file:docs/*")'
+    change_policy(repo, "  # rules:", f"  rules: [{{id: ask, when: '{when}', then: {then}}}]")
+    assert one.run("rm src/a.py") is None
+    assert "rule: ask" in one.run(command)
+    with rightofway.open(repo) as row:
+        dana = row.person("dana")
+        assert dana.claims().claims == []
+        for review in dana.inbox().reviews:
+            dana.approve(review.requests[0].id, review=review.id)
+    assert (one.run(command) is None) == (then == "review")
+
+
 def test_an_agents_name_comes_from_its_environment(repo, one, two, monkeypatch):
     change_policy(repo, '"*": coder', "codex: coder")
     assert "rule: unknown_caller" in one.edit("src/a.py")

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import os
 from collections import ChainMap
-from itertools import islice
 
-from rightofway.integrations.hooks import git, shell
+from rightofway.integrations.hooks import files, git, shell
 from rightofway.integrations.hooks.effects import Effects
 from rightofway.integrations.hooks.shell import UNKNOWN, Arguments, Command, Scope, within
-from rightofway.values.errors import InvalidValueError
-from rightofway.values.names import is_glob
 
-MOST_PATHS = 20_000
 _KEYWORDS = {"!", "{", "if", "then", "elif", "else", "while", "until", "do"}
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh"}
 _UV = "--with --from --python -p --project --directory --extra --group --package --env-file"
@@ -46,7 +42,7 @@ class _Visitor:
         self.effects = effects
 
     def visit(self, command: Command, scope: Scope) -> None:
-        self._write(command.outputs, scope)
+        files.write(self.effects, command.outputs, scope)
         self._run(command.words, command.input, scope)
 
     def _run(self, words: list[str], fed: str, scope: Scope) -> None:
@@ -94,70 +90,7 @@ class _Visitor:
         elif name == "apply_patch":
             self.effects.patch("\n".join([*rest, fed]), scope.folder)
         else:
-            self._handle_files(name, rest, scope)
-
-    def _handle_files(self, name: str, rest: list[str], scope: Scope) -> None:
-        if name in ("tee", "truncate"):
-            self._write(Arguments(rest, "-s --size -r").operands, scope)
-        elif name in ("rm", "unlink"):
-            self._remove(Arguments(rest).operands, scope, name)
-        elif name in ("sed", "perl"):
-            # In `-i.bak`, what follows the `i` is no option.
-            words = ["-i" if word.startswith("-i") else word for word in rest if word]
-            scripts = "-e -f --expression --file" if name == "sed" else "-e -E"
-            given = Arguments(words, f"{scripts} -M -I")
-            if given.has("-i --in-place"):
-                self._write(given.operands[not given.has(scripts) :], scope)
-        elif name in ("cp", "mv", "ln"):
-            given = Arguments(rest, "-t --target-directory -S")
-            self._copy(name, given.operands + given.values("-t --target-directory"), scope)
-
-    def _copy(self, name: str, paths: list[str], scope: Scope) -> None:
-        if len(paths) < 2:
-            return
-        *sources, target = paths
-        if name == "mv":
-            self._remove(sources, scope, name)
-        is_folder = target.endswith("/") or os.path.isdir(within(scope.folder, target))
-        # A source that is not known still overwrites a file that is.
-        if not is_folder and UNKNOWN in sources[0]:
-            self._write([target], scope)
-        for source in _known(sources, scope):
-            own_name = os.path.basename(source.rstrip("/"))
-            path = os.path.join(target, own_name) if is_folder else target
-            if os.path.isfile(source):
-                self._write([path], scope)
-            elif own_name == ".":
-                self.effects.rewrites += [(each, name) for each in _known([path], scope)]
-            else:
-                self._remove([path], scope, name)
-
-    def _write(self, paths: list[str], scope: Scope) -> None:
-        self.effects.edits += [path for path in _known(paths, scope) if not os.path.isdir(path)]
-
-    def _remove(self, paths: list[str], scope: Scope, name: str) -> None:
-        self.effects.removals += [(path, name) for path in _known(paths, scope)]
-
-
-def _known(paths: list[str], scope: Scope) -> list[str]:
-    """The paths that can be told, with wildcards and the first pair of braces expanded."""
-    found: list[str] = []
-    for path in paths:
-        head, _, rest = path.partition("{")
-        choices, is_closed, tail = rest.partition("}")
-        has_choices = is_closed and "," in choices
-        for each in [head + one + tail for one in choices.split(",")] if has_choices else [path]:
-            if each and UNKNOWN not in each:
-                found += _matching(each, scope.folder) if is_glob(each) else [each]
-        if len(found) > MOST_PATHS:
-            raise InvalidValueError(f"A command names over {MOST_PATHS} paths. Name their folder.")
-    return [os.path.join(scope.folder, each) for each in found]
-
-
-def _matching(pattern: str, folder: str) -> list[str]:
-    from glob import iglob
-
-    return list(islice(iglob(pattern.replace("[", "[[]"), root_dir=folder), MOST_PATHS + 1))
+            files.note(self.effects, name, rest, scope)
 
 
 def _assignments(words: list[str]) -> dict[str, str]:

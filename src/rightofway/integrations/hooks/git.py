@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from rightofway.integrations.hooks import files
 from rightofway.integrations.hooks.effects import Effects
 from rightofway.integrations.hooks.shell import UNKNOWN, Arguments, Scope, within
 
@@ -43,9 +44,8 @@ def note(effects: Effects, words: list[str], scope: Scope) -> None:
             effects.sweeps.append((folder, "git commit --no-verify"))
         return
     if verb in ("rm", "mv"):
-        paths = given.operands[:-1] if verb == "mv" else given.operands
         if not given.has("-n --cached"):
-            effects.removals += [(within(folder, p), name) for p in paths if UNKNOWN not in p]
+            _note_removal(effects, name, given.operands, Scope(folder, scope.variables))
         return
     reach = _reach(verb, given, folder)
     if reach is None or given.has("--pathspec-from-file") or any(map(_is_unclear, reach)):
@@ -54,6 +54,15 @@ def note(effects: Effects, words: list[str], scope: Scope) -> None:
         effects.rewrites += [(within(folder, _as_pattern(each)), name) for each in reach]
     if reach != [] and _takes_ignored(verb, given):
         effects.purges += [(within(folder, each), name) for each in reach or ["."]]
+
+
+def _note_removal(effects: Effects, name: str, paths: list[str], scope: Scope) -> None:
+    if name == "git mv":
+        files.move(effects, name, paths, scope)
+    else:
+        # Left as patterns, since git matches them itself.
+        known = (path for path in paths if UNKNOWN not in path)
+        effects.removals += [(within(scope.folder, _as_pattern(path)), name) for path in known]
 
 
 def _reach(verb: str, given: Arguments, folder: str) -> _Reach:

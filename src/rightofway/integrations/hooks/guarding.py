@@ -39,7 +39,7 @@ class Guard:
             if self._tree(places.real(folder)) or self.homes():
                 reserved.check_command(words, self.call)
         self._check_others_files(effects)
-        answers = self._claim(effects, renew=False)
+        answers = self._ask_to_remove(effects) or self._claim(effects, renew=False)
         for answer in answers:
             if answer.status != "granted":
                 raise Blocked(answer.rule, f"{answer.message} {wording.advice(answer)}")
@@ -98,6 +98,24 @@ class Guard:
                     f"{wording.describe(others)} Limit it to your own files, by name, or work in a "
                     "checkout of your own (`git worktree add`), or wait until they have finished.",
                 )
+
+    def _ask_to_remove(self, effects: Effects) -> list[Decision]:
+        """The refusals, where a rule forbids a removal or has a person review it."""
+        wanted: dict[Tree, list[str]] = {}
+        for written, _ in effects.removals:
+            if found := self._place(written, follow=False):
+                tree, path = found
+                # With its slash, a folder meets the rules about what is in it.
+                slash = "/" * os.path.isdir(path)
+                wanted.setdefault(tree, []).append(f"file:{tree.name(path)}{slash}")
+        return [
+            answer
+            for tree, resources in wanted.items()
+            for answer in self._desk(tree).claim_if_ruled(
+                resources, worktree=tree.worktree, parent=self.call.parent
+            )
+            if answer.status != "granted"
+        ]
 
     def _claim(self, effects: Effects, *, renew: bool) -> list[Decision]:
         wanted: dict[Tree, list[str]] = {}

@@ -11,7 +11,7 @@ from rightofway.books import holders
 from rightofway.engine.pipeline import open_engine
 from rightofway.integrations.hooks.places import EVERYTHING, Tree
 from rightofway.protocol.acts import DEFAULT_TTL
-from rightofway.protocol.claims import MOST_RESOURCES
+from rightofway.protocol.claims import MOST_PATTERNS, MOST_RESOURCES
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE, SECOND, parse_time
@@ -55,6 +55,14 @@ class Desk:
         pairs = holders.colliding_pairs(policy, wanted, {held["resource"] for held in live})
         met = {resource for _, resource in pairs}
         return [held for held in live if held["resource"] in met]
+
+    def claim_if_ruled(self, resources: list[str], **fields: object) -> Iterator[Decision]:
+        """Claims only what a hard rule stops, so that it is logged and can be approved."""
+        rules = {"rule_error", *(rule.spec.id for rule in self.engine.policy.rules)}
+        for start in range(0, len(resources) if self.engine.policy.rules else 0, MOST_PATTERNS):
+            some = resources[start : start + MOST_PATTERNS]
+            if self.send("claim", resources=some, dry_run=True, **fields).rule in rules:
+                yield self.send("claim", resources=some, **fields)
 
     def renew(self) -> list[Decision]:
         """Keeps a working agent's claims alive, and fetches what other worktrees have taken since.
