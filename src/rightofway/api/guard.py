@@ -6,20 +6,22 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from inspect import Parameter
-from string import Formatter
 from typing import Any, TypeVar, cast, get_type_hints
 
 import msgspec
 
+from rightofway.api import templates
 from rightofway.api.attempts import Attempt, DidNotHappen, Failures, check_failures, running
 from rightofway.api.plans import Call, Identity, Plan, Transport, run, run_async
 from rightofway.api.refusals import refusal
 from rightofway.api.waiting import Span, ask, pauses
-from rightofway.values.spelling import quote, suggest
+from rightofway.protocol.decisions import invalid
+from rightofway.values.errors import InvalidValueError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Text with `{argument}` in it, or a function that takes the guarded function's arguments.
 Template = str | Callable[..., Any]
+_Varying = templates.Template | Callable[..., Any]
 
 
 class Effect(msgspec.Struct):
@@ -118,7 +120,7 @@ class Guard:
         # How many arguments a call gives if it needs no `bind`, which is slow.
         is_simple = all(kind <= Parameter.POSITIONAL_OR_KEYWORD for kind in kinds.values())
         in_order = len(names) if is_simple else None
-        fixed, templates = self._split(names)
+        fixed, varying = self._split(names)
         revive = functools.partial(_revive, function)
 
         def plan(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan[Any]:
@@ -133,10 +135,9 @@ class Guard:
             fields = {"begin": True, **fixed}
             if "params" not in self._fields:
                 fields["params"] = _params(arguments, rest) if has_others else arguments
-            for name, template in templates.items():
-                if isinstance(template, str):
-                    fields[name] = template.format_map(arguments)
-                elif (value := template(*args, **kwargs)) is not None:
+            for name, source in varying.items():
+                value = source(*args, **kwargs) if callable(source) else _fill(source, arguments)
+                if value is not None:
                     fields[name] = value
             request = self._identity.sign("act", fields)
             effect = Effect(call, self._fails_on, reconcile, revive)
@@ -150,23 +151,23 @@ class Guard:
 
         return cast(Function, functools.wraps(function)(guarded_async if is_async else guarded))
 
-    def _split(self, arguments: list[str]) -> tuple[dict[str, Any], dict[str, Template]]:
+    def _split(self, arguments: list[str]) -> tuple[dict[str, Any], dict[str, _Varying]]:
         """The fields that are the same on every call, and those that are not."""
-        templates: dict[str, Template] = {}
+        varying: dict[str, _Varying] = {}
         for name, value in self._fields.items():
             if callable(value):
-                templates[name] = value
+                varying[name] = value
             elif isinstance(value, str) and "{" in value:
-                templates[name] = value
-                for _, field, _, _ in Formatter().parse(value):
-                    root = (field or "").partition(".")[0].partition("[")[0]
-                    if field is not None and root not in arguments:
-                        raise TypeError(
-                            f"`{name}` uses {quote(root)}, which is not an argument of the "
-                            f"function. {suggest(root, arguments)}"
-                        )
-        fixed = {name: value for name, value in self._fields.items() if name not in templates}
-        return fixed, templates
+                varying[name] = templates.Template(name, value, arguments)
+        fixed = {name: value for name, value in self._fields.items() if name not in varying}
+        return fixed, varying
+
+
+def _fill(template: templates.Template, arguments: Mapping[str, Any]) -> str | None:
+    try:
+        return template.fill(arguments)
+    except InvalidValueError as error:
+        raise refusal(invalid(str(error))) from None
 
 
 def _params(arguments: Mapping[str, Any], rest: str | None) -> dict[str, Any]:

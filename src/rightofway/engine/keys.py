@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from rightofway.books.tickets import Ticket, fingerprint, shape_for
 from rightofway.protocol.base import Filed
 from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.values import limits
 from rightofway.values.plain import same
 from rightofway.values.spelling import listing
 
@@ -32,6 +36,15 @@ def _differing(request: Filed, earlier: Ticket) -> list[str]:
     if earlier.fingerprint is not None:
         return [] if earlier.fingerprint == fingerprint(request) else ["the erased payload"]
     new, old = request.payload(), earlier.request.payload()
+    found = _differing_keys(new, old)
+    if "params" in found:
+        found.remove("params")
+        inner = _differing_keys(request.params, earlier.request.params)[: limits.RIVALS_LISTED]
+        found += [f"params.{name[: limits.NAME_CHARS]}" for name in inner] or ["params"]
+    return found
+
+
+def _differing_keys(new: Mapping[str, Any], old: Mapping[str, Any]) -> list[str]:
     return sorted(name for name in {**new, **old} if not same(new.get(name), old.get(name)))
 
 
