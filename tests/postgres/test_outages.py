@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 import pytest
 
 import rightofway
+from rightofway.store import open_store
 from rightofway.store.base import KEY, LOG_HEAD
 from rightofway.values.errors import StoreError
 
@@ -156,3 +157,32 @@ def test_the_wait_for_a_silent_server_is_bounded(open_row, relay, store):
         with pytest.raises(StoreError, match="no answer for 2 seconds"), own.transaction() as tx:
             tx.head()
         relay.is_silent = False
+
+
+def test_a_signal_just_before_the_commit_frees_the_locks(open_row, cluster, pay, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    row = open_row("payables")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "rightofway.store.postgres_transaction.PostgresTransaction.__exit__", interrupt
+        )
+        with pytest.raises(KeyboardInterrupt) as kept:
+            row.submit(pay(1))
+    # A notebook keeps the traceback, and so the transaction, alive.
+    assert kept.tb is not None
+    with cluster.connect() as db:
+        db.execute("SET lock_timeout = '5s'")
+        db.execute("SELECT pg_advisory_xact_lock(%s)", (row.engine.store.world_key,))
+    assert not row.submit(pay(1)).replayed
+
+
+def test_connections_that_signals_lost_are_made_up_for(store, monkeypatch):
+    monkeypatch.setattr("rightofway.store.postgres_pool.RECONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("rightofway.store.postgres_pool.MOST_CONNECTIONS", 2)
+    with closing(open_store(store)) as opened:
+        for _ in range(4):
+            opened.connections.take().close()
+        with opened.reading() as reader:
+            assert reader.row("SELECT 1") == (1,)

@@ -74,6 +74,10 @@ class PostgresStore(Store):
     def transaction(self, locks: Iterable[Lock] = ()) -> PostgresTransaction:
         return PostgresTransaction(self, set(locks))
 
+    def abandon(self, transaction: object) -> None:
+        if isinstance(transaction, PostgresTransaction):
+            transaction.let_go()
+
     def reading(self) -> PostgresTransaction:
         return PostgresTransaction(self, None)
 

@@ -65,6 +65,7 @@ class Connections:
         # The last borrower leaves its connection here, which spares a lone caller the pool's work.
         self._spare: Wire | None = None
         self._borrowers = 0
+        self._made: list[weakref.ref[Wire]] = []
         self._lock = threading.RLock()
         settings = {**_DEFAULTS, **self._address.settings, "client_encoding": "UTF8"}
         self._pool = _Pool(
@@ -82,7 +83,11 @@ class Connections:
         self._failure = failure
         self._has_tried.set()
 
+    def _still_open(self) -> list[weakref.ref[Wire]]:
+        return [each for each in self._made if (wire := each()) is not None and not wire.closed]
+
     def _configure(self, wire: Wire) -> None:
+        self._made = [*self._still_open(), weakref.ref(wire)]
         milliseconds = int(self._lock_seconds * 1000)
         settings = {
             "search_path": f'"{self._address.schema}"',
@@ -123,6 +128,9 @@ class Connections:
         except PoolTimeout:
             if self._failure is not None:
                 raise psycopg.OperationalError(self._failure) from None
+        # The pool still counts a connection that a signal kept from reaching its borrower.
+        lost = self._pool.get_stats()["pool_size"] - len(self._still_open())
+        self._pool.resize(1, MOST_CONNECTIONS + max(lost, 0))
         return self._pool.getconn(self._lock_seconds)
 
     def give_back(self, wire: Wire) -> None:

@@ -137,10 +137,17 @@ class PostgresTransaction(Transaction):
         except psycopg.Error as failure:
             error = failure
         finally:
-            if self._wire is not None:
-                self._store.connections.give_back(self._wire)
+            self.let_go()
         if isinstance(error, psycopg.Error | msgspec.DecodeError):
             raise self._store.explain(error, was_committing=was_committing) from None
+
+    def let_go(self) -> None:
+        """Returns its connection. If the transaction is still open there, closing ends it."""
+        wire, self._wire = self._wire, None
+        if wire is not None:
+            if not wire.is_idle():
+                wire.close()
+            self._store.connections.give_back(wire)
 
     def _flush(self) -> list[Row]:
         """Sends the queue, and returns the rows of its last statement."""
@@ -156,8 +163,7 @@ class PostgresTransaction(Transaction):
                 if isinstance(error, Silence) or not is_cut_off(error):
                     raise
                 # The connection died in the pool. Nothing has been read or committed yet.
-                dead, self._wire = self._wire, None
-                connections.give_back(dead)
+                self.let_go()
                 connections.replace_idle()
                 self._wire = connections.take()
                 results = self._wire.exchange(queue)
