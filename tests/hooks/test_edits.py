@@ -245,3 +245,26 @@ def test_gemini_is_warned_once_the_tool_has_run(repo, one):
     assert call_hook("gemini", edit | {"hook_event_name": "BeforeTool"}) == (0, None)
     _, reply = call_hook("gemini", edit | {"hook_event_name": "AfterTool"})
     assert "(one) is changing file:src/a.py" in reply["hookSpecificOutput"]["additionalContext"]
+
+
+def test_an_absolute_path_names_the_file_that_a_hook_claimed(repo, one, tmp_path):
+    one.edit("src/a.py")
+    git(repo, "worktree", "add", tmp_path / "other")
+    (tmp_path / "link").symlink_to(repo)
+    with rightofway.open(repo) as row:
+        rival = row.agent("rival")
+        for root in (repo, tmp_path / "other", tmp_path / "link"):
+            for name in ("/src/a.py", "/src/", "/**/*.py", "/docs/../src", ""):
+                assert rival.claim(f"file:{root}{name}").rule == "held"
+        assert rival.claim(f"file:{tmp_path}/elsewhere/src/a.py").status == "granted"
+        assert rival.claim("file:/src/a.py").rule == "held"
+
+
+def test_a_worktree_may_be_named_by_its_folder(repo, one, cli, monkeypatch):
+    one.edit("src/a.py")
+    monkeypatch.chdir(repo / "docs")
+    claim = ("claim", "file:src/a.py", "--agent", "rival", "--instance", "1", "--worktree")
+    for folder in (".", "..", f"{repo}/"):
+        assert cli(*claim, folder).exit_code == 1
+        assert "file:src/a.py" in cli("claims", "--worktree", folder).stdout
+    assert cli(*claim, "elsewhere").exit_code == 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Any, Self
 
@@ -70,7 +71,9 @@ def open(policy: Location = None, *, store: Location = None) -> RightOfWay:
     Raises `PolicyError` or `StoreError`.
     """
     path = locate.deciding_policy(locate.find_policy(policy))
-    return RightOfWay(open_engine(path, locate.find_store(path, store)))
+    engine = open_engine(path, locate.find_store(path, store))
+    engine.localise = partial(locate.from_root, locate.in_main_worktree(path).parent)
+    return RightOfWay(engine)
 
 
 def simulate(policy: Location = None) -> RightOfWay:

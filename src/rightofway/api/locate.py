@@ -64,6 +64,20 @@ def deciding_policy(found: Path) -> Path:
     return shared if shared.is_file() and shared != found.parent.resolve() / found.name else found
 
 
+def from_root(root: Path, resource: str) -> str:
+    """A file that is named by its absolute path, as named from the project's root."""
+    if not resource.startswith("file:/"):
+        return resource
+    try:
+        # By way of something inside it, since it may be a worktree's own folder.
+        inside = in_main_worktree(Path(resource.removeprefix("file:"), "_"))
+        name = inside.parent.relative_to(root)
+    # It is elsewhere, or cannot be looked at.
+    except (ValueError, OSError, RuntimeError):
+        return resource
+    return f"file:{name.as_posix()}" + "/" * resource.endswith("/")
+
+
 def named_store(given: str | os.PathLike[str] | None = None) -> str | None:
     """The given store, else the environment's."""
     named = given or os.environ.get(STORE_VARIABLE)

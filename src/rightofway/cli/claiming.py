@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
@@ -16,8 +17,27 @@ if TYPE_CHECKING:
 # A person's commands are one holder, unless they name an instance.
 _PERSONS_INSTANCE = "shell"
 
+
+def _as_hooks_name_it(ctx: click.Context, parameter: click.Parameter, given: str | None) -> object:
+    """Two names for one worktree would let two holders have one file."""
+    from rightofway.integrations.hooks import places
+
+    if given is None or not os.path.isdir(given):
+        return given
+    folder = places.real(given)
+    root = places.worktree_of(folder)
+    # A bare name may be any label, and only happen to be a folder's too.
+    is_path = given.startswith(".") or os.sep in given or root == folder
+    return str(root) if root and is_path else given
+
+
 instance = click.option("--instance", metavar="NAME", help="Which running copy of the agent.")
-worktree = click.option("--worktree", metavar="NAME", help="The git worktree of the paths.")
+worktree = click.option(
+    "--worktree",
+    metavar="FOLDER",
+    callback=_as_hooks_name_it,
+    help="The git worktree of the paths: its folder, or a name of your own.",
+)
 zone = click.option("--zone", metavar="NAME", help="The time zone of times with no UTC offset.")
 reason = click.option("--reason", help="Why. Rivals are told, and it is logged.")
 wait = click.option("--wait", metavar="DURATION", help="How long to wait for a turn or a review.")

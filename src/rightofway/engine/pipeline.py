@@ -17,7 +17,7 @@ from rightofway.engine.courier import Courier
 from rightofway.engine.session import DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
-from rightofway.protocol.base import Filed, FollowUp, Request
+from rightofway.protocol.base import Filed, FollowUp, Request, Speller
 from rightofway.protocol.decisions import Decision, Rebuff, invalid
 from rightofway.protocol.decoding import decode_request
 from rightofway.protocol.remote import Token
@@ -54,6 +54,8 @@ class Engine:
         self.saw_claims = False
         # With none, notices wait for a sender.
         self.courier: Courier | None = None
+        # Renames what a caller on this machine knows by a local name, such as an absolute path.
+        self.localise: Speller | None = None
 
     @property
     def policy(self) -> Policy:
@@ -63,7 +65,10 @@ class Engine:
     def submit(self, sent: object) -> Decision:
         """Answers anything that a caller sends. Raises only `StoreError`."""
         try:
-            decision = self.transact(partial(_answer, *self._decode(sent)))
+            request, ticket_id = self._decode(sent)
+            if self.localise is not None:
+                request.respell(self.localise)
+            decision = self.transact(partial(_answer, request, ticket_id))
         except InvalidValueError as error:
             decision = invalid(str(error))
         return self._complete(decision)
