@@ -66,6 +66,10 @@ def test_what_is_ambiguous_is_not_guessed(text, cure, hints, expected):
     assert minutes(text, **hints) == [expected]
 
 
+def test_an_empty_column_of_answers_agrees_with_waits_that_had_none():
+    assert minutes("minutes,answered\n>5,\n6+,\n") == [-5, -6]
+
+
 def test_one_cell_shows_how_to_read_the_others():
     assert minutes("asked,answered\n1/2/30 9:00,2/2/30 9:00\n13/2/30 9:00,13/2/30 9:01") == [
         1440,
@@ -92,6 +96,8 @@ def test_a_clock_change_is_counted_where_the_zone_is_given():
         ("", "It is empty"),
         ("a,b\n1,2\n", "no headings"),
         ("hours,answered\n1,\n2,\n", "Column 'answered' is empty"),
+        ("minutes\n5\nnone\n7\n", ":3: .*no value"),
+        ("id,minutes\n1,5\n-,-\n", ":3: .*no value"),
         ("hours\n10\u00b2\n", "not a length"),
         ("asked,answered\n", "no rows"),
         ("asked,answered\n2030-01-13 9:00,2030-01-13 8:00\n", ":2: .*earlier"),

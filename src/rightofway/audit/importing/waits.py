@@ -156,8 +156,8 @@ def _open(text: str, file: str, hints: Hints) -> _Sheet:
             continue
         if first.startswith(("# ", "```")) or _SUMMARY.fullmatch(first):
             continue
-        # Such as a row of units, where no column has one.
-        if _BLANK.issuperset(map(str.lower, record)):
+        # A row of units, where no column has one. Anywhere else it could be a missing answer.
+        if number == line + 1 and len(header) > 1 and set(record) <= {"-", ""}:
             continue
         if any(record[len(header) :]):
             message = f"It has more cells than headings. Quote any that holds {delimiter!r}."
@@ -219,7 +219,8 @@ def _lengths(sheet: _Sheet, hints: Hints) -> list[Sample]:
     mark = hints.decimal and {"point": ".", "comma": ","}[hints.decimal]
     column = (cell for cell in sheet.column("wait") if len(cell) <= _CELL_CHARS)
     lengths, samples = Lengths(column, unit, mark, sheet.delimiter), []
-    if "answered" in sheet.headings and not any(sheet.column("answered")):
+    is_unsaid = "answered" in sheet.headings and not any(sheet.column("answered"))
+    if is_unsaid and any(cell == _without_bounds(cell) for cell in sheet.column("wait")):
         message = (
             f"Column {quote(sheet.headings['answered'])} is empty, which could mean that nothing "
             "was answered. Write yes or no in it, or remove it."
@@ -227,7 +228,7 @@ def _lengths(sheet: _Sheet, hints: Hints) -> list[Sample]:
         raise _fault(sheet.file, None, message)
     for row in sheet.rows:
         written = row.cells["wait"]
-        row.cells["wait"] = written.lstrip(">=\u2265 ").rstrip("+ ")
+        row.cells["wait"] = _without_bounds(written)
         if not written:
             message = (
                 "It has no value. If no answer came, write how long there was none, as in >8h."
@@ -238,6 +239,11 @@ def _lengths(sheet: _Sheet, hints: Hints) -> list[Sample]:
             answered &= bool(row.cells["answered"]) and sheet.read(row, "answered", _is_yes)
         samples.append(Sample(None, sheet.read(row, "wait", lengths.read), answered))
     return samples
+
+
+def _without_bounds(cell: str) -> str:
+    """`>8h` and `8h+` say that no answer had come by then."""
+    return cell.lstrip(">=\u2265 ").rstrip("+ ")
 
 
 def _is_yes(cell: str) -> bool:
