@@ -92,3 +92,11 @@ def test_the_commands(desk):
     assert [each["id"] for each in history["authorisations"]] == ["audit:f"]
     assert len(history["entries"]) == 3
     assert desk.cli("history", "4471").exit_code == 2
+
+
+def test_a_duplicate_is_not_said_to_go_to_a_queue(simulate):
+    row = simulate(policy_text())
+    for key in "ab":
+        row.agent("payer").act("void", resource="invoice:1", key=key)
+    (met,) = explain(row.engine, "payer:b").comparisons
+    assert f"{met.verdict} {met.rule}" == "is level, so it is settled as duplicate"

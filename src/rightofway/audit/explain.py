@@ -23,6 +23,8 @@ from rightofway.values.plain import canonical, decode, encode
 from rightofway.values.spelling import quote
 
 # Of steps and of comparisons, the latest this many are kept.
+# These settle a tie on the ladder with no new review.
+_UNASKED = ("duplicate", "in_progress", "picked")
 MOST = 200
 _ALLOWED = ("granted", "started", "running", "unknown", "done", "partial")
 
@@ -47,6 +49,13 @@ class Comparison(msgspec.Struct):
     rungs: list[RungView]
     facts: dict[str, Any]
     rival_facts: dict[str, Any]
+
+    @property
+    def verdict(self) -> str:
+        """What comes before the rule in "it loses by RULE"."""
+        if self.result != "tie":
+            return f"{self.result} by"
+        return "is level, so it is settled as" if self.rule in _UNASKED else "ties, and goes to"
 
 
 class ReviewView(msgspec.Struct):
@@ -203,7 +212,8 @@ def _compare(
         seen = [rank and _seen(rung, f, rank[place]) for f, rank in zip(sides, ranks, strict=True)]
         rungs.append(RungView(rung.id, test_of(rung), seen[0], seen[1], result))
     version = shown["policy_version"]
-    return Comparison(shown["seq"], rival, version, outcome, verdict.rung.id, rungs, own, theirs)
+    rule = shown["rule"] if outcome == "tie" and shown.get("rule") in _UNASKED else verdict.rung.id
+    return Comparison(shown["seq"], rival, version, outcome, rule, rungs, own, theirs)
 
 
 def test_of(rung: Rung) -> str:

@@ -117,6 +117,18 @@ def open_unadopted(policy: Path) -> Store:
     return opened
 
 
+def open_if_made(policy: Path) -> Store | None:
+    """That policy's store, if it has one that can be reached."""
+    from rightofway.store import open_store as open_location
+
+    try:
+        opened = open_location(locate.find_store(policy, given("store")), create=False)
+    except StoreError:
+        return None
+    click.get_current_context().call_on_close(opened.close)
+    return opened
+
+
 def open_to_read() -> Engine:
     """The store with its deadlines applied, or just as it is if there is no policy file."""
     is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rightofway.cli import disputing, options, output
 from rightofway.values.plain import to_json
+from rightofway.values.spelling import listing
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Handoff, Party
@@ -73,10 +74,20 @@ def answering(op: str) -> Callable[[Callable[..., None]], click.Command]:
     return decorate
 
 
+def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> None:
+    """It heads each entry of the inbox, but a review can hold several requests."""
+    for review in reviews:
+        if review.id == given:
+            ids = listing((shlex.quote(party.id or "") for party in review.requests), "or")
+            raise click.UsageError(f"{given} is a review. Name the request to {op}: {ids}.")
+
+
 def _answer(
     op: str, request_id: str, review: str | None, *, yes: bool, reason: str | None, as_json: bool
 ) -> None:
     handle = options.open_handle()
+    if ":" not in request_id:
+        _refuse_a_reviews_id(handle.inbox().reviews or (), op, request_id)
     if review is None:
         state = handle.status(id=request_id)
         if state.review is None:

@@ -80,6 +80,14 @@ def adopt(
     return active
 
 
+def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> None:
+    """Raises the `PolicyError` that `adopt` would, and changes nothing."""
+    with store.reading() as reader:
+        active = stored(reader)
+        if active is not None and (once_bumped or _replaces(offered, active.policy)):
+            _check_fixed(reader, offered, active.policy)
+
+
 def _refusal(policy: Policy, place: Place, message: str) -> PolicyError:
     return PolicyError([policy.document.problem(place, message)])
 
@@ -112,13 +120,13 @@ def _replaces(new: Policy, old: Policy) -> bool:
 
 
 def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -> Active:
-    from rightofway.engine import signoffs, spellings
+    from rightofway.engine import signoffs
     from rightofway.policy.meaning import differences
 
     now = tx.head().now
-    _open_accounts(tx, new, old)
     if old is not None:
-        spellings.check(tx, new, old)
+        _check_fixed(tx, new, old)
+    _open_accounts(tx, new, old)
     compiled = loading.compiled_copy(new)
     (revision,) = tx.rows(
         "INSERT INTO policies (version, adopted, source, compiled) VALUES (?, ?, ?, ?) "
@@ -145,15 +153,23 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     return Active(revision, new)
 
 
-def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
-    rows = tx.rows("SELECT name, currency, decimals, opening_balance FROM accounts")
+def _check_fixed(reader: Reader, new: Policy, old: Policy) -> None:
+    """Some settings may not change once the store relies on them."""
+    from rightofway.engine import spellings
+
+    rows = reader.rows("SELECT name, currency, decimals, opening_balance FROM accounts")
     known = {row[0]: row[1:] for row in rows}
     for name, account in new.accounts.items():
         fixed = (account.currency, account.decimals, account.opening_balance)
         if name in known and known[name] != fixed:
-            is_untried = old is not None and old.spec.draft and not ledger.totals(tx, name).postings
+            is_untried = old.spec.draft and not ledger.totals(reader, name).postings
             if not is_untried:
                 raise _changed_account(new, name, fixed, known[name])
+    spellings.check(reader, new, old)
+
+
+def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
+    for name, account in new.accounts.items():
         before = old.accounts.get(name) if old else None
         if account.limits_agents and not (before and before.limits_agents):
             ledger.total_by_agent(tx, name)
@@ -161,7 +177,7 @@ def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
             "INSERT INTO accounts (name, currency, decimals, opening_balance) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (name) DO UPDATE SET currency = excluded.currency, "
             "decimals = excluded.decimals, opening_balance = excluded.opening_balance",
-            (name, *fixed),
+            (name, account.currency, account.decimals, account.opening_balance),
         )
 
 

@@ -18,6 +18,9 @@ from rightofway.values.errors import PolicyError, Problem
 def bump(path: Path, *, date: str, approved_by: str, reason: str) -> ChangeSpec:
     """Raises the version by one, and adds its entry to `changes`."""
     before = loading.load(path)
+    if (before.spec.scope.people or {}).get(approved_by) == "viewer":
+        fault = f"{approved_by} is a viewer, who only reads. Name an approver or an admin."
+        raise PolicyError([before.document.problem(("scope", "people", approved_by), fault)])
     change = ChangeSpec(
         version=before.version + 1, date=date, approved_by=approved_by, reason=reason
     )

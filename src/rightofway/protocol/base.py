@@ -203,5 +203,6 @@ def in_utc(field: str, time: str, zone: str | None) -> str:
         # An offset can carry it out of range, and it must be readable once stored.
         parse_time(spelt)
     except InvalidValueError as error:
-        raise InvalidValueError(f"`{field}`: {error}") from None
+        or_zone = " Or give a `zone`." if "has no UTC offset" in str(error) else ""
+        raise InvalidValueError(f"`{field}`: {error}{or_zone}") from None
     return spelt

@@ -3,6 +3,7 @@ from __future__ import annotations
 import click
 
 from rightofway.cli import claiming, options, output
+from rightofway.values.names import is_glob
 from rightofway.values.times import find_zone, parse_time, to_datetime
 
 
@@ -36,5 +37,7 @@ def command(
     ]
     if rows:
         output.table(("Resource", "Start", "End", "Status", "Id", "Reason"), rows)
+    elif resource is not None and is_glob(resource) and not as_json:
+        raise click.UsageError("It takes one name, and no pattern. Leave it out to list them all.")
     elif not as_json:
         output.say("Nothing is booked.")

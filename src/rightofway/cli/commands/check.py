@@ -1,13 +1,16 @@
 from __future__ import annotations
 
 import sys
+from pathlib import Path
 
 import click
 
 from rightofway.audit import advice
 from rightofway.cli import options, output
+from rightofway.engine import adoption
 from rightofway.policy import loading
-from rightofway.values.errors import Problem
+from rightofway.policy.model import Policy
+from rightofway.values.errors import PolicyError, Problem
 from rightofway.values.spelling import counted
 
 
@@ -28,6 +31,7 @@ def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bo
     path = options.policy_path(file)
     policy = loading.load(path)
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
+    _warn_if_refused(path, policy)
     ok = not errors and not (strict and found)
     if as_json:
         listed = {"errors": errors, "advice": found}
@@ -46,3 +50,13 @@ def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bo
         f"{path}: version {policy.version} {verdict}.{more}", colour="green" if ok else "red"
     )
     sys.exit(not ok)
+
+
+def _warn_if_refused(path: Path, policy: Policy) -> None:
+    """The file alone decides the exit status, so that a check in CI agrees with one at a desk."""
+    if (store := options.open_if_made(path)) is None:
+        return
+    try:
+        adoption.check_fit(store, policy)
+    except PolicyError as error:
+        output.warn(f"Its store will refuse it as it is. {error}")

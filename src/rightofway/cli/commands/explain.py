@@ -10,8 +10,6 @@ from rightofway.values.errors import InvalidValueError
 if TYPE_CHECKING:
     from rightofway.audit.explain import Comparison, Explanation
 
-_VERDICTS = {"wins": "wins by", "loses": "loses by", "tie": "ties, and goes to"}
-
 
 @click.command("explain")
 @click.argument("request_id", metavar="ID")
@@ -68,7 +66,7 @@ def _heading(text: str) -> None:
 
 
 def _show_comparison(own: str, met: Comparison) -> None:
-    verdict = f"{_VERDICTS[met.result]} {met.rule}"
+    verdict = f"{met.verdict} {met.rule}"
     _heading(f"Against {met.rival}, it {verdict} (entry {met.seq}, version {met.policy_version})")
     rungs = [(each.rung, each.test, each.own, each.rival, each.result) for each in met.rungs]
     output.table(("Rung", "Test", own, met.rival, "Result"), rungs, indent=2)

@@ -8,6 +8,7 @@ import msgspec
 from rightofway.api import locate
 from rightofway.audit import finalizing, signoff
 from rightofway.cli import options, output
+from rightofway.engine import adoption
 from rightofway.policy import editing, loading
 from rightofway.values.names import check_name
 
@@ -36,6 +37,8 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
     """
     path = options.policy_path(file)
     approver, today = locate.find_person(approved_by), date.today().isoformat()
+    if (store := options.open_if_made(path)) is not None:
+        adoption.check_fit(store, loading.load(path), once_bumped=True)
     change = editing.bump(path, date=today, approved_by=approver, reason=reason)
     if as_json:
         output.json_line({"file": path, "policy_version": change.version, "change": change})

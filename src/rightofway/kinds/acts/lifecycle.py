@@ -41,11 +41,12 @@ def follow_up(contest: Contest, event: Submitted, ticket: Ticket) -> Decision | 
         return _reverse(contest.turn, ticket, request)
     is_executor = reviews.is_caller(caller, ticket, ticket.executor)
     if not is_executor and not (isinstance(request, Finish) and caller.is_admin):
+        who = ticket.executor + " or an admin" * isinstance(request, Finish)
         raise Rebuff(
             "denied",
             "not_allowed",
-            f"Only {ticket.executor} may {request.op} {ticket.id}.",
-            f"Leave it to {ticket.executor}, and ask for `status` to follow it.",
+            f"Only {who} may {request.op} {ticket.id}.",
+            f"Leave it to {who}, and ask for `status` to follow it.",
         )
     if isinstance(request, Begin):
         return _begin(contest, ticket, caller)
@@ -220,7 +221,10 @@ def _repeat(ticket: Ticket, request: Finish) -> Decision:
             agrees = agrees and same(request.result, decision.result)
     if not agrees:
         why = f"has already finished as {ticket.reported}, and this report differs"
-        raise _wrong_state(ticket, why, "If the first report was wrong, tell an admin.")
+        cure = "an admin can `reverse` a payment, which returns its money"
+        if ticket.reported == "failed":
+            cure = "have a person `cancel` it now, so that no agent carries it out again"
+        raise _wrong_state(ticket, why, f"If the first report was wrong, {cure}.")
     return ticket.replay()
 
 
