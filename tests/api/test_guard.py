@@ -292,3 +292,32 @@ def test_a_request_cannot_change_its_handles_identity_or_channel(agents):
     request = {"op": "act", "key": "k", "action": "remind", "resource": "invoice:1"}
     decision = handle.submit({**request, "person": "dana", "channel": "phone"})
     assert (decision.id, *outcome(decision)) == ("helper:k", "denied", "channel")
+
+
+def test_the_librarys_own_error_is_no_proof_that_nothing_happened(billing):
+    @billing.action(
+        "pay", resource="invoice:1", key="k", account="operating", amount=5, fails_on=ValueError
+    )
+    def charge():
+        rightofway.current().amount = None
+
+    with pytest.raises(ValueError, match="not an amount"):
+        charge()
+    assert billing.status("k").status == "unknown"
+
+
+def test_a_future_is_no_result(billing):
+    with ThreadPoolExecutor() as pool, pytest.raises(TypeError, match="wait for its future"):
+        guard(billing)(lambda invoice, amount: pool.submit(int))(1, 5)
+    assert billing.status("pay-1").status == "unknown"
+
+
+def test_a_signal_before_the_report_stops_the_renewals(billing, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rightofway.api.attempts.Attempt.report_success", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        guard(billing, ttl=0.2)(Bank().send)(1)
+    with pytest.raises(rightofway.OutcomeUnknown):
+        guard(billing, wait="20s")(Bank().send)(1)

@@ -1,7 +1,11 @@
 """A template gives one job one name, or stops the call."""
 
+from dataclasses import make_dataclass
+from datetime import UTC, datetime
 from decimal import Decimal
+from enum import Enum
 from types import SimpleNamespace
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -42,14 +46,44 @@ def payer(simulate):
     return guard
 
 
-def test_a_number_has_one_spelling(payer):
-    pay, calls = payer()
-    assert {pay(each) for each in (4471, 4471.0, Decimal("4471.00"))} == {"billing:pay-4471"}
-    assert calls == [4471]
+Plan = Enum("Plan", {"PRO": "pro"}, type=str)
+NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
-    ("invoice", "said"), [(None, "is None"), (float("nan"), "is nan"), (object(), "invoice.id")]
+    ("name", "equals", "spelt"),
+    [
+        ("{invoice}", (4471, 4471.0, Decimal("4471.00")), "4471"),
+        ("{invoice:06}", (4471, 4471.0), "004471"),
+        ("{invoice}", (0.5, Decimal("0.50")), "0.5"),
+        ("{invoice}", (Plan.PRO, "pro"), "pro"),
+        ("{invoice}", ({"b", "a"}, ["a", "b"], ("a", "b")), '["a","b"]'),
+        ("{invoice}", ({"b": 1, "a": 2}, {"a": 2, "b": 1}), '{"a":2,"b":1}'),
+        ("{invoice}", (NOON, NOON.astimezone(ZoneInfo("CET"))), "2030-01-01 12:00:00+00:00"),
+    ],
+)
+def test_equal_values_have_one_spelling(payer, name, equals, spelt):
+    pay, calls = payer(name, params=lambda *args: {})
+    assert {pay(each) for each in equals} == {f"billing:pay-{spelt}"}
+    assert len(calls) == 1
+
+
+def test_a_set_inside_an_argument_is_stored_in_order(payer):
+    pay, calls = payer("{invoice.id}")
+    invoice = make_dataclass("Invoice", ["id", "tags"])
+    # These collide in a set, so each keeps the order that it was made in.
+    assert pay(invoice(1, {0, 8})) == pay(invoice(1, set([8, 0])))  # noqa: C405
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("invoice", "said"),
+    [
+        (None, "is None"),
+        (float("nan"), "is nan"),
+        (object(), "address"),
+        (Plan.PRO.upper, "address"),
+    ],
 )
 def test_what_names_no_job_is_refused(payer, invoice, said):
     pay, calls = payer(params=lambda *args: {})

@@ -31,8 +31,12 @@ class DidNotHappen(RightOfWayError):  # noqa: N818 - it is a finding, not a faul
     """Raise it from `reconcile` when the effect did not happen, and no longer can."""
 
 
+def as_tuple(kinds: Failures) -> tuple[type[BaseException], ...]:
+    return kinds if isinstance(kinds, tuple) else (kinds,)
+
+
 def check_failures(fails_on: Failures) -> Failures:
-    kinds = fails_on if isinstance(fails_on, tuple) else (fails_on,)
+    kinds = as_tuple(fails_on)
     if not all(isinstance(kind, type) and issubclass(kind, BaseException) for kind in kinds):
         raise TypeError("`fails_on` must be an exception class, or a tuple of them.")
     return fails_on
@@ -87,11 +91,18 @@ class Attempt:
             raise
         ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
         self._beat = Beat(ttl, partial(_renew, transport, self._request, self.id))
+        self._beat.start()
+
+    def let_lapse(self) -> None:
+        """With no report, it becomes `unknown` when its ttl ends."""
+        if self._beat is not None:
+            self._beat.stop()
+            self._beat = None
 
     def report_error(self, error: BaseException, fails_on: Failures) -> Plan[None]:
         # Only the type is logged: an exception's text can hold a card number or a secret.
         reason = f"it raised {type(error).__name__}"
-        outcome = "failed" if isinstance(error, fails_on) else "unknown"
+        outcome = "failed" if _is_definite(error, fails_on) else "unknown"
         yield from self.report(outcome, reason=reason)
         if self.decision.status == "unknown":
             error.add_note(f"rightofway: the outcome of {self.id} is unknown. {self.decision.next}")
@@ -110,8 +121,7 @@ class Attempt:
         if self._pid != os.getpid():
             # A forked child that leaves the function knows nothing of how its parent fares.
             return
-        if self._beat is not None:
-            self._beat.stop()
+        self.let_lapse()
         finish = follow_up(
             self._request, "finish", self.id, outcome=outcome, attempt=self.attempt, **fields
         )
@@ -125,6 +135,14 @@ class Attempt:
                     _logger.error("%s is %s, but that is not stored. %s", self.id, outcome, error)
                     return
             yield Sleep(pause)
+
+
+def _is_definite(error: BaseException, fails_on: Failures) -> bool:
+    """`fails_on=ValueError` speaks of the provider, and not of setting `amount` after it paid."""
+    kinds = as_tuple(fails_on)
+    if isinstance(error, RightOfWayError):
+        kinds = tuple(kind for kind in kinds if issubclass(kind, RightOfWayError))
+    return isinstance(error, kinds)
 
 
 def _renew(transport: Transport, request: Mapping[str, Any], subject: str) -> bool:

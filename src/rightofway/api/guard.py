@@ -58,7 +58,15 @@ def perform(
         raise refusal(decision)
 
     attempt = Attempt(request, decision)
-    yield from attempt.take_up(transport)
+    try:
+        yield from attempt.take_up(transport)
+        return (yield from _carry_out(attempt, effect))
+    finally:
+        # A signal can raise anywhere, and a beat that went on would keep it `running` for ever.
+        attempt.let_lapse()
+
+
+def _carry_out(attempt: Attempt, effect: Effect) -> Plan[Any]:
     try:
         result = yield from _call(attempt, effect.call)
     except BaseException as error:
@@ -68,6 +76,9 @@ def perform(
         result.close()
         yield from attempt.report("unknown", reason="it returned a coroutine that nobody awaited")
         raise TypeError("A guarded function that returns a coroutine must be `async def`.")
+    if hasattr(type(result), "add_done_callback"):
+        yield from attempt.report("unknown", reason="it returned a future, and did not wait for it")
+        raise TypeError("A guarded function must wait for its future, and return the result.")
     yield from attempt.report_success(result)
     return result
 

@@ -17,12 +17,15 @@ _BEATS_PER_TTL = 3
 
 
 class Beat:
-    """Calls `renew` until that returns False, or until `stop`."""
+    """Once started, it calls `renew` until that returns False, or until `stop`."""
 
     def __init__(self, ttl: int, renew: Callable[[], bool]) -> None:
         self.seconds = ttl / SECOND / _BEATS_PER_TTL
         self.renew = renew
         self.next = time.monotonic() + self.seconds
+
+    def start(self) -> None:
+        """Keep it first, so that it can be stopped wherever a signal raises."""
         _pacemaker.add(self)
 
     def stop(self) -> None:

@@ -201,6 +201,7 @@ class Keeper:
         self._loss, self._has_left = None, False
         _blocks.update(self._names())
         self._beat = Beat(min(self._ttl, _LONGEST_BEAT), self._on_beat)
+        self._beat.start()
 
     def _on_beat(self) -> bool:
         with contextlib.suppress(StoreError):

@@ -8,6 +8,7 @@ import threading
 import time
 import weakref
 from collections.abc import Awaitable, Callable, Generator, Mapping
+from types import GeneratorType
 from typing import Any, Protocol, TypeVar
 
 import msgspec
@@ -94,24 +95,29 @@ def _own_instance() -> str:
 
 
 def run(plan: Plan[Result], transport: Transport) -> Result:
-    value: Any = None
+    """Whatever is raised while the plan is paused, by a signal too, is raised in the plan."""
+    assert isinstance(plan, GeneratorType)
     error: BaseException | None = None
     while True:
         try:
-            step = plan.send(value) if error is None else plan.throw(error)
-        except StopIteration as finished:
-            result: Result = finished.value
-            return result
-        value, error = None, None
-        try:
-            if isinstance(step, Send):
-                value = transport.submit(step.request)
-            elif isinstance(step, Call):
-                value = step.function()
-            elif step.seconds:
-                time.sleep(step.seconds)
+            step = next(plan) if error is None else plan.throw(error)
+            while True:
+                value = None
+                if isinstance(step, Send):
+                    value = transport.submit(step.request)
+                elif isinstance(step, Call):
+                    value = step.function()
+                elif step.seconds:
+                    time.sleep(step.seconds)
+                step = plan.send(value)
         except BaseException as raised:
-            error = raised
+            if plan.gi_suspended:
+                error = raised
+            elif isinstance(raised, StopIteration):
+                result: Result = raised.value
+                return result
+            else:
+                raise
 
 
 async def run_async(plan: Plan[Result], transport: Transport) -> Result:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Set
+from datetime import UTC, datetime
 from decimal import Decimal
+from enum import Enum
 from string import Formatter
 from typing import Any
 
@@ -14,7 +17,7 @@ from rightofway.values.spelling import quote, suggest
 _FORMATTER = Formatter()
 # Nothing is told apart by these, so any value will do in them.
 _PROSE = ("reason", "concern")
-_SPELLERS = ("__format__", "__str__", "__repr__")
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 
 
 class Template:
@@ -43,27 +46,40 @@ class Template:
             value = arguments[path] if path in arguments else _look_up(path, arguments)
             if value is None and self._text == f"{{{path}}}":
                 return None
-            if not isinstance(value, str | int):
-                value = self._check(path, value, is_formatted=bool(spec or conversion))
-            if conversion:
-                value = _FORMATTER.convert_field(value, conversion)
-            filled += format(value, spec.format_map(arguments) if spec else "")
+            filled += self._spell(path, value, spec and spec.format_map(arguments), conversion)
         return filled
 
-    def _check(self, path: str, value: object, *, is_formatted: bool) -> object:
-        if value is None or (isinstance(value, float | Decimal) and not Decimal(value).is_finite()):
+    def _spell(self, path: str, given: object, spec: str | None, conversion: str | None) -> str:
+        if type(given) in (str, int) and not (spec or conversion):
+            return str(given)
+        if given is None or (isinstance(given, float | Decimal) and not Decimal(given).is_finite()):
             raise InvalidValueError(
-                f"The argument `{path}` is {value}, and `{self._field}` needs it. Give it a value."
+                f"The argument `{path}` is {given}, and `{self._field}` needs it. Give it a value."
             )
-        if isinstance(value, float | Decimal) and not is_formatted and self._field != "amount":
-            # 4471.0, from a data frame, is the same invoice as 4471.
-            return canonical(plain(value))
-        if all(getattr(type(value), name) is getattr(object, name) for name in _SPELLERS):
+        value = _one_form(given, has_format=bool(spec))
+        text = format(_FORMATTER.convert_field(value, conversion), spec or "")
+        if not isinstance(given, str) and _ADDRESS.search(text):
             raise InvalidValueError(
-                f"As text, the argument `{path}` is its address in memory, so a retry would have "
-                f"another `{self._field}`. Name its id in the template, as in {{{path}.id}}."
+                f"As text, the argument `{path}` holds an address in memory, so a retry would have "
+                f"another `{self._field}`. Name an id in the template, as in {{{path}.id}}."
             )
-        return value
+        return text
+
+
+def _one_form(value: object, *, has_format: bool) -> object:
+    """Equal values become one, as they may be after a trip through a queue or a data frame."""
+    if isinstance(value, Enum):
+        return _one_form(value.value, has_format=has_format)
+    if isinstance(value, float | Decimal):
+        number = plain(value)
+        if number == int(number):
+            return int(number)
+        return value if has_format else canonical(number)
+    if isinstance(value, datetime) and value.tzinfo is not None and not has_format:
+        return value.astimezone(UTC)
+    if isinstance(value, Set | Mapping | list | tuple):
+        return canonical(plain(value))
+    return value
 
 
 def _look_up(path: str, arguments: Mapping[str, Any]) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from string import Formatter
 from typing import Any, NamedTuple
 
-from rightofway.api.attempts import Failures, check_failures
+from rightofway.api.attempts import Failures, as_tuple, check_failures
 from rightofway.api.guard import Effect, perform
 from rightofway.api.plans import Plan
 from rightofway.api.refusals import Denied, InvalidRequest
@@ -187,13 +187,9 @@ class ToolGuard:
         """What `tool` returns, now or as stored JSON from an earlier run. Raises `Refused`."""
         request = {**self.request(action, call), "begin": True}
         reconcile = action.reconcile and functools.partial(action.reconcile, call.arguments)
-        failures = (*_as_tuple(action.fails_on), *_as_tuple(also_fails_on))
+        failures = (*as_tuple(action.fails_on), *as_tuple(also_fails_on))
         effect = Effect(tool, failures, reconcile, revive)
         return (yield from perform(self.transport, request, effect, action.wait))
-
-
-def _as_tuple(kinds: Failures) -> tuple[type[BaseException], ...]:
-    return kinds if isinstance(kinds, tuple) else (kinds,)
 
 
 _LEAVE_IT = "Do not try it again or another way. Tell the user."

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
 from os import PathLike
 from typing import Any, NoReturn
 
@@ -170,7 +172,11 @@ def _simpler(value: object) -> object:
     try:
         if isinstance(value, Mapping):
             return dict(value)
-        return msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_encode_other)
+        convert = partial(msgspec.to_builtins, builtin_types=[Decimal], enc_hook=_encode_other)
+        # A set inside it must come out alike in every process, if it can be sorted at all.
+        with suppress(TypeError):
+            return convert(value, order="deterministic")
+        return convert(value)
     except RecursionError:
         _too_deep()
     # This runs the value's own code, which may raise anything.
