@@ -39,6 +39,7 @@ git mv src lib
 git mv -f README.md src/a.py
 git -C src mv -f ../README.md a.py
 git rm -f "*.py"
+git rm -f src/{a,b}.py
 git commit -anm wip
 cd docs && git -C .. stash
 cd docs; git restore :/

@@ -150,6 +150,9 @@ def test_a_review_holds_an_edit_until_a_person_approves(repo, one):
         "rm docs/guide.md",
         "rm -r docs",
         "git rm docs/guide.md",
+        "git rm d*/guide.md",
+        "git clean -fd docs",
+        "cp -r src/. docs",
         "mv docs/guide.md guide.md",
         "git mv src/a.py docs/a.py",
     ],
@@ -258,6 +261,7 @@ def test_an_absolute_path_names_the_file_that_a_hook_claimed(repo, one, tmp_path
                 assert rival.claim(f"file:{root}{name}").rule == "held"
         assert rival.claim(f"file:{tmp_path}/elsewhere/src/a.py").status == "granted"
         assert rival.claim("file:/src/a.py").rule == "held"
+        assert row.engine.spell(f"file:{repo}/src/a.py") == "file:src/a.py"
 
 
 def test_a_worktree_may_be_named_by_its_folder(repo, one, cli, monkeypatch):

@@ -18,7 +18,7 @@ def note(effects: Effects, name: str, rest: list[str], scope: Scope) -> None:
     if name in ("tee", "truncate"):
         write(effects, Arguments(rest, "-s --size -r").operands, scope)
     elif name in ("rm", "unlink"):
-        _remove(effects, name, Arguments(rest).operands, scope)
+        remove(effects, name, Arguments(rest).operands, scope)
     elif name in ("sed", "perl"):
         # In `-i.bak`, what follows the `i` is no option.
         words = ["-i" if word.startswith("-i") else word for word in rest if word]
@@ -38,7 +38,7 @@ def write(effects: Effects, paths: list[str], scope: Scope) -> None:
 
 def move(effects: Effects, command: str, paths: list[str], scope: Scope) -> None:
     """The last of `paths` is the target."""
-    _remove(effects, command, paths[:-1], scope)
+    remove(effects, command, paths[:-1], scope)
     _copy(effects, command, paths, scope)
 
 
@@ -60,10 +60,10 @@ def _copy(effects: Effects, command: str, paths: list[str], scope: Scope) -> Non
         if not os.path.isdir(source):
             write(effects, [path], scope)
         if not os.path.isfile(source):
-            _remove(effects, command, [path], scope)
+            remove(effects, command, [path], scope)
 
 
-def _remove(effects: Effects, command: str, paths: list[str], scope: Scope) -> None:
+def remove(effects: Effects, command: str, paths: list[str], scope: Scope) -> None:
     effects.removals += [(path, command) for path in _known(paths, scope)]
 
 

@@ -7,6 +7,7 @@ import os
 from rightofway.integrations.hooks import files
 from rightofway.integrations.hooks.effects import Effects
 from rightofway.integrations.hooks.shell import UNKNOWN, Arguments, Scope, within
+from rightofway.values.names import is_glob
 
 _NEW_BRANCH = "-b -B -c -C --create --force-create"
 # The commands that can change files, and their options that take a value.
@@ -60,9 +61,10 @@ def _note_removal(effects: Effects, name: str, paths: list[str], scope: Scope) -
     if name == "git mv":
         files.move(effects, name, paths, scope)
     else:
-        # Left as patterns, since git matches them itself.
-        known = (path for path in paths if UNKNOWN not in path)
-        effects.removals += [(within(scope.folder, _as_pattern(path)), name) for path in known]
+        files.remove(effects, name, paths, scope)
+        # A pattern in quotes reaches git, which matches it in every folder below.
+        patterns = (path for path in paths if is_glob(path) and UNKNOWN not in path)
+        effects.removals += [(within(scope.folder, _as_pattern(path)), name) for path in patterns]
 
 
 def _reach(verb: str, given: Arguments, folder: str) -> _Reach:

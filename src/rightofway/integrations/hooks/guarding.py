@@ -100,9 +100,9 @@ class Guard:
                 )
 
     def _ask_to_remove(self, effects: Effects) -> list[Decision]:
-        """The refusals, where a rule forbids a removal or has a person review it."""
+        """The refusals, where a rule stops a path from being removed or put back."""
         wanted: dict[Tree, list[str]] = {}
-        for written, _ in effects.removals:
+        for written, _ in effects.removals + effects.rewrites:
             if found := self._place(written, follow=False):
                 tree, path = found
                 # With its slash, a folder meets the rules about what is in it.
