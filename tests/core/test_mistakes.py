@@ -45,6 +45,7 @@ def test_check_makes_no_store(cli, tmp_path):
 def test_a_bump_that_cannot_stand_changes_nothing(cli, policy, person, balance, said):
     change(policy, "25000", balance)
     before = policy.read_text()
+    assert "policy bump" not in cli("check").stderr
     bumped = cli("policy", "bump", "--person", person, "--reason", "More.")
     assert (bumped.exit_code, said in bumped.stderr, policy.read_text()) == (2, True, before)
 

@@ -240,7 +240,7 @@ def _seen(rung: Rung, facts: Facts, score: Any) -> Any:
 
 def history(engine: Engine, resource: str) -> Iterator[Shown]:
     """Every entry about exactly this resource, oldest first."""
-    return map(view, log.stream(engine.store, subject=engine.policy.spell(resource)))
+    return map(view, log.stream(engine.store, subject=engine.spell(resource)))
 
 
 def authorisations(engine: Engine, resource: str) -> Iterator[Authorisation]:

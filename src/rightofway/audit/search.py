@@ -147,7 +147,7 @@ def latest(
 
 def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:
     """What is left to match, and the subject to look up, if it names exactly one resource."""
-    resource = query.resource and engine.policy.spell(query.resource)
+    resource = query.resource and engine.spell(query.resource)
     subject = None if resource is None or names.is_glob(resource) else resource
     return query._replace(resource=None if subject else resource), subject
 

@@ -84,8 +84,12 @@ def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> No
     """Raises the `PolicyError` that `adopt` would, and changes nothing."""
     with store.reading() as reader:
         active = stored(reader)
-        if active is not None and (once_bumped or _replaces(offered, active.policy)):
-            _check_fixed(reader, offered, active.policy)
+        if active is None or offered.version + once_bumped < active.policy.version:
+            return
+        # First, since no bump would cure it.
+        _check_fixed(reader, offered, active.policy)
+        if not once_bumped:
+            _replaces(offered, active.policy)
 
 
 def _refusal(policy: Policy, place: Place, message: str) -> PolicyError:

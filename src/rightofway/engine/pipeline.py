@@ -62,6 +62,10 @@ class Engine:
         """The active policy, as of the last request."""
         return self.active.policy
 
+    def spell(self, resource: str) -> str:
+        """A resource as a request from this machine would have it stored."""
+        return self.policy.spell(self.localise(resource) if self.localise else resource)
+
     def submit(self, sent: object) -> Decision:
         """Answers anything that a caller sends. Raises only `StoreError`."""
         try:

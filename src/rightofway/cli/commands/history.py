@@ -25,7 +25,7 @@ def command(resource: str, as_json: bool) -> None:
     engine = options.open_to_read()
     entries, allowed = explain.history(engine, resource), explain.authorisations(engine, resource)
     if as_json:
-        spelt = engine.policy.spell(resource)
+        spelt = engine.spell(resource)
         output.json_document({"resource": spelt, "authorisations": allowed, "entries": entries})
         return
     first = next(entries, None)
