@@ -170,3 +170,20 @@ def test_a_mistyped_source_is_not_taken_for_an_empty_store(cli, store, tmp_path,
     refused = cli("store", command, store, "new.db")
     assert (refused.exit_code, "There is no store" in refused.output) == (2, True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_backup_can_be_restored_again_and_again(cli, open_row, store, target, pay, checked_log):
+    open_row("payables").submit(pay(1, begin=True))
+    assert cli("store", "backup", store, "monday.db").exit_code == 0
+    for each in (target, "second.db"):
+        assert cli("store", "restore", "monday.db", each).exit_code == 0
+        assert checked_log(each) == checked_log(store)
+    assert "is not empty" in cli("store", "restore", "monday.db", target).output
+    assert "no empty store" in cli("store", "restore", "monday.db", "rightofway.yaml").output
+    assert "is one file" in cli("store", "backup", store, "backups/").output
+
+
+def test_verifying_a_mistyped_store_makes_none(cli, store):
+    assert "There is no store" in cli("log", "verify", "--store", store).output
+    with pytest.raises(StoreError, match="There is no store"):
+        open_store(store, create=False)

@@ -1,11 +1,11 @@
-"""Moving a store, and backing one up: every row of every table, between any two back ends."""
+"""Moving, backing up and restoring: every row of every table, between any two back ends."""
 
 from __future__ import annotations
 
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -54,11 +54,7 @@ def move(source: Store, target: Store) -> Copied:
     It is retired before the copy commits, so there is no instant at which both would pay. If this
     is killed in between, neither does, until it is run again.
     """
-    if source.id == target.id:
-        raise _not_empty(target)
-    with target.transaction([WHOLE_WORLD]) as tx:
-        if any(tx.row(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables()):
-            raise _not_empty(target)
+    with _filling(target, source) as tx:
         is_retired_here = _retire(source, target.location)
         try:
             return _copy(source, tx)
@@ -68,6 +64,30 @@ def move(source: Store, target: Store) -> Copied:
                 with source.transaction([WHOLE_WORLD]) as undoing:
                     undoing.run("UPDATE store SET moved_to = NULL")
             raise
+
+
+def restore(backup: Store, target: Store) -> Copied:
+    """Copies a backup into an empty store, and leaves it fit to be restored again."""
+    _refuse_retired(backup)
+    with _filling(target, backup) as tx:
+        return _copy(backup, tx)
+
+
+@contextmanager
+def _filling(target: Store, source: Store) -> Iterator[Transaction]:
+    if source.id == target.id:
+        raise _not_empty(target)
+    with target.transaction([WHOLE_WORLD]) as tx:
+        if any(tx.row(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables()):
+            raise _not_empty(target)
+        yield tx
+
+
+def _refuse_retired(source: Store) -> None:
+    with source.reading() as reader:
+        (moved_to,) = reader.rows("SELECT moved_to FROM store")[0]
+    if moved_to is not None:
+        raise schema.moved(source.location, moved_to)
 
 
 def _retire(source: Store, new_location: str) -> bool:
@@ -91,11 +111,8 @@ def back_up(source: Store, path: Path) -> Copied:
     """Writes one instant of `source` to a new SQLite file, which appears whole or not at all."""
     if path.exists() or Path(f"{path}-wal").exists():
         raise StoreError(f"{path} already exists. Give the backup a new name.")
-    with source.reading() as reader:
-        (moved_to,) = reader.rows("SELECT moved_to FROM store")[0]
-    if moved_to is not None:
-        # A nightly job that nobody updated must not go on saving the old store.
-        raise schema.moved(source.location, moved_to)
+    # A nightly job that nobody updated must not go on saving the old store.
+    _refuse_retired(source)
     make_folder(path.parent)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as folder:
         partial = Path(folder, "partial")

@@ -83,5 +83,5 @@ def stuck(location: str, seconds: float) -> StoreError:
 def damaged(location: str, how: str) -> StoreError:
     return StoreError(
         f"The store {location} is damaged ({how}), so nothing is granted. Restore it from a "
-        "backup: a new store would not know what has been paid."
+        "backup, with `rightofway store restore`: a new store would not know what has been paid."
     )
