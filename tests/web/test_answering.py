@@ -121,6 +121,17 @@ def test_an_unknown_outcome_takes_the_amount_that_was_spent(office, served, dana
 
 
 @one_backend
+def test_more_than_was_held_needs_a_second_press(office, dana):
+    page = dana.open("/review", id=office.unknown())
+    for amount in ("180500", "190"):
+        page = dana.send(page, answer="done:0", amount=amount)
+        assert f"{amount} is more than the" in page.text
+        assert office.status("billing:pay-uk-33").status == "unknown"
+    dana.send(page, answer="done:0", amount="190")
+    assert office.status("billing:pay-uk-33").amount == "190.00"
+
+
+@one_backend
 def test_a_viewer_reads_and_cannot_answer(office, served):
     review, vic = office.payment(), Visit(served, "vic")
     page = vic.open("/")

@@ -20,6 +20,7 @@ from rightofway.server.web import cards, live
 from rightofway.server.web.cards import Card, Ended
 from rightofway.server.web.rendering import page, redirect, render
 from rightofway.server.web.visitors import Visitor, identify, read_form, signed_in
+from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 
 CARDS_ON_A_PAGE = 25
@@ -188,5 +189,19 @@ def _request_for(card: Card, form: dict[str, str]) -> dict[str, Any]:
     amount = form.get("amount", "").strip() or None
     if amount is not None and verb == "failed":
         raise _refusal(400, "If it did not happen, nothing was spent. Leave the amount empty.")
+    if amount is not None and party.amount is not None:
+        _confirm_excess(amount, party.amount, form)
     sent = {"op": "finish", "id": party.id, "attempt": party.attempt, "reason": reason}
     return {**sent, "outcome": verb, "amount": amount}
+
+
+def _confirm_excess(amount: str, held: str, form: dict[str, str]) -> None:
+    """A missed decimal point must not overdraw the account. `form` is shown again if it raises."""
+    try:
+        is_excess = parse_amount(amount) > parse_amount(held)
+    except InvalidValueError as error:
+        raise _refusal(400, str(error)) from None
+    if is_excess and form.get("warned") != amount:
+        form["warned"] = amount
+        message = f"{amount} is more than the {held} that was held. If it is right, press again."
+        raise _refusal(409, message)
