@@ -75,3 +75,14 @@ def test_a_pattern_of_bookings_and_a_time_with_no_zone(cli):
     assert "no pattern" in cli("bookings", "room:*").stderr
     slot = ("room:oak", "2030-03-01T09:00", "2030-03-01T10:00", "--key", "k")
     assert "`zone`" in cli("book", *slot, "--agent", "sales-agent").stdout
+
+
+def test_a_new_store_beside_the_usual_one_is_pointed_out(cli, policy):
+    assert "is a new store" in cli("inbox", "--store", "typo.db").stderr
+    assert cli("inbox", "--store", "typo.db").stderr == ""
+
+
+def test_a_token_is_revoked_while_the_policy_is_broken(cli, policy):
+    token = cli("token", "create", "--agent", "invoice-agent").stdout.strip()
+    policy.write_text("ladder: [")
+    assert "is revoked" in cli("token", "revoke", token).stdout

@@ -231,3 +231,9 @@ def test_metrics_count_decisions_and_hold_no_callers_text(served):
 def test_the_description_has_every_op(served):
     schemas = served.http().get("/openapi.json").json()["components"]["schemas"]
     assert set(schemas["Request"]["discriminator"]["mapping"]) == set(OPS)
+
+
+def test_a_store_that_has_moved_is_not_healthy(served, cli, store):
+    assert cli("store", "copy", store, "moved.db").exit_code == 0
+    assert served.http().get("/health").status_code == 503
+    assert "has moved" in cli("serve", "--port", "0", "--store", store).stderr

@@ -86,11 +86,13 @@ def named_store(given: str | os.PathLike[str] | None = None) -> str | None:
 
 def find_store(policy: Path, given: str | os.PathLike[str] | None = None) -> str:
     """The given store, else the environment's, else `.rightofway/store.db` beside the policy."""
-    if named := named_store(given):
-        return named
+    return named_store(given) or str(usual_store(policy))
+
+
+def usual_store(policy: Path) -> Path:
     real = policy.resolve()
     shared = in_main_worktree(real).parent
-    return str((shared if shared.is_dir() else real.parent) / ".rightofway" / "store.db")
+    return (shared if shared.is_dir() else real.parent) / ".rightofway" / "store.db"
 
 
 def find_person(given: str | None = None) -> str:

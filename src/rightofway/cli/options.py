@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from rightofway.api import locate
+from rightofway.cli import output
 from rightofway.values.errors import StoreError
 
 if TYPE_CHECKING:
@@ -81,9 +82,21 @@ def open_store() -> RightOfWay:
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
+        usual = _store_passed_over()
         ctx.meta["opened"] = ctx.with_resource(open(given("policy"), store=given("store")))
+        if usual is not None:
+            made = ctx.meta["opened"].engine.store.location
+            output.warn(f"{made} is a new store, and knows nothing of what {usual} has decided.")
     row: RightOfWay = ctx.meta["opened"]
     return row
+
+
+def _store_passed_over() -> Path | None:
+    """The store beside the policy, if one that does not exist is named instead, as by a typo."""
+    if locate.named_store(given("store")) is None:
+        return None
+    usual = locate.usual_store(locate.deciding_policy(path := policy_path()))
+    return usual if usual.exists() and open_if_made(path) is None else None
 
 
 def open_as_stored(near: Path | None = None) -> Engine:
@@ -103,7 +116,7 @@ def open_as_stored(near: Path | None = None) -> Engine:
         location = locate.find_store(locate.deciding_policy(found or policy_path()))
     if not is_url(location) and not Path(location).expanduser().exists():
         raise StoreError(f"There is no store at {location}. Name the one to read with --store.")
-    opened = open_location(location)
+    opened = open_location(location, create=False)
     click.get_current_context().call_on_close(opened.close)
     return Engine(opened, adoption.current(opened))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rightofway.books import tickets
 from rightofway.engine.pipeline import Engine
-from rightofway.store import log
+from rightofway.store import log, schema
 
 _IDS_AT_ONCE = 500
 
@@ -19,11 +19,13 @@ class Vitals(NamedTuple):
 
 
 def vitals(engine: Engine) -> Vitals:
+    """Raises `StoreError` unless the store can be read, and has not moved."""
     with engine.store.reading() as reader:
-        reviews, version = reader.rows(
+        reviews, version, store_id, moved_to = reader.rows(
             "SELECT (SELECT count(DISTINCT review) FROM tickets WHERE review IS NOT NULL), "
-            "(SELECT max(version) FROM policies)"
+            "(SELECT max(version) FROM policies), id, moved_to FROM store"
         )[0]
+        schema.check_standing(engine.store, store_id, moved_to)
         return Vitals(log.length(reader), reviews, version)
 
 

@@ -48,6 +48,7 @@ def command(
 ) -> None:
     """Answer requests over HTTP, for callers with a token from `rightofway token create`."""
     with needing("server", "The server"):
+        from rightofway.engine import watching
         from rightofway.server import limits
         from rightofway.server.app import create_app
         from rightofway.server.running import Server
@@ -57,12 +58,12 @@ def command(
         raise click.UsageError("--host is empty. Give an address, such as 127.0.0.1.")
 
     row = options.open_store()
+    version = watching.vitals(row.engine).policy_version
     app = create_app(row, rate=rate or limits.REQUESTS_PER_SECOND, public_url=public_url)
     server = Server(app, host, port, certificate=tls_cert, key=tls_key)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     if not (tls_cert or is_loopback(host)):
         output.warn("Tokens cross the network unencrypted. Give --tls-cert, or use a TLS proxy.")
-    version = row.engine.policy.version
     if as_json:
         output.json_line({"url": server.url, "policy_version": version})
     else:

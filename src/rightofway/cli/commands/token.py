@@ -6,8 +6,10 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import options, output
+from rightofway.values.errors import PolicyError, StoreError
 
 if TYPE_CHECKING:
+    from rightofway.engine.tokens import Tokens
     from rightofway.protocol.remote import Token
 
 
@@ -59,7 +61,7 @@ def create(
 @options.as_json
 def list_(as_json: bool) -> None:
     """List every token, without its secret."""
-    tokens = options.open_store().tokens.list()
+    tokens = _tokens().list()
     if as_json:
         output.json_line({"tokens": tokens})
     elif not tokens:
@@ -78,7 +80,7 @@ def list_(as_json: bool) -> None:
 @options.as_json
 def revoke(token_id: str, as_json: bool) -> None:
     """End a token now, on every server. ID is from `token list`, or is the token itself."""
-    _report(options.open_store().tokens.revoke(token_id, by=locate.find_person()), as_json)
+    _report(_tokens().revoke(token_id, by=locate.find_person()), as_json)
 
 
 @command.command()
@@ -88,9 +90,7 @@ def revoke(token_id: str, as_json: bool) -> None:
 @options.as_json
 def expire(token_id: str, after: str, as_json: bool) -> None:
     """Bring a token's end forward, leaving time to hand out its replacement."""
-    _report(
-        options.open_store().tokens.expire(token_id, after=after, by=locate.find_person()), as_json
-    )
+    _report(_tokens().expire(token_id, after=after, by=locate.find_person()), as_json)
 
 
 @command.command("revoke-links")
@@ -98,11 +98,24 @@ def expire(token_id: str, after: str, as_json: bool) -> None:
 @options.as_json
 def revoke_links(as_json: bool) -> None:
     """End every link to a review, and sign every browser out of the web inbox."""
-    options.open_store().tokens.revoke_links(by=locate.find_person())
+    _tokens().revoke_links(by=locate.find_person())
     if as_json:
         output.json_line({"links_revoked": True})
     else:
         output.say("Every link is revoked, and every browser is signed out.")
+
+
+def _tokens() -> Tokens:
+    """Servers go on while the policy file is broken, so a leaked token must still be ended."""
+    from rightofway.engine.tokens import Tokens
+
+    try:
+        return options.open_store().tokens
+    except PolicyError as broken:
+        try:
+            return Tokens(options.open_as_stored())
+        except StoreError:
+            raise broken from None
 
 
 def _holder(token: Token) -> str:
