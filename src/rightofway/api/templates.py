@@ -43,7 +43,7 @@ class Template:
             filled += text
             if path is None:
                 continue
-            value = arguments[path] if path in arguments else _look_up(path, arguments)
+            value = _FORMATTER.get_field(path, (), arguments)[0]
             if value is None and self._text == f"{{{path}}}":
                 return None
             filled += self._spell(path, value, spec and spec.format_map(arguments), conversion)
@@ -80,7 +80,3 @@ def _one_form(value: object, *, has_format: bool) -> object:
     if isinstance(value, Set | Mapping | list | tuple):
         return canonical(plain(value))
     return value
-
-
-def _look_up(path: str, arguments: Mapping[str, Any]) -> Any:
-    return _FORMATTER.get_field(path, (), arguments)[0]

@@ -23,9 +23,9 @@ from rightofway.values.plain import canonical, decode, encode
 from rightofway.values.spelling import quote
 
 # Of steps and of comparisons, the latest this many are kept.
+MOST = 200
 # These settle a tie on the ladder with no new review.
 _UNASKED = ("duplicate", "in_progress", "picked")
-MOST = 200
 _ALLOWED = ("granted", "started", "running", "unknown", "done", "partial")
 
 

@@ -20,10 +20,10 @@ _PERSONS_INSTANCE = "shell"
 
 def _as_hooks_name_it(ctx: click.Context, parameter: click.Parameter, given: str | None) -> object:
     """Two names for one worktree would let two holders have one file."""
-    from rightofway.integrations.hooks import places
-
     if given is None or not os.path.isdir(given):
         return given
+    from rightofway.integrations.hooks import places
+
     folder = places.real(given)
     root = places.worktree_of(folder)
     # A bare name may be any label, and only happen to be a folder's too.

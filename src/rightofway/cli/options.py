@@ -96,7 +96,12 @@ def _store_passed_over() -> Path | None:
     if locate.named_store(given("store")) is None:
         return None
     usual = locate.usual_store(locate.deciding_policy(path := policy_path()))
-    return usual if usual.exists() and open_if_made(path) is None else None
+    if not usual.exists():
+        return None
+    if (named := open_if_made(path)) is None:
+        return usual
+    named.close()
+    return None
 
 
 def open_as_stored(near: Path | None = None) -> Engine:
@@ -107,7 +112,6 @@ def open_as_stored(near: Path | None = None) -> Engine:
     from rightofway.engine import adoption
     from rightofway.engine.pipeline import Engine
     from rightofway.store import is_url
-    from rightofway.store import open_store as open_location
 
     location = locate.named_store(given("store"))
     if not location:
@@ -116,28 +120,27 @@ def open_as_stored(near: Path | None = None) -> Engine:
         location = locate.find_store(locate.deciding_policy(found or policy_path()))
     if not is_url(location) and not Path(location).expanduser().exists():
         raise StoreError(f"There is no store at {location}. Name the one to read with --store.")
-    opened = open_location(location, create=False)
-    click.get_current_context().call_on_close(opened.close)
+    opened = _open_for_command(location, create=False)
     return Engine(opened, adoption.current(opened))
 
 
 def open_unadopted(policy: Path) -> Store:
     """That policy's store, created if need be, and not offered the policy."""
-    from rightofway.store import open_store as open_location
-
-    opened = open_location(locate.find_store(policy, given("store")))
-    click.get_current_context().call_on_close(opened.close)
-    return opened
+    return _open_for_command(locate.find_store(policy, given("store")), create=True)
 
 
 def open_if_made(policy: Path) -> Store | None:
     """That policy's store, if it has one that can be reached."""
-    from rightofway.store import open_store as open_location
-
     try:
-        opened = open_location(locate.find_store(policy, given("store")), create=False)
+        return _open_for_command(locate.find_store(policy, given("store")), create=False)
     except StoreError:
         return None
+
+
+def _open_for_command(location: str, *, create: bool) -> Store:
+    from rightofway.store import open_store as open_location
+
+    opened = open_location(location, create=create)
     click.get_current_context().call_on_close(opened.close)
     return opened
 

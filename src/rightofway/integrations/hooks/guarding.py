@@ -38,8 +38,8 @@ class Guard:
         for folder, words in effects.own_commands:
             if self._tree(places.real(folder)) or self.homes():
                 reserved.check_command(words, self.call)
-        self._check_others_files(effects)
-        answers = self._ask_to_remove(effects) or self._claim(effects, renew=False)
+        removed = self._check_others_files(effects)
+        answers = self._ask_to_remove(removed) or self._claim(effects, renew=False)
         for answer in answers:
             if answer.status != "granted":
                 raise Blocked(answer.rule, f"{answer.message} {wording.advice(answer)}")
@@ -75,8 +75,10 @@ class Guard:
             return effects_of(call.command, call.command_folder, call.variables)
         return effects
 
-    def _check_others_files(self, effects: Effects) -> None:
+    def _check_others_files(self, effects: Effects) -> list[tuple[Tree, Path]]:
+        """Raises `Blocked`, or returns the paths that are removed or put back."""
         reached: dict[tuple[Tree, str], list[str]] = {}
+        removed = []
         for folder, command in effects.sweeps:
             if (tree := self._tree(places.real(folder))) is not None:
                 reached.setdefault((tree, command), []).append(EVERYTHING)
@@ -89,6 +91,7 @@ class Guard:
                     tree, path = found
                     reserved.check_path(tree, path, with_contents=is_removal)
                     reached.setdefault((tree, command), []).append(tree.name(path))
+                    removed.append(found)
         for (tree, command), names in reached.items():
             desk = self._desk(tree)
             if others := [held for held in desk.holding(tree, names) if not desk.is_own(held)]:
@@ -98,16 +101,15 @@ class Guard:
                     f"{wording.describe(others)} Limit it to your own files, by name, or work in a "
                     "checkout of your own (`git worktree add`), or wait until they have finished.",
                 )
+        return removed
 
-    def _ask_to_remove(self, effects: Effects) -> list[Decision]:
+    def _ask_to_remove(self, removed: list[tuple[Tree, Path]]) -> list[Decision]:
         """The refusals, where a rule stops a path from being removed or put back."""
         wanted: dict[Tree, list[str]] = {}
-        for written, _ in effects.removals + effects.rewrites:
-            if found := self._place(written, follow=False):
-                tree, path = found
-                # With its slash, a folder meets the rules about what is in it.
-                slash = "/" * os.path.isdir(path)
-                wanted.setdefault(tree, []).append(f"file:{tree.name(path)}{slash}")
+        for tree, path in removed:
+            # With its slash, a folder meets the rules about what is in it.
+            slash = "/" * os.path.isdir(path)
+            wanted.setdefault(tree, []).append(f"file:{tree.name(path)}{slash}")
         return [
             answer
             for tree, resources in wanted.items()

@@ -58,8 +58,10 @@ class Desk:
 
     def claim_if_ruled(self, resources: list[str], **fields: object) -> Iterator[Decision]:
         """Claims only what a hard rule stops, so that it is logged and can be approved."""
+        if not self.engine.policy.rules:
+            return
         rules = {"rule_error", *(rule.spec.id for rule in self.engine.policy.rules)}
-        for start in range(0, len(resources) if self.engine.policy.rules else 0, MOST_PATTERNS):
+        for start in range(0, len(resources), MOST_PATTERNS):
             some = resources[start : start + MOST_PATTERNS]
             if self.send("claim", resources=some, dry_run=True, **fields).rule in rules:
                 yield self.send("claim", resources=some, **fields)
