@@ -12,11 +12,11 @@ from rightofway.audit import chain
 from rightofway.audit.cases import matches
 from rightofway.engine import adoption
 from rightofway.engine.simulation import Simulation
-from rightofway.store import schema
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.plain import decode
 from support import workload
 
+RELEASED = [1]
 WORDING = ("message", "next", "question", "note", "then", "text", "options")
 
 
@@ -36,7 +36,7 @@ def tables(path):
     return {name: (sql or "").split() for name, sql in rows}
 
 
-@pytest.fixture(params=range(1, schema.FORMAT + 1))
+@pytest.fixture(params=RELEASED)
 def old(request, tmp_path):
     path = tmp_path / "old.db"
     path.write_bytes(kept(request.param, "db"))

@@ -63,7 +63,7 @@ class RightOfWay:
         self.close()
 
 
-def open(policy: Location = None, *, store: Location = None) -> RightOfWay:
+def open(policy: Location = None, *, store: Location = None, create: bool = False) -> RightOfWay:
     """Opens a store, creating it if need be, and has it adopt the policy if that is newer.
 
     `policy` defaults to `RIGHTOFWAY_POLICY`, then to the nearest `rightofway.yaml`. `store`

@@ -21,12 +21,13 @@ from rightofway.values import names
 from rightofway.values.plain import canonical, digest
 from rightofway.values.times import Duration
 
-_FOR_THE_READER = {"policy_version", "changes", "beats", "counterexample"}
+_DECIDES_NOTHING = {"policy_version", "changes", "store", "beats", "counterexample"}
 _FIRST_MATCH = {
     *((ScopeSpec, "agents"), (KindSpec, "owner"), (MemorySpec, "slots"), (MemorySpec, "writers"))
 }
 _UNORDERED = {
-    *("actions", "answered_by", "approvers", "competence", "instructors", "not_after", "payees")
+    *("accounts", "actions", "answered_by", "approvers", "capped_by", "competence"),
+    *("instructors", "not_after", "only_after", "payees"),
 }
 
 
@@ -91,7 +92,7 @@ def _section(path: str, section: msgspec.Struct) -> list[_Setting]:
     for field in msgspec.structs.fields(section):
         name, value = field.name, getattr(section, field.name)
         default = field.default_factory() if callable(field.default_factory) else field.default
-        if name in _FOR_THE_READER or name == "id" or value == default:
+        if name in _DECIDES_NOTHING or name == "id" or value == default:
             continue
         inner = f"{path}.{name}".lstrip(".")
         if name == "when":

@@ -25,7 +25,9 @@ class Queue(NamedTuple):
     timeout: Literal["calibrated", "never"] | Duration | None = None
     usual: Literal["calibrated"] | Duration | None = None
     on_timeout: str = "expire"
+    self_approval: bool = False
     notify: tuple[str, ...] = ()
+    notify_params: bool = False
 
 
 def written_ladders(spec: PolicySpec) -> Iterator[tuple[Place, list[RungSpec]]]:
@@ -70,6 +72,8 @@ def build_queues(spec: PolicySpec) -> dict[str, Queue]:
             timeout=own.timeout,
             usual=base.usual or timeouts.get(name),
             on_timeout=own.on_timeout or base.on_timeout,
+            self_approval=own.self_approval,
             notify=tuple(own.notify),
+            notify_params=own.notify_params,
         )
     return queues

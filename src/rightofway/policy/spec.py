@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from rightofway.values.times import Duration
+from rightofway.values.times import DAY, Duration
 
 Mode = Literal["auto", "confirm"]
 Level = Literal["admin", "approver", "viewer"]
@@ -35,8 +35,13 @@ class ActionSpec(Section, frozen=True, kw_only=True):
     """How one action on a kind of resource behaves."""
 
     money: bool = False
+    accounts: list[str] | None = None
     once: bool | None = None
     not_after: list[str] = []
+    only_after: list[str] = []
+    within: Duration | None = None
+    capped_by: list[str] = []
+    possible_duplicate: bool = True
     shared: bool = False
     window: Duration = Duration(0)
     reversible: bool = False
@@ -73,6 +78,7 @@ class KindSpec(Section, frozen=True, kw_only=True):
     paths: bool | None = None
     ignore_case: bool = False
     preempt: bool = False
+    max_claim: Duration = Duration(DAY)
     # Whether the same path in two git worktrees warns both holders, or collides.
     worktrees: Literal["warn", "block"] = "warn"
     ladder: list[RungSpec] | None = None
@@ -193,7 +199,9 @@ class QueueSpec(Section, frozen=True, kw_only=True):
     signatures: int = 1
     timeout: Literal["calibrated", "never"] | Duration | None = None
     on_timeout: str | None = None
+    self_approval: bool = False
     notify: list[str] = []
+    notify_params: bool = False
 
 
 class EscalationSpec(Section, frozen=True, kw_only=True):
@@ -211,6 +219,7 @@ class PolicySpec(Section, frozen=True, kw_only=True):
 
     policy_version: int
     draft: bool = False
+    store: str | None = None
     changes: list[ChangeSpec] = []
     scope: ScopeSpec = ScopeSpec()
     ladder: list[RungSpec]

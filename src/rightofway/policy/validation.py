@@ -14,7 +14,7 @@ from rightofway.policy.conditions import compile_condition
 from rightofway.policy.document import Document, Place
 from rightofway.policy.ladder import Rung
 from rightofway.policy.queues import ENDINGS, build_queues, written_ladders
-from rightofway.policy.spec import AccountSpec, KindSpec, PolicySpec, RuleSpec, RungSpec
+from rightofway.policy.spec import AccountSpec, ActionSpec, KindSpec, PolicySpec, RuleSpec, RungSpec
 from rightofway.protocol.acts import spell_topic
 from rightofway.values import limits, names
 from rightofway.values.amounts import to_units
@@ -45,6 +45,16 @@ def validate(spec: PolicySpec, document: Document) -> None:
 
 def _look_of(role: str) -> str:
     return unicodedata.normalize("NFKC", role).casefold().strip(" .,;")
+
+
+def _prerequisites(action: ActionSpec, siblings: dict[str, ActionSpec]) -> set[str]:
+    """The actions that `only_after` needs, directly or through one another."""
+    found, unvisited = set(), list(action.only_after)
+    while unvisited:
+        if (name := unvisited.pop()) not in found and name in siblings:
+            found.add(name)
+            unvisited += siblings[name].only_after
+    return found
 
 
 class _Checks:
@@ -168,9 +178,30 @@ class _Checks:
         actions = kind.actions or {}
         self.names((*place, "actions"), actions)
         for name, action in actions.items():
-            for index, earlier in enumerate(action.not_after):
-                at = (*place, "actions", name, "not_after", index)
-                self.defined(at, earlier, actions, "an action of this kind")
+            self.action((*place, "actions", name), action, actions)
+        if kind.max_claim == 0:
+            self.complain((*place, "max_claim"), "It must be longer than zero, such as 7d.")
+
+    def action(self, place: Place, action: ActionSpec, siblings: dict[str, ActionSpec]) -> None:
+        for key in ("not_after", "only_after"):
+            for index, earlier in enumerate(getattr(action, key)):
+                self.defined((*place, key, index), earlier, siblings, "an action of this kind")
+        if place[-1] in _prerequisites(action, siblings):
+            fault = "It would have to succeed before itself, so it never could. Remove one."
+            self.complain((*place, "only_after"), fault)
+        if action.within is not None and not (action.within and action.only_after):
+            self.complain((*place, "within"), "It goes with `only_after`, and must be above zero.")
+        paying = [name for name, other in siblings.items() if other.money and name != place[-1]]
+        for index, name in enumerate(action.capped_by):
+            what = "another money action of this kind"
+            self.defined((*place, "capped_by", index), name, paying, what)
+        for index, name in enumerate(action.accounts or ()):
+            self.defined((*place, "accounts", index), name, self.spec.money.accounts, "an account")
+        if action.accounts == []:
+            self.complain((*place, "accounts"), "It is empty. Name one, or leave it out.")
+        for key in ("accounts", "capped_by"):
+            if getattr(action, key) and not action.money:
+                self.complain((*place, key), "It goes with `money: true`. Add that, or remove it.")
 
     def rule(self, place: Place, rule: RuleSpec) -> None:
         if rule.when is not None:

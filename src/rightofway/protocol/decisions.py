@@ -194,6 +194,8 @@ class Decision(Part, kw_only=True):
     attempt: int | None = None
     provider_key: str | None = None
     result: Any = None
+    # On the replay of a done act: the latest other act to take effect on its resource since.
+    superseded_by: str | None = None
     account: str | None = None
     amount: str | None = None
     currency: str | None = None
@@ -216,6 +218,8 @@ class Decision(Part, kw_only=True):
     # Claims and bookings.
     resources: list[str] | None = None
     token: int | None = None
+    # Set where the policy grants a claim for less than was asked.
+    ttl: str | None = None
     claims: list[dict[str, Any]] | None = None
     waiting: list[dict[str, Any]] | None = None
     bookings: list[Rival] | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 from rightofway.store.base import Reader, Store, Transaction
 from rightofway.values.errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
 _MIGRATIONS = Path(__file__).parent / "migrations"
 
 
