@@ -16,7 +16,20 @@ from rightofway.values.errors import StoreError
 @click.group("store")
 @options.places
 def command() -> None:
-    """Move the store, back it up, or restore it."""
+    """Create the store, move it, back it up, or restore it."""
+
+
+@command.command()
+@click.argument("target", required=False)
+@options.places
+@options.as_json
+def create(target: str | None, as_json: bool) -> None:
+    """Make an empty store. One that exists is left alone."""
+    with closing(open_store(_locate(target or options.given("store")))) as store:
+        if as_json:
+            output.json_line({"store": store.location})
+        else:
+            output.say(f"The store is {store.location}.")
 
 
 @command.command()
