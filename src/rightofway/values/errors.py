@@ -18,6 +18,10 @@ class StoreError(RightOfWayError):
     """The store cannot be reached, read or written, so nothing was granted."""
 
 
+class MissingStoreError(StoreError):
+    """The place can be reached, and holds no store."""
+
+
 class TokenError(StoreError):
     """A server refuses the token: it is missing, unknown, expired or revoked."""
 
