@@ -12,14 +12,15 @@ from rightofway.audit.outcomes import BASELINE, CANDIDATE, LOGGED, Change, Outco
 from rightofway.audit.search import Track, body_of, length, untracked, whole_log
 from rightofway.audit.versions import Versions
 from rightofway.books import erasures, tickets
-from rightofway.engine import adoption
+from rightofway.books.redating import Leap
+from rightofway.engine import adoption, leaps
 from rightofway.engine.pipeline import Engine, Result
 from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.meaning import differences
 from rightofway.policy.model import Policy
-from rightofway.store import log
-from rightofway.store.base import Lock
+from rightofway.store import log, timekeeping
+from rightofway.store.base import WHOLE_WORLD, Lock
 from rightofway.store.log import Draft, Entry
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.plain import decode
@@ -77,6 +78,10 @@ class _Run(Simulation):
         """Does again whatever caused the entry."""
         if entry.type == "policy" and self._versions is None:
             return
+        if entry.type == timekeeping.ENTRY_TYPE:
+            if "leap" in body:
+                self._set_back(Leap(**body["leap"]), entry.at)
+            return
         # On PostgreSQL a request can be logged a moment after it was decided.
         self.set_clock(max(entry.effective if "request" in body else entry.at, self.now))
         if entry.type == "policy" and self._versions is not None:
@@ -86,6 +91,14 @@ class _Run(Simulation):
             self._send(dict(body["request"]), body)
         elif entry.cause is None:
             self.transact(Session.settle_next_deadline)
+
+    def _set_back(self, leap: Leap, now: int) -> None:
+        def work(session: Session) -> None:
+            session.read_clock()
+            leaps.set_back(session, leap, now)
+
+        self.transact(work, [WHOLE_WORLD])
+        self.store.simulated_now = self.now = now
 
     def finish(self) -> None:
         """Another policy has other deadlines, which no entry stands for."""

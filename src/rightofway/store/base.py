@@ -13,6 +13,7 @@ from typing import Any, Protocol
 import msgspec
 
 from rightofway.store.log import Draft
+from rightofway.store.timekeeping import Reading
 
 Row = tuple[Any, ...]
 
@@ -46,14 +47,27 @@ class Head(msgspec.Struct):
     # Whether there is any instruction, and any claim. In many stores there never is.
     instructed: bool
     claimed: bool
+    # What `now` was worked out from.
+    reading: Reading
+    # The clock has stepped, which the engine must deal with first. Never so on a store that moved.
+    has_stepped: bool
 
 
 HEAD_COLUMNS = (
     "(SELECT revision FROM policies ORDER BY revision DESC LIMIT 1), "
     "(SELECT due FROM tickets WHERE due IS NOT NULL ORDER BY due LIMIT 1), "
     "EXISTS (SELECT 1 FROM tickets WHERE open_on = 'instructions'), "
-    "EXISTS (SELECT 1 FROM holdings)"
+    "EXISTS (SELECT 1 FROM holdings), "
+    "(SELECT length FROM clock_offset WHERE id = 1)"
 )
+
+
+def head_from(columns: Row, clock: int, logged: int | None, moved_to: str | None) -> Head:
+    """`columns` are the values of `HEAD_COLUMNS`."""
+    revision, due, instructed, claimed, offset = columns
+    reading = Reading(clock, offset or 0, logged or 0)
+    has_stepped = reading.has_stepped and moved_to is None
+    return Head(reading.now, revision, due, instructed, claimed, reading, has_stepped)
 
 
 class Reader(Protocol):

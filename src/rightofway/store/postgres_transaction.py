@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import psycopg
 
-from rightofway.store import log, schema
+from rightofway.store import log, schema, timekeeping
 from rightofway.store.base import (
     HEAD_COLUMNS,
     LOG_HEAD,
@@ -26,6 +26,7 @@ from rightofway.store.base import (
     OutOfOrder,
     Row,
     Transaction,
+    head_from,
 )
 from rightofway.store.postgres_wire import Silence, Statement, Wire, is_cut_off
 from rightofway.values.errors import StoreError
@@ -59,7 +60,9 @@ SELECT seq, at, effective, type, version, cause, digest, sha256(previous || conv
     '|', {log.FORMAT}, store_id, seq, at, effective, type, version, coalesce(cause, 0), ''
 ), 'UTF8') || digest), salt, body
 FROM (
-    SELECT draft.*, coalesce(last.seq, 0) + 1 AS seq, greatest(last.at, now) AS at,
+    SELECT draft.*, coalesce(last.seq, 0) + 1 AS seq,
+        CASE type WHEN '{timekeeping.ENTRY_TYPE}' THEN effective
+            ELSE greatest(last.at, now) END AS at,
         last.seq + 1 - nullif(behind, 0) AS cause, coalesce(last.hash, genesis) AS previous
     FROM (VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))
         AS draft (store_id, genesis, now, behind, effective, type, version, salt, digest, body)
@@ -221,12 +224,12 @@ class PostgresTransaction(Transaction):
         found = self.row(_HEAD)
         if found is None:
             raise schema.damaged(self._store.location, "it has lost its id")
-        revision, due, instructed, claimed, store_id, moved_to, logged, clock = found
-        now = max(self._store.simulated_now or clock, logged or 0)
-        self._standing = (store_id, moved_to, now)
+        store_id, moved_to, logged, clock = found[-4:]
+        head = head_from(found[:-4], self._store.simulated_now or clock, logged, moved_to)
+        self._standing = (store_id, moved_to, head.now)
         # Waiting for another lock would leave this time behind, so that means starting again.
         self._latest = LOG_HEAD
-        return Head(now, revision, due, instructed, claimed)
+        return head
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._standing is not None, "the clock is read before anything is logged"

@@ -15,8 +15,17 @@ from typing import Any
 
 import msgspec
 
-from rightofway.store import log, schema
-from rightofway.store.base import HEAD_COLUMNS, LOCK_SECONDS, Head, Lock, Row, Store, Transaction
+from rightofway.store import log, schema, timekeeping
+from rightofway.store.base import (
+    HEAD_COLUMNS,
+    LOCK_SECONDS,
+    Head,
+    Lock,
+    Row,
+    Store,
+    Transaction,
+    head_from,
+)
 from rightofway.store.disk import make_folder, refuse_network_disk
 from rightofway.store.turnstile import Turnstile
 from rightofway.values.errors import StoreError
@@ -44,7 +53,10 @@ _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
 class SqliteStore(Store):
     """With no path it is a throwaway, for simulations."""
 
-    def __init__(self, path: Path | None, lock_seconds: float = LOCK_SECONDS) -> None:
+    def __init__(
+        self, path: Path | None, lock_seconds: float = LOCK_SECONDS, *, create: bool = True
+    ) -> None:
+        self._may_create = create
         self.path = None if path is None else path.expanduser().resolve()
         self.location = "in memory" if path is None else str(self.path)
         self.id = ""
@@ -149,8 +161,11 @@ class SqliteStore(Store):
 
     def _connect(self) -> sqlite3.Connection:
         if self.path is not None:
-            make_folder(self.path.parent)
             refuse_network_disk(self.path)
+            if self._may_create:
+                make_folder(self.path.parent)
+            elif not self.path.exists():
+                raise schema.missing(self.location)
         # The first switch to WAL ignores the busy timeout, so those who open it take turns.
         turn = self.take_turn()
         try:
@@ -183,6 +198,8 @@ class SqliteStore(Store):
             return False
         marker = Path(f"{self.path}-lock")
         if not self.path.exists():
+            if not self._may_create:
+                raise schema.missing(self.location)
             marker.write_text("")
             self.path.touch(0o600)
         elif marker.stat().st_size and not self.path.stat().st_size:
@@ -197,6 +214,8 @@ class SqliteStore(Store):
             raise StoreError(f"{self.location} is not a rightofway store. Choose another path.")
         if was_made and not tables:
             raise schema.damaged(self.location, "it has no tables")
+        if not tables and not self._may_create:
+            raise schema.missing(self.location)
         present = schema.identify(tx, self.location)[1] if tables else 0
         for pragma in _PRAGMAS:
             tx.rows(f"PRAGMA {pragma}")
@@ -292,11 +311,11 @@ class _Transaction(Transaction):
 
     def head(self) -> Head:
         found = self.execute(_HEAD).fetchone()
-        revision, due, instructed, claimed, self._id, self._moved_to, seq, logged, last = found
-        now = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
-        now = max(now, logged or 0)
-        self._tail = (seq or 0, last or log.GENESIS, now)
-        return Head(now, revision, due, instructed, claimed)
+        self._id, self._moved_to, seq, logged, last = found[-5:]
+        clock = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
+        head = head_from(found[:-5], clock, logged, self._moved_to)
+        self._tail = (seq or 0, last or log.GENESIS, head.now)
+        return head
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
@@ -305,6 +324,8 @@ class _Transaction(Transaction):
         cause = 0
         for draft in drafts:
             seq += 1
+            if draft.type == timekeeping.ENTRY_TYPE:
+                now = draft.effective
             envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
             salt, digest = log.salted(draft.body)
             previous = log.link(previous, self._id, envelope, digest)

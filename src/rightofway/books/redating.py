@@ -1,0 +1,107 @@
+"""Moves the times that were stored while the clock was ahead back to where they belong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rightofway.books import tickets
+from rightofway.books.tickets import Review, Ticket
+from rightofway.store.base import Transaction
+from rightofway.values.times import format_time
+
+# Times of what has happened, and deadlines so near that it does no harm if one comes early.
+_COLUMNS = {
+    "postings": ("at", "spent_at"),
+    "agent_totals": ("at",),
+    "outbox": ("at", "due"),
+    "outbox_leases": ("since", "busy_until"),
+    "receipts": ("at",),
+}
+
+
+class Leap(NamedTuple):
+    """A stretch of the log that was written by a clock which was ahead."""
+
+    # The time of the last entry before it.
+    last_sound: int
+    # The latest that it can really have begun.
+    began: int
+    # How far its last entry is ahead of the present.
+    length: int
+
+    def redate(self, time: int) -> int:
+        """It keeps times in order, and no spend comes out older than it is."""
+        return time if time <= self.began else max(time - self.length, self.began)
+
+    def redate_any(self, time: int | None) -> int | None:
+        return None if time is None else self.redate(time)
+
+
+def redate_column(
+    tx: Transaction, leap: Leap, table: str, column: str, only: str = "", *args: object
+) -> None:
+    """`Leap.redate` for each row, or for those that meet the SQL condition `only`."""
+    began, length = leap.began, leap.length
+    tx.run(
+        f"UPDATE {table} SET {column} = CASE WHEN {column} > ? THEN {column} - ? ELSE ? END "
+        f"WHERE {column} > ?{only and f' AND {only}'}",
+        (began + length, length, began, began, *args),
+    )
+
+
+def redate_books(tx: Transaction, leap: Leap, ticket_ids: Iterable[str]) -> None:
+    """`ticket_ids` changed during the leap. Any other's deadline was set by a sound clock."""
+    for table, columns in _COLUMNS.items():
+        for column in columns:
+            redate_column(tx, leap, table, column)
+    redate_column(tx, leap, "public_address", "expires", "expires > ?", leap.began + leap.length)
+    # Beliefs may now tie in time, so their slots' leaders are chosen again.
+    tx.run(
+        "UPDATE belief_slots SET settings = '' "
+        "WHERE (resource, slot) IN (SELECT resource, slot FROM beliefs WHERE said > ?)",
+        (leap.began,),
+    )
+    redate_column(tx, leap, "beliefs", "said")
+    for ticket_id in ticket_ids:
+        if (ticket := tickets.find(tx, ticket_id)) is not None:
+            _redate_ticket(leap, ticket)
+            tickets.save(tx, ticket)
+            redate_column(tx, leap, "holdings", "expires", "ticket = ?", ticket_id)
+
+
+def _redate_ticket(leap: Leap, ticket: Ticket) -> None:
+    decision = ticket.decision
+    for timer in filter(None, ticket.timers):
+        was, becomes = format_time(timer), format_time(leap.redate(timer))
+        decision.message = decision.message.replace(was, becomes)
+        decision.next = decision.next.replace(was, becomes)
+        if decision.expires == was:
+            decision.expires = becomes
+    ticket.expires, ticket.wake, ticket.lapses = map(leap.redate_any, ticket.timers)
+    ticket.arrived = leap.redate(ticket.arrived)
+    ticket.passed = [_redate_gate(leap, gate) for gate in ticket.passed]
+    # The earliest that it can have been, since a provider forgets a key by its own clock.
+    ticket.series_began = min(ticket.series_began, leap.last_sound)
+    if ticket.money is not None:
+        ticket.money.spent_at = leap.redate_any(ticket.money.spent_at)
+    if (review := ticket.review) is not None:
+        _redate_review(leap, review)
+        if decision.review is not None and review.deadline is not None:
+            decision.review.deadline = format_time(review.deadline)
+
+
+def _redate_review(leap: Leap, review: Review) -> None:
+    if review.deadline is not None:
+        if review.overdue:
+            review.deadline = leap.redate(review.deadline)
+        else:
+            review.deadline += leap.redate(review.since) - review.since
+    review.opened, review.since = leap.redate(review.opened), leap.redate(review.since)
+    review.gate = _redate_gate(leap, review.gate)
+
+
+def _redate_gate(leap: Leap, gate: str) -> str:
+    """An instruction's gate is named after the time at which it was given."""
+    name, _, given = gate.rpartition("@")
+    return f"{name}@{leap.redate(int(given))}" if name.startswith("instruction:") else gate

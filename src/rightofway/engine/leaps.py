@@ -1,0 +1,158 @@
+"""What the store does when its clock steps back, so that timers go on and no limit is reset.
+
+If the log shows that the clock had leapt ahead, the store's time goes back with the clock, and so
+does all that was dated meanwhile. Otherwise the clock may be the one at fault: nothing stored
+changes, and time goes on from the last entry until the clock has caught up.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from rightofway.books import redating
+from rightofway.books.redating import Leap
+from rightofway.engine import signing
+from rightofway.engine.clock import ClockStepped
+from rightofway.store import log
+from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
+from rightofway.store.log import Draft
+from rightofway.store.timekeeping import ENTRY_TYPE, SMALL_STEP, Reading
+from rightofway.values.plain import decode, encode, to_json
+from rightofway.values.spelling import counted
+from rightofway.values.times import DAY, HOUR, MINUTE, format_time, parse_time
+
+if TYPE_CHECKING:
+    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.session import Session
+
+_REPORTED_FOR = 30 * DAY
+_PAGE = 64
+
+
+def follow_clock(engine: Engine) -> None:
+    """Deals with a step of the clock and logs it, unless another process just has."""
+
+    def work(session: Session) -> None:
+        tx = session.tx
+        # This sees to it that the entry names the active policy.
+        with suppress(ClockStepped):
+            session.read_clock()
+        head = tx.head()
+        if not head.has_stepped:
+            return
+        reading = head.reading
+        leap = _find_leap(tx, reading)
+        behind = reading.logged - reading.clock
+        tx.run("DELETE FROM clock_offset")
+        if leap is not None:
+            set_back(session, leap, reading.logged - leap.length)
+        elif behind > SMALL_STEP:
+            tx.run("INSERT INTO clock_offset (id, length) VALUES (1, ?)", (behind,))
+            _log(session, reading.now, "behind", _behind(reading.clock, behind))
+        else:
+            _log(session, reading.now, "caught up", "The clock has caught up with the log.")
+
+    engine.transact(work, [WHOLE_WORLD])
+
+
+def _find_leap(reader: Reader, reading: Reading) -> Leap | None:
+    """The log shows a leap if most of the way back to the clock is one gap between entries."""
+    sound = reader.row(
+        "SELECT seq, at FROM log WHERE at <= ? ORDER BY seq DESC LIMIT 1",
+        (reading.clock + SMALL_STEP,),
+    )
+    if sound is None:
+        return None
+    seq, last_sound = sound
+    ((landed,),) = reader.rows("SELECT min(at) FROM log WHERE seq > ?", (seq,))
+    if landed is None or landed - reading.clock < reading.logged - landed:
+        return None
+    length = reading.logged - max(reading.clock, last_sound)
+    return Leap(last_sound, max(last_sound, landed - length), length)
+
+
+def set_back(session: Session, leap: Leap, now: int) -> None:
+    """The caller has the whole world, and has read the head."""
+    tx = session.tx
+    ticket_ids, token_ids = _changed_since(tx, leap.last_sound)
+    redating.redate_books(tx, leap, sorted(ticket_ids))
+    for token_id in sorted(token_ids):
+        _redate_token(tx, leap, token_id)
+    # Links and sign-ins carry their own expiry, which cannot be changed.
+    signing.forget_key(session)
+    _log(session, now, "set back", _leapt(leap), leap=leap._asdict())
+
+
+def _changed_since(reader: Reader, time: int) -> tuple[set[str], set[str]]:
+    """The ids of the requests and of the tokens that the log has named since that time."""
+    ticket_ids, token_ids = set(), set()
+    sound = reader.row("SELECT seq FROM log WHERE at <= ? ORDER BY seq DESC LIMIT 1", (time,))
+    after = sound[0] if sound else 0
+    while entries := log.page(reader, after, _PAGE):
+        after = entries[-1].seq
+        for entry in entries:
+            body = decode(entry.body)
+            if ticket_id := body.get("decision", {}).get("id"):
+                ticket_ids.add(ticket_id)
+            if entry.type == "token" and body["event"] in ("created", "shortened"):
+                token_ids.add(body["token"]["id"])
+    return ticket_ids, token_ids
+
+
+def _redate_token(tx: Transaction, leap: Leap, token_id: str) -> None:
+    ((body, expires),) = tx.rows("SELECT body, expires FROM tokens WHERE id = ?", (token_id,))
+    token = decode(body)
+    token["created"] = format_time(leap.redate(parse_time(token["created"])))
+    sql = "UPDATE tokens SET body = ?, expires = ? WHERE id = ?"
+    tx.run(sql, (to_json(token), leap.redate_any(expires), token_id))
+
+
+def _log(session: Session, now: int, event: str, message: str, **more: Any) -> None:
+    body = encode({"event": event, "message": message, **more})
+    session.drafts.append(Draft(ENTRY_TYPE, now, session.policy.version, body, [ENTRY_TYPE]))
+
+
+def report(store: Store) -> list[str]:
+    """What the clock has done lately, and how it stands now. It writes nothing."""
+    with store.transaction() as tx:
+        reading = tx.head().reading
+        leap = _find_leap(tx, reading) if reading.has_stepped else None
+    lines = [
+        f"{format_time(entry.at)}: {decode(entry.body)['message']}"
+        for entry in log.stream(store, subject=ENTRY_TYPE)
+        if entry.type == ENTRY_TYPE and entry.at > reading.clock - _REPORTED_FOR
+    ][-3:]
+    behind = reading.logged - reading.clock
+    if leap is not None:
+        lines.append(
+            f"The clock is {_roughly(leap.length)} behind the log, because it leapt ahead after "
+            f"{format_time(leap.last_sound)}. The next request sets the store's time back."
+        )
+    elif reading.offset and not reading.has_stepped:
+        lines.append(f"Now: {_behind(reading.clock, reading.offset)}")
+    elif behind > SMALL_STEP:
+        lines.append(f"Now: {_behind(reading.clock, behind)}")
+    return lines
+
+
+def _leapt(leap: Leap) -> str:
+    return (
+        f"The clock leapt about {_roughly(leap.length)} ahead after "
+        f"{format_time(leap.last_sound)}, and has been put right. The store's time is set back, "
+        "with all that was dated meanwhile. What timed out during the leap stays timed out."
+    )
+
+
+def _behind(clock: int, length: int) -> str:
+    return (
+        f"The clock reads {format_time(clock)}, which is {_roughly(length)} behind the log. "
+        "Timers go on from the log's time until it catches up. Check the clock."
+    )
+
+
+def _roughly(length: int) -> str:
+    for unit, name in ((DAY, "day"), (HOUR, "hour")):
+        if length >= 2 * unit:
+            return counted(round(length / unit), name)
+    return counted(round(length / MINUTE), "minute")
