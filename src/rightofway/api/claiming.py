@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Coroutine, Generator, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from typing import Any, Unpack
 
-from rightofway.api.leases import Keeper, Lease
-from rightofway.api.plans import Plan, run, run_async
+from rightofway.api import blocks, callsite
+from rightofway.api.leases import Keeper, Lease, WaitingLease
+from rightofway.api.plans import Plan, Unsent, run, run_async
 from rightofway.api.sending import Common, Reply, Sender
 from rightofway.api.waiting import Span
 from rightofway.protocol.decisions import Decision
@@ -87,29 +88,28 @@ class ClaimRequests(Sender[Reply]):
         times = {"start": _written(start), "end": _written(end), "zone": zone}
         return self._send("bookings", resource=resource, cursor=cursor, limit=limit, **times)
 
-    def _keeper(
-        self, resources: Iterable[Resources], options: ClaimOptions, *, defers: bool = False
-    ) -> Keeper:
+    def _keeper(self, resources: Iterable[Resources], options: ClaimOptions) -> Keeper:
         fields = {k: v for k, v in options.items() if k not in ("wait", "on_lost")}
         request = self._identity.request("claim", resources=_flat(resources), **fields)
         wait, on_lost = options.get("wait"), options.get("on_lost")
-        return Keeper(self._transport, request, wait, on_lost, defers=defers)
+        return Keeper(self._transport, request, wait, on_lost)
 
 
 class Claiming(ClaimRequests[Decision]):
     def claim(self, *resources: Resources, **options: Unpack[ClaimOptions]) -> Lease:
         """Takes resources for `ttl`, all or none. Claiming again renews.
 
-        Returns the decision. In `with` or `async with`, that raises unless it is granted, renews
-        the claim while the block runs, and then releases it. `on_lost` is called, from another
-        thread, if the claim is lost meanwhile. `wait=` queues for resources that are held.
+        Returns the decision, which is true only while the claim is held. In `with` or
+        `async with`, it raises unless it is granted, renews the claim while the block runs, and
+        then releases it. `on_lost` is called, from another thread, if the claim is lost meanwhile.
+        `wait=` queues for resources that are held.
         """
-        # In a coroutine, `async with` may be about to wait without stopping the event loop.
-        asyncio = sys.modules.get("asyncio")
-        in_loop = asyncio is not None and asyncio._get_running_loop() is not None
-        defers = in_loop and options.get("wait") is not None
-        keeper = self._keeper(resources, options, defers=defers)
-        return keeper.lease if defers else run(keeper.ask(), self._transport)
+        keeper = self._keeper(resources, options)
+        use = "sync" if options.get("wait") is None else callsite.use_of_result(sys._getframe(1))
+        lease = keeper.hand_out(Lease if use == "sync" else WaitingLease)
+        if use != "async with":
+            run(keeper.ask(waits=use == "sync"), self._transport)
+        return lease
 
 
 class AsyncClaiming(ClaimRequests[Coroutine[Any, Any, Decision]]):
@@ -118,33 +118,24 @@ class AsyncClaiming(ClaimRequests[Coroutine[Any, Any, Decision]]):
 
         def plan() -> Plan[Lease]:
             # Built when it runs, so that its instance is that of the task which awaits it.
-            return (yield from self._keeper(resources, options).ask())
+            keeper = self._keeper(resources, options)
+            lease = keeper.hand_out(Lease)
+            yield from keeper.ask()
+            return lease
 
         return AwaitedLease(run_async(plan(), self._transport))
 
 
-class AwaitedLease(Coroutine[Any, Any, Lease]):
+class AwaitedLease(Unsent[Lease]):
     """A coroutine that `async with` can use as it is."""
 
-    def __init__(self, asking: Coroutine[Any, Any, Lease]) -> None:
-        self._asking = asking
-
-    def send(self, value: Any) -> Any:
-        return self._asking.send(value)
-
-    def throw(self, *error: Any) -> Any:
-        return self._asking.throw(*error)
-
-    def close(self) -> None:
-        self._asking.close()
-
-    def __await__(self) -> Generator[Any, None, Lease]:
-        return self._asking.__await__()
-
     async def __aenter__(self) -> Lease:
-        self._lease = await self._asking
-        return await self._lease.__aenter__()
+        is_open = blocks.watch(self, is_async=True)
+        self._lease = await self
+        await run_async(self._lease._keeper.enter(is_open), self._lease._keeper.transport)
+        return self._lease
 
+    @blocks.ending
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, traceback: object
     ) -> None:

@@ -1,4 +1,4 @@
-"""One background thread that keeps this process's leases alive."""
+"""Background threads that keep this process's leases alive: one for each store that has any."""
 
 from __future__ import annotations
 
@@ -14,78 +14,92 @@ from rightofway.values.times import SECOND
 _logger = logging.getLogger("rightofway")
 # A lease is renewed this many times in its lifetime, so one missed beat does not lose it.
 _BEATS_PER_TTL = 3
+# A thread outlasts its last beat by at most this, which spares each short call starting one.
+_LINGERS_SECONDS = 5.0
 
 
 class Beat:
-    """Once started, it calls `renew` until that returns False, or until `stop`."""
+    """Once started, it calls `renew` until that returns False, or until `stop`.
 
-    def __init__(self, ttl: int, renew: Callable[[], bool]) -> None:
-        self.seconds = ttl / SECOND / _BEATS_PER_TTL
+    `store` is whatever `renew` may block on. Beats on different stores never wait for each other.
+    """
+
+    def __init__(self, ttl: int, renew: Callable[[], bool], store: object = None) -> None:
+        self.pace(ttl)
         self.renew = renew
         self.next = time.monotonic() + self.seconds
+        self._store = store
+
+    def pace(self, ttl: int) -> None:
+        self.seconds = ttl / SECOND / _BEATS_PER_TTL
 
     def start(self) -> None:
         """Keep it first, so that it can be stopped wherever a signal raises."""
-        _pacemaker.add(self)
+        key = id(self._store)
+        with _lock:
+            if key not in _pacemakers:
+                _pacemakers[key] = _Pacemaker(key)
+            _pacemakers[key].add(self)
 
     def stop(self) -> None:
-        _pacemaker.remove(self)
+        with _lock:
+            if (pacemaker := _pacemakers.get(id(self._store))) is not None:
+                pacemaker.beats.discard(self)
 
 
 class _Pacemaker:
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        """A forked child has no thread, and must not keep its parent's leases alive."""
-        self._lock = threading.RLock()
-        self._changed = threading.Condition(self._lock)
-        self._beats: set[Beat] = set()
-        self._wakes: float | None = None
-        self._thread: threading.Thread | None = None
+    def __init__(self, key: int) -> None:
+        self.beats: set[Beat] = set()
+        self._key = key
+        self._changed = threading.Condition(_lock)
+        self._wakes = time.monotonic() + _LINGERS_SECONDS
+        # It waits for the lock, and ends if a signal has kept this out of `_pacemakers`.
+        threading.Thread(target=self._run, daemon=True, name="rightofway").start()
 
     def add(self, beat: Beat) -> None:
-        with self._lock:
-            self._beats.add(beat)
-            if self._thread is None:
-                self._thread = threading.Thread(target=self._run, daemon=True, name="rightofway")
-                self._thread.start()
-            elif self._wakes is None or beat.next < self._wakes:
-                self._wakes = beat.next
-                self._changed.notify()
-
-    def remove(self, beat: Beat) -> None:
-        with self._lock:
-            self._beats.discard(beat)
+        if beat.next < self._wakes:
+            self._changed.notify()
+            self._wakes = beat.next
+        self.beats.add(beat)
 
     def _run(self) -> None:
-        while True:
-            for beat in self._wait_for_due():
+        while due := self._wait_for_due():
+            for beat in due:
                 try:
-                    is_alive = beat not in self._beats or beat.renew()
+                    if beat in self.beats and not beat.renew():
+                        beat.stop()
                 except StoreError:
-                    is_alive = True
+                    pass
                 except Exception:
-                    # This one thread serves every lease in the process.
+                    # This thread serves the store's other leases too.
                     _logger.exception("A lease could not be renewed.")
-                    is_alive = True
-                if not is_alive:
-                    self.remove(beat)
 
     def _wait_for_due(self) -> list[Beat]:
-        with self._lock:
-            while True:
-                now = time.monotonic()
-                if due := [beat for beat in self._beats if beat.next <= now]:
+        """Empty once it has no beats, and has retired."""
+        with _lock:
+            while (now := time.monotonic()) < self._wakes or self.beats:
+                if due := [beat for beat in self.beats if beat.next <= now]:
                     for beat in due:
                         beat.next = now + beat.seconds
                     return due
-                # Sleeping on towards a beat that has stopped spares each short call a wake-up.
-                planned = [self._wakes] if self._wakes is not None and self._wakes > now else []
-                self._wakes = min([*planned, *(beat.next for beat in self._beats)], default=None)
-                self._changed.wait(None if self._wakes is None else self._wakes - now)
+                planned = self._wakes if self._wakes > now else now + _LINGERS_SECONDS
+                self._wakes = min([planned, *(beat.next for beat in self.beats)])
+                self._changed.wait(self._wakes - now)
+            if _pacemakers.get(self._key) is self:
+                del _pacemakers[self._key]
+            return []
 
 
-_pacemaker = _Pacemaker()
+_lock = threading.RLock()
+_pacemakers: dict[int, _Pacemaker] = {}
+
+
+def _forget_the_parents() -> None:
+    """A forked child has no threads, and must not keep its parent's leases alive."""
+    global _lock
+    _lock = threading.RLock()
+    _pacemakers.clear()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pacemaker.reset)
+    os.register_at_fork(after_in_child=_forget_the_parents)

@@ -7,14 +7,15 @@ import logging
 import os
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import msgspec
 
+from rightofway.api import blocks
 from rightofway.api.heartbeat import Beat
-from rightofway.api.plans import CHECKPOINT, Plan, Send, Transport, run, run_async
+from rightofway.api.plans import CHECKPOINT, Plan, Send, Sleep, Transport, run, run_async
 from rightofway.api.refusals import LeaseLost, refusal
 from rightofway.api.waiting import Span, follow_up, pauses
 from rightofway.protocol.acts import DEFAULT_TTL
@@ -29,18 +30,22 @@ _LONGEST_BEAT = 6 * SECOND
 _ASKS_AGAIN_SECONDS = PLACE_KEPT / SECOND / 3
 _HOLDER = ("agent", "person", "instance", "worktree")
 
-# A holder in this process, and a resource.
-_Name = tuple[tuple[object, ...], str]
-# How many open blocks hold each resource, so that an inner one does not free an outer one's.
-_blocks: Counter[_Name] = Counter()
+# Each holder's blocks in this process, so that an inner one does not free an outer one's claim.
+_blocks: dict[tuple[object, ...], set[Keeper]] = {}
 
 
-class Lease(Decision, kw_only=True, dict=True):
+class Lease(Decision, kw_only=True, dict=True, weakref=True):
     """A claim's decision, which also works in `with` and `async with`.
 
     Entering raises a subclass of `Refused` unless it is granted. The claim is then renewed until
     the block ends, and released. A block that lost its claim ends by raising `LeaseLost`.
     """
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        """Whether the claim is held, as far as this process knows."""
+        is_granted = self.status == "granted" and not self.dry_run
+        # A copy has no keeper.
+        return is_granted and ("keeper" not in vars(self) or not self._keeper.has_ended())
 
     @property
     def lost(self) -> bool:
@@ -58,29 +63,28 @@ class Lease(Decision, kw_only=True, dict=True):
         keeper: Keeper = vars(self)["keeper"]
         return keeper
 
-    def _show(self, decision: Decision) -> None:
-        for name, value in msgspec.structs.asdict(decision).items():
-            setattr(self, name, value)
-
     def __enter__(self) -> Self:
-        run(self._keeper.enter(), self._keeper.transport)
+        run(self._keeper.enter(blocks.watch(self)), self._keeper.transport)
         return self
 
+    @blocks.ending
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
         run(self._keeper.leave(error), self._keeper.transport)
 
     async def __aenter__(self) -> Self:
-        await run_async(self._keeper.enter(), self._keeper.transport)
+        is_open = blocks.watch(self, is_async=True)
+        await run_async(self._keeper.enter(is_open), self._keeper.transport)
         return self
 
+    @blocks.ending
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, traceback: object
     ) -> None:
         await run_async(self._keeper.leave(error), self._keeper.transport)
 
 
-class _UnaskedLease(Lease, kw_only=True):
-    """Asks when it is first used. Only then is it known whether waiting may block the thread."""
+class WaitingLease(Lease, kw_only=True):
+    """Waits its turn when it is first used. Only then is it known whether that may block."""
 
     def __getattribute__(self, name: str) -> Any:
         # A copy has no keeper.
@@ -98,15 +102,15 @@ class Keeper:
         request: Mapping[str, Any],
         wait: Span | None,
         on_lost: Callable[[Decision], object] | None,
-        *,
-        defers: bool = False,
     ) -> None:
         self.transport = transport
-        unasked = answer("pending", "held", "It has not been sent yet.", "Use it to send it.")
-        self.lease = (_UnaskedLease if defers else Lease)(**msgspec.structs.asdict(unasked))
-        vars(self.lease)["keeper"] = self
+        # Weak, so that the heartbeat does not keep alive a lease that nobody can release.
+        self._lease: Callable[[], Lease | None] = lambda: None
         self._request, self._wait, self._on_lost = request, wait, on_lost
         self._decision: Decision | None = None
+        # What is left of `wait`, from the first request until the last answer.
+        self._patience: Iterator[Sleep] | None = None
+        self._is_open: Callable[[], bool] = lambda: False
         self._loss: Decision | None = None
         self._beat: Beat | None = None
         self._has_left = False
@@ -116,38 +120,59 @@ class Keeper:
         # Renewals come from the heartbeat and from `check`.
         self._renewing = threading.RLock()
 
+    def hand_out(self, kind: type[Lease]) -> Lease:
+        unasked = answer("pending", "held", "It has not been sent yet.", "Use it to send it.")
+        lease = kind(**msgspec.structs.asdict(unasked))
+        vars(lease)["keeper"] = self
+        self._lease = weakref.ref(lease)
+        return lease
+
+    def _note(self, decision: Decision) -> None:
+        self._decision = decision
+        self._show(**msgspec.structs.asdict(decision))
+
+    def _show(self, **fields: object) -> None:
+        if (lease := self._lease()) is not None:
+            for name, value in fields.items():
+                setattr(lease, name, value)
+
     @property
     def _ttl(self) -> int:
-        return parse_duration(self._request.get("ttl", DEFAULT_TTL))
+        """The policy may have granted less than was asked."""
+        granted = None if self._decision is None else self._decision.ttl
+        return parse_duration(granted or self._request.get("ttl", DEFAULT_TTL))
 
-    def ask(self) -> Plan[Lease]:
-        if self._decision is not None:
-            return self.lease
+    def ask(self, *, waits: bool = True) -> Plan[None]:
+        """Without `waits` it only takes its place in the queue, and the next call goes on."""
+        if self._decision is not None and self._patience is None:
+            return
         try:
             if self._wait is None or self._request.get("dry_run"):
                 yield from self._send()
-            else:
-                yield from self._queue()
+            elif self._patience is None:
+                self._patience = pauses(self._wait)
+                yield from self._send(queue=True)
+            if waits and self._patience is not None:
+                patience, self._patience = self._patience, None
+                yield from self._queue(patience)
             yield CHECKPOINT
         except GeneratorExit:
             raise
         except BaseException:
             yield from self._withdraw()
             raise
-        return self.lease
 
     def _send(self, **fields: bool) -> Plan[Decision]:
         self._renewed = time.monotonic()
-        if self._request.get("shared") and self._is_inside_a_block():
+        if self._request.get("shared") and self._other_blocks():
             fields["keep_exclusive"] = True
         decision: Decision = yield Send({**self._request, **fields})
-        self._decision = decision
-        self.lease._show(decision)
+        self._note(decision)
         return decision
 
-    def _queue(self) -> Plan[None]:
-        patience = pauses(self._wait)
-        decision = yield from self._send(queue=True)
+    def _queue(self, patience: Iterator[Sleep]) -> Plan[None]:
+        decision = self._decision
+        assert decision is not None
         while decision.status == "pending" or decision.rule == "held":
             if (pause := next(patience, None)) is None:
                 if decision.rule == "held":
@@ -161,17 +186,18 @@ class Keeper:
             if state.status == "granted" or is_stale or (was_queued and state.status == "expired"):
                 decision = yield from self._send(queue=True)
             else:
-                decision = self._decision = state
-                self.lease._show(state)
+                decision = state
+                self._note(state)
 
     def _withdraw(self) -> Plan[None]:
         """The caller was interrupted, and will never learn what it got."""
-        decision = self._decision
+        decision, self._patience = self._decision, None
         if decision is None or decision.dry_run:
             return
         with contextlib.suppress(StoreError):
             if decision.status == "granted":
-                yield from self._release([n for n in self._names() if not _blocks[n]])
+                self._has_left = True
+                yield from self._release(self._held_by_no_other_block())
             elif decision.status == "pending":
                 yield follow_up(self._request, "cancel", decision.id)
 
@@ -182,35 +208,60 @@ class Keeper:
     def _holder(self) -> tuple[object, ...]:
         return self._pid, id(self.transport), *map(self._request.get, _HOLDER)
 
-    def _is_inside_a_block(self) -> bool:
-        return any(holder == self._holder for holder, _ in list(_blocks))
+    def _other_blocks(self) -> list[Keeper]:
+        keepers = list(_blocks.get(self._holder, ()))
+        return [each for each in keepers if each is not self and each._is_open()]
 
-    def _names(self) -> list[_Name]:
-        assert self._decision is not None
-        return [(self._holder, resource) for resource in self._decision.resources or ()]
+    @property
+    def _resources(self) -> list[str]:
+        return [] if self._decision is None else self._decision.resources or []
 
-    def enter(self) -> Plan[None]:
+    def _held_by_no_other_block(self) -> list[str]:
+        held = {name for block in self._other_blocks() for name in block._resources}
+        return [name for name in self._resources if name not in held]
+
+    def enter(self, is_open: Callable[[], bool]) -> Plan[None]:
         if self._decision is not None and self._decision.status == "granted":
             # It may have been granted a while ago, or have been through a block already.
             if self._has_left or self._age() > self._ttl / SECOND / 3:
-                self._decision = None
+                self._decision = self._patience = None
         yield from self.ask()
         assert self._decision is not None
         if self._decision.status != "granted" or self._decision.dry_run:
             raise refusal(self._decision)
-        self._loss, self._has_left = None, False
-        _blocks.update(self._names())
-        self._beat = Beat(min(self._ttl, _LONGEST_BEAT), self._on_beat)
-        self._beat.start()
+        try:
+            self._stop()
+            self._loss, self._has_left, self._is_open = None, False, is_open
+            _blocks.setdefault(self._holder, set()).add(self)
+            self._beat = Beat(min(self._ttl, _LONGEST_BEAT), self._on_beat, self.transport)
+            self._beat.start()
+        except BaseException:
+            self._stop()
+            yield from self._withdraw()
+            raise
+
+    def _stop(self) -> None:
+        if self._beat is not None:
+            self._beat.stop()
+        holder = self._holder
+        keepers = _blocks.get(holder, set())
+        keepers.discard(self)
+        # Another thread of this holder may enter a block meanwhile, and must not be forgotten.
+        if not keepers and (late := _blocks.pop(holder, None)):
+            _blocks.setdefault(holder, set()).update(late)
 
     def _on_beat(self) -> bool:
+        if not self._is_open():
+            # Its holder may have claimed the same again since, so it is left to expire.
+            self._stop()
+            return False
         with contextlib.suppress(StoreError):
             self.renew()
         # A beat can overlap the block's end, and must not take its release for a loss.
         if self._has_left or (loss := self.loss()) is None:
             return True
         if self._on_lost is not None:
-            # It may block or exit, and the one heartbeat serves every lease in this process.
+            # It may block or exit, and one heartbeat serves every lease on the store.
             threading.Thread(target=self._on_lost, args=(loss,), daemon=True).start()
         return False
 
@@ -227,41 +278,40 @@ class Keeper:
                 self._loss = msgspec.structs.replace(decision, dry_run=None)
             elif only_looks:
                 # An inner block's claim can have raised it.
-                self.lease.token = decision.token
+                self._show(token=decision.token)
             else:
                 self._renewed = sent
-                self.lease._show(decision)
+                self._note(decision)
+                if self._beat is not None:
+                    self._beat.pace(min(self._ttl, _LONGEST_BEAT))
 
     def loss(self) -> Decision | None:
         if self._loss is None and not self._has_left and self._age() >= self._ttl / SECOND:
             self._loss = _lost("It could not be renewed in time.")
         return self._loss
 
+    def has_ended(self) -> bool:
+        return self._has_left or self.loss() is not None
+
     def leave(self, error: BaseException | None) -> Plan[None]:
-        assert self._beat is not None
         if self._pid != os.getpid():
             return
-        self._beat.stop()
+        self._stop()
         loss, self._has_left = self.loss(), True
-        names = self._names()
-        _blocks.subtract(names)
-        last = [name for name in names if _blocks[name] <= 0]
-        for name in last:
-            _blocks.pop(name, None)
+        last = self._held_by_no_other_block()
         try:
-            if (yield from self._release(last)) < len(last):
-                loss = loss or _lost("It was no longer held when its block ended.")
+            if (yield from self._release(last)) < len(last) and loss is None:
+                loss = _lost("It was no longer held when its block ended.")
         except StoreError as fault:
             _logger.warning("A claim is not released, and will expire instead. %s", fault)
         if loss is not None and error is None:
             raise LeaseLost(loss)
 
-    def _release(self, names: list[_Name]) -> Plan[int]:
+    def _release(self, resources: list[str]) -> Plan[int]:
         """How many of them were still held."""
-        if not names:
+        if not resources:
             return 0
         caller = {name: value for name, value in self._request.items() if name in _HOLDER}
-        resources = [resource for _, resource in names]
         released: Decision = yield Send(
             {"op": "release", **caller, "resources": resources, "own": True}
         )

@@ -7,9 +7,9 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from types import GeneratorType
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import msgspec
 
@@ -142,11 +142,12 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
         value, error = None, None
         try:
             if isinstance(step, Send):
-                loop = asyncio.get_running_loop()
                 try:
+                    loop = asyncio.get_running_loop()
                     sending = loop.run_in_executor(None, transport.submit, step.request)
                 except RuntimeError:
-                    # Executors close when the main thread ends, even with an outcome to store.
+                    # Executors close when the main thread ends, even with an outcome to store, and
+                    # a coroutine that is collected has no loop.
                     value = transport.submit(step.request)
                     continue
                 while not sending.done():
@@ -164,3 +165,25 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
                 await asyncio.sleep(step.seconds)
         except BaseException as raised:
             error = raised
+
+
+class Unsent(Coroutine[Any, Any, Result]):
+    """A request's coroutine. A plain one is true, so a forgotten `await` would pass for a yes."""
+
+    def __init__(self, sending: Coroutine[Any, Any, Result]) -> None:
+        self._sending = sending
+
+    def send(self, value: Any) -> Any:
+        return self._sending.send(value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._sending.throw(*error)
+
+    def close(self) -> None:
+        self._sending.close()
+
+    def __await__(self) -> Generator[Any, None, Result]:
+        return self._sending.__await__()
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("This request has not been sent. Put `await` before it.")
