@@ -1,53 +1,105 @@
-"""A guard's templates, such as `invoice:{invoice}`, which must spell one job in one way."""
+"""Templates, such as `invoice:{invoice}`, which spell one job in one way at every door."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Collection, Mapping, Set
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import Enum
 from string import Formatter
 from typing import Any
 
+from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import canonical, plain
+from rightofway.values.plain import canonical, is_secret, plain, to_json
 from rightofway.values.spelling import quote, suggest
 
 _FORMATTER = Formatter()
 # Nothing is told apart by these, so any value will do in them.
 _PROSE = ("reason", "concern")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
+# How Pydantic prints a secret inside another object.
+_MASKED = "'**********'"
+_PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[^\]]+\])*")
+_STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
 
 
 class Template:
-    """Raises `TypeError` if it names something that is not among `arguments`."""
+    """`{argument}`, `{argument.field}` and `{argument[0]}`, with Python's formats.
 
-    def __init__(self, field: str, text: str, arguments: list[str]) -> None:
+    Raises `InvalidValueError` if `text` is not a template, and `TypeError` if it names something
+    that is not among `arguments`.
+    """
+
+    def __init__(self, field: str, text: str, arguments: Collection[str] | None = None) -> None:
         self._field, self._text = field, text
-        self._pieces = list(_FORMATTER.parse(text))
-        for _, path, _, _ in self._pieces:
-            root = (path or "").partition(".")[0].partition("[")[0]
-            if path is not None and root not in arguments:
+        try:
+            self._pieces = list(_FORMATTER.parse(text))
+        except ValueError:
+            raise _not_a_template(text) from None
+        self._steps: dict[str, list[str | int]] = {}
+        for _, path, _, conversion in self._pieces:
+            if path is None:
+                continue
+            root = re.split(r"[.\[]", path)[0]
+            if arguments is not None and root not in arguments:
                 raise TypeError(
                     f"`{field}` uses {quote(root)}, which is not an argument of the function. "
                     f"{suggest(root, arguments)}"
                 )
+            if not _PATH.fullmatch(path) or conversion not in (None, "r", "s", "a"):
+                raise _not_a_template(text)
+            self._steps[path] = [
+                int(item) if item.isdecimal() else item or name
+                for item, name in _STEP.findall(path)
+            ]
+        # The arguments that it uses, and every name on the way into them.
+        self.roots = [str(steps[0]) for steps in self._steps.values()]
+        self.names = frozenset(str(step) for steps in self._steps.values() for step in steps)
 
-    def fill(self, arguments: Mapping[str, Any]) -> str | None:
-        """None if it is one argument and no more, and that is None. Raises `InvalidValueError`."""
-        if self._field in _PROSE:
-            return self._text.format_map(arguments)
+    def fill(
+        self, arguments: Mapping[str, Any], *, strict: bool = False, hide: Collection[str] = ()
+    ) -> str | None:
+        """None if it is one argument and no more, and that is None. Raises `InvalidValueError`.
+
+        `strict` is for arguments that a model chose: none may be None, blank or padded. Prose
+        prints no secret, nor any argument in `hide`.
+        """
         filled = ""
         for text, path, spec, conversion in self._pieces:
             filled += text
             if path is None:
                 continue
-            value = _FORMATTER.get_field(path, (), arguments)[0]
-            if value is None and self._text == f"{{{path}}}":
+            value = self._find(path, arguments)
+            spec = spec and spec.format_map(arguments)
+            if self._field in _PROSE:
+                filled += self._describe(path, value, spec, conversion, hide)
+            elif value is None and self._text == f"{{{path}}}" and not strict:
                 return None
-            filled += self._spell(path, value, spec and spec.format_map(arguments), conversion)
+            else:
+                if strict:
+                    _check_given(path, value)
+                filled += self._spell(path, value, spec, conversion)
         return filled
+
+    def _find(self, path: str, arguments: Mapping[str, Any]) -> Any:
+        value: Any = arguments
+        for step in self._steps[path]:
+            try:
+                if isinstance(value, Mapping) and step in value:
+                    value = value[step]
+                elif type(value) is dict or value is arguments:
+                    raise KeyError(step)
+                elif isinstance(step, int) or f"[{step}]" in path:
+                    value = value[step]
+                else:
+                    value = getattr(value, step)
+            except (LookupError, AttributeError, TypeError):
+                raise _not_given(path) from None
+            if is_secret(value):
+                break
+        return value
 
     def _spell(self, path: str, given: object, spec: str | None, conversion: str | None) -> str:
         if type(given) in (str, int) and not (spec or conversion):
@@ -56,14 +108,61 @@ class Template:
             raise InvalidValueError(
                 f"The argument `{path}` is {given}, and `{self._field}` needs it. Give it a value."
             )
-        value = _one_form(given, has_format=bool(spec))
-        text = format(_FORMATTER.convert_field(value, conversion), spec or "")
+        text = self._format(path, _one_form(given, has_format=bool(spec)), spec, conversion)
+        if is_secret(given) or (not isinstance(given, str) and _MASKED in text):
+            raise InvalidValueError(
+                f"The argument `{path}` is or holds a secret, and `{self._field}` is stored and "
+                "shown. Name an id in the template instead."
+            )
         if not isinstance(given, str) and _ADDRESS.search(text):
             raise InvalidValueError(
                 f"As text, the argument `{path}` holds an address in memory, so a retry would have "
                 f"another `{self._field}`. Name an id in the template, as in {{{path}.id}}."
             )
         return text
+
+    def _describe(
+        self, path: str, value: Any, spec: str | None, conversion: str | None, hide: Collection[str]
+    ) -> str:
+        steps = self._steps[path]
+        if steps[0] in hide or any(secrets.is_secret_name(str(step)) for step in steps):
+            return secrets.HIDDEN
+        try:
+            concealed = secrets.conceal(value)
+        except InvalidValueError:
+            # What cannot be looked into may hold anything.
+            is_container = isinstance(value, Mapping | list | tuple | Set)
+            concealed = secrets.HIDDEN if is_container else None
+        if not secrets.holds_hidden(concealed):
+            return self._format(path, value, spec, conversion)
+        blanked = secrets.blank(concealed)
+        return blanked if isinstance(blanked, str) else to_json(blanked)
+
+    def _format(self, path: str, value: Any, spec: str | None, conversion: str | None) -> str:
+        try:
+            return format(_FORMATTER.convert_field(value, conversion), spec or "")
+        except (TypeError, ValueError):
+            raise InvalidValueError(
+                f"The argument `{path}` does not fit its format in `{self._field}`, {quote(spec)}."
+            ) from None
+
+
+def _not_a_template(text: str) -> InvalidValueError:
+    return InvalidValueError(
+        f"{quote(text)} is not a template. Write {{argument}} or {{argument.field}}, "
+        "and {{ for a brace."
+    )
+
+
+def _not_given(path: str) -> InvalidValueError:
+    return InvalidValueError(f"The argument `{path}` must be given, as text or a number.")
+
+
+def _check_given(path: str, value: object) -> None:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise _not_given(path)
+    if isinstance(value, str) and value != value.strip():
+        raise InvalidValueError(f"The argument `{path}` has a space at one end. Remove it.")
 
 
 def _one_form(value: object, *, has_format: bool) -> object:

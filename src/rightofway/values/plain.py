@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -19,6 +22,17 @@ from rightofway.values.times import Duration, parse_duration
 
 TOO_LARGE = f"It is larger than {limits.REQUEST_BYTES} bytes. Send less."
 _LARGEST_INTEGER = 10**limits.NUMBER_DIGITS
+_URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]+@")
+
+# Given what a value of a secret type holds, returns what stands for it.
+OnSecret = Callable[[Any], str] | None
+
+
+def is_secret(value: object) -> bool:
+    """Whether it is of a secret type, such as Pydantic's `SecretStr` or a URL with a password."""
+    if hasattr(type(value), "get_secret_value"):
+        return True
+    return hasattr(type(value), "unicode_string") and bool(_URL_WITH_PASSWORD.search(str(value)))
 
 
 def _encode_other(value: object) -> object:
@@ -111,12 +125,15 @@ def _check_text(text: str) -> None:
         raise InvalidValueError(f"{quote(text)} is not valid Unicode. Repair it.") from None
 
 
-def plain(value: object) -> Any:
-    """A copy of a Python value as JSON types within the limits, with floats made exact."""
-    return _plain(value, limits.NESTING, [limits.REQUEST_BYTES])
+def plain(value: object, *, on_secret: OnSecret = None) -> Any:
+    """A copy of a Python value as JSON types within the limits, with floats made exact.
+
+    With no `on_secret`, a value of a secret type is refused.
+    """
+    return _plain(value, limits.NESTING, [limits.REQUEST_BYTES], on_secret)
 
 
-def _plain(value: Any, depth: int, budget: list[int]) -> Any:
+def _plain(value: Any, depth: int, budget: list[int], on_secret: OnSecret) -> Any:
     kind = type(value)
     # Counted as it goes, so that a list that holds itself many times over is refused early.
     budget[0] -= len(value) + 1 if kind is str else 1
@@ -145,46 +162,66 @@ def _plain(value: Any, depth: int, budget: list[int]) -> Any:
                 budget[0] -= len(text) + 2
                 copy[key] = item
             else:
-                name = _plain(key if type(key) is str else _key(key), 0, budget)
-                copy[name] = _plain(item, depth - 1, budget)
+                name = _plain(key if type(key) is str else _key(key), 0, budget, None)
+                copy[name] = _plain(item, depth - 1, budget, on_secret)
             if budget[0] < 0:
                 _too_large()
         if len(copy) < len(value):
             raise InvalidValueError("Two keys of one mapping are the same as text. Rename one.")
         return copy
     if kind is list or kind is tuple:
-        return [_plain(item, depth - 1, budget) for item in value]
+        return [_plain(item, depth - 1, budget, on_secret) for item in value]
     if isinstance(value, set | frozenset):
-        return sorted((_plain(item, depth - 1, budget) for item in value), key=canonical)
-    return _plain(_simpler(value), depth - 1, budget)
+        return sorted((_plain(item, depth - 1, budget, on_secret) for item in value), key=canonical)
+    return _plain(_simpler(value, on_secret), depth - 1, budget, on_secret)
 
 
 def _key(key: object) -> str:
-    simple = _simpler(key)
+    simple = _simpler(key, None)
     return simple if isinstance(simple, str) else to_json(simple)
 
 
-def _simpler(value: object) -> object:
+def _simpler(value: object, on_secret: OnSecret) -> object:
     if isinstance(value, float):
         return Decimal(repr(float(value)))
     if isinstance(value, timedelta):
-        return str(parse_duration(value))
+        # One that is no duration, such as a negative one, is spelt in ISO 8601 below.
+        with suppress(InvalidValueError):
+            return str(parse_duration(value))
+    hook = partial(_simpler_other, on_secret)
     try:
         if isinstance(value, Mapping):
             return dict(value)
-        convert = partial(msgspec.to_builtins, builtin_types=[Decimal], enc_hook=_encode_other)
+        convert = partial(msgspec.to_builtins, builtin_types=[Decimal], enc_hook=hook)
         # A set inside it must come out alike in every process, if it can be sorted at all.
         with suppress(TypeError):
             return convert(value, order="deterministic")
         return convert(value)
     except RecursionError:
         _too_deep()
+    except InvalidValueError:
+        raise
     # This runs the value's own code, which may raise anything.
     except Exception:
         raise InvalidValueError(
             f"A value of type {type(value).__name__} cannot be stored as JSON. "
             "Use text, numbers, lists, mappings or dataclasses."
         ) from None
+
+
+def _simpler_other(on_secret: OnSecret, value: Any) -> object:
+    if is_secret(value):
+        if on_secret is None:
+            raise InvalidValueError(
+                f"A {type(value).__name__} is a secret, so only `params` may hold it. Remove it."
+            )
+        return on_secret(getattr(value, "get_secret_value", value.__str__)())
+    if isinstance(value, deque):
+        return list(value)
+    with suppress(TypeError):
+        return _encode_other(value)
+    # Whatever Pydantic validated, it can write. Unless it is loaded, it has validated nothing.
+    return sys.modules["pydantic"].TypeAdapter(type(value)).dump_python(value, mode="json")
 
 
 def canonical(value: Any) -> str:

@@ -1,0 +1,66 @@
+"""When two calls have the same arguments, however each spelt them."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any
+
+from rightofway.values.secrets import HIDDEN, is_credential_name
+
+_INSTANT = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?([Zz]|[+-]\d\d:?\d\d)")
+# With a leading zero it is an id, and not a number.
+_NUMBER = re.compile(r"\+?(0|[1-9][0-9]{0,40})?(\.[0-9]{0,40})?([eE][+-]?[0-9]{1,2})?")
+
+
+def fold_payee(payee: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", payee).casefold())
+
+
+def parse_instant(text: str) -> datetime | None:
+    """In UTC. None unless it is an ISO 8601 time with an offset."""
+    if _INSTANT.fullmatch(text) is None:
+        return None
+    try:
+        return datetime.fromisoformat(text.upper()).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def comparable(
+    concealed: dict[str, Any], *, amount: Decimal | None = None, payee: str | None = None
+) -> dict[str, Any]:
+    """Concealed arguments in one form, without credentials and those that are None.
+
+    Text stays as it is unless it is an instant, or spells the call's own `amount` or `payee`.
+    """
+    folded = payee and fold_payee(payee)
+
+    def normalise(value: Any) -> Any:
+        if type(value) is dict:
+            return {
+                name: normalise(item)
+                for name, item in value.items()
+                if item != HIDDEN or not is_credential_name(name)
+            }
+        if type(value) is list:
+            return [normalise(item) for item in value]
+        if type(value) is not str:
+            return value
+        if amount is not None and _spells(value, amount):
+            return amount
+        if folded and fold_payee(value) == folded:
+            return folded
+        instant = parse_instant(value)
+        return value if instant is None else instant.isoformat()
+
+    return {name: item for name, item in normalise(concealed).items() if item is not None}
+
+
+def _spells(text: str, amount: Decimal) -> bool:
+    try:
+        return _NUMBER.fullmatch(text) is not None and Decimal(text) == amount
+    except ArithmeticError:
+        return False

@@ -1,0 +1,146 @@
+"""Secrets among a call's arguments, and the markers that are sent and stored in their place.
+
+`conceal` runs wherever the arguments first are, and leaves a plain digest. That would give a PIN
+away, so the engine has `seal` key it before anything is stored.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+from rightofway.values.plain import canonical, digest, plain
+
+# Alone, it says nothing of the value.
+HIDDEN = "(hidden)"
+
+_MARKER = re.compile(r"\(hidden( sha256:[0-9a-f]{64}| [0-9a-f]{32})?\)")
+_UNKEYED = "(hidden sha256:"
+# Tells a value of a secret type, on its way through `plain`, from a marker that a caller sent.
+_TYPED = re.compile(r"\(secret ([0-9a-f]{64})\)")
+
+# These say who calls and not what is asked for, and a job outlives their rotation.
+_CREDENTIALS = frozenset({"apikey", "accesstoken", "clientsecret", "authorization"})
+_SECRETS = _CREDENTIALS | {"secret", "password", "pin", "cvv", "cardnumber"}
+# No other word ends in these, so they need no separator before them: PGPASSWORD.
+_UNMISTAKABLE = ("apikey", "accesstoken", "clientsecret", "secret", "password", "cvv")
+_WORDS = re.compile(r"[^\W\d_]+")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_ENDING_CHARS = 64
+
+
+@lru_cache(maxsize=4096)
+def _endings(name: str) -> frozenset[str]:
+    """Its last word, and its last two as one, in lower case."""
+    found = set()
+    for spelling in (name, _CAMEL_HUMP.sub(" ", name)):
+        words = _WORDS.findall(spelling.casefold())
+        found |= {"".join(words[-1:]), "".join(words[-2:])}
+        found |= {each for each in _UNMISTAKABLE if words and words[-1].endswith(each)}
+    return frozenset(found)
+
+
+def is_secret_name(name: str) -> bool:
+    return not _SECRETS.isdisjoint(_endings(name[-_ENDING_CHARS:]))
+
+
+def is_credential_name(name: str) -> bool:
+    """`new_api_key` is not one: it is what the call sets."""
+    is_set = _CAMEL_HUMP.sub(" ", name[:8]).casefold().startswith(("new ", "new_", "new-"))
+    return not (is_set or _CREDENTIALS.isdisjoint(_endings(name[-_ENDING_CHARS:])))
+
+
+def is_hidden(value: object) -> bool:
+    return type(value) is str and value[:7] == "(hidden" and _MARKER.fullmatch(value) is not None
+
+
+def holds_hidden(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(map(holds_hidden, value.values()))
+    return any(map(holds_hidden, value)) if isinstance(value, list) else is_hidden(value)
+
+
+def conceal(arguments: object, *, hide: Collection[str] = (), used: Collection[str] = ()) -> Any:
+    """A plain copy with a marker for each secret. Concealing it again changes nothing.
+
+    `hide` names further arguments to treat as secrets. `used` holds the names that templates use:
+    a credential among them is part of the job. Raises `InvalidValueError`.
+    """
+
+    def walk(value: Any) -> Any:
+        if type(value) is dict:
+            return {name: under(name, item) for name, item in value.items()}
+        if type(value) is list:
+            return [walk(item) for item in value]
+        is_typed = type(value) is str and value[:7] == "(secret" and _TYPED.fullmatch(value)
+        return _unkeyed(value) if is_typed else value
+
+    def under(name: str, value: Any) -> Any:
+        if not is_secret_name(name):
+            return walk(value)
+        if is_credential_name(name) and name not in used and value is not None:
+            return value if is_hidden(value) else HIDDEN
+        return _unkeyed(value)
+
+    concealed = walk(plain(arguments, on_secret=lambda secret: f"(secret {digest(plain(secret))})"))
+    for name in hide:
+        if name in concealed:
+            concealed[name] = _unkeyed(concealed[name])
+    return concealed
+
+
+def _unkeyed(value: Any) -> Any:
+    if value is None or is_hidden(value):
+        return value
+    typed = _TYPED.fullmatch(value) if type(value) is str else None
+    return f"{_UNKEYED}{typed[1] if typed else digest(value)})"
+
+
+def conceal_request(sent: object) -> Any:
+    """What a caller sent, as plain values, with its `params` concealed."""
+    if isinstance(sent, Mapping) and sent.get("params") is not None:
+        sent = {**sent, "params": conceal(sent["params"])}
+    return plain(sent)
+
+
+def seal(concealed: Any, get_key: Callable[[], str], context: str) -> Any:
+    """Keys each digest. Equal secrets get equal markers only within one `context`."""
+
+    def keyed(marker: str) -> str:
+        if not marker.startswith(_UNKEYED):
+            return marker
+        import hmac
+
+        message = canonical([context, marker]).encode()
+        return f"(hidden {hmac.digest(get_key().encode(), message, 'sha256').hex()[:32]})"
+
+    return _replace_markers(concealed, keyed)
+
+
+def blank(concealed: Any) -> Any:
+    """With no digests, for whatever is shown or made into a key outside the store."""
+    return _replace_markers(concealed, lambda marker: HIDDEN)
+
+
+def _replace_markers(value: Any, replace: Callable[[str], str]) -> Any:
+    if type(value) is dict:
+        return {name: _replace_markers(item, replace) for name, item in value.items()}
+    if type(value) is list:
+        return [_replace_markers(item, replace) for item in value]
+    return replace(value) if is_hidden(value) else value
+
+
+def mask(stored: Any) -> Any:
+    """Plain values fit to be shown, where they may have been stored with their secrets."""
+    if type(stored) is list:
+        return [mask(item) for item in stored]
+    if type(stored) is not dict:
+        return stored
+    return {
+        name: HIDDEN
+        if is_secret_name(name) and item is not None and not is_hidden(item)
+        else mask(item)
+        for name, item in stored.items()
+    }
