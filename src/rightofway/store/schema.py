@@ -5,25 +5,21 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from importlib import import_module
 from pathlib import Path
 
 from rightofway.store.base import Reader, Store, Transaction
-from rightofway.values.errors import StoreError
+from rightofway.values.errors import MissingStoreError, StoreError
 
 FORMAT = 2
 _MIGRATIONS = Path(__file__).parent / "migrations"
 
 
-def statements(after: int, dialect: Mapping[str, str]) -> Iterator[str]:
-    """The statements that bring a store of format `after` up to date.
-
-    `dialect` spells the words on which back ends differ: SERIAL, TEXT, BLOB and CLUSTERED.
-    """
-    for number in range(after + 1, FORMAT + 1):
-        for path in sorted((_MIGRATIONS / f"{number:04}").glob("*.sql")):
-            script = re.sub(r"--.*", "", path.read_text(encoding="utf-8"))
-            script = re.sub(r"\b[A-Z]+\b", lambda word: dialect.get(word[0], word[0]), script)
-            yield from filter(str.strip, script.split(";"))
+def _statements(path: Path, dialect: Mapping[str, str]) -> Iterator[str]:
+    """`dialect` spells the words on which back ends differ: SERIAL, TEXT, BLOB and CLUSTERED."""
+    script = re.sub(r"--.*", "", path.read_text(encoding="utf-8"))
+    script = re.sub(r"\b[A-Z]+\b", lambda word: dialect.get(word[0], word[0]), script)
+    return filter(str.strip, script.split(";"))
 
 
 def identify(reader: Reader, location: str) -> tuple[str, int]:
@@ -40,8 +36,14 @@ def identify(reader: Reader, location: str) -> tuple[str, int]:
 
 
 def migrate(tx: Transaction, present: int, dialect: Mapping[str, str]) -> None:
-    for statement in statements(present, dialect):
-        tx.run(statement)
+    """Runs each later folder's SQL, then its Python modules, which fill in data."""
+    for number in range(present + 1, FORMAT + 1):
+        folder = _MIGRATIONS / f"{number:04}"
+        for path in sorted(folder.glob("*.sql")):
+            for statement in _statements(path, dialect):
+                tx.run(statement)
+        for path in sorted(folder.glob("*.py")) if present else ():
+            import_module(f"{__package__}.migrations.{folder.name}.{path.stem}").migrate(tx)
     if present == 0:
         tx.run("INSERT INTO store (id, format) VALUES (?, ?)", (os.urandom(16).hex(), FORMAT))
     tx.run("UPDATE store SET format = ?", (FORMAT,))
@@ -69,8 +71,8 @@ def replaced(location: str) -> StoreError:
     )
 
 
-def missing(location: str) -> StoreError:
-    return StoreError(f"There is no store in use at {location}. Check the path or URL.")
+def missing(location: str) -> MissingStoreError:
+    return MissingStoreError(f"There is no store in use at {location}. Check the path or URL.")
 
 
 def stuck(location: str, seconds: float) -> StoreError:
