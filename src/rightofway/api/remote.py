@@ -16,7 +16,8 @@ from rightofway.protocol.decisions import Decision, invalid
 from rightofway.protocol.remote import CALL_HEADER, CALL_MEMORY_SECONDS, Token
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
-from rightofway.values.plain import TOO_LARGE, decoder, encode, plain
+from rightofway.values.plain import TOO_LARGE, decoder, encode
+from rightofway.values.secrets import conceal_request
 from rightofway.values.times import SECOND, parse_duration
 
 _FIRST_PAUSE_SECONDS = 0.02
@@ -45,7 +46,7 @@ class Remote:
     def submit(self, request: Mapping[str, Any]) -> Decision:
         """Raises only `StoreError`, after which the request may or may not have been decided."""
         try:
-            body = encode(plain(request))
+            body = encode(conceal_request(request))
         except InvalidValueError as error:
             return invalid(str(error))
         if len(body) > limits.REQUEST_BYTES:

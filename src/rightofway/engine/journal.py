@@ -11,6 +11,7 @@ from rightofway.books import tickets, timeouts
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Due, Note, Submitted, Turn
 from rightofway.policy.facts import Facts
+from rightofway.protocol.acts import Finish
 from rightofway.protocol.base import Filed, Request
 from rightofway.protocol.decisions import Decision
 from rightofway.store.base import THRESHOLD, Transaction
@@ -79,7 +80,7 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
     for note in turn.notes:
         is_own = note.type == own_type and (own is None or own.id not in turn.touched)
         if is_own and decision is not None:
-            note.details["decision"] = decision
+            note.details["decision"] = decision.without_result()
         notes.insert(0 if is_own else len(notes), note)
     entries: list[Draft] = []
     for note in notes:
@@ -94,7 +95,7 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
 def _note_on(
     turn: Turn, ticket: Ticket, kind: str, request: Request | None, decision: Decision
 ) -> Note:
-    body: dict[str, Any] = {"decision": decision}
+    body: dict[str, Any] = {"decision": decision.without_result()}
     if request is not ticket.request:
         body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
     if ticket.id in turn.details:
@@ -107,6 +108,8 @@ def _note_on(
 
 
 def _add_request(body: dict[str, Any], request: Request) -> None:
+    if isinstance(request, Finish):
+        request = msgspec.structs.replace(request, result=None, python_result=None)
     body["request"] = request
     # They can be large, so the facts do not repeat them.
     if request.params and isinstance(request, Filed) and isinstance(body.get("facts"), Facts):

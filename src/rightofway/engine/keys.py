@@ -74,6 +74,7 @@ def file(ticket_id: str, request: Filed, earlier: Ticket | None, now: int) -> Ti
         policy_version=None,
         resource=request.about,
         action=request.name,
+        origin=getattr(request, "origin", None),
     )
     ticket = shape_for(request.op)(id=ticket_id, request=request, decision=decision, arrived=now)
     if earlier is not None:

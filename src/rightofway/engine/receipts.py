@@ -53,15 +53,15 @@ def recall(session: Session, call: str, request: Request, ticket_id: str | None)
     # Once its attempt is over or in doubt, someone else may be carrying the effect out.
     if first is not None and (ticket.status, ticket.attempt) == ("running", first.attempt):
         return first
-    present = answers.status(session.policy, caller, ticket)
+    present = session.screen_result(request, answers.status(session.policy, caller, ticket))
     return msgspec.structs.replace(present, replayed=receipt.replayed or first is not None)
 
 
 def keep(session: Session, call: str, decision: Decision) -> None:
     if decision.status == "started":
-        receipt = Receipt(decision.id, decision=msgspec.structs.replace(decision, result=None))
+        receipt = Receipt(decision.id, decision=decision.without_result())
     elif decision.id is None or decision.status in ("ok", "denied", "error"):
-        receipt = Receipt(decision=decision)
+        receipt = Receipt(decision=decision.without_result())
     else:
         receipt = Receipt(decision.id, decision.replayed)
     sql = "INSERT INTO receipts (id, at, body) VALUES (?, ?, ?)"

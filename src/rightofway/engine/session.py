@@ -9,7 +9,7 @@ from rightofway.books import instructions, marks, precedents, reviews, tickets, 
 from rightofway.books.outbox import Notice
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Due, Event, Rechecked, Submitted, Turn
-from rightofway.engine import admission, answers, journal, keys, lookahead
+from rightofway.engine import admission, answers, journal, keys, lookahead, sealing
 from rightofway.engine.routing import has_kind, kind_of, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.acts import Propose
@@ -66,6 +66,19 @@ class Session:
         return head.due if head.due is not None and head.due <= head.now else None
 
     def submit(self, request: Request, ticket_id: str | None) -> Decision:
+        decision = self._submit(sealing.seal(self.tx, request, ticket_id), ticket_id)
+        return self.screen_result(request, decision)
+
+    def screen_result(self, request: Request, decision: Decision) -> Decision:
+        """A result is for its author and its executor, and for no other agent or person."""
+        bare = decision.without_result()
+        if bare is decision or (ticket := tickets.find(self.tx, decision.id or "")) is None:
+            return bare
+        caller = admission.identify(self.policy, request)
+        owners = (ticket.author, ticket.executor)
+        return decision if any(reviews.is_caller(caller, ticket, n) for n in owners) else bare
+
+    def _submit(self, request: Request, ticket_id: str | None) -> Decision:
         tx, policy = self.tx, self.policy
         request.check_size()
         if tx.concurrent:
@@ -249,6 +262,7 @@ class Session:
 
     def log_denial(self, request: Request, decision: Decision) -> None:
         """A write that was refused before it had a ticket still leaves a trace."""
+        request = sealing.seal(self.tx, request, decision.id)
         caller = Caller(request.caller, request.person is not None, None)
         turn = Turn(self.policy, Submitted(request, caller, None), self.now, "")
         turn.log(request.op, [request.about] if request.about else [])

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from rightofway.protocol.base import Filed, FollowUp, Request, Speller, check_positive, check_ttl
 from rightofway.values import limits, names
+from rightofway.values.arguments import comparable, fold_payee
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import DAY, MINUTE, Duration
 
@@ -55,6 +56,8 @@ class Act(Beginnable, kw_only=True):
     amount: Decimal | None = None
     currency: str | None = None
     payee: str | None = None
+    # A label for the call that sent it, which tells that call's re-run from another's repeat.
+    origin: str | None = None
 
     @property
     def name(self) -> str:
@@ -77,6 +80,8 @@ class Act(Beginnable, kw_only=True):
             raise InvalidValueError("`act` needs a `resource`, such as invoice:4471.")
         if self.payee is not None:
             names.check_label("payee", self.payee)
+        if self.origin is not None:
+            names.check_label("origin", self.origin)
         if self.currency is not None:
             names.check_name("currency", self.currency)
         if self.account is not None and self.amount is not None:
@@ -88,6 +93,17 @@ class Act(Beginnable, kw_only=True):
     def respell(self, spell: Speller) -> None:
         if self.resource is not None:
             self.resource = spell(self.resource)
+
+    def payload(self) -> dict[str, Any]:
+        fields = super().payload()
+        # The account decides the currency, so naming it changes nothing.
+        fields.pop("currency", None)
+        if self.payee is not None:
+            fields["payee"] = fold_payee(self.payee)
+        return fields
+
+    def comparable_params(self) -> dict[str, Any]:
+        return comparable(self.params, amount=self.amount, payee=self.payee)
 
 
 class Defer(Contending, kw_only=True):
@@ -161,6 +177,8 @@ class Finish(FollowUp, kw_only=True):
     outcome: Literal["done", "failed", "unknown"]
     attempt: int = 1
     result: Any = None
+    # What the Python client needs, besides `result`, to return an equal value on a replay.
+    python_result: str | None = None
     amount: Decimal | None = None
 
     def check(self) -> None:

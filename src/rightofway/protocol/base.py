@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from rightofway.values import limits, names
+from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import decode, encode
 from rightofway.values.times import Duration, format_time, parse_time
@@ -16,8 +17,8 @@ from rightofway.values.times import Duration, format_time, parse_time
 # The one spelling of a resource, which only the policy knows.
 Speller = Callable[[str], str]
 
-_NOT_PAYLOAD = frozenset(
-    {"agent", "person", "key", "dry_run"}
+NOT_PAYLOAD = frozenset(
+    {"agent", "person", "key", "dry_run", "origin"}
     | {"instance", "reason", "concern", "ttl", "urgent", "begin", "observation"}
 )
 
@@ -128,7 +129,12 @@ class Request(
     def payload(self) -> dict[str, Any]:
         """What must be the same for a second request with this key to be a retry."""
         fields: dict[str, Any] = decode(encode(self))
-        return {name: value for name, value in fields.items() if name not in _NOT_PAYLOAD}
+        if fields.pop("params", None) and (params := self.comparable_params()):
+            fields["params"] = params
+        return {name: value for name, value in fields.items() if name not in NOT_PAYLOAD}
+
+    def comparable_params(self) -> dict[str, Any]:
+        return comparable(self.params)
 
 
 class Filed(Request, kw_only=True):

@@ -190,10 +190,12 @@ class Decision(Part, kw_only=True):
     writeup: Writeup | None = None
 
     # Acts and money.
+    origin: str | None = None
     executor: str | None = None
     attempt: int | None = None
     provider_key: str | None = None
     result: Any = None
+    python_result: str | None = None
     # On the replay of a done act: the latest other act to take effect on its resource since.
     superseded_by: str | None = None
     account: str | None = None
@@ -243,6 +245,12 @@ class Decision(Part, kw_only=True):
     def refused(self) -> bool:
         """Whether the answer is no, or nothing happened."""
         return self.status in ("lost", "denied", "rejected", "expired", "cancelled", "error")
+
+    def without_result(self) -> "Decision":
+        """As the log has it, and as anyone but its author and its executor may see it."""
+        if self.result is None and self.python_result is None:
+            return self
+        return msgspec.structs.replace(self, result=None, python_result=None)
 
     def __str__(self) -> str:
         return f"{self.status} ({self.rule}): {self.message} {self.next}"

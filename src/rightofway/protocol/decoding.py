@@ -20,6 +20,7 @@ from rightofway.protocol.upkeep import Erase, Reviewed
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import decode_other, plain
+from rightofway.values.secrets import conceal_request
 from rightofway.values.spelling import quote, suggest
 
 # fmt: off
@@ -47,7 +48,7 @@ _TYPE_NAMES = {
 
 def decode_request(sent: object) -> Request:
     """Raises `InvalidValueError`, naming the field and the cure."""
-    fields = plain(sent)
+    fields = conceal_request(sent)
     if not isinstance(fields, dict):
         raise InvalidValueError('A request is a JSON object, such as {"op": "inbox", ...}.')
     op = fields.get("op")
