@@ -109,5 +109,5 @@ def test_attributes_items_formats_and_braces(payer):
 def test_a_changed_argument_is_named(payer):
     pay, _ = payer()
     pay(1)
-    with pytest.raises(rightofway.Refused, match=r"differs from it in params\.amount\."):
-        pay(1, amount="400")
+    with pytest.raises(rightofway.Refused, match=r"differs from it in amount and params\.amount\."):
+        pay(1, amount="401")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
@@ -82,15 +82,18 @@ class Attempt:
             raise InvalidValueError("`amount` must not be negative, and needs an act with money.")
         self._amount = Decimal(format_units(units, decimals))
 
-    def take_up(self, transport: Transport) -> Plan[None]:
-        """Keeps it alive from now on, unless the caller was cancelled while it was starting."""
+    def take_up(
+        self, transport: Transport, is_wanted: Callable[[], bool] = lambda: True
+    ) -> Plan[None]:
+        """Keeps it alive while `is_wanted`, unless the caller was cancelled as it was starting."""
         try:
             yield CHECKPOINT
         except BaseException:
             yield from self.report("failed", reason="It was cancelled before it was called.")
             raise
         ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
-        self._beat = Beat(ttl, partial(_renew, transport, self._request, self.id))
+        renew = partial(_renew, transport, self._request, self.id)
+        self._beat = Beat(ttl, lambda: is_wanted() and renew(), transport)
         self._beat.start()
 
     def let_lapse(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar, cast, get_type_hints
 
@@ -72,7 +72,7 @@ def _carry_out(attempt: Attempt, effect: Effect) -> Plan[Any]:
     except BaseException as error:
         yield from attempt.report_error(error, effect.fails_on)
         raise
-    if inspect.iscoroutine(result):
+    if isinstance(result, Coroutine):
         result.close()
         yield from attempt.report("unknown", reason="it returned a coroutine that nobody awaited")
         raise TypeError("A guarded function that returns a coroutine must be `async def`.")
@@ -94,7 +94,7 @@ def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
 def _look_up(attempt: Attempt, reconcile: Callable[[], Any]) -> Plan[Any]:
     """None unless it found a result. False, or an empty list of matches, is no proof of one."""
     found = yield from _call(attempt, reconcile)
-    if inspect.iscoroutine(found):
+    if isinstance(found, Coroutine):
         found.close()
         raise TypeError("`reconcile` can be async only if the guarded function is.")
     return found or None

@@ -9,7 +9,7 @@ from rightofway.api.attempts import Failures
 from rightofway.api.claiming import AsyncClaiming, Claiming
 from rightofway.api.guard import Guard, Template
 from rightofway.api.memory import MemoryRequests
-from rightofway.api.plans import Plan, run, run_async
+from rightofway.api.plans import Plan, Unsent, run, run_async
 from rightofway.api.records import RecordRequests
 from rightofway.api.requests import ActRequests, ReviewRequests
 from rightofway.api.sending import Amount, Reply
@@ -97,7 +97,7 @@ class AsyncAgent(Handle[Coroutine[Any, Any, Decision]], AsyncClaiming):
     """The same methods as `Agent`, to be awaited."""
 
     def _run(self, plan: Plan[Decision]) -> Coroutine[Any, Any, Decision]:
-        return run_async(plan, self._transport)
+        return Unsent(run_async(plan, self._transport))
 
 
 class Agent(Handle[Decision], Claiming):

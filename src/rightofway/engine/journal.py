@@ -73,7 +73,8 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
     notes: list[Note] = []
     for ticket in turn.touched.values():
         if ticket is own:
-            notes.insert(0, _note_on(turn, ticket, own_type, request, decision or ticket.decision))
+            answer = ticket.decision if decision is None else decision
+            notes.insert(0, _note_on(turn, ticket, own_type, request, answer))
         else:
             kind = "displaced" if ticket.status == "lost" else "changed"
             notes.append(_note_on(turn, ticket, kind, None, ticket.decision))

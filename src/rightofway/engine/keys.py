@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
+
 from rightofway.books.tickets import Ticket, fingerprint, shape_for
-from rightofway.protocol.base import Filed
+from rightofway.protocol.base import NOT_PAYLOAD, Filed
 from rightofway.protocol.decisions import Decision, Rebuff
-from rightofway.values import limits
-from rightofway.values.plain import same
+from rightofway.values import limits, secrets
+from rightofway.values.plain import decode, digest, encode, same
 from rightofway.values.spelling import listing
+
+# Begins a fingerprint from a store of format 1, whose payloads were not normalised.
+_AS_SENT = "1:"
 
 
 def is_retry(request: Filed, earlier: Ticket) -> bool:
@@ -34,14 +39,50 @@ def is_retry(request: Filed, earlier: Ticket) -> bool:
 
 def _differing(request: Filed, earlier: Ticket) -> list[str]:
     if earlier.fingerprint is not None:
-        return [] if earlier.fingerprint == fingerprint(request) else ["the erased payload"]
-    new, old = request.payload(), earlier.request.payload()
+        return [] if _matches_erased(request, earlier) else ["the erased payload"]
+    params = _without_uncounted(request.params, earlier.request.params)
+    new, old = msgspec.structs.replace(request, params=params).payload(), earlier.request.payload()
     found = _differing_keys(new, old)
+    currencies = (None, getattr(earlier.request, "currency", None), earlier.decision.currency)
+    if getattr(request, "currency", None) not in currencies:
+        found.append("currency")
     if "params" in found:
         found.remove("params")
-        inner = _differing_keys(request.params, earlier.request.params)[: limits.RIVALS_LISTED]
-        found += [f"params.{name[: limits.NAME_CHARS]}" for name in inner] or ["params"]
+        inner = _differing_keys(new.get("params", {}), old.get("params", {}))
+        found += [f"params.{name[: limits.NAME_CHARS]}" for name in inner[: limits.RIVALS_LISTED]]
     return found
+
+
+def _without_uncounted(new: Any, old: Any) -> Any:
+    """A credential that the first request did not count cannot set its retry apart."""
+    if isinstance(new, list) and isinstance(old, list) and len(new) == len(old):
+        return list(map(_without_uncounted, new, old))
+    if not (isinstance(new, dict) and isinstance(old, dict)):
+        return new
+    return {
+        name: secrets.HIDDEN
+        if old.get(name) == secrets.HIDDEN and secrets.is_credential_name(name)
+        else _without_uncounted(item, old.get(name))
+        for name, item in new.items()
+    }
+
+
+def _matches_erased(request: Filed, earlier: Ticket) -> bool:
+    assert earlier.fingerprint is not None
+    if earlier.fingerprint == fingerprint(request):
+        return True
+    if not earlier.fingerprint.startswith(_AS_SENT):
+        return False
+    new, kept = (_as_sent(each) for each in (request, earlier.request))
+    if secrets.holds_hidden(request.params):
+        # That fingerprint was made from the secrets themselves, which are no longer sent.
+        return all(same(new.get(name), kept[name]) for name in kept)
+    return earlier.fingerprint == _AS_SENT + digest(new)
+
+
+def _as_sent(request: Filed) -> dict[str, Any]:
+    fields = decode(encode(request))
+    return {name: value for name, value in fields.items() if name not in NOT_PAYLOAD}
 
 
 def _differing_keys(new: Mapping[str, Any], old: Mapping[str, Any]) -> list[str]:

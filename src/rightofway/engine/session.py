@@ -10,6 +10,7 @@ from rightofway.books.outbox import Notice
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Due, Event, Rechecked, Submitted, Turn
 from rightofway.engine import admission, answers, journal, keys, lookahead, sealing
+from rightofway.engine.clock import ClockStepped
 from rightofway.engine.routing import has_kind, kind_of, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.acts import Propose
@@ -61,6 +62,8 @@ class Session:
         head = self.tx.head()
         if head.policy_revision != self.revision:
             raise PolicyReplaced
+        if head.has_stepped:
+            raise ClockStepped
         self.now, self._instructed, self._claimed = head.now, head.instructed, head.claimed
         self.engine.saw_claims = head.claimed
         return head.due if head.due is not None and head.due <= head.now else None
@@ -151,7 +154,8 @@ class Session:
         request = event.request
         turn = self._turn(event, self.now, request)
         refusal = admission.admit(self.tx, turn, event, any_claims=self._claimed)
-        return self._commit(turn, request, refusal or self._step(turn, request.op))
+        decision = self._step(turn, request.op) if refusal is None else refusal
+        return self._commit(turn, request, decision)
 
     def settle_next_deadline(self) -> bool:
         """False if none has passed."""

@@ -49,6 +49,7 @@ class Act(Beginnable, kw_only=True):
 
     confirmable = True
     yields_to_claims = True
+    outwaits_claims = True
 
     action: str
     resource: str | None = None

@@ -53,6 +53,8 @@ class Request(
     confirmable: ClassVar[bool] = False
     # It loses to someone else's claim on its resource.
     yields_to_claims: ClassVar[bool] = False
+    # If it outranks the holder, it waits for the claim to end and does not lose to it.
+    outwaits_claims: ClassVar[bool] = False
     # While `granted` it is still to be carried out, or to be lifted.
     stays_open: ClassVar[bool] = False
     # It can be undone, whatever the policy says of its action.

@@ -126,6 +126,8 @@ class Handoff(ReviewRef, kw_only=True):
     question: str
     opened: str
     requests: list[Party]
+    # The open or done payments that this one may duplicate.
+    twins: list[Rival] = []
     # Field -> request id -> its value, for each field on which the sides differ.
     fields: dict[str, dict[str, Any]]
     proposed: Proposed
@@ -251,6 +253,12 @@ class Decision(Part, kw_only=True):
         if self.result is None and self.python_result is None:
             return self
         return msgspec.structs.replace(self, result=None, python_result=None)
+
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "A decision is neither true nor false. Compare its `status`: an act may go ahead "
+            'only on "started", and a booking on "granted".'
+        )
 
     def __str__(self) -> str:
         return f"{self.status} ({self.rule}): {self.message} {self.next}"
