@@ -58,6 +58,8 @@ def _field(entry: dict[str, Any], name: str) -> object:
         return " ".join(entry.get(name, ()))
     if name == "outcome" and "erased" in entry:
         return "(erased)"
+    if name == "outcome" and entry["type"] == "clock":
+        return " ".join(filter(None, (entry["event"], entry.get("step"))))
     if name in ("reason", "message") and name not in entry:
         return entry.get("request" if name == "reason" else "decision", {}).get(name)
     return entry.get(name)

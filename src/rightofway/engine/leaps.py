@@ -49,7 +49,8 @@ def follow_clock(engine: Engine) -> None:
             set_back(session, leap, reading.logged - leap.length)
         elif behind > SMALL_STEP:
             tx.run("INSERT INTO clock_offset (id, length) VALUES (1, ?)", (behind,))
-            _log(session, reading.now, "behind", _behind(reading.clock, behind))
+            message = _behind(reading.clock, behind)
+            _log(session, reading.now, "behind", message, step=_roughly(behind))
         else:
             _log(session, reading.now, "caught up", "The clock has caught up with the log.")
 
@@ -81,7 +82,7 @@ def set_back(session: Session, leap: Leap, now: int) -> None:
         _redate_token(tx, leap, token_id)
     # Links and sign-ins carry their own expiry, which cannot be changed.
     signing.forget_key(session)
-    _log(session, now, "set back", _leapt(leap), leap=leap._asdict())
+    _log(session, now, "set back", _leapt(leap), step=_roughly(leap.length), leap=leap._asdict())
 
 
 def _changed_since(reader: Reader, time: int) -> tuple[set[str], set[str]]:
@@ -129,10 +130,8 @@ def report(store: Store) -> list[str]:
             f"The clock is {_roughly(leap.length)} behind the log, because it leapt ahead after "
             f"{format_time(leap.last_sound)}. The next request sets the store's time back."
         )
-    elif reading.offset and not reading.has_stepped:
-        lines.append(f"Now: {_behind(reading.clock, reading.offset)}")
     elif behind > SMALL_STEP:
-        lines.append(f"Now: {_behind(reading.clock, behind)}")
+        lines.append(_behind(reading.clock, reading.now - reading.clock))
     return lines
 
 

@@ -48,6 +48,8 @@ class Checker(History):
 
     def _judge(self, group):
         """The entries of one cause. Invariants hold after all of them, not after each."""
+        if leap := group[0][1].get("leap"):
+            self.books.set_back(leap["began"], leap["length"])
         cause = group[0][1].get("request", {})
         moves = [move for entry, body in group if (move := self.apply(entry, body, cause))]
         for move in moves:

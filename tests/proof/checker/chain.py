@@ -1,5 +1,6 @@
 """The log's hash chain, worked out again from its format."""
 
+import json
 from hashlib import sha256
 
 from proof.checker.history import require
@@ -9,7 +10,8 @@ def verify(store_id, entries):
     previous, time = bytes(32), 0
     for seq, entry in enumerate(entries, 1):
         require(entry.seq == seq, "the log has a gap", seq)
-        require(entry.at >= time, "the log's time goes back", seq)
+        is_set_back = entry.type == "clock" and json.loads(entry.body)["event"] == "set back"
+        require(entry.at >= time or is_set_back, "the log's time goes back", seq)
         if entry.salt is not None:
             digest = sha256(entry.salt + entry.body.encode()).digest()
             require(digest == entry.digest, "a body does not match its digest", seq)

@@ -34,6 +34,12 @@ class Books:
                 self.spent[account] += amount
                 self.spends[account][name] = (move.effective, amount)
 
+    def set_back(self, began, length):
+        """What was spent while the clock was ahead counts from when it really was."""
+        for spends in self.spends.values():
+            for name, (at, amount) in spends.items():
+                spends[name] = (max(at - length, min(at, began)), amount)
+
     def check(self, move):
         state = move.state
         if state.op != "act" or "amount" not in state.decision:

@@ -1,15 +1,15 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 
 import click
 
 from rightofway.audit import advice
 from rightofway.cli import options, output
-from rightofway.engine import adoption
+from rightofway.engine import adoption, leaps
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
+from rightofway.store.base import Store
 from rightofway.values.errors import PolicyError, Problem
 from rightofway.values.spelling import counted
 
@@ -31,17 +31,23 @@ def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bo
     path = options.policy_path(file)
     policy = loading.load(path)
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
-    _warn_if_refused(path, policy)
+    store = options.open_if_made(path)
+    clock = [] if store is None else leaps.report(store)
+    if store is not None:
+        _warn_if_refused(store, policy)
     ok = not errors and not (strict and found)
     if as_json:
         listed = {"errors": errors, "advice": found}
         findings = {name: [each._asdict() for each in some] for name, some in listed.items()}
-        output.json_line({"ok": ok, **findings, "policy_version": policy.version})
+        about_clock = {"clock": clock} if clock else {}
+        output.json_line({"ok": ok, **findings, **about_clock, "policy_version": policy.version})
         sys.exit(not ok)
     for each in errors:
         output.say(f"error: {Problem(*each[1:])}", colour="red")
     for each in found:
         output.say(f"advice: {Problem(*each[1:])} [{each.code}]")
+    for line in clock:
+        output.say(f"clock: {line}", colour="yellow")
     verdict = f"fails, with {counted(len(errors), 'error')}" if errors else "is valid"
     more = f" It has {counted(len(found), 'piece')} of advice" if found else ""
     if found:
@@ -52,10 +58,8 @@ def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bo
     sys.exit(not ok)
 
 
-def _warn_if_refused(path: Path, policy: Policy) -> None:
+def _warn_if_refused(store: Store, policy: Policy) -> None:
     """The file alone decides the exit status, so that a check in CI agrees with one at a desk."""
-    if (store := options.open_if_made(path)) is None:
-        return
     try:
         adoption.check_fit(store, policy)
     except PolicyError as error:
