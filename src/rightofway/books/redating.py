@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rightofway.books import tickets
+from rightofway.books import marks, tickets
 from rightofway.books.tickets import Review, Ticket
 from rightofway.store.base import Transaction
+from rightofway.values.plain import decode, to_json
 from rightofway.values.times import format_time
 
 # Times of what has happened, and deadlines so near that it does no harm if one comes early.
@@ -63,11 +64,30 @@ def redate_books(tx: Transaction, leap: Leap, ticket_ids: Iterable[str]) -> None
         (leap.began,),
     )
     redate_column(tx, leap, "beliefs", "said")
+    acts: dict[str, list[Ticket]] = {}
     for ticket_id in ticket_ids:
         if (ticket := tickets.find(tx, ticket_id)) is not None:
             _redate_ticket(leap, ticket)
             tickets.save(tx, ticket)
             redate_column(tx, leap, "holdings", "expires", "ticket = ?", ticket_id)
+            if ticket.request.op == "act" and (resource := ticket.request.about):
+                acts.setdefault(resource, []).append(ticket)
+    for resource, on_it in acts.items():
+        _redate_marks(tx, leap, resource, on_it)
+
+
+def _redate_marks(tx: Transaction, leap: Leap, resource: str, acts: list[Ticket]) -> None:
+    """When these acts' actions were last done, and when they paid without approval."""
+    found = marks.load(tx, resource)
+    for name in {"latest", *(f"at:{act.request.name}" for act in acts)}:
+        if time := found.total(name):
+            found.put(name, leap.redate(time), found.detail(name) or "")
+    for name in {f"paid:{act.request.name}:{act.decision.currency}" for act in acts}:
+        if payments := found.detail(name):
+            moved = [[leap.redate(time), amount] for time, amount in decode(payments)]
+            found.put(name, found.total(name), to_json(moved))
+    if found.changed:
+        found.save(tx)
 
 
 def _redate_ticket(leap: Leap, ticket: Ticket) -> None:
