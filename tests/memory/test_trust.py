@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from rightofway.policy import loading, trust
+from rightofway.policy import hazards, loading, trust
 from rightofway.policy.meaning import differences
 
 POLICY = """\
@@ -19,7 +19,9 @@ merge:
 
 
 def load(authority="0.9"):
-    return loading.parse(POLICY.replace("AUTHORITY", authority), "rightofway.yaml")
+    return loading.parse(
+        POLICY.replace("AUTHORITY", authority), "rightofway.yaml", tolerated=hazards.EVERY
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rightofway.audit.coverage import ladders_in_use
 from rightofway.audit.examples.requests import Sampler, decoded, facts_of
-from rightofway.policy import trust
+from rightofway.policy import hazards, trust
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.document import Place
 from rightofway.policy.ladder import Ladder, Rank, Rung
@@ -33,10 +33,11 @@ class Finding(NamedTuple):
 
 
 def failures(policy: Policy) -> list[Finding]:
-    """What loads, but is too fragile to pass `check`."""
-    near = trust.near_the_line(policy.spec.merge.memory)
-    problems = (policy.document.problem(each.place, each.message) for each in near)
-    return [Finding("near_first_party", *problem) for problem in problems]
+    """The hazards of a policy that was loaded in spite of them."""
+    return [
+        Finding(each.code, *policy.document.problem(each.place, each.message))
+        for each in hazards.find(policy.spec)
+    ]
 
 
 def advise(policy: Policy, ignored: Sequence[str] = ()) -> list[Finding]:
@@ -120,6 +121,15 @@ def _why_idle(policy: Policy, rung: Rung) -> str:
         "can never decide: it separates no two rivals that the rungs above leave equal. Check its "
         "names and values, move it up, or remove it."
     )
+
+
+def _unused_roles(policy: Policy) -> Findings:
+    for place, role, lacking in hazards.unused_roles(policy.spec):
+        last = f", and this rung ranks {listing(lacking[:5])} last" if lacking else ""
+        yield (
+            place,
+            f"No agent has the role {quote(role)}{last}. Give it out, or remove it.",
+        )
 
 
 def _no_counterexample(policy: Policy) -> Findings:
@@ -258,6 +268,7 @@ def _unlisted_slot(policy: Policy) -> Findings:
 CHECKS: dict[str, Callable[[Policy], Findings]] = {
     "section_order": _section_order,
     "idle_rung": _idle_rungs,
+    "unused_role": _unused_roles,
     "no_counterexample": _no_counterexample,
     "unanswerable_queue": _unanswerable,
     "unheard_queue": _unheard,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rightofway.policy import loading
+from rightofway.api import held
 from rightofway.policy.document import Document, Place, parse_yaml, read_text
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision
@@ -59,7 +59,7 @@ def load_cases(path: Path, policy: Policy | None = None) -> list[Case]:
             fault = f"There is no file {quote(named)}. Give the policy's path from this file."
             document.complain(("policy",), fault)
             document.raise_problems()
-        policy = loading.load(path.parent / named)
+        policy = held.load(path.parent / named)
     cases = [reader.case(place, case, policy) for place, case in reader.items(("cases",), root)]
     document.raise_problems()
     return [case for case in cases if case is not None]

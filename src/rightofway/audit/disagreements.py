@@ -16,7 +16,7 @@ import msgspec
 
 from rightofway.engine.pipeline import Engine
 from rightofway.kinds.memory import tables
-from rightofway.kinds.memory.board import ANY_VALUE
+from rightofway.kinds.memory.board import ANY_VALUE, HUMAN_VALUE
 from rightofway.kinds.memory.ranking import Order, Ranked, deciding_rule, order_of, rank
 from rightofway.kinds.memory.recalling import show
 from rightofway.policy import trust
@@ -189,6 +189,10 @@ def _disagreements(sides: Sides) -> Iterator[tuple[_Side, _Side]]:
 
 def _pair(policy: Policy, first: _Side, second: _Side) -> Pair:
     loser, winner = sorted((first, second), key=lambda side: side.ranked.order)
+    rule = deciding_rule(policy.memory_ladder, winner.ranked.order, loser.ranked.order)
+    differs = loser.raw_order > winner.raw_order
+    if winner.ranked.belief.unreviewed and loser.ranked.belief.is_person:
+        loser, winner, rule = winner, loser, HUMAN_VALUE
     belief = winner.ranked.belief
     return Pair(
         subject=belief.resource.removeprefix(SUBJECT),
@@ -196,6 +200,6 @@ def _pair(policy: Policy, first: _Side, second: _Side) -> Pair:
         between=_BY_USERS[first.is_user + second.is_user],
         winner=show(winner.ranked),
         loser=show(loser.ranked),
-        rule=deciding_rule(policy.memory_ladder, winner.ranked.order, loser.ranked.order),
-        differs_by_raw_authority=loser.raw_order > winner.raw_order,
+        rule=rule,
+        differs_by_raw_authority=differs,
     )

@@ -21,7 +21,7 @@ def finalize(store: Store, path: Path, draft: Policy, by: str) -> None:
         raise PolicyError([draft.document.problem(("policy_version",), fault)])
     before = path.read_bytes().decode()
     after = editing.set_value(before, "draft", "false")
-    final = loading.parse(after.removeprefix("\ufeff"), str(path))
+    final = loading.parse(after.removeprefix("\ufeff"), str(path), loading.decimals_in(draft))
     if [each.setting for each in differences(draft.spec, final.spec)] != ["draft"]:
         fault = "Its layout is unusual. Write `draft: false` by hand."
         raise PolicyError([draft.document.problem(("draft",), fault)])

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from rightofway.books import ledger
-from rightofway.policy import loading
+from rightofway.engine import drafts
+from rightofway.policy import hazards, loading
+from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.document import Place
 from rightofway.policy.model import Policy
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
 from rightofway.store.log import Draft
 from rightofway.values.amounts import format_units
-from rightofway.values.errors import PolicyError, PolicyWarning, StoreError
+from rightofway.values.errors import InvalidValueError, PolicyError, PolicyWarning, StoreError
 from rightofway.values.plain import digest, encode
 from rightofway.values.spelling import listing
 
 _LATEST = "SELECT revision, source, compiled FROM policies ORDER BY revision DESC LIMIT 1"
+# The most that an ISO 4217 currency has.
+_MOST_DECIMALS = 4
 
 
 class Active(NamedTuple):
@@ -27,16 +31,30 @@ class Active(NamedTuple):
 
 def stored(reader: Reader) -> Active | None:
     row = reader.row(_LATEST)
-    return None if row is None else Active(row[0], loading.restore(row[1], row[2]))
+    if row is None:
+        return None
+    return Active(row[0], loading.restore(row[1], row[2], _kept_decimals(reader)))
+
+
+def _kept_decimals(reader: Reader) -> dict[tuple[str, str], int]:
+    rows = reader.rows("SELECT name, currency, decimals FROM accounts")
+    return {(name, currency): decimals for name, currency, decimals in rows}
 
 
 def at_revision(store: Store, revision: int) -> Policy:
     """A policy that the store has held. Its entry in the log gives the revision."""
     with store.reading() as reader:
         row = reader.row("SELECT source, compiled FROM policies WHERE revision = ?", (revision,))
+        kept = _kept_decimals(reader)
     if row is None:
         raise StoreError("A policy is missing from the store. Run `rightofway log verify`.")
-    return loading.restore(*row)
+    for name, account in loading.restore_spec(row[1]).money.accounts.items():
+        try:
+            decimals_of(account, kept.get((name, account.currency)))
+        except InvalidValueError:
+            # A draft had this withdrawn currency, and changed it before any money moved.
+            kept[name, account.currency] = _MOST_DECIMALS
+    return loading.restore(row[0], row[1], kept)
 
 
 def current(store: Store) -> Active:
@@ -60,24 +78,103 @@ def adopt(
     `settle` is given the stored policy first, to apply the deadlines that passed under it.
     """
     with store.reading() as reader:
-        row = reader.row(_LATEST)
-    if row is not None and row[1] == source:
-        return Active(row[0], parsed or loading.restore(row[1], row[2]))
-    offered = parsed or loading.parse(source, file)
-    if row is not None and settle is not None:
-        settle(Active(row[0], loading.restore(row[1], row[2])))
+        active = stored(reader)
+    if active is not None and active.policy.source == source:
+        active = Active(active.revision, parsed or active.policy)
+        if parsed is None:
+            _warn_of_hazards(active.policy, file)
+        _note_draft(store, active, file)
+        return active
+    offered = parsed or read(store, source, file)
+    if active is not None and settle is not None:
+        settle(active)
     with store.transaction([WHOLE_WORLD]) as tx:
-        active = stored(tx)
-        if active is None or _replaces(offered, active.policy):
-            return _install(tx, offered, active and active.policy, by)
-    if offered.version < active.policy.version:
-        warnings.warn(
+        active, copy = stored(tx), _draft_copy(store, offered, file)
+        is_different = active is None or _replaces(offered, active.policy)
+        if active is None or (is_different and not _is_stale(tx, offered, active, copy, file)):
+            active = _install(tx, offered, active and active.policy, by)
+            is_different = False
+        if copy is not None and not is_different and offered.version == active.policy.version:
+            drafts.note(tx, copy)
+    if is_different:
+        _warn(
+            f"{file} is an earlier draft than the store's, which decides. Update the file. To go "
+            "back to it, make that edit in a file that has the store's draft, or run "
+            "`rightofway policy bump`."
+        )
+    elif offered.version < active.policy.version:
+        _warn(
             f"{file} is version {offered.version}, and the store already has version "
-            f"{active.policy.version}, which decides. Update the file.",
-            PolicyWarning,
-            stacklevel=4,
+            f"{active.policy.version}, which decides. Update the file."
         )
     return active
+
+
+def read(store: Store, source: str, file: str, tolerated: Collection[str] = ()) -> Policy:
+    """A file as this store reads it: in the decimals that it keeps, and with only a warning for
+    the hazards of a version that it has held. Raises `PolicyError`, and changes nothing.
+    """
+    with store.reading() as reader:
+        active = stored(reader)
+        kept = {} if active is None else _inherited_decimals(reader, active.policy)
+        policy = loading.parse(source, file, kept, tolerated=hazards.EVERY)
+        if any(hazard.code not in tolerated for hazard in hazards.find(policy.spec)):
+            if not _has_held(reader, policy):
+                loading.refuse_hazards(policy, tolerated)
+            _warn_of_hazards(policy, file)
+    return policy
+
+
+def _inherited_decimals(reader: Reader, active: Policy) -> KeptDecimals:
+    """A file that drops an account's own `decimals` asks for the currency's."""
+    own = {name for name, each in active.spec.money.accounts.items() if each.decimals is not None}
+    kept = _kept_decimals(reader)
+    return {key: decimals for key, decimals in kept.items() if key[0] not in own}
+
+
+def _has_held(reader: Reader, policy: Policy) -> bool:
+    from rightofway.policy.meaning import differences
+
+    sql = "SELECT compiled FROM policies WHERE version = ? ORDER BY revision DESC"
+    specs = (loading.restore_spec(row[0]) for row in reader.rows(sql, (policy.version,)))
+    return any(not differences(spec, policy.spec) for spec in specs)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, PolicyWarning, stacklevel=5)
+
+
+def _warn_of_hazards(policy: Policy, file: str) -> None:
+    for hazard in hazards.find(policy.spec):
+        problem = policy.document.problem(hazard.place, hazard.message)._replace(file=file)
+        _warn(f"{problem} The store has this version already, but will take no new one like it.")
+
+
+def _draft_copy(store: Store, policy: Policy, file: str) -> drafts.Copy | None:
+    """A simulation is given its policies in order, so their files say nothing."""
+    return drafts.copy_at(file) if policy.spec.draft and store.simulated_now is None else None
+
+
+def _note_draft(store: Store, active: Active, file: str) -> None:
+    if (copy := _draft_copy(store, active.policy, file)) is None:
+        return
+    with store.reading() as reader:
+        if drafts.is_noted(reader, copy):
+            return
+    with store.transaction([WHOLE_WORLD]) as tx:
+        if tx.rows(_LATEST)[0][0] == active.revision:
+            drafts.note(tx, copy)
+
+
+def _is_stale(
+    reader: Reader, offered: Policy, active: Active, copy: drafts.Copy | None, file: str
+) -> bool:
+    """Whether it is a draft from before the active one, which nobody has edited back."""
+    if copy is None or offered.version != active.policy.version:
+        return False
+    if not drafts.still_holds(file, offered.source) or drafts.predates_the_present(reader, copy):
+        return True
+    return not drafts.is_noted(reader, copy) and _has_held(reader, offered)
 
 
 def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> None:
@@ -86,6 +183,10 @@ def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> No
         active = stored(reader)
         if active is None or offered.version + once_bumped < active.policy.version:
             return
+        kept = _inherited_decimals(reader, active.policy)
+        offered = loading.parse(
+            offered.source, offered.document.file, kept, tolerated=hazards.EVERY
+        )
         # First, since no bump would cure it.
         _check_fixed(reader, offered, active.policy)
         if not once_bumped:
@@ -128,6 +229,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     from rightofway.policy.meaning import differences
 
     now = tx.head().now
+    drafts.forget_all(tx)
     if old is not None:
         _check_fixed(tx, new, old)
     _open_accounts(tx, new, old)

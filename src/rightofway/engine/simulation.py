@@ -12,7 +12,7 @@ from rightofway.protocol.decisions import Decision, invalid
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.times import format_time, parse_duration, parse_time
+from rightofway.values.times import check_datetimes, format_time, parse_duration, parse_time
 
 START = parse_time("2030-01-01T00:00:00Z")
 _END = parse_time("9000-01-01T00:00:00Z")
@@ -32,6 +32,7 @@ class Simulation(Engine):
         if isinstance(sent, Mapping) and ("at" in sent or "after" in sent):
             sent = dict(sent)
             try:
+                check_datetimes(sent)
                 self.set_clock(self._time_of(sent.pop("at", None), sent.pop("after", None)))
             except InvalidValueError as error:
                 decision = invalid(str(error))

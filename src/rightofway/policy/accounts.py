@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -10,6 +11,9 @@ from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.spelling import quote
 from rightofway.values.times import start_of
+
+# An account's name and currency -> the decimals in which a store counts it.
+KeptDecimals = Mapping[tuple[str, str], int]
 
 
 class Limit(NamedTuple):
@@ -22,9 +26,12 @@ class Limit(NamedTuple):
         return start_of(per, now, self.spec.zone) if isinstance(per, str) else now - per + 1
 
 
-def decimals_of(spec: AccountSpec) -> int:
+def decimals_of(spec: AccountSpec, kept: int | None = None) -> int:
+    """A store's `kept` decimals outlast ISO 4217, which withdraws and redefines currencies."""
     if spec.decimals is not None:
         return spec.decimals
+    if kept is not None:
+        return kept
     from iso4217 import Currency
 
     try:
@@ -34,17 +41,17 @@ def decimals_of(spec: AccountSpec) -> int:
     if exponent is None:
         raise InvalidValueError(
             f"{quote(spec.currency)} is not an ISO 4217 currency with decimals. Write a code such "
-            "as USD, in capitals, or add `decimals` for a unit of your own."
+            "as USD, in capitals, or add `decimals` for a withdrawn one or a unit of your own."
         )
     return exponent
 
 
 class Account:
-    def __init__(self, name: str, spec: AccountSpec) -> None:
+    def __init__(self, name: str, spec: AccountSpec, kept_decimals: int | None = None) -> None:
         self.name = name
         self.spec = spec
         self.currency = spec.currency
-        self.decimals = decimals_of(spec)
+        self.decimals = decimals_of(spec, kept_decimals)
         self.opening_balance = self._units(spec.opening_balance)
         self.max_per_action = self._units(spec.max_per_action)
         self.max_per_resource = self._units(spec.max_per_resource)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from typing import Any
 
 import msgspec
 
 from rightofway.policy import trust
 from rightofway.policy.facts import Facts
 from rightofway.policy.model import Policy
-from rightofway.protocol.memory import SUBJECT, Remember
+from rightofway.protocol.memory import SUBJECT, Remember, spell
 from rightofway.values.plain import decode, digest, to_json
 from rightofway.values.times import SECOND, format_time, parse_time, to_datetime
 
@@ -31,6 +32,20 @@ class Belief(msgspec.Struct, gc=False):
     arrival: int
     digest: str
     context: str | None
+    unreviewed: int
+
+
+def in_one_form(value: Any) -> Any:
+    """A value as beliefs are compared: an accent counts the same, composed or not."""
+    if isinstance(value, dict):
+        return {spell(key): in_one_form(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_one_form(item) for item in value]
+    return spell(value) if isinstance(value, str) else value
+
+
+def key_of(value: Any) -> str:
+    return digest(in_one_form(value))
 
 
 def belief_of(request: Remember, arrived: int, arrival: int = 0, ticket_id: str = "") -> Belief:
@@ -48,14 +63,15 @@ def belief_of(request: Remember, arrived: int, arrival: int = 0, ticket_id: str 
         writer=request.caller,
         is_person=int(request.person is not None),
         value=to_json(request.value),
-        value_key=digest(request.value),
+        value_key=key_of(request.value),
         retract=int(request.retract),
         relayed=int(request.relayed),
         confidence="1" if request.confidence is None else str(request.confidence),
         said=said,
         arrival=arrival,
-        digest=digest([request.caller, request.value, request.retract]),
+        digest=digest([request.caller, in_one_form(request.value), request.retract]),
         context=to_json(context) if any(context) else None,
+        unreviewed=int(request.retract and request.person is None),
     )
 
 

@@ -10,14 +10,20 @@ from typing import Any
 from ruamel.yaml import YAML
 
 from rightofway.policy import loading
+from rightofway.policy.accounts import KeptDecimals
 from rightofway.policy.meaning import differences
 from rightofway.policy.spec import ChangeSpec
 from rightofway.values.errors import PolicyError, Problem
 
 
-def bump(path: Path, *, date: str, approved_by: str, reason: str) -> ChangeSpec:
-    """Raises the version by one, and adds its entry to `changes`."""
-    before = loading.load(path)
+def bump(
+    path: Path, *, date: str, approved_by: str, reason: str, kept: KeptDecimals | None = None
+) -> ChangeSpec:
+    """Raises the version by one, and adds its entry to `changes`.
+
+    It refuses a hazard even in a version that a store holds, since none would take the new one.
+    """
+    before = loading.parse(loading.read_source(path), str(path), kept)
     if (before.spec.scope.people or {}).get(approved_by) == "viewer":
         fault = f"{approved_by} is a viewer, who only reads. Name an approver or an admin."
         raise PolicyError([before.document.problem(("scope", "people", approved_by), fault)])
@@ -28,7 +34,7 @@ def bump(path: Path, *, date: str, approved_by: str, reason: str) -> ChangeSpec:
     entry = f"{{version: {change.version}, date: {date}, approved_by: {who}, reason: {why}}}"
     text = set_value(path.read_bytes().decode(), "policy_version", str(change.version))
     text = _add_change(text, entry)
-    after = loading.parse(text.removeprefix("\ufeff"), str(path))
+    after = loading.parse(text.removeprefix("\ufeff"), str(path), kept)
     if differences(before.spec, after.spec) or change not in after.spec.changes:
         fault = f"Its layout is unusual. Raise policy_version by hand, and add to changes: {entry}"
         raise PolicyError([Problem(str(path), None, fault)])

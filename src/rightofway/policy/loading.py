@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from rightofway.policy import hazards
+from rightofway.policy.accounts import Account, KeptDecimals
 from rightofway.policy.document import Document, parse_yaml, read_text
 from rightofway.policy.model import Policy
 from rightofway.policy.shapes import fit
@@ -12,14 +16,20 @@ from rightofway.values.errors import FileError, PolicyError, Problem
 from rightofway.values.plain import decode, to_json
 
 
+@contextmanager
+def _as_policy_error() -> Iterator[None]:
+    try:
+        yield
+    except FileError as error:
+        raise PolicyError(error.problems) from None
+
+
 def read_source(path: Path) -> str:
     if not path.exists():
         fault = "There is no such policy file. Check the path, or run `rightofway init`."
         raise PolicyError([Problem(str(path), None, fault)])
-    try:
+    with _as_policy_error():
         return read_text(path)
-    except FileError as error:
-        raise PolicyError(error.problems) from None
 
 
 def load(path: Path) -> Policy:
@@ -27,25 +37,60 @@ def load(path: Path) -> Policy:
     return parse(read_source(path), str(path))
 
 
-def parse(source: str, file: str) -> Policy:
-    try:
-        return _parse(source, file)
-    except FileError as error:
-        raise PolicyError(error.problems) from None
-
-
-def _parse(source: str, file: str) -> Policy:
+def parse(
+    source: str, file: str, kept: KeptDecimals | None = None, *, tolerated: Collection[str] = ()
+) -> Policy:
+    """`tolerated` has the codes of the hazards that are not to stop it."""
     from rightofway.policy.validation import validate
 
+    with _as_policy_error():
+        spec, document = _shaped(source, file)
+        validate(spec, document, kept or {})
+        document.raise_problems()
+    policy = _compiled(spec, source, document, kept)
+    refuse_hazards(policy, tolerated)
+    return policy
+
+
+def refuse_hazards(policy: Policy, tolerated: Collection[str] = ()) -> None:
+    with _as_policy_error():
+        for hazard in hazards.find(policy.spec):
+            if hazard.code not in tolerated:
+                policy.document.complain(hazard.place, hazard.message)
+        policy.document.raise_problems()
+
+
+def outline(source: str, file: str) -> PolicySpec:
+    """Checked for its shape only, which is enough to find its store."""
+    with _as_policy_error():
+        return _shaped(source, file)[0]
+
+
+def _shaped(source: str, file: str) -> tuple[PolicySpec, Document]:
     document = parse_yaml(source, file)
     if document.root is None:
         fault = "It is empty. A policy needs `policy_version` and `ladder`: see `rightofway init`."
         raise PolicyError([Problem(file, 1, fault)])
     spec = fit(document, PolicySpec, document.root)
     document.raise_problems()
-    validate(spec, document)
-    document.raise_problems()
-    return Policy(spec, source, document)
+    return spec, document
+
+
+def _compiled(
+    spec: PolicySpec, source: str, document: Document, kept: KeptDecimals | None
+) -> Policy:
+    policy = Policy(spec, source, document)
+    if kept:
+        policy.accounts = {
+            name: Account(name, account, kept.get((name, account.currency)))
+            for name, account in spec.money.accounts.items()
+        }
+    return policy
+
+
+def decimals_in(policy: Policy) -> KeptDecimals:
+    """For loading an edited copy of a policy with the decimals that it has."""
+    return {(name, each.currency): each.decimals for name, each in policy.accounts.items()}
 
 
 def compiled_copy(policy: Policy) -> str:
@@ -53,8 +98,17 @@ def compiled_copy(policy: Policy) -> str:
     return to_json(policy.document.root)
 
 
-def restore(source: str, compiled: str) -> Policy:
+def restore_spec(compiled: str) -> PolicySpec:
+    return _restored(compiled)[0]
+
+
+def restore(source: str, compiled: str, kept: KeptDecimals | None = None) -> Policy:
+    spec, document = _restored(compiled)
+    return _compiled(spec, source, document, kept)
+
+
+def _restored(compiled: str) -> tuple[PolicySpec, Document]:
     document = Document("the stored policy", decode(compiled))
     spec = fit(document, PolicySpec, document.root)
     document.raise_problems(PolicyError)
-    return Policy(spec, source, document)
+    return spec, document

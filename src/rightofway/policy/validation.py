@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
-from rightofway.policy import targets
-from rightofway.policy.accounts import decimals_of
+from rightofway.policy import location, targets
+from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.conditions import compile_condition
 from rightofway.policy.document import Document, Place
 from rightofway.policy.ladder import Rung
@@ -26,8 +26,9 @@ GOVERNED_OPS = ("act", "defer", "propose", "book", "claim", "update", "remember"
 _ALIKE = 0.8
 
 
-def validate(spec: PolicySpec, document: Document) -> None:
+def validate(spec: PolicySpec, document: Document, kept: KeptDecimals) -> None:
     """Adds each fault to the document's problems."""
+    location.variable_in(document)
     if not spec.ladder:
         document.complain(("ladder",), "It is empty. End it with a rung that names a `queue`.")
         return
@@ -39,7 +40,7 @@ def validate(spec: PolicySpec, document: Document) -> None:
         checks.ladder(place, ladder)
     checks.memory()
     for name, account in spec.money.accounts.items():
-        checks.account(("money", "accounts", name), account)
+        checks.account(("money", "accounts", name), account, kept.get((name, account.currency)))
     checks.escalation()
 
 
@@ -300,7 +301,7 @@ class _Checks:
                 "with the user's own word.",
             )
 
-    def account(self, place: Place, account: AccountSpec) -> None:
+    def account(self, place: Place, account: AccountSpec, kept_decimals: int | None) -> None:
         self.names(place[:-1], [str(place[-1])])
         self.agent((*place, "writer"), account.writer)
         self.answerers((*place, "approvers"), account.approvers)
@@ -315,7 +316,7 @@ class _Checks:
             if limit.per == 0:
                 self.complain((*place, "limits", index, "per"), "It must be longer than zero.")
         with self.at(*place, "currency" if account.decimals is None else "decimals"):
-            decimals = decimals_of(account)
+            decimals = decimals_of(account, kept_decimals)
             if not 0 <= decimals <= limits.DECIMALS:
                 raise InvalidValueError(f"It must be from 0 to {limits.DECIMALS}.")
             for within, amount in amounts.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from functools import lru_cache
@@ -21,6 +22,7 @@ _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,20})?"
 _PART = rf"({_NUMBER}) ?(ms|[wdhms]) ?"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_TIME_FIELDS = ("start", "end", "as_of", "at")
 
 
 class Duration(int):
@@ -103,6 +105,26 @@ def parse_time(text: str, zone: str | None = None) -> int:
     if not 1000 <= moment.year <= 9000:
         raise InvalidValueError(f"{quote(text)} is out of range: use a year from 1000 to 9000.")
     return from_datetime(moment)
+
+
+def check_datetimes(request: object) -> None:
+    """Comes before a request is made JSON, where a `datetime` keeps its offset but not its zone."""
+    if not isinstance(request, Mapping):
+        return
+    for field in _TIME_FIELDS:
+        if field in request and isinstance(moment := request[field], datetime):
+            if _is_skipped(moment):
+                raise InvalidValueError(
+                    f"`{field}`: A clock change in {moment.tzinfo} skips "
+                    f"{moment.replace(tzinfo=None).isoformat()}. Give its UTC offset."
+                )
+
+
+def _is_skipped(moment: datetime) -> bool:
+    if moment.utcoffset() is None or not 1000 <= moment.year <= 9000:
+        return False
+    shown = moment.astimezone(UTC).astimezone(moment.tzinfo)
+    return shown.replace(tzinfo=None) != moment.replace(tzinfo=None)
 
 
 def from_datetime(moment: datetime) -> int:

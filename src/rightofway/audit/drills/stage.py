@@ -44,7 +44,7 @@ def _for_rehearsal(policy: Policy) -> Policy:
         # It waits for a deposit, and no payment could be drilled before one.
         if account.opening_balance == 0:
             root["money"]["accounts"][name].pop("opening_balance", None)
-    return loading.restore(to_json(root), to_json(root))
+    return loading.restore(to_json(root), to_json(root), loading.decimals_in(policy))
 
 
 class _Worker:

@@ -4,10 +4,11 @@ import sys
 
 import click
 
+from rightofway.api import held
 from rightofway.audit import comparing
 from rightofway.audit.examples import wording
 from rightofway.cli import options, output, progress
-from rightofway.policy import loading
+from rightofway.policy import hazards
 from rightofway.values.spelling import counted, listing
 
 
@@ -22,7 +23,10 @@ def command(old: str, new: str | None, strict: bool, as_json: bool) -> None:
 
     NEW defaults to the policy in use. Comments and layout do not count. No store is touched.
     """
-    before, after = (loading.load(options.policy_path(file)) for file in (old, new))
+    paths = (options.policy_path(file) for file in (old, new))
+    store = options.given("store")
+    # The edit may be the one that mends a hazard.
+    before, after = (held.load(path, store, tolerated=hazards.EVERY) for path in paths)
     with progress.bar("Trying requests") as advance:
         found = comparing.compare(before, after, advance)
     if as_json:

@@ -167,10 +167,13 @@ def _print_conflicts(found: Conflicts) -> None:
 @options.as_json
 def trust(file: str | None, as_json: bool) -> None:
     """Show who is above the first-party line for each slot. It needs no store."""
-    from rightofway.policy import loading
+    from rightofway.api import held
+    from rightofway.policy.hazards import NEAR_FIRST_PARTY
     from rightofway.policy.trust import above_the_line, near_the_line, standings
 
-    policy = loading.load(options.policy_path(file))
+    policy = held.load(
+        options.policy_path(file), options.given("store"), tolerated=[NEAR_FIRST_PARTY]
+    )
     memory = policy.spec.merge.memory
     slots = standings(memory)
     near = [policy.document.problem(each.place, each.message) for each in near_the_line(memory)]

@@ -28,11 +28,11 @@ def command(file: str | None, every_version: bool, as_json: bool) -> None:
 
     The store is only read, and does not adopt the policy. Exits with 1 if anything would change.
     """
+    from rightofway.api import held
     from rightofway.audit.replay import replay
-    from rightofway.policy import loading
 
     path = options.policy_path(file)
-    policy, engine = loading.load(path), options.open_as_stored(near=path)
+    policy, engine = held.load(path, options.given("store")), options.open_as_stored(near=path)
     ctx = click.get_current_context()
     with auditing.tracking("Replaying") as track:
         result = ctx.with_resource(replay(engine, policy, every_version=every_version, track=track))

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import click
 
+from rightofway.api import held
 from rightofway.cli import options, output, streaming
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import loading
 from rightofway.store import is_url, open_postgres
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
@@ -27,7 +27,9 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
     """
     if len(files) not in (1, 2):
         raise click.UsageError("Give a file of requests, or - for standard input.")
-    policy = loading.load(options.policy_path(files[0] if len(files) == 2 else None))
+    policy = held.load(
+        options.policy_path(files[0] if len(files) == 2 else None), options.given("store")
+    )
     with (
         click.open_file(files[-1], "rb") as requests,
         closing(_throwaway(options.given("store"))) as store,

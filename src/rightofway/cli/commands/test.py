@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
+from rightofway.api import held
 from rightofway.audit import case_files, suite
 from rightofway.cli import options, output, progress
-from rightofway.policy import loading
 from rightofway.values.plain import to_json
 from rightofway.values.spelling import counted
 
@@ -39,7 +39,11 @@ def _load(files: tuple[Path, ...]) -> list[case_files.Case]:
     paths = files or case_files.beside(options.policy_path())
     if not paths:
         raise click.UsageError("Name a file of cases, or put a cases.yaml beside the policy.")
-    policy = loading.load(options.policy_path()) if options.given("policy") else None
+    policy = (
+        held.load(options.policy_path(), options.given("store"))
+        if options.given("policy")
+        else None
+    )
     return [case for path in dict.fromkeys(paths) for case in case_files.load_cases(path, policy)]
 
 

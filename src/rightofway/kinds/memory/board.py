@@ -6,6 +6,9 @@ same time however many came before, and the order of adding does not matter.
 In a `many` slot each value is a contest, between stating it and retracting it. In a `one` slot all
 statements are one contest, and the retractions of each value another. The best statement gives the
 slot its value, unless a better belief retracts that value, and then the slot has none.
+
+An agent's retraction that no review has passed cannot take back a person's standing belief, in
+whichever order they came. So such retractions have side contests, as do people's statements.
 """
 
 from __future__ import annotations
@@ -21,6 +24,9 @@ from rightofway.values.plain import decode, digest, sort_key
 STATEMENTS = "statements"
 # The `value_key` of a retraction that names no value, and so takes back any.
 ANY_VALUE = digest(None)
+HUMAN_VALUE = "human_value"
+# What a side contest's name begins with.
+_PEOPLE, _UNREVIEWED = "people:", "unreviewed:"
 
 
 class Leaders(NamedTuple):
@@ -38,12 +44,27 @@ class Outcome(NamedTuple):
     rival: Ranked | None
 
 
+class _Sides(NamedTuple):
+    """The best beliefs for and against a value."""
+
+    stated: Ranked | None
+    retraction: Ranked | None
+    # In a `one` slot, the best statement of another value.
+    other: Ranked | None
+    # A person's statement of the value, if no person or review has taken it back.
+    person: Ranked | None
+
+
 def _best(beliefs: Iterable[Ranked | None]) -> Ranked | None:
     return max((each for each in beliefs if each), key=lambda each: each.order, default=None)
 
 
 def _agree(first: Belief, second: Belief) -> bool:
     return (first.value_key, first.retract) == (second.value_key, second.retract)
+
+
+def with_side_contests(contests: Iterable[str]) -> list[str]:
+    return [side + contest for contest in contests for side in ("", _PEOPLE, _UNREVIEWED)]
 
 
 class Board:
@@ -55,11 +76,16 @@ class Board:
         self.leaders: dict[str, Leaders] = {}
         self.changed: set[str] = set()
 
-    def contest_of(self, belief: Belief) -> str:
-        return belief.value_key if self.many or belief.retract else STATEMENTS
-
     def add(self, belief: Belief) -> Ranked:
-        new, contest = rank(self.policy, belief), self.contest_of(belief)
+        new = rank(self.policy, belief)
+        contest = belief.value_key if self.many or belief.retract else STATEMENTS
+        self._enter(_UNREVIEWED + contest if belief.unreviewed else contest, new)
+        if belief.is_person and not belief.retract:
+            self._enter(_PEOPLE + contest, new)
+        return new
+
+    def _enter(self, contest: str, new: Ranked) -> None:
+        belief = new.belief
         before = self.leaders.get(contest)
         if before is None:
             after = Leaders(new, None)
@@ -74,23 +100,52 @@ class Board:
         if after is not before:
             self.leaders[contest] = after
             self.changed.add(contest)
-        return new
+
+    def _leader(self, *contests: str) -> Ranked | None:
+        return _best(self.leaders[each].best for each in contests if each in self.leaders)
+
+    def _sides(self, value_key: str) -> _Sides:
+        if self.many:
+            leaders = [each for each in self.leaders.get(value_key, ()) if each]
+            stated = _best(each for each in leaders if not each.belief.retract)
+            retraction = _best(each for each in leaders if each.belief.retract)
+            other, unreviewed = None, self._leader(_UNREVIEWED + value_key)
+            person = self._leader(_PEOPLE + value_key)
+        elif STATEMENTS in self.leaders:
+            stated, other = self.leaders[STATEMENTS]
+            against = (stated.belief.value_key, ANY_VALUE)
+            retraction = self._leader(*against)
+            unreviewed = self._leader(*(_UNREVIEWED + key for key in against))
+            person = self._leader(_PEOPLE + STATEMENTS)
+        else:
+            return _Sides(None, None, None, None)
+        if stated and person and _agree(person.belief, stated.belief):
+            if retraction is None or person.order > retraction.order:
+                if unreviewed is not None and unreviewed.order > stated.order:
+                    unreviewed = None
+                return _Sides(stated, _best([retraction, unreviewed]), other, person)
+        return _Sides(stated, _best([retraction, unreviewed]), other, None)
 
     def ruling(self, value_key: str = ANY_VALUE) -> Leaders | None:
         """The leaders that settle the slot, or in a `many` slot, this value."""
-        if self.many:
-            return self.leaders.get(value_key)
-        stated = self.leaders.get(STATEMENTS)
-        if stated is None:
+        stated, retraction, other, _ = self._sides(value_key)
+        if retraction is not None and (stated is None or retraction.order > stated.order):
+            return Leaders(retraction, stated)
+        return stated and Leaders(stated, _best([other, retraction]))
+
+    def person_in_the_way(self, own: Ranked) -> Ranked | None:
+        """The person's belief that alone keeps this unreviewed retraction from winning."""
+        if not own.belief.unreviewed:
             return None
-        against = (self.leaders.get(key) for key in (stated.best.belief.value_key, ANY_VALUE))
-        retraction = _best(each.best for each in against if each)
-        if retraction is not None and retraction.order > stated.best.order:
-            return Leaders(retraction, stated.best)
-        return Leaders(stated.best, _best([stated.runner_up, retraction]))
+        stated, _, _, person = self._sides(own.belief.value_key)
+        if stated is None or own.belief.value_key not in (stated.belief.value_key, ANY_VALUE):
+            return None
+        return person if own.order > stated.order else None
 
     def outcome(self, own: Ranked) -> Outcome:
         belief, ladder = own.belief, self.policy.memory_ladder
+        if (person := self.person_in_the_way(own)) is not None:
+            return Outcome(False, HUMAN_VALUE, person)
         ruling = self.ruling(belief.value_key)
         if ruling is None:
             return Outcome(True, None, None)
@@ -104,7 +159,9 @@ class Board:
         return Outcome(False, deciding_rule(ladder, best.order, own.order), best)
 
     def _held(self) -> list[Ranked]:
-        rulings = self.leaders.values() if self.many else [self.ruling()]
+        sides = (_PEOPLE, _UNREVIEWED)
+        keys = [key for key in self.leaders if not key.startswith(sides)]
+        rulings = map(self.ruling, keys) if self.many else [self.ruling()]
         return [each.best for each in rulings if each and not each.best.belief.retract]
 
     def source(self) -> Ranked | None:

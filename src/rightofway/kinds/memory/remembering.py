@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from rightofway.books import gates, reviews, tickets
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Answered, Change, Submitted, Turn
 from rightofway.kinds.memory import tables
-from rightofway.kinds.memory.board import Board, Outcome
+from rightofway.kinds.memory.board import HUMAN_VALUE, Board, Outcome
 from rightofway.kinds.memory.ranking import Ranked, rank
 from rightofway.kinds.memory.tables import NewBelief, Place, StoredBoard
 from rightofway.policy import trust
 from rightofway.policy.admission import Denial
-from rightofway.policy.beliefs import Belief, belief_of
+from rightofway.policy.beliefs import Belief, belief_of, in_one_form, key_of
+from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.memory import Remember
@@ -46,7 +47,7 @@ def unlisted(policy: Policy, slot: str) -> Denial | None:
 
 
 def load(reader: Reader, policy: Policy, request: Remember) -> State:
-    value_key = digest(request.value)
+    value_key = key_of(request.value)
     stored = tables.load_board(reader, policy, Place(request.about, request.slot), value_key)
     ruling = stored.board.ruling(value_key)
     if ruling is None:
@@ -57,7 +58,7 @@ def load(reader: Reader, policy: Policy, request: Remember) -> State:
 def step(turn: Turn, ticket: Ticket, state: State) -> None:
     event, request = turn.event, cast(Remember, ticket.request)
     # A person's no covers this claim, whoever makes it, and nothing else about the subject.
-    claim = "remember:" + digest([request.slot, request.value, request.retract])
+    claim = _claim(request, in_one_form(request.value))
     if isinstance(event, Answered) and not reviews.conclude(turn, event, [claim]):
         return
     admitted = turn.admit(ticket)
@@ -75,9 +76,21 @@ def step(turn: Turn, ticket: Ticket, state: State) -> None:
         # Numbered now, so that waiting at a gate does not make it newer than what came after.
         turn.marks.add(_ARRIVAL, 1)
         ticket.notes[_ARRIVAL] = turn.marks.total(_ARRIVAL)
-    if gates.clear(turn, ticket, admitted, turn.marks.refused(claim)):
+    # A store of format 1 marked the text as it was written.
+    refused = turn.marks.refused(claim) or turn.marks.refused(_claim(request, request.value))
+    if gates.clear(turn, ticket, admitted, refused):
         belief = belief_of(request, ticket.arrived, ticket.notes[_ARRIVAL], ticket.id)
+        if HUMAN_VALUE in ticket.passed:
+            belief.unreviewed = 0
+        if person := state.stored.board.person_in_the_way(rank(turn.policy, belief)):
+            reason = f"it takes back what {person.belief.writer}, a person, has said"
+            if not gates.hold(turn, ticket, Gate(HUMAN_VALUE, reason)):
+                return
         _store(turn, ticket, belief, state)
+
+
+def _claim(request: Remember, value: Any) -> str:
+    return "remember:" + digest([request.slot, value, request.retract])
 
 
 def _store(turn: Turn, ticket: Ticket, belief: Belief, state: State) -> None:
@@ -143,6 +156,8 @@ def _describe(ticket: Ticket, board: Board, own: Ranked, outcome: Outcome) -> No
         "Go by what `recall` returns: this one is kept in its history. If that is wrong, "
         f"tell {winner.writer} or a person."
     )
+    if outcome.rule == HUMAN_VALUE:
+        decision.next = "To have a person review it, send it again under a new key."
     decision.rivals = [
         Rival(
             id=winner.id,

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
-from rightofway.kinds.memory.board import ANY_VALUE, STATEMENTS, Board, Leaders
+from rightofway.kinds.memory.board import ANY_VALUE, STATEMENTS, Board, Leaders, with_side_contests
 from rightofway.kinds.memory.ranking import rank
 from rightofway.policy import trust
-from rightofway.policy.beliefs import Belief
+from rightofway.policy.beliefs import Belief, key_of
 from rightofway.policy.model import Policy
 from rightofway.store.base import Reader, Transaction
-from rightofway.values.plain import digest, to_json
+from rightofway.values.plain import decode, digest, to_json
 
 END_OF_TIME = 2**62
 _BATCH = 2000
+# Raise it when the board's rules change, so that stored leaders are chosen anew.
+_BOARD_RULES = 2
 _COLUMNS = Belief.__struct_fields__
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM beliefs"
 _INSERT = f"INSERT INTO beliefs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
@@ -77,18 +79,26 @@ def _settings(policy: Policy) -> str:
     """Changes with all that can change a slot's leaders. Only a replaced ladder can see roles."""
     memory, scope = policy.spec.merge.memory, policy.spec.scope
     roles = None if memory.ladder is None else [scope.agents, scope.people]
-    return digest(to_json([memory, roles]))
+    return digest(to_json([memory, roles, _BOARD_RULES]))
+
+
+def _belief(row: Sequence[Any]) -> Belief:
+    belief = Belief(*row)
+    # A store of format 1 made the key from the text as it was written.
+    if not belief.value.isascii():
+        belief.value_key = key_of(decode(belief.value))
+    return belief
 
 
 def find(reader: Reader, belief_id: str) -> Belief | None:
     row = reader.row(f"{_SELECT} WHERE id = ?", (belief_id,))
-    return None if row is None else Belief(*row)
+    return None if row is None else _belief(row)
 
 
 def page(reader: Reader, place: Place, until: int, skip: int, most: int) -> list[Belief]:
     """Part of a slot's history, in the order in which it was said."""
     sql = f"{_SELECT} WHERE {_IN_SLOT} AND said <= ? ORDER BY {_IN_ORDER} LIMIT ? OFFSET ?"
-    return [Belief(*row) for row in reader.rows(sql, (*place, until, most, skip))]
+    return [_belief(row) for row in reader.rows(sql, (*place, until, most, skip))]
 
 
 def history(reader: Reader, place: Place, until: int = END_OF_TIME) -> Iterator[Belief]:
@@ -102,7 +112,7 @@ def history(reader: Reader, place: Place, until: int = END_OF_TIME) -> Iterator[
     while len(batch) == _BATCH:
         last = batch[-1]
         after = (last.said, last.arrival, last.digest, last.id)
-        batch = [Belief(*row) for row in reader.rows(sql, (*place, until, *after, _BATCH))]
+        batch = [_belief(row) for row in reader.rows(sql, (*place, until, *after, _BATCH))]
         yield from batch
 
 
@@ -150,9 +160,9 @@ def load_board(
 
 def _load_leaders(reader: Reader, place: Place, board: Board, contests: Iterable[str]) -> None:
     """Of these contests, or if none is named, of all."""
-    named, width = list(contests), len(_COLUMNS)
+    named, width = with_side_contests(contests), len(_COLUMNS)
     only = f" AND contest IN ({', '.join('?' * len(named))})" if named else ""
     for contest, *both in reader.rows(_LEADERS + only, (*place, *named)):
-        best = rank(board.policy, Belief(*both[:width]))
-        runner_up = None if both[width] is None else rank(board.policy, Belief(*both[width:]))
+        best = rank(board.policy, _belief(both[:width]))
+        runner_up = None if both[width] is None else rank(board.policy, _belief(both[width:]))
         board.leaders[contest] = Leaders(best, runner_up)
