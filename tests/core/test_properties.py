@@ -3,13 +3,10 @@
 import itertools
 from collections import Counter
 from decimal import Decimal
-from functools import cache
 
-import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from rightofway.api import rulings
 from rightofway.api.rules import Rules
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loading
@@ -152,38 +149,3 @@ def test_money_is_conserved_and_no_key_starts_twice(requests):
             begun = paid + [s for s in states if s.status in ("running", "unknown")]
             once = Counter(s.resource for s in begun if s.action != "refund")
             assert max(once.values(), default=0) <= 1
-
-
-PLAIN = st.builds(
-    lambda who, action, seen, reason: {**who, "action": action, "observation": seen, **reason},
-    st.sampled_from([*CALLERS, {"person": "sam"}, {"agent": "stranger"}]),
-    st.sampled_from(["freeze", "freeze", "freeze", "void", "amend", "remind", "shred"]),
-    observations,
-    st.sampled_from([{}, {"reason": "Due."}, {"concern": "Late.", "key": "k"}]),
-)
-FIRST_RUNGS = [
-    "when: action.source == 'human'",
-    "when: resource . name == '1' and agent.role == 'marketing'",
-    "when: resource.id == 'invoice:1' and agent.role != 'finance'",
-    "when: observation.sequence_number == 2",
-    "compare: observation.sequence_number, prefer: low",
-]
-
-
-@cache
-def rules_under(rung):
-    source = POLICY.source.replace("\nladder:\n", f"\nladder:\n  - {{id: first, {rung}}}\n")
-    rules = Rules(loading.parse(source, "first.yaml"))
-    assert rules.policy.ladder.rungs[0].id == "first"
-    return rules
-
-
-@pytest.mark.parametrize("rung", FIRST_RUNGS)
-@settings(max_examples=300)
-@given(PLAIN, PLAIN, resources)
-def test_the_shortcut_agrees_with_the_long_way(rung, first, second, resource):
-    rules = rules_under(rung)
-    short = rules.decide([first, second], resource=resource)
-    long = rulings.decide(rules.policy, [first, second], {"resource": resource})
-    for name in ("status", "rule", "winner", "tied", "queue", "review", "losers"):
-        assert getattr(short, name) == getattr(long, name)

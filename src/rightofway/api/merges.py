@@ -10,7 +10,7 @@ import msgspec
 from rightofway.kinds.records import edits, merging, wording
 from rightofway.kinds.records.state import Contest, Edit, Record, Version
 from rightofway.policy.admission import Denial, admit, gather_facts
-from rightofway.policy.gates import hard_gates, last_gate
+from rightofway.policy.gates import last_gate
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision, answer
 from rightofway.protocol.decoding import decode_request
@@ -77,7 +77,8 @@ def _take(
     edits.find_changes(policy, record, edit, bases)
     if edit.denial is not None:
         return answer("denied", *edit.denial)
-    if gates := hard_gates(request, admitted) + last_gate(policy, request, admitted, None):
+    last = last_gate(policy, request, admitted.facts, confirms=admitted.confirms)
+    if gates := admitted.hard_gates + last:
         message = f"It needs a review, since {gates[0].reason.rstrip('.')}."
         return answer("pending", gates[0].rule, message, _ASK)
     for name in edit.changes:

@@ -9,18 +9,16 @@ from typing import Any
 from rightofway.api import locate
 from rightofway.api.merges import Merged, merge
 from rightofway.api.rulings import Ruling, decide
-from rightofway.api.shortcut import Shortcut
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
 
 
 class Rules:
-    """A loaded policy. It remembers nothing, so it cannot know what has begun or been paid."""
+    """A loaded policy. It remembers nothing, so it answers as a new, empty store would."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.version = policy.version
-        self._shortcut = Shortcut(policy)
 
     def decide(self, contenders: Iterable[Mapping[str, Any]], **shared: Any) -> Ruling:
         """Ranks rivals on the ladder. The order in which they are given does not matter.
@@ -28,8 +26,7 @@ class Rules:
         Each is written like an `act`, `defer` or `propose` request, of which only the caller is
         needed. `shared` fields, such as `resource` or `topic`, apply to all of them.
         """
-        rivals = list(contenders)
-        return self._shortcut.decide(rivals, shared) or decide(self.policy, rivals, shared)
+        return decide(self.policy, contenders, shared)
 
     def merge(
         self, kind: str, base: Mapping[str, Any], updates: Iterable[Mapping[str, Any]]

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from rightofway.books import handoff, precedents, reviews, timeouts
-from rightofway.policy.admission import Denial, admit, gather_facts
-from rightofway.policy.facts import Facts
-from rightofway.policy.gates import Gate, hard_gates, last_gate
-from rightofway.policy.ladder import Ladder, Rank, Rung
+from rightofway.policy import money, rivalry
+from rightofway.policy.admission import Admitted, Denial, admit, gather_facts
+from rightofway.policy.gates import Gate, last_gate, writer_gate
+from rightofway.policy.ladder import Ladder, Rank, Rung, Verdict
 from rightofway.policy.model import Policy
 from rightofway.protocol import writeups
-from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.acts import Act, Contending, Defer, Propose
 from rightofway.protocol.decisions import Writeup
 from rightofway.protocol.decoding import decode_request
+from rightofway.values.amounts import to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
 from rightofway.values.times import DAY, format_duration
@@ -36,6 +37,9 @@ class Ruling(msgspec.Struct, eq=False):
 
     `review` lists the hard rules and gates under which a person must see the winner first. If it
     is not empty, the status is `pending`. `note` puts a tie to whoever must settle it.
+
+    A `shared` action has no rivals, so several contenders may be unbeaten. `winners` are all
+    those that may go now, and `waiting` those that a person or the account's writer must see.
     """
 
     status: Literal["granted", "pending", "denied"]
@@ -45,15 +49,15 @@ class Ruling(msgspec.Struct, eq=False):
     queue: str | None = None
     review: list[str] = []
     note: str | None = None
-    # Write-ups cost more than deciding does, so they are made when they are asked for.
-    explain: Callable[[], list[Loser]] = list
+    winners: list[Contender] = []
+    waiting: list[Contender] = []
+    losers: list[Loser] = []
+
+    def __bool__(self) -> bool:
+        raise TypeError("A ruling is neither true nor false. Read its `status` and `winner`.")
 
     def __repr__(self) -> str:
         return f"Ruling({self.status!r}, {self.rule!r}, winner={self.winner}, tied={self.tied})"
-
-    @property
-    def losers(self) -> list[Loser]:
-        return self.explain()
 
     @property
     def writeup(self) -> Writeup | None:
@@ -67,44 +71,61 @@ class _Side(NamedTuple):
     request: Contending
     rank: Rank
     gates: list[Gate]
-    facts: Facts
 
 
 def decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) -> Ruling:
-    sides, losers = admit_all(policy, contenders, shared)
+    sides, denied = _admit_all(policy, contenders, shared)
     if not sides:
-        if not losers:
+        if not denied:
             raise InvalidValueError("There are no contenders. Give at least one.")
-        return Ruling("denied", losers[0].rule, explain=losers.copy)
+        return Ruling("denied", denied[0].rule, losers=denied)
+
     ladder = policy.ladder_of(sides[0].request)
-    unbeaten = _unbeaten(ladder, sides)
+    unbeaten = _unbeaten(policy, ladder, sides)
     beaten, deciding = [], []
     for side in sides:
         if all(side is not other for other in unbeaten):
-            wins = [(ladder.compare(other.rank, side.rank), other) for other in unbeaten]
-            verdict, winner = next(
-                (win for win in wins if win[0].sign > 0),
-                next((win for win in wins if win[1].rank == side.rank), wins[0]),
-            )
+            verdict, winner = _defeat(policy, ladder, side, [*unbeaten, *sides])
             rule = verdict.rung.id if verdict.sign else "duplicate"
             deciding += [verdict] * verdict.sign
             writeup = writeups.write_up(winner.request, side.request, rule)
             beaten.append(Loser(side.sent, "lost", rule, writeup))
-    losers = beaten + losers
-    if len(unbeaten) > 1:
-        pairs = ((a, b) for a in unbeaten for b in unbeaten if a is not b)
-        tie = ladder.highest(ladder.compare(a.rank, b.rank) for a, b in pairs).rung
-        tied = [side.sent for side in unbeaten]
-        note = _note(policy, tie, [side.request for side in unbeaten])
-        return Ruling("pending", tie.id, tied=tied, queue=tie.queue, explain=losers.copy, note=note)
-    (winner,) = unbeaten
-    if winner.gates:
-        first, review = winner.gates[0], [gate.rule for gate in winner.gates]
-        return Ruling(
-            "pending", first.rule, winner.sent, [], first.queue, review, None, losers.copy
-        )
-    rule = ladder.highest(deciding).rung.id if deciding else "unopposed"
-    return Ruling("granted", rule, winner.sent, explain=losers.copy)
+
+    ties = [(a, b) for a in unbeaten for b in unbeaten if _collide(policy, a, b)]
+    tied = list({id(side): side for side, _ in ties}.values())
+    clear = [side for side in unbeaten if all(side is not other for other in tied)]
+    if tied:
+        tie = ladder.highest(ladder.compare(a.rank, b.rank) for a, b in ties).rung
+        note = _note(policy, tie, [side.request for side in tied])
+        sent = [side.sent for side in tied]
+        ruling = Ruling("pending", tie.id, tied=sent, queue=tie.queue, note=note)
+    else:
+        winner = min(clear, key=lambda side: policy.action_of(side.request).shared)
+        rule = ladder.highest(deciding).rung.id if deciding else "unopposed"
+        ruling = Ruling("granted", rule, winner.sent, review=[gate.rule for gate in winner.gates])
+        if winner.gates:
+            first = winner.gates[0]
+            ruling.status, ruling.rule, ruling.queue = "pending", first.rule, first.queue
+    ruling.winners = [side.sent for side in clear if not side.gates]
+    ruling.waiting = [side.sent for side in clear if side.gates]
+    ruling.losers = beaten + denied
+    return ruling
+
+
+def _collide(policy: Policy, side: _Side, other: _Side) -> bool:
+    return side is not other and rivalry.collide(policy, side.request, other.request)
+
+
+def _defeat(
+    policy: Policy, ladder: Ladder, side: _Side, others: list[_Side]
+) -> tuple[Verdict, _Side]:
+    """The first of the others that beats the side, or asks for the same as an equal."""
+    return next(
+        (verdict, other)
+        for other in others
+        if _collide(policy, side, other)
+        if (verdict := ladder.compare(other.rank, side.rank)).sign > 0 or _is_copy(side, other)
+    )
 
 
 def _note(policy: Policy, tie: Rung, tied: list[Contending]) -> str:
@@ -123,18 +144,24 @@ def _note(policy: Policy, tie: Rung, tied: list[Contending]) -> str:
     return writeups.note(writeups.tie_question(tied), writeups.tie_options(tied), default, deadline)
 
 
-def _unbeaten(ladder: Ladder, sides: list[_Side]) -> list[_Side]:
+def _unbeaten(policy: Policy, ladder: Ladder, sides: list[_Side]) -> list[_Side]:
     """Of equals who ask for the same thing, the first by name stands for all."""
+
+    def beats(side: _Side, other: _Side) -> bool:
+        return ladder.compare(side.rank, other.rank).sign > 0 and _collide(policy, side, other)
+
+    # A deferral stops weaker acts even where a stronger one goes past it.
+    deferrals = [side for side in sides if isinstance(side.request, Defer)]
     unbeaten: list[_Side] = []
     for side in sides:
-        signs = [ladder.compare(other.rank, side.rank).sign for other in unbeaten]
-        if 1 not in signs and not any(_is_twin(side, other) for other in unbeaten):
-            unbeaten = [other for other, sign in zip(unbeaten, signs, strict=True) if sign == 0]
-            unbeaten.append(side)
+        is_copy = any(_is_copy(side, other) and _collide(policy, side, other) for other in unbeaten)
+        is_beaten = is_copy or any(beats(other, side) for other in (*unbeaten, *deferrals))
+        unbeaten = [other for other in unbeaten if not beats(side, other)]
+        unbeaten += [] if is_beaten else [side]
     return unbeaten
 
 
-def _is_twin(side: _Side, other: _Side) -> bool:
+def _is_copy(side: _Side, other: _Side) -> bool:
     # A contender that names no action has not said what it wants.
     says_what = "action" in side.sent or isinstance(side.request, Propose)
     return (
@@ -144,7 +171,7 @@ def _is_twin(side: _Side, other: _Side) -> bool:
     )
 
 
-def admit_all(
+def _admit_all(
     policy: Policy, contenders: Iterable[Contender], shared: Contender
 ) -> tuple[list[_Side], list[Loser]]:
     sides, denied = [], []
@@ -152,26 +179,55 @@ def admit_all(
         try:
             request = _as_request({**shared, **sent})
             request.respell(policy.spell)
+            outcome = _admit(policy, request)
         except InvalidValueError as error:
             raise InvalidValueError(f"Contender {index}: {error}") from None
         order = (request.caller, request.key or "")
-        precedent = None
-        if isinstance(request, Propose):
-            precedent = precedents.closest(policy, request.topic, {})
-        facts = gather_facts(policy, request, precedent=precedent)
-        admitted = admit(policy, request, [facts])
-        if isinstance(admitted, Denial):
-            rule = admitted.rule
-            note = writeups.write_off(request, rule, admitted.message)
-            denied.append((order, Loser(sent, "denied", rule, note)))
+        if isinstance(outcome, Denial):
+            note = writeups.write_off(request, outcome.rule, outcome.message)
+            denied.append((order, Loser(sent, "denied", outcome.rule, note)))
         else:
-            gates = hard_gates(request, admitted)
-            gates += last_gate(policy, request, admitted, precedent)
-            sides.append(_Side(order, sent, request, admitted.rank, gates, facts))
+            sides.append(_Side(order, sent, request, *outcome))
     if len({side.request.about for side in sides}) > 1:
         raise InvalidValueError("Contenders must all name the same resource or topic.")
     sides.sort(key=lambda side: side.order)
     return sides, [loser for _, loser in sorted(denied, key=lambda each: each[0])]
+
+
+def _admit(policy: Policy, request: Contending) -> tuple[Rank, list[Gate]] | Denial:
+    """What a new store would say of the request alone, by the same rules in the same order."""
+    precedent = None
+    if isinstance(request, Propose):
+        precedent = precedents.closest(policy, request.topic, {})
+    admitted = admit(policy, request, [gather_facts(policy, request, precedent=precedent)])
+    if isinstance(admitted, Denial):
+        return admitted
+    first = _check_act(policy, request, admitted) if isinstance(request, Act) else []
+    if isinstance(first, Denial):
+        return first
+    last = last_gate(
+        policy, request, admitted.facts, confirms=admitted.confirms, precedent=precedent
+    )
+    return admitted.rank, first + admitted.hard_gates + last
+
+
+def _check_act(policy: Policy, request: Act, admitted: Admitted) -> list[Gate] | Denial:
+    unmet = rivalry.check_prerequisites(policy, request, lambda action: None)
+    if request.account is None or request.amount is None:
+        if admitted.action.money:
+            money.check_shape(policy, request, admitted.action)
+        return unmet or []
+    account, action = policy.accounts[request.account], admitted.action
+    if request.resource is not None:
+        money.check_shape(policy, request, action)
+    if denial := money.check_account(policy, request, action) or money.check_terms(policy, request):
+        return denial
+    if not money.is_writer(account, request, request.caller):
+        return [writer_gate(account.name)]
+    caps = money.caps(account, request, action, money.Usage())
+    return (
+        unmet or money.check_caps(account, to_units(request.amount, account.decimals), caps) or []
+    )
 
 
 def _as_request(fields: dict[str, Any]) -> Contending:

@@ -5,22 +5,23 @@ from __future__ import annotations
 from rightofway.books import instructions, reviews
 from rightofway.books.tickets import Review, Ticket
 from rightofway.books.turn import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Turn
-from rightofway.policy.admission import Admitted
-from rightofway.policy.gates import Gate, hard_gates, last_gate
+from rightofway.policy.admission import Admitted, self_approval
+from rightofway.policy.gates import REFUSED_BEFORE, Gate, is_answerable, last_gate
 from rightofway.policy.queues import INSTRUCTIONS
 from rightofway.values.times import format_time
 
-REFUSED_BEFORE = "refused_before"
 
+def clear(
+    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = None, unapproved: int = 0
+) -> bool:
+    """True if no gate holds the ticket. Otherwise it is now pending, expired or denied.
 
-def clear(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = None) -> bool:
-    """True if no gate holds the ticket. Otherwise it is now pending, or has expired.
-
-    `refused` is the id of a request like this one that a person has refused.
+    `refused` is the id of a request like this one that a person has refused. `unapproved` is the
+    money that counts towards the approval threshold besides the ticket's own.
     """
     if ticket.review is not None:
         _notice_lifting(turn, ticket, ticket.review)
-    gates = _gates(turn, ticket, admitted, refused)
+    gates = _gates(turn, ticket, admitted, refused, unapproved)
     return not gates or all(hold(turn, ticket, *each) for each in gates)
 
 
@@ -43,7 +44,7 @@ def would_hold(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | No
 
 
 def _gates(
-    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None
+    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
 ) -> list[tuple[Gate, Ticket | None]]:
     """In order, each with the instruction behind it, if it has one."""
     request = ticket.request
@@ -51,22 +52,31 @@ def _gates(
     for each in instructions.holding(turn.instructions, request, ticket.executor):
         reason = f"{each.author} said to hold this{instructions.words(each)}"
         found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
-    gates = hard_gates(request, admitted)
+    gates = list(admitted.hard_gates)
     if refused is not None and not admitted.caller.is_person:
         gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
-    for gate in gates + last_gate(turn.policy, request, admitted, turn.precedent):
-        found.append((gate, None))
-    return found
+    gates += last_gate(
+        turn.policy,
+        request,
+        admitted.facts,
+        confirms=admitted.confirms,
+        precedent=turn.precedent,
+        unapproved=unapproved,
+    )
+    return found + [(gate, None) for gate in gates]
 
 
 def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:
-    """True if the ticket is past this gate. Otherwise it is now pending, or has expired."""
+    """True if the ticket is past this gate. Otherwise it is now pending, expired or denied."""
     token = gate.token or gate.rule
     if token in ticket.passed:
         return True
     if ticket.review is not None and ticket.review.gate == token:
         return False
 
+    if not is_answerable(turn.policy, ticket.request, gate):
+        turn.deny(ticket, self_approval(gate))
+        return False
     review = _draft(turn, ticket, gate, instruction)
     turn.move(ticket, "pending", gate.rule, "", reviews.WAIT)
     reviews.attach(turn, ticket, review)

@@ -9,6 +9,7 @@ import msgspec
 
 from rightofway.books import reviews
 from rightofway.books.tickets import Review, Ticket
+from rightofway.policy.gates import POSSIBLE_DUPLICATE
 from rightofway.policy.model import Policy
 from rightofway.protocol import writeups
 from rightofway.protocol.decisions import Handoff, Option, Party, Proposed
@@ -16,7 +17,7 @@ from rightofway.values.plain import canonical, decode, encode
 from rightofway.values.times import format_time
 
 _NEVER_IN_DISPUTE = frozenset(
-    {"op", "agent", "person", "instance", "key", "reason", "concern", "ttl", "begin"}
+    {"op", "agent", "person", "instance", "key", "reason", "concern", "ttl", "begin", "origin"}
 )
 
 
@@ -41,6 +42,7 @@ def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
         question=review.question,
         opened=format_time(review.opened),
         requests=sides,
+        twins=(members[0].decision.rivals or []) if review.gate == POSSIBLE_DUPLICATE else [],
         fields=review.fields or _disputed(sides),
         proposed=proposed,
         signatures=reviews.signatures(policy, review),

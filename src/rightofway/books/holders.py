@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
+from rightofway.books import tickets
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Turn
+from rightofway.policy.admission import gather_facts
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Rival, Writeup
@@ -160,6 +162,23 @@ def in_the_way(reader: Reader, turn: Turn, request: Request) -> list[Holding]:
         if other.holder != holder
         and not any(m.is_child_of(other.holder) or are_apart(turn.policy, m, other) for m in own)
     ]
+
+
+def outranks(reader: Reader, turn: Turn, ticket: Ticket, holdings: Sequence[Holding]) -> bool:
+    """Whether the ticket is above every holder: on the ladder, or as a person is above an agent."""
+    policy, request = turn.policy, ticket.request
+    ladder = policy.ladder_of(request)
+    rank = ladder.rank_or_none(turn.facts(request)[0])
+
+    def is_above(holding: Holding) -> bool:
+        if request.person is not None and not holding.is_person:
+            return True
+        claim = tickets.find(reader, holding.ticket)
+        assert claim is not None
+        facts = gather_facts(policy, claim.request, resource=request.about, owner=turn.marks.owner)
+        return ladder.compare(rank, ladder.rank_or_none(facts)).sign > 0
+
+    return all(map(is_above, holdings))
 
 
 def lose(turn: Turn, ticket: Ticket, holdings: Sequence[Holding]) -> None:

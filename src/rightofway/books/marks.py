@@ -9,6 +9,8 @@ import msgspec
 from rightofway.store.base import Reader, Transaction
 from rightofway.values.plain import encode
 
+# The last act to take effect, once there has been more than one.
+LATEST = "latest"
 OWNER = "owner"
 PRECEDENT = "precedent"
 REFUSED = "refused:"
@@ -43,6 +45,9 @@ class Marks(msgspec.Struct):
     def detail(self, name: str) -> str | None:
         total, detail = self._marks.get(name, _NONE)
         return detail if total else None
+
+    def has_any(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self._marks)
 
     def refused(self, what: str) -> str | None:
         """The id of a request for this that a person has refused here."""

@@ -13,6 +13,7 @@ from rightofway.books.marks import REFUSED
 from rightofway.books.outbox import Notice, Occasion
 from rightofway.books.tickets import Review, Ticket
 from rightofway.books.turn import Answered, Turn, Verdict, subject_of
+from rightofway.policy.gates import FOR_PEOPLE, SINGLE_WRITER, named_answerers
 from rightofway.policy.ladder import Verdict as Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
@@ -160,22 +161,33 @@ def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> Verdict | N
 
 
 def signatures(policy: Policy, review: Review) -> int:
-    is_one_voice = review.type == "unknown" or review.gate == "single_writer"
+    is_one_voice = review.type == "unknown" or review.gate == SINGLE_WRITER
     return 1 if is_one_voice else policy.queue(review.queue).signatures
 
 
 def _named(policy: Policy, ticket: Ticket, review: Review) -> list[str] | None:
-    """Who is named to answer. None stands for any approver or admin."""
-    account = policy.accounts.get(ticket.money.account) if ticket.money else None
-    if review.gate == "single_writer":
-        # With its account dropped it can only be denied, but someone must be able to end it.
-        return [account.spec.writer] if account else None
-    if review.gate == "approval_threshold" and account and account.spec.approvers is not None:
-        return account.spec.approvers
-    return policy.queue(review.queue).answered_by
+    account = ticket.money.account if ticket.money else None
+    return named_answerers(policy, review.gate, review.queue, account)
 
 
 def may_answer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the review is the caller's to answer. A tie is, even where one side is their own."""
+    review = ticket.review
+    if review is None or not is_answerer(policy, caller, ticket):
+        return False
+    return review.type == "tie" or not is_self_approval(policy, caller, ticket)
+
+
+def is_self_approval(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the caller's yes would be to their own request, in a queue that forbids that."""
+    review = ticket.review
+    if review is None or review.type == "unknown" or policy.queue(review.queue).self_approval:
+        return False
+    return caller.is_person and caller.name == ticket.request.person
+
+
+def is_answerer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the policy names the caller for the ticket's review."""
     review = ticket.review
     if review is None or caller.is_viewer:
         return False
@@ -183,12 +195,12 @@ def may_answer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
         return caller.is_admin or is_caller(caller, ticket, ticket.executor)
     named = _named(policy, ticket, review)
     is_named = names.first_match(caller.name, named or ()) is not None
-    if review.gate == "single_writer" and named is not None:
+    if review.gate == SINGLE_WRITER and named is not None:
         # A party too: a new policy version may have made the author the only writer.
         return is_named and not caller.is_person
     if caller.is_person:
         return named is None or is_named or caller.name == review.instructor
-    if caller.name in review.parties or review.gate == "refused_before":
+    if caller.name in review.parties or review.gate in FOR_PEOPLE:
         return False
     return caller.name == review.instructor or (is_named and policy.names_an_agent(caller.name))
 
@@ -206,7 +218,9 @@ def answerers(policy: Policy, ticket: Ticket) -> str:
     if review.type == "unknown":
         return f"{ticket.executor} or an admin"
     named = _named(policy, ticket, review)
-    who = ["an approver or admin"] if named is None else named
+    author = None if policy.queue(review.queue).self_approval else ticket.request.person
+    anyone = "an approver or admin" if author is None else "another approver or admin"
+    who = [anyone] if named is None else [name for name in named if name != author]
     if review.instructor is not None:
         who = list(dict.fromkeys([review.instructor, *who]))
     return listing(who, "or") or "nobody"

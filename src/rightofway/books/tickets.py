@@ -8,10 +8,13 @@ from typing import Any, Literal, cast
 
 import msgspec
 
+from rightofway.protocol.acts import Act
 from rightofway.protocol.base import Filed
 from rightofway.protocol.decisions import Decision, Rival
 from rightofway.protocol.decoding import OPS
 from rightofway.store.base import Reader, Transaction
+from rightofway.values import limits
+from rightofway.values.likeness import twin_key
 from rightofway.values.plain import decoder, digest, encode
 
 # A ticket that is about no resource is open on this.
@@ -84,6 +87,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     contending: bool = False
     picked: bool = False
     money: Money | None = None
+    # The claim whose end it waits for, since it outranks the holder.
+    waits_for: str | None = None
     # The marks that its success left, for `reverse` to lift.
     left_marks: list[str] = []
     # Whatever else its kind needs to remember.
@@ -208,6 +213,18 @@ def in_review(reader: Reader, review_id: str) -> list[Ticket]:
     return where(reader, "review = ?", (review_id,))
 
 
+def with_twin_key(reader: Reader, key: str) -> list[Ticket]:
+    """The latest payments that have the key, newest first."""
+    sql = "SELECT action, body FROM tickets WHERE twin_key = ? ORDER BY seq DESC LIMIT ?"
+    return [_parse(*row) for row in reader.rows(sql, (key, limits.OPEN_RIVALS))]
+
+
+def waiting_for(reader: Reader, claim_id: str) -> list[str]:
+    """The ids of the acts that wait for a claim to end, in order of arrival."""
+    rows = reader.rows("SELECT seq, id FROM tickets WHERE waits_for = ?", (claim_id,))
+    return [id for _, id in sorted(rows)]
+
+
 def next_due(reader: Reader) -> Ticket | None:
     row = reader.row(
         "SELECT action, body FROM tickets WHERE due IS NOT NULL ORDER BY due, seq LIMIT 1"
@@ -221,13 +238,22 @@ def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
 
 
 _INSERT = (
-    "INSERT INTO tickets (open_on, action, ready_for, holds_on, review, due, body, id) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    "INSERT INTO tickets (open_on, action, ready_for, holds_on, review, due, twin_key, "
+    "waits_for, body, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 )
 _UPDATE = (
     "UPDATE tickets SET open_on = ?, action = ?, ready_for = ?, holds_on = ?, review = ?, "
-    "due = ?, body = ? WHERE id = ?"
+    "due = ?, twin_key = ?, waits_for = ?, body = ? WHERE id = ?"
 )
+
+
+def _twin_key(ticket: Ticket) -> str | None:
+    request, money = ticket.request, ticket.money
+    if money is None or money.metered or not (money.held or money.spent):
+        return None
+    assert isinstance(request, Act) and request.amount is not None
+    currency = ticket.decision.currency or ""
+    return twin_key(request.resource or "", request.amount, currency, request.payee)
 
 
 def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
@@ -240,6 +266,8 @@ def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
         money.account if money and money.held else None,
         review.id if review else None,
         ticket.due,
+        _twin_key(ticket),
+        ticket.waits_for if ticket.is_open else None,
         encode(ticket).decode(),
         ticket.id,
     )

@@ -33,6 +33,9 @@ def show(review: Handoff, speaker: str = "") -> None:
     output.say(f"  {review.question}")
     rows = [(p.id, p.role, p.action, _details(p), p.concern) for p in review.requests]
     output.table(("Request", "Role", "Wants", "Details", "Concern"), rows, indent=2)
+    if review.twins:
+        earlier = [(t.id, t.resource, t.action, t.amount, t.status) for t in review.twins]
+        output.table(("May duplicate", "Resource", "Action", "Amount", "Status"), earlier, indent=2)
     if review.fields:
         output.say(f"  They differ in: {', '.join(review.fields)}.")
     asking = {party.id for party in review.requests}

@@ -37,6 +37,8 @@ def admit(reader: Reader, turn: Turn, event: Submitted, *, any_claims: bool) -> 
     turn.touch(ticket, facts=admitted.facts)
     if any_claims and request.yields_to_claims:
         if holdings := holders.in_the_way(reader, turn, request):
-            holders.lose(turn, ticket, holdings)
-            return ticket.decision
+            if not (request.outwaits_claims and holders.outranks(reader, turn, ticket, holdings)):
+                holders.lose(turn, ticket, holdings)
+                return ticket.decision
+            ticket.waits_for = holdings[0].ticket
     return None

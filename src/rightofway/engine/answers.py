@@ -62,13 +62,21 @@ def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answe
             f"The outcome of {ticket.id} is unknown, and a yes or no does not settle that.",
             "Find out what happened, then `finish` it as done or failed (`rightofway resolve`).",
         )
-    if not reviews.may_answer(policy, caller, ticket):
+    if not reviews.is_answerer(policy, caller, ticket):
         is_party = not caller.is_person and caller.name in review.parties
         raise Rebuff(
             "denied",
             "not_allowed",
             f"{caller.name} may not answer this review{': it is a party to it' * is_party}.",
             f"Ask {reviews.answerers(policy, ticket)}.",
+        )
+    if _serves_self(policy, request, caller, ticket):
+        raise Rebuff(
+            "denied",
+            "not_allowed",
+            f"{caller.name} may not {request.op} {ticket.id}: nobody decides for their own "
+            f"request, unless the queue {review.queue} has `self_approval: true`.",
+            f"Ask {reviews.answerers(policy, ticket)}, or `cancel` your own request.",
         )
     if request.review not in (None, review.id):
         raise Rebuff(
@@ -96,6 +104,22 @@ def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answe
     return ticket.decision
 
 
+def _serves_self(policy: Policy, request: Answer, caller: Caller, ticket: Ticket) -> bool:
+    """Rejecting the other side of a tie lets one's own go, just as approving it would."""
+    review = ticket.review
+    if isinstance(request, Approve):
+        return reviews.is_self_approval(policy, caller, ticket)
+    if review is None or review.type != "tie" or policy.queue(review.queue).self_approval:
+        return False
+    return any(rival.person == caller.name for rival in ticket.decision.rivals or ()) and (
+        ticket.request.person != caller.name and not review.fields
+    )
+
+
 def _still_answers(policy: Policy, name: str, ticket: Ticket) -> bool:
-    callers = (policy.identify(None, name), policy.identify(name, None))
-    return any(caller and reviews.may_answer(policy, caller, ticket) for caller in callers)
+    return any(
+        reviews.is_answerer(policy, caller, ticket)
+        and not reviews.is_self_approval(policy, caller, ticket)
+        for caller in (policy.identify(None, name), policy.identify(name, None))
+        if caller is not None
+    )

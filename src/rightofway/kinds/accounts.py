@@ -5,6 +5,7 @@ from __future__ import annotations
 from rightofway.books import ledger
 from rightofway.books.ledger import Position, Posting
 from rightofway.books.turn import Submitted, Turn
+from rightofway.policy import money
 from rightofway.policy.model import Policy
 from rightofway.protocol.accounts import Balance, Deposit
 from rightofway.protocol.base import Request
@@ -47,7 +48,7 @@ def step(turn: Turn, position: Position) -> Decision | None:
     if position.totals.deposited + units >= limits.ACCOUNT_TOTAL:
         raise InvalidValueError("An account's deposits must total under 8 x 10^18 minor units.")
     if turn.policy.spec.draft and not turn.simulated:
-        turn.deny(ticket, ledger.DRAFT)
+        turn.deny(ticket, money.DRAFT)
         return None
     turn.save(Posting(account.name, ticket.author, ticket.id, "deposit", turn.now, deposited=units))
     decision = ticket.decision

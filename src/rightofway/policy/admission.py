@@ -8,6 +8,7 @@ import msgspec
 
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.facts import Facts
+from rightofway.policy.gates import Gate, hard_gates, is_answerable, last_gate
 from rightofway.policy.ladder import Rank
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.spec import ActionSpec, RuleSpec
@@ -28,8 +29,8 @@ class Admitted(msgspec.Struct):
     action: ActionSpec
     facts: Facts
     rank: Rank
-    # The review rules that hold for it.
-    reviews: list[RuleSpec]
+    # Those of its channel, and of the review rules that hold for it.
+    hard_gates: list[Gate]
     # Whether confirm mode applies: the agent's own, or the most specific other.
     confirms: bool
 
@@ -165,7 +166,23 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
             "Send the fields that the condition names, with the types that it expects.",
         )
     confirms = (terms.confirms or caller.confirms) and request.confirmable and not caller.is_person
-    return Admitted(caller, terms.action, facts[0], rank, reviews, confirms)
+    gates = hard_gates(request, terms.action, reviews)
+    if caller.is_person:
+        # Before it meets any rival, so that it displaces nobody on its way to a refusal.
+        for gate in gates + last_gate(policy, request, facts[0], confirms=False):
+            if not is_answerable(policy, request, gate):
+                return self_approval(gate)
+    return Admitted(caller, terms.action, facts[0], rank, gates, confirms)
+
+
+def self_approval(gate: Gate) -> Denial:
+    return Denial(
+        "self_approval",
+        f"It needs a review, since {gate.reason.rstrip('.')}. Nobody approves their own request, "
+        f"and too few others may answer the queue {gate.queue}.",
+        "Have the policy's owner name another approver, or set `self_approval: true` under "
+        f"escalation.queues.{gate.queue}.",
+    )
 
 
 def _forbidden(rule: RuleSpec) -> Denial:

@@ -1,15 +1,25 @@
-"""The gates that the policy alone puts in front of an admitted request."""
+"""The gates that the policy alone puts in front of a request, and who may open them."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from rightofway.policy.admission import Admitted
+from rightofway.policy.facts import Facts
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import APPROVALS
+from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import Propose
 from rightofway.protocol.base import Request
+from rightofway.values import names
 from rightofway.values.amounts import to_units
+
+APPROVAL_THRESHOLD = "approval_threshold"
+POSSIBLE_DUPLICATE = "possible_duplicate"
+REFUSED_BEFORE = "refused_before"
+SINGLE_WRITER = "single_writer"
+# No agent may open these.
+FOR_PEOPLE = (POSSIBLE_DUPLICATE, REFUSED_BEFORE)
 
 
 class Gate(NamedTuple):
@@ -21,36 +31,89 @@ class Gate(NamedTuple):
     token: str | None = None
 
 
-def hard_gates(request: Request, admitted: Admitted) -> list[Gate]:
-    """Its channel's, then each review rule's."""
+def writer_gate(account: str) -> Gate:
+    return Gate(SINGLE_WRITER, f"only the writer of {account} may pay from it")
+
+
+def hard_gates(request: Request, action: ActionSpec, rules: Sequence[RuleSpec]) -> list[Gate]:
+    """The gate of the request's channel, then that of each review rule which holds."""
     gates = []
-    channels = admitted.action.channels
-    if channels is not None and channels.get(request.channel or "") == "review":
+    if action.channels is not None and action.channels.get(request.channel or "") == "review":
         gates.append(Gate("channel", f"`{request.name}` over {request.channel} needs a review"))
-    for rule in admitted.reviews:
+    for rule in rules:
         reason = f"the rule {rule.id} applies" + (f": {rule.reason}" if rule.reason else "")
         gates.append(Gate(rule.id, reason, rule.queue or APPROVALS, f"rule:{rule.id}"))
     return gates
 
 
 def last_gate(
-    policy: Policy, request: Request, admitted: Admitted, precedent: str | None
+    policy: Policy,
+    request: Request,
+    facts: Facts,
+    *,
+    confirms: bool,
+    precedent: str | None = None,
+    unapproved: int = 0,
 ) -> list[Gate]:
-    """At most one: approving an amount stands for confirming it."""
-    facts = admitted.facts
+    """At most one gate, since approving an amount stands for confirming it.
+
+    `unapproved` is what the action has lately paid on the resource with no approval.
+    """
     if facts.account is not None:
         account = policy.accounts[facts.account]
-        above = account.approval_above
-        if above is not None and (units := to_units(facts.amount, account.decimals)) > above:
+        above, units = account.approval_above, to_units(facts.amount, account.decimals)
+        if above is not None and units + unapproved > above:
             asked, most = account.money(units), account.money(above)
+            if units <= above:
+                asked += f", with {account.money(unapproved)} that went here without approval,"
             reason = f"{asked} is above {account.name}'s threshold of {most}"
             if above == 0:
                 reason = f"every payment from {account.name} needs approval"
-            return [Gate("approval_threshold", reason)]
-    if isinstance(request, Propose) and precedent is not None and not admitted.caller.is_person:
+            return [Gate(APPROVAL_THRESHOLD, reason)]
+    if isinstance(request, Propose) and precedent is not None and request.person is None:
         if not facts.precedent and facts.scope == 0:
             reason = f'it departs from the precedent "{precedent}", outside its own areas'
             return [Gate("novelty", reason)]
-    if admitted.confirms:
+    if confirms:
         return [Gate("confirm_mode", "the policy has a person confirm each such request")]
     return []
+
+
+def named_answerers(policy: Policy, gate: str, queue: str, account: str | None) -> list[str] | None:
+    """Who is named to answer a review. None stands for any approver or admin."""
+    paid_from = policy.accounts.get(account or "")
+    if gate == SINGLE_WRITER:
+        # With its account dropped it can only be denied, but someone must be able to end it.
+        return [paid_from.spec.writer] if paid_from else None
+    if gate == APPROVAL_THRESHOLD and paid_from and paid_from.spec.approvers is not None:
+        return paid_from.spec.approvers
+    return policy.queue(queue).answered_by
+
+
+def is_answerable(policy: Policy, request: Request, gate: Gate) -> bool:
+    """False for a person's request at a gate that only their own approval could open."""
+    if request.person is None or gate.rule == SINGLE_WRITER:
+        return True
+    name = gate.queue
+    while (queue := policy.queues.get(name)) is not None:
+        if queue.self_approval or _has_others(policy, request, gate, name):
+            return True
+        name = queue.on_timeout
+    return False
+
+
+def _has_others(policy: Policy, request: Request, gate: Gate, queue: str) -> bool:
+    """Whether enough callers besides the author may sign."""
+    people = policy.spec.scope.people
+    account = getattr(request, "account", None)
+    named = named_answerers(policy, gate.token or gate.rule, queue, account)
+    if people is None and (named is None or any(map(names.is_glob, named))):
+        return True
+    others = 0
+    for name in {*(people or ()), *(named or ())} - {request.caller}:
+        if person := policy.identify(None, name):
+            is_named = named is None or names.first_match(name, named) is not None
+            others += is_named and not person.is_viewer
+        else:
+            others += gate.rule not in FOR_PEOPLE
+    return others >= policy.queue(queue).signatures

@@ -54,3 +54,13 @@ def format_units(units: int, decimals: int) -> str:
         return str(units)
     digits = str(abs(units)).rjust(decimals + 1, "0")
     return f"{'-' if units < 0 else ''}{digits[:-decimals]}.{digits[-decimals:]}"
+
+
+def finest(units: int, decimals: int) -> int:
+    """Minor units on the one scale that every account's fit, so that they can be added."""
+    scaled: int = units * 10 ** (limits.DECIMALS - decimals)
+    return scaled
+
+
+def from_finest(scaled: int, decimals: int) -> int:
+    return scaled // finest(1, decimals)

@@ -61,6 +61,11 @@ def check_resource(field: str, resource: str) -> None:
     check_label(field, name, limits.RESOURCE_CHARS)
 
 
+def fold_payee(text: str) -> str:
+    """The form in which payees compare: without case, and in one Unicode form."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def is_loopback(host: str) -> bool:
     """Whether what is sent to this host stays on the machine."""
     return re.fullmatch(r"localhost|::1|127(\.[0-9]{1,3}){3}", host) is not None

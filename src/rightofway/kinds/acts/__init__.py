@@ -7,12 +7,12 @@ from rightofway.books.turn import Answered, Due, Submitted, Turn
 from rightofway.kinds.acts import lifecycle, ties
 from rightofway.kinds.acts.advancing import advance
 from rightofway.kinds.acts.contest import Contest
-from rightofway.kinds.acts.loading import load, locks, read_ahead
+from rightofway.kinds.acts.loading import load, locks, read_ahead, refresh
 from rightofway.protocol.acts import Assign, Beginnable, Contending
 from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.values.spelling import quote, suggest
 
-__all__ = ["load", "locks", "read_ahead", "step"]
+__all__ = ["load", "locks", "read_ahead", "refresh", "step"]
 
 
 def step(turn: Turn, contest: Contest) -> Decision | None:

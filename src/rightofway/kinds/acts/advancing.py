@@ -1,6 +1,7 @@
 """`advance`: the one path from asked to granted, walked again after every answer and wait.
 
-    admission -> money terms -> the writer -> once -> rivals -> funds -> ties -> gates -> window
+    admission -> money terms -> the writer -> once -> only_after -> rivals -> funds -> ties
+              -> twins -> gates -> window -> claims
 
 Each stage returns False once it has left the ticket refused or waiting.
 """
@@ -10,10 +11,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rightofway.books import gates
+from rightofway.books.holders import HELD
 from rightofway.books.tickets import Ticket
-from rightofway.kinds.acts import funds
+from rightofway.kinds.acts import funds, twins
 from rightofway.kinds.acts.contest import (
-    PAYMENT,
     Contest,
     Meeting,
     describe,
@@ -22,17 +23,18 @@ from rightofway.kinds.acts.contest import (
     refusal_name,
     write_up,
 )
+from rightofway.policy import money as money_rules
+from rightofway.policy import rivalry
 from rightofway.policy.admission import Admitted, Denial
-from rightofway.policy.gates import Gate
+from rightofway.policy.gates import SINGLE_WRITER, writer_gate
+from rightofway.policy.rivalry import PAYMENT
 from rightofway.protocol.acts import Act, Propose
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.writeups import place_of
-from rightofway.values import limits, names
+from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
 from rightofway.values.times import DAY, format_time
-
-SINGLE_WRITER = "single_writer"
 
 
 def advance(contest: Contest, ticket: Ticket) -> None:
@@ -53,9 +55,12 @@ def qualify(contest: Contest, ticket: Ticket) -> bool:
     elif (
         _has_executor(contest, ticket)
         and _is_first(contest, ticket)
+        and _has_prerequisites(contest, ticket)
         and _contend(contest, ticket)
+        and twins.clear(contest, ticket)
         and _clear_gates(contest, ticket, admitted)
         and _sit_out_window(contest, ticket)
+        and _outwait_claims(contest, ticket)
     ):
         return True
     if not ticket.is_open:
@@ -70,22 +75,23 @@ def readmit(contest: Contest, ticket: Ticket) -> Admitted | Denial:
     if isinstance(admitted, Denial) or not isinstance(request, Act):
         return admitted
     try:
-        funds.check_shape(turn, request, admitted.action)
+        money_rules.check_shape(turn.policy, request, admitted.action)
     except InvalidValueError as error:
         if ticket.decision.policy_version is None:
             raise
         return Denial("out_of_scope", f"The policy has changed. {error}", "Send it anew.")
     if request.account is None:
         return admitted
-    return funds.check_terms(turn, ticket, turn.policy.accounts[request.account]) or admitted
+    return funds.check_terms(turn, ticket, admitted.action) or admitted
 
 
 def is_writer(contest: Contest, ticket: Ticket) -> bool:
     """Whether its executor may write to its account."""
     if ticket.money is None:
         return True
-    writer = contest.turn.policy.accounts[ticket.money.account].spec.writer
-    return ticket.executor != ticket.request.person and names.matches(ticket.executor, writer)
+    assert isinstance(ticket.request, Act)
+    account = contest.turn.policy.accounts[ticket.money.account]
+    return money_rules.is_writer(account, ticket.request, ticket.executor)
 
 
 def _has_executor(contest: Contest, ticket: Ticket) -> bool:
@@ -101,8 +107,7 @@ def _has_executor(contest: Contest, ticket: Ticket) -> bool:
     funds.release(contest.turn, ticket)
     if ticket.review is None and _is_crowded(contest, ticket):
         return False
-    reason = f"only the writer of {ticket.money.account} may pay from it"
-    return gates.hold(contest.turn, ticket, Gate(SINGLE_WRITER, reason))
+    return gates.hold(contest.turn, ticket, writer_gate(ticket.money.account))
 
 
 def done_before(contest: Contest, ticket: Ticket) -> tuple[str, str] | None:
@@ -136,6 +141,18 @@ def _is_first(contest: Contest, ticket: Ticket) -> bool:
         ),
     )
     return False
+
+
+def _has_prerequisites(contest: Contest, ticket: Ticket) -> bool:
+    turn = contest.turn
+
+    def age_of(action: str) -> int | None:
+        is_done = turn.marks.total(f"done:{action}") > 0
+        return turn.now - turn.marks.total(f"at:{action}") if is_done else None
+
+    if denial := rivalry.check_prerequisites(turn.policy, ticket.request, age_of):
+        turn.deny(ticket, denial)
+    return denial is None
 
 
 def lose(contest: Contest, ticket: Ticket, winners: Sequence[Ticket], rule: str) -> None:
@@ -185,9 +202,9 @@ def _contend(contest: Contest, ticket: Ticket) -> bool:
         lose(contest, ticket, begun, "in_progress")
         return False
     meetings = contest.meetings(ticket)
-    # Before the stronger, since a twin that a reviewer has picked is still a twin.
-    if not ticket.contending and (twins := _twins(contest, ticket, meetings)):
-        lose(contest, ticket, twins, "duplicate")
+    # Before the stronger, since a copy that a reviewer has picked is still a copy.
+    if not ticket.contending and (copies := _copies(contest, ticket, meetings)):
+        lose(contest, ticket, copies, "duplicate")
         return False
     if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
         lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
@@ -218,7 +235,7 @@ def _enter(contest: Contest, ticket: Ticket, beaten: Sequence[Meeting]) -> bool:
     return True
 
 
-def _twins(contest: Contest, ticket: Ticket, meetings: Sequence[Meeting]) -> list[Ticket]:
+def _copies(contest: Contest, ticket: Ticket, meetings: Sequence[Meeting]) -> list[Ticket]:
     equals = [each.rival for each in meetings if contest.rank(each.rival) == contest.rank(ticket)]
     payload = ticket.request.payload() if equals else None
     return [rival for rival in equals if same(rival.request.payload(), payload)]
@@ -234,16 +251,11 @@ def _fits(contest: Contest, ticket: Ticket, beaten: Sequence[Meeting]) -> bool:
         return True
     account = turn.policy.accounts[money.account]
     asked = account.money(money.asked)
-    if hard := next((cap for cap in short if cap.room < money.asked), None):
-        left = account.money(max(hard.room, 0))
-        message = f"{account.name} has {left} left of {hard.name}, and this needs {asked}."
-        cure = "Ask an admin to deposit more, then send it again."
-        if hard.rule != "insufficient_funds":
-            cure = "Do not split it to get under the cap. Wait until it has room, or ask a person."
-        turn.deny(ticket, Denial(hard.rule, message, cure))
+    if denial := money_rules.check_caps(account, money.asked, short):
+        turn.deny(ticket, denial)
         return False
     holders = contest.holders
-    if short[0].rule == "max_per_resource":
+    if short[0].rule in ("max_per_resource", "capped_by"):
         holders = [each for each in contest.tickets if each.money and each.money.held]
     held = account.money(short[0].held)
     message = f"{asked} would fit in {account.name}, but other requests hold {held}."
@@ -270,7 +282,8 @@ def refused_before(contest: Contest, ticket: Ticket) -> str | None:
 
 
 def _clear_gates(contest: Contest, ticket: Ticket, admitted: Admitted) -> bool:
-    return gates.clear(contest.turn, ticket, admitted, refused_before(contest, ticket))
+    refused, unapproved = refused_before(contest, ticket), funds.unapproved(contest, ticket)
+    return gates.clear(contest.turn, ticket, admitted, refused, unapproved)
 
 
 def _sit_out_window(contest: Contest, ticket: Ticket) -> bool:
@@ -283,6 +296,27 @@ def _sit_out_window(contest: Contest, ticket: Ticket) -> bool:
         message = f"Rivals have until {when} to turn up."
         turn.move(ticket, "pending", "window", message, f"Begin it at {when}.")
         ticket.wake = opens
+    return False
+
+
+def _outwait_claims(contest: Contest, ticket: Ticket) -> bool:
+    """An act that outranks a claim's holder keeps its place, but never runs inside the lease."""
+    holdings = contest.claims.get(ticket.id)
+    if not holdings:
+        ticket.waits_for = None
+        return True
+    first = holdings[0]
+    if (ticket.decision.rule, ticket.waits_for) != (HELD, first.ticket):
+        ticket.waits_for = first.ticket
+        contest.turn.move(
+            ticket,
+            "pending",
+            HELD,
+            f"{first.holder} holds {first.resource}. This goes once that claim ends, and "
+            "weaker acts lose to it meanwhile.",
+            "Ask for `status` until it is granted. A person can `release` the claim.",
+            rivals=[each.as_rival() for each in holdings[: limits.RIVALS_LISTED]],
+        )
     return False
 
 

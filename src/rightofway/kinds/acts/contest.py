@@ -7,19 +7,19 @@ from typing import NamedTuple
 
 import msgspec
 
+from rightofway.books.holders import Holding
 from rightofway.books.ledger import Position
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Turn
+from rightofway.policy import rivalry
 from rightofway.policy.admission import Admitted
 from rightofway.policy.ladder import Rank, Verdict
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol import writeups
-from rightofway.protocol.acts import Act, Contending, Defer, Propose
+from rightofway.protocol.acts import Contending, Defer
 from rightofway.protocol.decisions import Writeup
 
 PICKED = "picked"
-# A resource's `once` money actions count as one action, under this name. No action has a colon.
-PAYMENT = ":payment"
 
 
 class Meeting(NamedTuple):
@@ -30,10 +30,6 @@ class Meeting(NamedTuple):
     sign: int
     rule: str
     verdict: Verdict
-
-
-def moves_money(ticket: Ticket) -> bool:
-    return isinstance(ticket.request, Act) and ticket.request.amount is not None
 
 
 def is_deferral(ticket: Ticket) -> bool:
@@ -51,8 +47,8 @@ def describe(ticket: Ticket) -> str:
 
 def refusal_name(ticket: Ticket) -> str:
     """What a person's no to this ticket covers on its resource."""
-    if moves_money(ticket):
-        return PAYMENT
+    if rivalry.moves_money(ticket.request):
+        return rivalry.PAYMENT
     return ticket.request.name if ticket.request.op == "act" else f":{ticket.request.op}"
 
 
@@ -66,6 +62,10 @@ class Contest(msgspec.Struct):
     # The account of the event's own ticket, and some of those who hold money on it.
     position: Position | None = None
     holders: Sequence[Ticket] = ()
+    # Twin key -> the payments that have it, on any resource.
+    lookalikes: dict[str | None, list[Ticket]] = {}
+    # The id of each ticket that waits for a claim -> the holdings that are still in its way.
+    claims: dict[str, list[Holding]] = {}
     _actions: dict[str, ActionSpec] = {}
     _ranks: dict[str, Rank | None] = {}
 
@@ -75,25 +75,7 @@ class Contest(msgspec.Struct):
         return self._actions[ticket.id]
 
     def once_as(self, ticket: Ticket) -> str | None:
-        """The name under which it may succeed only once, if it has one."""
-        request = ticket.request
-        if not isinstance(request, Act):
-            return None
-        once = self.action(ticket).once
-        if moves_money(ticket):
-            return None if once is False else PAYMENT
-        return request.action if once else None
-
-    def collide(self, first: Ticket, second: Ticket) -> bool:
-        if isinstance(first.request, Propose) or isinstance(second.request, Propose):
-            return first.request.op == second.request.op
-        if is_deferral(first) or is_deferral(second):
-            act = second if is_deferral(first) else first
-            return not is_deferral(act) and (moves_money(act) or not self.action(act).shared)
-        if self.action(first).shared or self.action(second).shared:
-            once = self.once_as(first)
-            return once is not None and once == self.once_as(second)
-        return True
+        return rivalry.once_as(self.turn.policy, ticket.request)
 
     def rivals(self, ticket: Ticket) -> list[Ticket]:
         return [
@@ -102,7 +84,7 @@ class Contest(msgspec.Struct):
             if other is not ticket
             and other.contending
             and other.is_open
-            and self.collide(ticket, other)
+            and rivalry.collide(self.turn.policy, ticket.request, other.request)
         ]
 
     def rank(self, ticket: Ticket) -> Rank | None:

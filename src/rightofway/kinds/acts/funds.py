@@ -5,61 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-import msgspec
-
-from rightofway.books import ledger
+from rightofway.books import payouts
 from rightofway.books.ledger import Posting
 from rightofway.books.tickets import Money, Ticket
 from rightofway.books.turn import Turn
 from rightofway.kinds.acts.contest import Contest
-from rightofway.policy.accounts import Account
+from rightofway.policy import money as rules
+from rightofway.policy import rivalry
+from rightofway.policy.accounts import Account, Limit
 from rightofway.policy.admission import Denial
+from rightofway.policy.money import Cap, Usage, Use
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.acts import Act
-from rightofway.values import limits, names
-from rightofway.values.amounts import format_units, to_units
+from rightofway.values import limits
+from rightofway.values.amounts import finest, format_units, from_finest, to_units
 from rightofway.values.errors import InvalidValueError
 
 
-class Cap(msgspec.Struct):
-    """Something that an amount must fit under."""
-
-    rule: str
-    name: str
-    # What is left before holds, and what others hold of that.
-    room: int
-    held: int
-
-
-def check_shape(turn: Turn, request: Act, action: ActionSpec) -> None:
-    """Raises `InvalidValueError` unless the request carries money exactly where it should."""
-    kind = turn.policy.kind_of(request.resource)
-    if kind is None:
-        if not turn.policy.accounts[request.account or ""].spec.metered:
-            raise InvalidValueError(
-                f"`act` needs a `resource`, since the account {request.account} is not metered."
-            )
-    elif kind.spec.actions is not None:
-        if action.money and request.amount is None:
-            raise InvalidValueError(f"`{request.action}` needs an `account` and an `amount`.")
-        if not action.money and request.amount is not None:
-            raise InvalidValueError(
-                f"`{request.action}` is not a money action in the policy. "
-                "Leave `account` and `amount` out."
-            )
-
-
-def check_terms(turn: Turn, ticket: Ticket, account: Account) -> Denial | None:
-    """Whether the account allows this payment at all. Also gives a new ticket its `money`."""
-    request = ticket.request
-    assert isinstance(request, Act) and request.amount is not None
-    if request.currency is not None and request.currency.upper() != account.currency.upper():
-        return Denial(
-            "currency",
-            f"The account {account.name} is in {account.currency}, not {request.currency}.",
-            f"Use an account in {request.currency}, or convert the amount first.",
-        )
+def check_terms(turn: Turn, ticket: Ticket, action: ActionSpec) -> Denial | None:
+    """Whether the policy allows this payment at all. Also gives a new ticket its `money`."""
+    request, policy = ticket.request, turn.policy
+    assert isinstance(request, Act) and request.amount is not None and request.account is not None
+    if denial := rules.check_account(policy, request, action):
+        return denial
     if ticket.money is None:
+        account = policy.accounts[request.account]
         units = to_units(request.amount, account.decimals)
         ticket.money = Money(
             account=account.name,
@@ -70,50 +40,64 @@ def check_terms(turn: Turn, ticket: Ticket, account: Account) -> Denial | None:
         decision = ticket.decision
         decision.account, decision.currency = account.name, account.currency
         decision.amount, decision.approvers = account.format(units), []
-    if turn.policy.spec.draft and not turn.simulated:
-        return ledger.DRAFT
-    most = account.max_per_action
-    if most is not None and ticket.money.asked > most:
-        return Denial(
-            "max_per_action",
-            f"{account.name} allows at most {account.money(most)} in one payment.",
-            "Do not split it to get under the cap. Ask a person to pay it another way.",
-        )
-    payees = account.spec.payees
-    if payees is not None and not (request.payee and names.first_match(request.payee, payees)):
-        who = f"not {request.payee}" if request.payee else "and the request names none"
-        return Denial(
-            "payees",
-            f"{account.name} pays only its listed payees, {who}.",
-            "Send a `payee` that the account lists, or have the policy's owner add this one.",
-        )
-    return None
+    return rules.check_terms(policy, request, simulated=turn.simulated)
 
 
 def caps(contest: Contest, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]:
     """The holds of the rivals that it beats count as free."""
-    position = contest.position
-    assert position is not None
-    account, totals = position.account, position.totals
-    freed = _held_by(beaten, account) if beaten else 0
-    held, found = totals.held - freed, []
-    if (balance := position.balance) is not None:
-        found.append(Cap("insufficient_funds", "its balance", balance, held))
-    for limit, spent, on_hold in position.uses:
-        whose = ticket.author if limit.spec.by == "agent" else None
-        name = f"its limit of {account.money(limit.units)} per {limit.spec.per}"
-        name += f" for {whose}" if whose else ""
-        on_hold -= _held_by(beaten, account, whose)
-        found.append(Cap("limit", name, limit.units - spent, on_hold))
-    most = account.max_per_resource
-    if most is not None and (resource := ticket.request.about) is not None:
-        room = most - contest.turn.marks.total(spent_mark(account.name))
-        name = f"its cap of {account.money(most)} on {resource}"
-        here = _held_by(contest.tickets, account) - freed
-        found.append(Cap("max_per_resource", name, room, here))
+    position, request, marks = contest.position, ticket.request, contest.turn.marks
+    assert position is not None and isinstance(request, Act)
+    account, totals, action = position.account, position.totals, contest.action(ticket)
+    freed = _held_by(beaten, account)
+    usage = Usage(
+        of_balance=Use(totals.spent - totals.deposited, totals.held - freed),
+        of_limits=[
+            Use(spent, held - _held_by(beaten, account, _whose(limit, ticket)))
+            for limit, spent, held in position.uses
+        ],
+        on_resource=Use(
+            marks.total(spent_mark(account.name)), _held_by(contest.tickets, account) - freed
+        ),
+    )
+    if action.capped_by:
+        returned, paid = (
+            payouts.paid(marks, each, account) for each in ([request.name], action.capped_by)
+        )
+        standing = [each for each in contest.tickets if each not in beaten]
+        usage.by_action = Use(returned - paid, _held_for(standing, ticket, account))
     countable = limits.ACCOUNT_TOTAL - totals.charged
-    found.append(Cap("limit", "the most that it can count", countable, held))
-    return found
+    overflow = Cap("limit", "the most that it can count", countable, totals.held - freed)
+    return [*rules.caps(account, request, action, usage), overflow]
+
+
+def unapproved(contest: Contest, ticket: Ticket) -> int:
+    """What the ticket's action has lately paid on its resource, or may now, with no approval."""
+    turn = contest.turn
+    if ticket.money is None or contest.once_as(ticket) is not None:
+        return 0
+    account = turn.policy.accounts[ticket.money.account]
+    going = [
+        each
+        for each in contest.tickets
+        if (each.status == "granted" or each.has_begun) and not payouts.is_approved(each)
+    ]
+    paid = payouts.unapproved(turn.marks, ticket.request.name, account, turn.now)
+    return paid + _held_for(going, ticket, account)
+
+
+def _held_for(others: Sequence[Ticket], ticket: Ticket, account: Account) -> int:
+    """What others hold for the ticket's action, from any account in this one's currency."""
+    held = sum(
+        finest(other.money.held, other.money.decimals)
+        for other in others
+        if other.money and other is not ticket and other.request.name == ticket.request.name
+        if other.decision.currency == account.currency
+    )
+    return from_finest(held, account.decimals)
+
+
+def _whose(limit: Limit, ticket: Ticket) -> str | None:
+    return ticket.author if limit.spec.by == "agent" else None
 
 
 def _held_by(others: Sequence[Ticket], account: Account, author: str | None = None) -> int:
@@ -167,6 +151,8 @@ def _post(
     money.spent += spent
     if spent:
         turn.marks.add(spent_mark(money.account), spent)
+        repeats = rivalry.once_as(turn.policy, ticket.request) is None
+        payouts.record(turn.marks, ticket, spent, posting.spent_at or turn.now, repeats=repeats)
     amount = format_units(abs(spent if type in ("spend", "refund") else held), money.decimals)
     turn.record(ticket, "postings", {"type": type, "amount": amount})
 

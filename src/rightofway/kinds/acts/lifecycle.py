@@ -12,13 +12,15 @@ from hashlib import sha256
 import msgspec
 
 from rightofway.books import gates, precedents, reviews
+from rightofway.books.marks import LATEST
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Submitted, Turn
 from rightofway.kinds.acts import advancing, funds
-from rightofway.kinds.acts.contest import PAYMENT, Contest, describe, is_deferral, lifetime
+from rightofway.kinds.acts.contest import Contest, describe, is_deferral, lifetime
 from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
 from rightofway.policy.queues import APPROVALS
+from rightofway.policy.rivalry import PAYMENT
 from rightofway.protocol.acts import Begin, Contending, Finish, Propose, Renew, Reverse
 from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.values.amounts import format_units, to_units
@@ -256,6 +258,9 @@ def _succeed(contest: Contest, ticket: Ticket, units: int) -> None:
     if isinstance(request, Propose):
         precedents.establish(turn.marks, turn.policy, request.topic, request.choice)
     else:
+        if turn.marks.has_any("done:"):
+            turn.marks.put(LATEST, turn.now, ticket.id)
+        turn.marks.put(f"at:{request.name}", turn.now, "")
         ticket.left_marks = [f"done:{request.name}"]
         if contest.once_as(ticket) == PAYMENT:
             ticket.left_marks.append(f"done:{PAYMENT}")

@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
-from rightofway.books import ledger, tickets
+from rightofway.books import holders, ledger, marks, tickets
 from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Submitted, Turn, resource_locks
-from rightofway.kinds.acts import funds
+from rightofway.books.turn import Change, Submitted, Turn, resource_locks
+from rightofway.kinds.acts import funds, twins
 from rightofway.kinds.acts.contest import Contest
 from rightofway.policy.model import Kind, Policy
 from rightofway.protocol.acts import Act, Contending, Finish, Propose
 from rightofway.protocol.base import Request
 from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader
-from rightofway.values import limits
+from rightofway.values import likeness, limits
 
 
 def locks(request: Request, policy: Policy) -> list[Lock]:
     wanted = resource_locks(request, policy)
     if isinstance(request, Act) and request.account is not None:
         wanted.append((ACCOUNT, request.account))
+        wanted += [_twin_lock(resource) for resource in request.targets]
     elif isinstance(request, Propose):
         # Its precedent can come from any topic above it.
         wanted.append((RESOURCE, f"topic:{request.topic.partition('/')[0]}"))
     return wanted
+
+
+def _twin_lock(resource: str) -> Lock:
+    """Near twins may share neither a resource nor an account."""
+    return RESOURCE, f"twins {likeness.skeleton(resource)}"
+
+
+def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> Sequence[Change]:
+    """Tells the replay of a done act whether a later one has taken effect on its resource."""
+    if ticket.status == "done" and ticket.request.targets:
+        latest = marks.load(reader, ticket.request.targets[0]).detail(marks.LATEST)
+        ticket.decision.superseded_by = None if latest == ticket.id else latest
+    return ()
 
 
 def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
@@ -31,6 +46,8 @@ def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
         _open_beside(reader, policy, request, is_tied=False)
     if isinstance(request, Act) and request.account is not None:
         ledger.totals(reader, request.account)
+        if (key := twins.key_of(policy, request)) is not None:
+            tickets.with_twin_key(reader, key)
 
 
 def load(reader: Reader, turn: Turn) -> Contest:
@@ -50,6 +67,9 @@ def load(reader: Reader, turn: Turn) -> Contest:
         # Its own account is among the request's locks.
         reader.lock((ACCOUNT, each.money.account) for each in others if each.money)
 
+    for each in contest.tickets:
+        _load_obstacles(reader, contest, each)
+
     name = ticket.request.account if isinstance(ticket.request, Act) else None
     account = turn.policy.accounts.get(name or "")
     if account is not None:
@@ -61,6 +81,18 @@ def load(reader: Reader, turn: Turn) -> Contest:
                 (account.name, limits.RIVALS_LISTED),
             )
     return contest
+
+
+def _load_obstacles(reader: Reader, contest: Contest, ticket: Ticket) -> None:
+    """Any ticket in the contest may go on in this step, so each needs its claims and twins."""
+    if ticket.waits_for is not None:
+        contest.claims[ticket.id] = holders.in_the_way(reader, contest.turn, ticket.request)
+    key = twins.key_to_check(contest.turn.policy, ticket)
+    if key is not None and key not in contest.lookalikes:
+        reader.lock(map(_twin_lock, ticket.request.targets))
+        if found := tickets.with_twin_key(reader, key):
+            at_hand = {each.id: each for each in contest.tickets}
+            contest.lookalikes[key] = [at_hand.get(each.id, each) for each in found]
 
 
 @lru_cache(maxsize=256)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rightofway.books import gates, handoff, reviews
+from rightofway.books import handoff, reviews
 from rightofway.books.tickets import Review, Ticket
 from rightofway.books.turn import Answered
 from rightofway.kinds.acts import funds
-from rightofway.kinds.acts.advancing import SINGLE_WRITER, advance, lose, refused_before
+from rightofway.kinds.acts.advancing import advance, lose, refused_before
 from rightofway.kinds.acts.contest import (
     PICKED,
     Contest,
@@ -18,6 +18,7 @@ from rightofway.kinds.acts.contest import (
     refusal_name,
     write_up,
 )
+from rightofway.policy.gates import REFUSED_BEFORE, SINGLE_WRITER
 from rightofway.protocol.decisions import Rebuff
 from rightofway.protocol.writeups import tie_question
 from rightofway.values import limits
@@ -164,5 +165,5 @@ def _mark_picked(contest: Contest, ticket: Ticket, *, by_person: bool) -> None:
     ticket.picked = True
     # Rejecting its rivals must not hold it up. But only a person's yes undoes an earlier no.
     if by_person or ticket.notes.get(_UNREFUSED):
-        ticket.passed.append(gates.REFUSED_BEFORE)
+        ticket.passed.append(REFUSED_BEFORE)
     contest.turn.touch(ticket)

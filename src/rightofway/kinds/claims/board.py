@@ -41,6 +41,8 @@ class Board:
         self.holds_something = False
         self.blockers: dict[str, list[Holding]] = {}
 
+        # Claim's id -> the acts that outrank its holder, and wait for it to end.
+        self.outranked_by: dict[str, list[str]] = {}
         self._freed: list[Holding] = []
         self._was_waiting = turn.event.ticket is not None and queueing.is_waiting(turn.event.ticket)
 
@@ -81,6 +83,8 @@ class Board:
         """Sets each changed ticket's timer, and has the waiters that may now go looked at."""
         turn, own = self.turn, self.turn.event.ticket
         for ticket in turn.touched.values():
+            # Before the queue, so that the next holder does not shut them out again.
+            turn.recheck(self.outranked_by.get(ticket.id, ()))
             ticket.lapses = min((each.expires for each in self.held_by[ticket.id]), default=None)
             if ticket.status == "granted":
                 turn.expire_at(ticket, ticket.lapses)

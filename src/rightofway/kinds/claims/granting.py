@@ -19,7 +19,7 @@ from rightofway.kinds.claims.meeting import OWNERS, Meeting, terms
 from rightofway.kinds.claims.queueing import PLACE
 from rightofway.kinds.claims.rows import RaiseFence
 from rightofway.policy.admission import Denial
-from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT
+from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT, Claim
 from rightofway.protocol.decisions import Writeup
 from rightofway.values import limits
 from rightofway.values.spelling import listing
@@ -179,7 +179,8 @@ def _grant(board: Board, ticket: Ticket, met: Meeting, rule: str) -> None:
     token = board.highest_token + 1 if met.new else max(each.token for each in met.own)
     # A waiter may have died since it last asked, so it must show up to keep what it is handed.
     is_handed = isinstance(turn.event, Rechecked) and queueing.is_waiting(ticket)
-    expires = turn.now + (min(claim.ttl, TURN_KEPT) if is_handed else claim.ttl)
+    ttl = _allowed_ttl(turn, claim)
+    expires = turn.now + (min(ttl, TURN_KEPT) if is_handed else ttl)
     before = {each.key: each for each in met.own}
     message = f"Its holder has claimed it again, as {ticket.id}."
     board.detach(met.own, Ending("cancelled", RENEWED, message))
@@ -199,12 +200,22 @@ def _grant(board: Board, ticket: Ticket, met: Meeting, rule: str) -> None:
     until = min(each.expires for each in board.held_by[ticket.id])
     message = f"{holder_of(claim)} holds {_names(claim.resources)} until {format_time(until)}."
     next = "Claim it again to keep it longer, and release it when you are done."
+    ticket.decision.ttl = None if ttl == claim.ttl else format_duration(ttl)
+    if ticket.decision.ttl is not None:
+        message += f" An agent's claim lasts {ticket.decision.ttl} at most (`max_claim`)."
     if is_handed:
         next = "Your turn has come. Claim it again now, to keep it for its whole ttl."
     turn.move(ticket, "granted", rule, message, next)
     ticket.decision.token = None if turn.dry_run and met.new else token
     elsewhere = list(dict.fromkeys(met.elsewhere))[: limits.RIVALS_LISTED]
     ticket.decision.warnings = [each.as_rival() for each in elsewhere] or None
+
+
+def _allowed_ttl(turn: Turn, claim: Claim) -> int:
+    if claim.person is not None:
+        return claim.ttl
+    kinds = filter(None, map(turn.policy.kind_of, claim.resources))
+    return min([claim.ttl, *(kind.spec.max_claim for kind in kinds)])
 
 
 def _names(resources: Sequence[str]) -> str:

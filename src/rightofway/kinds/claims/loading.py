@@ -18,6 +18,13 @@ _OF_CHILDREN = "caller = ? AND is_person = ? AND parent = ? AND parent <> ''"
 
 
 def load(reader: Reader, turn: Turn) -> Board:
+    board = _load_board(reader, turn)
+    holding = (id for id, held in board.held_by.items() if held)
+    board.outranked_by = {id: tickets.waiting_for(reader, id) for id in holding}
+    return board
+
+
+def _load_board(reader: Reader, turn: Turn) -> Board:
     board, event = Board(turn), turn.event
     ticket = event.ticket
     if ticket is None:

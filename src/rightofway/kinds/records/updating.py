@@ -13,6 +13,7 @@ from rightofway.kinds.records.loading import Case, Docket, note_open_fields
 from rightofway.kinds.records.state import Edit, Record
 from rightofway.policy.admission import Denial
 from rightofway.policy.facts import Facts
+from rightofway.policy.gates import REFUSED_BEFORE
 
 
 def update(turn: Turn, docket: Docket) -> None:
@@ -62,7 +63,7 @@ def _answer(turn: Turn, docket: Docket, event: Answered) -> None:
         for name in asked:
             own.edit.changes[name].approved_at = record.contests[name].written
         if asked and is_by_person:
-            ticket.passed.append(gates.REFUSED_BEFORE)
+            ticket.passed.append(REFUSED_BEFORE)
         return
 
     is_refused = is_by_person and ticket.request.person is None

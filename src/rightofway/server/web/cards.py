@@ -52,6 +52,8 @@ class Card(NamedTuple):
     is_urgent: bool
     answerers: str
     may_answer: bool
+    # The reader's own requests, which they may not approve.
+    own_sides: list[str]
     # What an answer is pinned to. A review keeps its id when one of three rivals drops out.
     seen: str
     # Changes with anything on the card but `due`.
@@ -108,6 +110,7 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
         is_urgent=review.overdue or (left is not None and left < 10 * MINUTE),
         answerers=reviews.answerers(policy, first),
         may_answer=may_answer,
+        own_sides=[each.id for each in members if reviews.is_self_approval(policy, caller, each)],
         seen=seen,
         version=digest([seen, signed, package.signatures, package.queue, package.then, may_answer]),
     )

@@ -212,6 +212,8 @@ cases:
       - {op: status, agent: treasury-agent, key: void, expect: {status: granted}}
   - name: a blocked vendor can still be refunded
     steps:
+      - {op: act, agent: invoice-agent, key: pay, action: pay, resource: "invoice:1", account: operating, amount: 400, payee: v-7, begin: true}
+      - {op: finish, agent: invoice-agent, key: pay, outcome: done}
       - any_order:
           - {op: act, agent: invoice-agent, key: refund, action: refund, resource: "invoice:1", account: operating, amount: 40, payee: v-13}
           - {op: act, agent: treasury-agent, key: remind, action: remind, resource: "invoice:1"}

@@ -16,7 +16,7 @@ scope:
       owner: {"petty-*": cash-agent}
       actions:
         pay: {money: true}                    # once per invoice, whoever asks
-        refund: {money: true, once: false}
+        refund: {money: true, once: false, only_after: [pay], capped_by: [pay]}
         void: {not_after: [pay]}
         freeze: {}
         remind: {shared: true, reversible: true}

@@ -1,0 +1,58 @@
+"""Which requests on one resource or topic are rivals, and what each needs to have gone before."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rightofway.policy.admission import Denial
+from rightofway.policy.model import Policy
+from rightofway.protocol.acts import Act, Defer, Propose
+from rightofway.protocol.base import Request
+
+# A resource's `once` money actions count as one action, under this name. No action has a colon.
+PAYMENT = ":payment"
+
+
+def moves_money(request: Request) -> bool:
+    return isinstance(request, Act) and request.amount is not None
+
+
+def once_as(policy: Policy, request: Request) -> str | None:
+    """The name under which the request may succeed only once, if it has one."""
+    if not isinstance(request, Act):
+        return None
+    once = policy.action_of(request).once
+    if moves_money(request):
+        return None if once is False else PAYMENT
+    return request.action if once else None
+
+
+def collide(policy: Policy, first: Request, second: Request) -> bool:
+    """Whether only one of the two may go."""
+    if isinstance(first, Propose) or isinstance(second, Propose):
+        return first.op == second.op
+    if isinstance(first, Defer) or isinstance(second, Defer):
+        act = second if isinstance(first, Defer) else first
+        return isinstance(act, Act) and (moves_money(act) or not policy.action_of(act).shared)
+    if policy.action_of(first).shared or policy.action_of(second).shared:
+        once = once_as(policy, first)
+        return once is not None and once == once_as(policy, second)
+    return True
+
+
+def check_prerequisites(
+    policy: Policy, request: Request, age_of: Callable[[str], int | None]
+) -> Denial | None:
+    """Applies `only_after`. `age_of` says how long ago an action last succeeded on the resource."""
+    action = policy.action_of(request)
+    for earlier in action.only_after:
+        age = age_of(earlier)
+        if age is None or (action.within is not None and age > action.within):
+            lately = "" if age is None else f" in the last {action.within}"
+            return Denial(
+                "only_after",
+                f"`{request.name}` comes only after `{earlier}`, which has not succeeded on "
+                f"{request.about}{lately}.",
+                f"Check the resource. If it is right, send this again once `{earlier}` is done.",
+            )
+    return None
