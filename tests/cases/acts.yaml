@@ -41,7 +41,7 @@ cases:
       - {op: begin, agent: clerk, key: k, expect: {status: started}}
       - {op: finish, agent: clerk, key: k, outcome: done}
       - {op: act, agent: pay-1, key: k, action: pay, resource: "bill:1", account: pool, amount: 5, expect: {rule: already_done}}
-      - {op: act, agent: clerk, key: s, action: refund, resource: "bill:1", account: main, amount: 5, expect: {status: granted}}
+      - {op: act, agent: clerk, key: s, action: refund, resource: "bill:1", account: main, amount: 6, expect: {status: granted}}
   - name: only finish answers an unknown outcome, and only an admin settles for more
     steps:
       - {op: act, agent: clerk, key: k, action: pay, resource: "bill:1", account: main, amount: 5}

@@ -28,12 +28,13 @@ cases:
       - {op: act, agent: clerk, key: w, action: wire, resource: "bill:1", account: main, amount: 5, channel: desk, expect: {rule: confirm_mode}}
   - name: a person's payment still meets the channel, the rules and the threshold
     steps:
-      - {op: instruct, person: dana, key: i, to: [lee, a], text: Wait.}
-      - {op: act, person: lee, key: k, action: wire, resource: "bill:1", account: main, amount: 600, channel: chat, expect: {rule: single_writer}}
-      - {op: approve, agent: clerk, id: "lee:k", expect: {rule: channel}}
-      - {op: approve, person: dana, id: "lee:k", expect: {rule: large}}
-      - {op: approve, person: lee, id: "lee:k", expect: {rule: ample}}
-      - {op: approve, person: dana, id: "lee:k", expect: {rule: approval_threshold}}
+      - {op: instruct, person: dana, key: i, to: [dana, a], text: Wait.}
+      - {op: act, person: lee, key: k, action: wire, resource: "bill:1", account: main, amount: 30, channel: desk, expect: {status: denied, rule: self_approval}}
+      - {op: act, person: dana, key: k, action: wire, resource: "bill:1", account: main, amount: 600, channel: chat, expect: {rule: single_writer}}
+      - {op: approve, agent: clerk, id: "dana:k", expect: {rule: channel}}
+      - {op: approve, person: lee, id: "dana:k", expect: {rule: large}}
+      - {op: approve, person: lee, id: "dana:k", expect: {rule: ample}}
+      - {op: approve, person: lee, id: "dana:k", expect: {rule: approval_threshold}}
   - name: a refusal covers that action on that resource for every agent, and an approval passes one request
     steps:
       - {op: act, agent: careful, key: k, action: hold, resource: "bill:1"}

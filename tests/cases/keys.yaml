@@ -70,7 +70,7 @@ cases:
       - {op: act, agent: a, key: x, action: wire, resource: "bill:2", account: main, amount: 1, channel: fax, expect: {rule: channel}}
       - {op: act, agent: a, key: x, action: pay, resource: "bill:bad-1", account: main, amount: 1, currency: EUR, expect: {rule: barred}}
       - {op: act, agent: a, key: x, action: pay, resource: "bill:2", account: main, amount: 1, currency: EUR, expect: {status: lost, rule: held}}
-      - {op: act, person: dana, key: x, action: hold, resource: "bill:2", expect: {status: lost, rule: held}}
+      - {op: act, person: dana, key: x, action: hold, resource: "bill:2", dry_run: true, expect: {status: pending, rule: held}}
       - {op: act, agent: b, instance: j, key: x, action: hold, resource: "bill:2", expect: {rule: held}}
       - {op: act, agent: b, instance: i, key: x, action: hold, resource: "bill:2", expect: {status: granted}}
       - {op: defer, agent: boss, key: x, resource: "bill:2", expect: {status: granted}}

@@ -17,7 +17,8 @@ from rightofway.values.plain import decode
 from support import workload
 
 RELEASED = [1]
-WORDING = ("message", "next", "question", "note", "then", "text", "options")
+# With `result`, which the questions ask for as a person who is not its author.
+WORDING = ("result", "message", "next", "question", "note", "then", "text", "options")
 
 
 def kept(number, suffix):

@@ -166,7 +166,7 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
 
 def fingerprint(request: Filed) -> str:
     """Stands in for a payload once that has been erased. The prefix is the method's version."""
-    return f"1:{digest(request.payload())}"
+    return f"2:{digest(request.payload())}"
 
 
 def subjects(ticket: Ticket) -> Sequence[str]:

@@ -190,8 +190,9 @@ def _finish(contest: Contest, ticket: Ticket, request: Finish, caller: Caller) -
         return ticket.replay()
     units = _settled_amount(contest, ticket, request, caller) if outcome == "done" else 0
     ticket.reported = outcome
-    if request.result is not None:
+    if request.result is not None or request.python_result is not None:
         ticket.decision.result = request.result
+        ticket.decision.python_result = request.python_result
     turn.end_review(ticket, outcome, caller.name)
     if outcome == "unknown":
         how = request.reason or f"{caller.name} could not tell"
