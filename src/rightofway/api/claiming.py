@@ -70,7 +70,7 @@ class ClaimRequests(Sender[Reply]):
         **common: Unpack[Common],
     ) -> Reply:
         """Takes a slot, from `start` up to `end`. `replaces` is the key of a booking to move."""
-        times = {"start": _written(start), "end": _written(end), "zone": zone}
+        times = {"start": start, "end": end, "zone": zone}
         terms = {"key": key, "replaces": replaces, "concern": concern}
         return self._send("book", wait, resource=resource, **terms, **times, **common)
 
@@ -85,7 +85,7 @@ class ClaimRequests(Sender[Reply]):
         limit: int | None = None,
     ) -> Reply:
         """A page of the slots that are taken, by granted and pending bookings."""
-        times = {"start": _written(start), "end": _written(end), "zone": zone}
+        times = {"start": start, "end": end, "zone": zone}
         return self._send("bookings", resource=resource, cursor=cursor, limit=limit, **times)
 
     def _keeper(self, resources: Iterable[Resources], options: ClaimOptions) -> Keeper:
@@ -144,7 +144,3 @@ class AwaitedLease(Unsent[Lease]):
 
 def _flat(resources: Iterable[Resources]) -> list[str]:
     return [name for each in resources for name in ([each] if isinstance(each, str) else each)]
-
-
-def _written(time: Time | None) -> str | None:
-    return time.isoformat() if isinstance(time, datetime) else time

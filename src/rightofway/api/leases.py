@@ -41,7 +41,7 @@ class Lease(Decision, kw_only=True, dict=True, weakref=True):
     the block ends, and released. A block that lost its claim ends by raising `LeaseLost`.
     """
 
-    def __bool__(self) -> bool:  # type: ignore[override]
+    def __bool__(self) -> bool:
         """Whether the claim is held, as far as this process knows."""
         is_granted = self.status == "granted" and not self.dry_run
         # A copy has no keeper.

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
+from rightofway.api import blocks
 from rightofway.api.attempts import Attempt, Failures, check_failures
 from rightofway.api.plans import Identity, Plan, Transport, run, run_async
 from rightofway.api.refusals import refusal
@@ -28,15 +29,22 @@ class Spending:
         self._fails_on, self._wait = check_failures(fails_on), wait
         self._attempt: Attempt | None = None
 
-    def _enter(self) -> Plan[Attempt]:
+    def __bool__(self) -> NoReturn:
+        raise TypeError("`spend` holds nothing until it is entered. Use it in `with`.")
+
+    def _enter(self, is_open: Callable[[], bool]) -> Plan[Attempt]:
         fields = {**self._fields, "key": self._fields["key"] or f"spend-{os.urandom(12).hex()}"}
         request = self._identity.request("act", begin=True, **fields)
         decision = yield from ask(request, pauses(self._wait))
         if decision.status != "started":
             raise refusal(decision)
-        self._attempt = Attempt(request, decision)
-        yield from self._attempt.take_up(self._transport)
-        return self._attempt
+        self._attempt = attempt = Attempt(request, decision)
+        try:
+            yield from attempt.take_up(self._transport, is_open)
+        except BaseException:
+            attempt.let_lapse()
+            raise
+        return attempt
 
     def _exit(self, error: BaseException | None) -> Plan[None]:
         attempt = self._attempt
@@ -48,16 +56,18 @@ class Spending:
             yield from attempt.report_error(error, self._fails_on)
 
     def __enter__(self) -> Attempt:
-        return run(self._enter(), self._transport)
+        return run(self._enter(blocks.watch(self)), self._transport)
 
+    @blocks.ending
     def __exit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         run(self._exit(error), self._transport)
 
     async def __aenter__(self) -> Attempt:
-        return await run_async(self._enter(), self._transport)
+        return await run_async(self._enter(blocks.watch(self, is_async=True)), self._transport)
 
+    @blocks.ending
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
