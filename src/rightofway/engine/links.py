@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from rightofway.engine import signing
+from rightofway.engine import signing, tokens
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 
@@ -29,13 +29,19 @@ def make_link(engine: Engine, address: str, person: str, review: str, expires: i
     """
     names.check_name("person", person)
     names.check_label("review", review)
-    return check_address(address) + PATH + signing.sign(engine, _PURPOSE, [person, review], expires)
+    words = [person, review, str(tokens.link_generation(engine, person))]
+    return check_address(address) + PATH + signing.sign(engine, _PURPOSE, words, expires)
 
 
 def read_link(engine: Engine, signed: str) -> Link | None:
-    """What the last part of a link's URL says, if it is genuine. Raises `signing.Expired`."""
+    """What the last part of a link's URL says, if it is still good. Raises `signing.Expired`."""
     words = signing.check(engine, _PURPOSE, signed)
-    return None if words is None else Link(*words)
+    if words is None:
+        return None
+    # A link made under store format 1 names no generation, and belongs to the first.
+    person, review, made_in, *_ = [*words, "0"]
+    present = tokens.link_generation(engine, person)
+    return Link(person, review) if present is not None and made_in == str(present) else None
 
 
 def check_address(address: str) -> str:

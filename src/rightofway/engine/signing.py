@@ -6,12 +6,13 @@ import hmac
 import os
 from base64 import b32decode, b32encode
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from rightofway.engine import clock
-from rightofway.store.base import Reader
+from rightofway.store.base import KEY, Reader
 
 if TYPE_CHECKING:
     from rightofway.engine.pipeline import Engine
@@ -33,12 +34,14 @@ def sign(engine: Engine, purpose: str, words: Sequence[str], expires: int) -> st
 
 
 def check(engine: Engine, purpose: str, signed: str) -> list[str] | None:
-    """The words, or None if this store did not sign them for this purpose. Raises `Expired`.
+    """The words, or None if they were signed out, or not signed here for this purpose.
 
-    It writes nothing, and a guess takes no write lock.
+    Raises `Expired`. It writes nothing, and a guess takes no write lock.
     """
     with engine.store.reading() as reader:
         key = _key(reader)
+        if reader.row("SELECT 1 FROM sign_outs WHERE digest = ?", (_digest(signed),)):
+            return None
     body, mac = signed[:-_MAC_CHARS], signed[-_MAC_CHARS:]
     if key is None or not signed.isascii():
         return None
@@ -49,6 +52,24 @@ def check(engine: Engine, purpose: str, signed: str) -> list[str] | None:
     if expires <= clock.now(engine):
         raise Expired
     return words
+
+
+def sign_out(engine: Engine, signed: str, lasts: int) -> None:
+    """Ends one signed text, which would have expired within `lasts`."""
+
+    def work(session: Session) -> None:
+        session.read_clock()
+        session.tx.run("DELETE FROM sign_outs WHERE expires <= ?", (session.now,))
+        sql = (
+            "INSERT INTO sign_outs (digest, expires) VALUES (?, ?) ON CONFLICT (digest) DO NOTHING"
+        )
+        session.tx.run(sql, (_digest(signed), session.now + lasts))
+
+    engine.transact(work, [(KEY, "sign-outs")])
+
+
+def _digest(signed: str) -> str:
+    return sha256(signed.encode(errors="replace")).hexdigest()
 
 
 def forget_key(session: Session) -> None:

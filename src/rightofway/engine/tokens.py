@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rightofway.engine import clock, signing
 from rightofway.protocol.decisions import Decision, Rebuff
@@ -16,7 +16,7 @@ from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import decoder, encode, to_json
 from rightofway.values.spelling import quote, suggest
-from rightofway.values.times import format_time, parse_duration
+from rightofway.values.times import format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
     from rightofway.engine.groups import Work
@@ -119,7 +119,10 @@ class Tokens:
         return _read(row, clock.now(self._engine))
 
     def revoke(self, id: str, *, by: str | None = None) -> Token:
-        """Ends a token, named by its id or by itself. No request gets in after this returns."""
+        """Ends a token, named by its id or by itself. No request gets in after this returns.
+
+        If it leaves a person with no token, it ends their links too.
+        """
 
         def work(session: Session) -> Token:
             token, _ = _named(session, id)
@@ -127,6 +130,7 @@ class Tokens:
                 token.state = "revoked"
                 sql = "UPDATE tokens SET revoked = ? WHERE id = ?"
                 session.tx.run(sql, (session.now, token.id))
+                _end_links_if_last(session, token)
                 _log(session, "revoked", token, by)
             return token
 
@@ -144,6 +148,8 @@ class Tokens:
                 token.state = "active" if length else "expired"
                 sql = "UPDATE tokens SET expires = ? WHERE id = ?"
                 session.tx.run(sql, (ends, token.id))
+                if not length:
+                    _end_links_if_last(session, token)
                 _log(session, "shortened", token, by)
             return token
 
@@ -171,6 +177,58 @@ def honour(token: Token, work: Work, session: Session) -> Decision:
         # Only now is the time known, since the clock is read after the work's locks.
         if row[0] is not None and row[0] <= session.now:
             raise Rebuff("error", BAD_TOKEN, "The token is expired.", NEEDS_TOKEN)
+
+
+class _Life(NamedTuple):
+    created: str
+    expires: int | None
+    revoked: int | None
+    link_endings: int | None
+
+    def outlasts(self, time: int) -> bool:
+        return all(end is None or end > time for end in (self.expires, self.revoked))
+
+
+def link_generation(engine: Engine, person: str) -> int | None:
+    """How often the person's last token was ended. A link is good only in its own generation.
+
+    None from such an ending until they have a token again: they have no links meanwhile.
+    """
+    with engine.store.reading() as reader:
+        lives = _lives(reader, person)
+    endings = sum(_link_endings(life, lives) for life in lives)
+    if endings == 0:
+        return 0
+    now = clock.now(engine)
+    return endings if any(_is_active(life, now) for life in lives) else None
+
+
+def _is_active(life: _Life, now: int) -> bool:
+    return life.revoked is None and life.outlasts(now)
+
+
+def _link_endings(life: _Life, lives: list[_Life]) -> int:
+    if life.link_endings is not None or (at := life.revoked) is None:
+        return life.link_endings or 0
+    # Store format 1 kept only the times.
+    return int(not any(parse_time(each.created) < at and each.outlasts(at) for each in lives))
+
+
+def _lives(reader: Reader, person: str) -> list[_Life]:
+    sql = "SELECT body, expires, revoked, link_endings FROM tokens WHERE body LIKE ?"
+    rows = (
+        (decoder(Token).decode(body), ends) for body, *ends in reader.rows(sql, ('%"person":%',))
+    )
+    return [_Life(token.created, *ends) for token, ends in rows if token.person == person]
+
+
+def _end_links_if_last(session: Session, token: Token) -> None:
+    if token.person is not None:
+        is_last = not any(
+            _is_active(life, session.now) for life in _lives(session.tx, token.person)
+        )
+        sql = "UPDATE tokens SET link_endings = coalesce(link_endings, 0) + ? WHERE id = ?"
+        session.tx.run(sql, (int(is_last), token.id))
 
 
 def _read(row: Row, now: int) -> Token:

@@ -108,7 +108,9 @@ async def sign_in(request: Request) -> Response:
 
     def start(engine: Engine) -> str:
         identify(engine, token.person or "")
-        return signing.sign(engine, _PURPOSE, [token.id], clock.now(engine) + SESSION_LENGTH)
+        # No two sign-ins have the same cookie, so each can be ended alone.
+        words = [token.id, secrets.token_hex(8)]
+        return signing.sign(engine, _PURPOSE, words, clock.now(engine) + SESSION_LENGTH)
 
     wanted = request.query_params.get("next", "")
     response = redirect("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))
@@ -120,6 +122,9 @@ async def sign_in(request: Request) -> Response:
 @signed_in
 async def sign_out(request: Request, visitor: Visitor) -> Response:
     await read_form(request, visitor.csrf)
+    if visitor.token is not None:
+        cookie = request.cookies[_cookie_name(request, "session")]
+        await asyncio.to_thread(signing.sign_out, desk_of(request).engine, cookie, SESSION_LENGTH)
     response = redirect("./sign-in")
     _set_cookie(request, response, "session", "", 0)
     return response

@@ -1,0 +1,5 @@
+-- How often ending this token left its person with none. NULL where format 1 revoked it.
+ALTER TABLE tokens ADD COLUMN link_endings BIGINT;
+
+-- Hashes of the cookies that were signed out, kept until those would have expired.
+CREATE TABLE sign_outs (digest TEXT NOT NULL PRIMARY KEY, expires BIGINT NOT NULL) CLUSTERED;
