@@ -30,6 +30,7 @@ class Receiver(ThreadingHTTPServer):
         self.place = f"127.0.0.1:{self.server_address[1]}"
         self.webhook = f"http://{self.place}/hush#{SECRET}"
         self.statuses, self.received, self._arrivals = [], [], queue.Queue()
+        self.retry_after = None
         self.answering = threading.Event()
         self.answering.set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -55,6 +56,8 @@ class _Receiving(BaseHTTPRequestHandler):
         self.server.answering.wait()
         self.send_response(self.server.statuses.pop(0) if self.server.statuses else 200)
         self.send_header("location", f"http://{self.server.place}/elsewhere")
+        if self.server.retry_after is not None:
+            self.send_header("retry-after", self.server.retry_after)
         self.send_header("content-length", "2")
         self.end_headers()
         self.wfile.write(b"ok")

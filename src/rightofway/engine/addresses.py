@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from rightofway.policy.targets import Target, scheme_of
 from rightofway.values.errors import RightOfWayError
 from rightofway.values.extras import how_to_install
+from rightofway.values.plain import digest
 
 SECRET_VARIABLE = "RIGHTOFWAY_WEBHOOK_SECRET"
 # Their own https URLs take a chat message, which Apprise writes, and no signed event.
@@ -28,6 +29,11 @@ class Address:
     url: str = field(repr=False)
     # A webhook's signing secrets. With none, it is for Apprise.
     secrets: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def mark(self) -> str:
+        """Tells one URL from another, and is too short to give it away."""
+        return digest(self.url)[:8]
 
 
 def resolve(target: Target) -> Address:

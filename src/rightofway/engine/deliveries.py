@@ -26,6 +26,8 @@ PAUSES = (
     *(2 * SECOND, 10 * SECOND, 30 * SECOND, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE),
     *(HOUR, 3 * HOUR, 8 * HOUR, 12 * HOUR),
 )
+LONGEST_REST = DAY
+GONE = "The receiver is gone (410). Nothing is sent there until you change the URL or retry."
 _KEPT = 7 * DAY
 _SETTLED = "Its review was settled first."
 _NOTICE = "at, occasion, queue, review, request, others, target"
@@ -40,12 +42,24 @@ class Delivery(NamedTuple):
     members: list[Ticket]
     policy: Policy
     now: int
+    # The mark of the address that it goes to.
+    address: str = ""
 
 
 class Failure(NamedTuple):
     # It is stored and shown, so it repeats nothing that the receiver or a library said.
     problem: str
-    is_final: bool = False
+    is_gone: bool = False
+    # How long the receiver asked to be left alone.
+    rest: int = 0
+
+
+class Stop(NamedTuple):
+    """A receiver's wish to be sent nothing. It binds only the address that made it."""
+
+    address: str
+    # None if the receiver is gone.
+    ends: int | None
 
 
 class Backlog(NamedTuple):
@@ -55,6 +69,8 @@ class Backlog(NamedTuple):
     is_due: bool
     holder: str | None
     held_since: int
+    # Set while it is in force.
+    stop: Stop | None
 
 
 class Listed(Part, kw_only=True):
@@ -88,20 +104,37 @@ def backlogs(engine: Engine) -> list[Backlog]:
             "AS due FROM outbox WHERE state = 'waiting' GROUP BY target) AS waiting "
             "LEFT JOIN outbox_leases ON outbox_leases.target = waiting.target"
         )
+        now, stopped = session.now, _stops(session)
         return [
-            Backlog(target, max(due, busy_until or 0) <= session.now, holder, since or 0)
+            Backlog(
+                target, max(due, busy_until or 0) <= now, holder, since or 0, stopped.get(target)
+            )
             for target, due, holder, since, busy_until in rows
         ]
 
     return _alone(engine, work)
 
 
-def take(engine: Engine, target: str, holder: str) -> Delivery | Literal["passed"] | None:
+def _stops(session: Session) -> dict[str, Stop]:
+    sql = "SELECT target, address, ends FROM outbox_stops WHERE ends IS NULL OR ends > ?"
+    return {target: Stop(*stop) for target, *stop in session.tx.rows(sql, (session.now,))}
+
+
+def stops(engine: Engine) -> dict[str, Stop]:
+    """Those in force, by target."""
+    return _alone(engine, _stops)
+
+
+def take(
+    engine: Engine, target: str, holder: str, address: str = ""
+) -> Delivery | Literal["passed"] | None:
     """The target's next notice, leased. None if none is due, or someone else has the target."""
 
     def work(session: Session) -> Delivery | Literal["passed"] | None:
         tx, now = session.tx, session.now
         if tx.row("SELECT 1 FROM outbox_leases WHERE target = ? AND busy_until > ?", (target, now)):
+            return None
+        if (stop := _stops(session).get(target)) is not None and stop.address == address:
             return None
         row = tx.row(
             f"SELECT id, attempts, {_NOTICE} FROM outbox WHERE state = 'waiting' "
@@ -128,7 +161,7 @@ def take(engine: Engine, target: str, holder: str) -> Delivery | Literal["passed
             "busy_until = excluded.busy_until",
             (target, holder, now, now + LEASE),
         )
-        return Delivery(id, attempts + 1, notice, members, session.policy, now)
+        return Delivery(id, attempts + 1, notice, members, session.policy, now, address)
 
     return _alone(engine, work)
 
@@ -164,8 +197,9 @@ def _readdress(session: Session, notice: Notice) -> str:
 
 def report(engine: Engine, delivery: Delivery, holder: str, failure: Failure | None) -> State:
     """Ends an attempt and its lease."""
-    is_last = failure is not None and (failure.is_final or delivery.attempt > len(PAUSES))
+    is_last = failure is not None and delivery.attempt > len(PAUSES)
     state: State = "sent" if failure is None else "failed" if is_last else "waiting"
+    is_gone, target = failure is not None and failure.is_gone, delivery.notice.target
 
     def work(session: Session) -> None:
         tx, now = session.tx, session.now
@@ -173,7 +207,7 @@ def report(engine: Engine, delivery: Delivery, holder: str, failure: Failure | N
             tx.run("UPDATE outbox SET state = 'sent', problem = NULL WHERE id = ?", (delivery.id,))
         else:
             # A sender that overran its lease must not undo what the next one has done.
-            due = now if is_last else now + PAUSES[delivery.attempt - 1]
+            due = now if is_last or is_gone else now + PAUSES[delivery.attempt - 1]
             tx.run(
                 "UPDATE outbox SET state = ?, due = ?, problem = ? "
                 "WHERE id = ? AND attempts = ? AND state = 'waiting'",
@@ -182,11 +216,24 @@ def report(engine: Engine, delivery: Delivery, holder: str, failure: Failure | N
         # A failing receiver gets a rest, however many notices wait for it.
         tx.run(
             "UPDATE outbox_leases SET busy_until = ? WHERE target = ? AND holder = ?",
-            (now if failure is None else now + PAUSES[0], delivery.notice.target, holder),
+            (now if failure is None or is_gone else now + PAUSES[0], target, holder),
         )
+        tx.run(
+            "DELETE FROM outbox_stops WHERE target = ? AND address <> ?", (target, delivery.address)
+        )
+        if failure is not None and (is_gone or failure.rest > 0):
+            tx.run(
+                "INSERT INTO outbox_stops (target, address, ends) VALUES (?, ?, ?) ON CONFLICT "
+                "(target) DO UPDATE SET ends = excluded.ends WHERE outbox_stops.ends IS NOT NULL",
+                (
+                    target,
+                    delivery.address,
+                    None if is_gone else now + min(failure.rest, LONGEST_REST),
+                ),
+            )
 
     _alone(engine, work)
-    return state
+    return "failed" if is_gone else state
 
 
 def tidy(engine: Engine) -> None:
@@ -209,6 +256,8 @@ def tidy(engine: Engine) -> None:
                     tx.run(
                         "UPDATE outbox SET state = 'skipped', problem = ? WHERE id = ?", (why, id)
                     )
+        for target in _stops(session).keys() - targets.of_queues(session.policy.queues.values()):
+            tx.run("DELETE FROM outbox_stops WHERE target = ?", (target,))
         old = (session.now - _KEPT,)
         tx.run("DELETE FROM outbox WHERE state IN ('sent', 'skipped') AND due < ?", old)
 
@@ -226,6 +275,7 @@ def retry(engine: Engine) -> int:
         # This ends a target's rest, and not the lease of an attempt under way.
         rested = "UPDATE outbox_leases SET busy_until = since WHERE busy_until <> since + ?"
         session.tx.run(rested, (LEASE,))
+        session.tx.run("DELETE FROM outbox_stops")
         return int(count)
 
     tidy(engine)
@@ -235,6 +285,7 @@ def retry(engine: Engine) -> int:
 def listed(engine: Engine, *, finished: bool, limit: int) -> list[Listed]:
     """The latest notices, oldest first: the unsent, and with `finished` the rest too."""
     tidy(engine)
+    stopped = stops(engine)
     which = "" if finished else "WHERE state IN ('waiting', 'failed')"
     with engine.store.reading() as reader:
         rows = reader.rows(
@@ -242,21 +293,29 @@ def listed(engine: Engine, *, finished: bool, limit: int) -> list[Listed]:
             f"FROM outbox {which} ORDER BY seq DESC LIMIT ?",
             (limit,),
         )
-    return [
-        Listed(
-            id=id,
-            at=format_time(at),
-            occasion=occasion,
-            queue=queue,
-            review=review,
-            target=target,
-            state=state,
-            attempts=attempts,
-            next_attempt=format_time(due) if state == "waiting" else None,
-            problem=problem,
+    found = []
+    for id, at, occasion, queue, review, target, state, attempts, due, problem in rows[::-1]:
+        if state == "waiting" and (stop := stopped.get(target)) is not None:
+            # In the store it still waits, so that a new address gets it.
+            if stop.ends is None:
+                state, problem = "failed", GONE
+            else:
+                due, problem = max(due, stop.ends), problem or "The receiver asked for a pause."
+        found.append(
+            Listed(
+                id=id,
+                at=format_time(at),
+                occasion=occasion,
+                queue=queue,
+                review=review,
+                target=target,
+                state=state,
+                attempts=attempts,
+                next_attempt=format_time(due) if state == "waiting" else None,
+                problem=problem,
+            )
         )
-        for id, at, occasion, queue, review, target, state, attempts, due, problem in rows[::-1]
-    ]
+    return found
 
 
 def announce(engine: Engine, address: str) -> None:

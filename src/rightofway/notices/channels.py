@@ -13,17 +13,20 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from email.message import Message as Headers
+from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from rightofway import __version__
 from rightofway.engine.addresses import Address, UnusableError
-from rightofway.engine.deliveries import Failure
+from rightofway.engine.deliveries import GONE, LONGEST_REST, Failure
 from rightofway.notices.messages import Message
 from rightofway.values.names import is_loopback
 from rightofway.values.plain import encode
 from rightofway.values.spelling import clip
+from rightofway.values.times import SECOND
 
 Channel = Callable[[Message], Failure | None]
 
@@ -72,8 +75,30 @@ def _refusal(status: int) -> Failure:
             f"The receiver redirects ({status}), which is not followed. Give its new URL."
         )
     if status == 410:
-        return Failure("The receiver says that it is gone for good (410).", is_final=True)
+        return Failure(GONE, is_gone=True)
     return Failure(f"The receiver answered {status}.")
+
+
+def _retry_after(headers: Headers) -> int:
+    """Zero if it is missing, unreadable or past."""
+    asked = str(headers.get("retry-after", "")).strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
+        seconds = float(asked)
+    elif (until := _http_date(asked)) is not None:
+        # By the receiver's own clock, where it gives that.
+        now = _http_date(str(headers.get("date", ""))) or datetime.now(UTC)
+        seconds = (until - now).total_seconds()
+    else:
+        return 0
+    return int(max(0, min(seconds * SECOND, LONGEST_REST)))
+
+
+def _http_date(text: str) -> datetime | None:
+    try:
+        time = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -120,7 +145,7 @@ def _webhook(address: Address) -> Channel:
             opener.open(request, timeout=ATTEMPT_SECONDS).close()
         except urllib.error.HTTPError as refused:
             refused.close()
-            return _refusal(refused.code)
+            return _refusal(refused.code)._replace(rest=_retry_after(refused.headers))
         return None
 
     return send

@@ -6,8 +6,11 @@ import os
 import re
 from typing import Any, NamedTuple
 
+import msgspec
+
 from rightofway.books import handoff, outbox, reviews
-from rightofway.engine import links
+from rightofway.books.tickets import Ticket
+from rightofway.engine import links, tokens
 from rightofway.engine.deliveries import Delivery
 from rightofway.engine.pipeline import Engine
 from rightofway.policy.targets import Target
@@ -28,6 +31,16 @@ _TITLES = {
     "expired": "Review expired",
 }
 _ASKED = ("choice", "params", "set", "value", "start", "end", "resources")
+# All that a notice says of a request, unless its queue has `notify_params`.
+_TERMS = frozenset(
+    {
+        *("op", "agent", "person", "instance", "channel", "key", "reason", "concern", "urgent"),
+        *("action", "resource", "account", "amount", "currency", "payee", "ttl", "begin"),
+        *("topic", "choice", "start", "end", "zone", "replaces", "base", "atomic"),
+        *("resources", "shared", "worktree", "parent"),
+        *("subject", "slot", "as_of", "confidence", "relayed", "retract"),
+    }
+)
 # Each service has its own markup and its own escapes, and some read markup in "plain" text. The
 # full-width twin of a character reads the same to a person, and means nothing to any of them.
 _MARKUP = re.compile(r"[@<>*`~|\[\]]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|:(?=//)|(?<=www)\.", re.I)
@@ -56,10 +69,13 @@ def compose(engine: Engine, delivery: Delivery, target: Target, address: str | N
     """`address` is where a server is reached, if anywhere. Call this outside any transaction."""
     notice, policy, members = delivery.notice, delivery.policy, delivery.members
     data: dict[str, Any] = {"id": notice.review, "queue": notice.queue, "for": target.person}
+    has_params = policy.queue(notice.queue).notify_params
     if notice.occasion in outbox.WHILE_OPEN:
         package = handoff.package(policy, members)
+        if not has_params:
+            package = _without_params(package, members[0])
         data |= {"open": True, "review": package, "inbox": address and address + "/"}
-        if address and target.person and _may_answer(delivery, target.person):
+        if address and target.person and _may_answer(engine, delivery, target.person):
             expires = delivery.now + _LINK_LASTS
             link = links.make_link(engine, address, target.person, notice.review, expires)
             data |= {"link": link, "link_expires": format_time(expires)}
@@ -69,6 +85,7 @@ def compose(engine: Engine, delivery: Delivery, target: Target, address: str | N
         lines = _describe(package, reviews.answerers(policy, members[0]))
     else:
         sides = [handoff.party(policy, ticket) for ticket in members]
+        sides = sides if has_params else [_terms_only(side) for side in sides]
         data |= {"open": False, "requests": sides}
         first = f"Nobody answered it in time. Review {notice.review} is closed."
         lines = [f"{_wish(side)} It is now {side.status}." for side in sides[:_SIDES_SHOWN]]
@@ -91,11 +108,26 @@ def trial(target: Target, now: int) -> Message:
     return Message("msg_" + os.urandom(16).hex(), event, title, [text])
 
 
-def _may_answer(delivery: Delivery, person: str) -> bool:
-    caller = delivery.policy.identify(None, person)
-    return caller is not None and any(
-        reviews.may_answer(delivery.policy, caller, ticket) for ticket in delivery.members
+def _terms_only(side: Party) -> Party:
+    terms = {name: value for name, value in side.request.items() if name in _TERMS}
+    return msgspec.structs.replace(side, request=terms)
+
+
+def _without_params(package: Handoff, member: Ticket) -> Handoff:
+    # A review's own `fields` are a record's values, whatever they are called.
+    disputed = {} if member.review and member.review.fields else package.fields
+    return msgspec.structs.replace(
+        package,
+        requests=[_terms_only(side) for side in package.requests],
+        fields={name: sides for name, sides in disputed.items() if name in _TERMS},
     )
+
+
+def _may_answer(engine: Engine, delivery: Delivery, person: str) -> bool:
+    caller = delivery.policy.identify(None, person)
+    if caller is None or tokens.link_generation(engine, person) is None:
+        return False
+    return any(reviews.may_answer(delivery.policy, caller, ticket) for ticket in delivery.members)
 
 
 def _wish(side: Party) -> str:

@@ -7,11 +7,11 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rightofway.engine import addresses, clock, deliveries, links
 from rightofway.engine.addresses import Address, UnusableError
-from rightofway.engine.deliveries import Delivery, Failure, State
+from rightofway.engine.deliveries import Backlog, Delivery, Failure, State
 from rightofway.engine.pipeline import Engine
 from rightofway.notices import channels, messages
 from rightofway.notices.channels import Channel
@@ -81,7 +81,7 @@ class Sender:
         waiting = deliveries.backlogs(self.engine)
         if self._tidy_now_and_then():
             waiting = deliveries.backlogs(self.engine)
-        due = {each.target for each in waiting if each.is_due}
+        due = {each.target for each in waiting if each.is_due and not self._is_stopped(each)}
         for label, target in self.targets().items():
             channel = self._usable(target)
             is_busy = label in self._threads and self._threads[label].is_alive()
@@ -109,6 +109,7 @@ class Sender:
         return any(
             each.target in known
             and self._usable(known[each.target]) is not None
+            and not (self._is_stopped(each) and each.stop and each.stop.ends is None)
             and (each.holder == self._name or each.held_since < since)
             for each in waiting
         )
@@ -129,6 +130,13 @@ class Sender:
             self._tidied = now, revision
         return self._tidied != last
 
+    def _is_stopped(self, backlog: Backlog) -> bool:
+        target = backlog.stop and self.targets().get(backlog.target)
+        with suppress(UnusableError):
+            if backlog.stop and target:
+                return backlog.stop.address == addresses.resolve(target).mark
+        return False
+
     def _usable(self, target: Target) -> Channel | None:
         try:
             return self.channel(target)
@@ -138,8 +146,9 @@ class Sender:
 
     def _drain(self, target: Target, channel: Channel) -> None:
         with self._surviving():
+            mark = addresses.resolve(target).mark
             while not self._is_closed:
-                delivery = deliveries.take(self.engine, target.label, self._name)
+                delivery = deliveries.take(self.engine, target.label, self._name, mark)
                 if delivery is None:
                     return
                 if isinstance(delivery, Delivery):

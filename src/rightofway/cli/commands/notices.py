@@ -37,9 +37,16 @@ def command(finished: bool, limit: int, as_json: bool) -> None:
                 notice.problem = None if notice.attempts else "No sender has tried it yet."
             except UnusableError as why:
                 notice.problem = f"It cannot be sent from here. {why}"
+    gone = sorted(label for label, stop in deliveries.stops(sender.engine).items() if not stop.ends)
     if as_json:
-        output.json_line({"notices": found, "more": more})
-    elif not found:
+        output.json_line({"notices": found, "more": more, "gone": gone})
+        return
+    for label in gone:
+        output.say(
+            f"{label} answered 410, so nothing is sent there. "
+            "Change its URL, or run `rightofway notices retry`."
+        )
+    if not found:
         output.say("There are no notices." if finished else "No notice is waiting or has failed.")
     else:
         rows = (
