@@ -72,9 +72,10 @@ def rates(*works: Callable[[int], object], rounds: int = 15, seconds: float = 0.
 
 @contextmanager
 def workspace(policy: str = PAYMENTS) -> Iterator[Path]:
-    """A folder with a policy in it. It is beside this file, since /tmp may never reach a disk."""
+    """A folder with a policy and its store, beside this file: /tmp may never reach a disk."""
     with TemporaryDirectory(dir=Path(__file__).parent, prefix=".run-") as folder:
         (Path(folder) / "rightofway.yaml").write_text(policy)
+        rightofway.open(folder, create=True).close()
         yield Path(folder)
 
 

@@ -44,7 +44,7 @@ def bare(url: str, process: int) -> Work:
 
 
 def decide(policy: Path, url: str, account: str | None, process: int) -> Work:
-    row = rightofway.open(policy, store=url)
+    row = rightofway.open(policy, store=url, create=True)
     money = {"action": "void", "account": None, "amount": None}
     if account is not None:
         money = {"account": account.format(process)}

@@ -8,9 +8,11 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 import rightofway
+from rightofway.api import locate
 from rightofway.cli.main import main
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loading
+from rightofway.store import open_store
 from rightofway.store.base import Transaction
 from rightofway.values.extras import how_to_install
 from support import POLICIES
@@ -64,11 +66,18 @@ def backend(request):
 
 
 @pytest.fixture
-def store(backend, tmp_path, request):
+def no_store(backend, tmp_path, request):
     """The location of a store that does not exist yet."""
     if backend == "postgres":
         return request.getfixturevalue("cluster").new_store()
     return str(tmp_path / "store.db")
+
+
+@pytest.fixture
+def store(no_store):
+    """The location of an empty store."""
+    open_store(no_store).close()
+    return no_store
 
 
 @pytest.fixture
@@ -82,12 +91,17 @@ def new_simulation(backend, request):
 
 @pytest.fixture
 def write_policy(tmp_path):
-    """Writes `rightofway.yaml` from its text, or from the name of one in `cases/policies`."""
+    """Writes `rightofway.yaml` from its text, or from the name of one in `cases/policies`.
 
-    def write(policy, name="rightofway.yaml"):
+    Like `init`, it makes the default store beside it, unless told not to.
+    """
+
+    def write(policy, name="rightofway.yaml", *, with_store=True):
         text = policy if "\n" in policy else (POLICIES / f"{policy}.yaml").read_text()
         path = tmp_path / name
         path.write_text(textwrap.dedent(text))
+        if with_store:
+            open_store(locate.usual_store(path)).close()
         return path
 
     return write
@@ -99,7 +113,7 @@ def simulate(new_simulation, write_policy):
     opened = []
 
     def start(policy):
-        simulation = new_simulation(loading.load(write_policy(policy)))
+        simulation = new_simulation(loading.load(write_policy(policy, with_store=False)))
         opened.append(rightofway.RightOfWay(simulation))
         return opened[-1]
 
@@ -114,7 +128,7 @@ def open_row(store, write_policy):
     opened = []
 
     def start(policy):
-        opened.append(rightofway.open(write_policy(policy), store=store))
+        opened.append(rightofway.open(write_policy(policy, with_store=False), store=store))
         return opened[-1]
 
     yield start

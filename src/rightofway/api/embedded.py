@@ -7,10 +7,10 @@ from functools import partial
 from os import PathLike
 from typing import Any, Self
 
-from rightofway.api import locate
+from rightofway.api import locate, stores
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity
-from rightofway.engine.pipeline import Engine, open_engine
+from rightofway.engine.pipeline import Engine
 from rightofway.engine.tokens import Tokens
 from rightofway.policy import loading
 from rightofway.protocol.decisions import Decision
@@ -52,9 +52,7 @@ class RightOfWay:
         return await asyncio.to_thread(self.submit, request)
 
     def close(self) -> None:
-        if self.engine.courier is not None:
-            self.engine.courier.dismiss()
-        self.engine.store.close()
+        self.engine.close()
 
     def __enter__(self) -> Self:
         return self
@@ -64,14 +62,18 @@ class RightOfWay:
 
 
 def open(policy: Location = None, *, store: Location = None, create: bool = False) -> RightOfWay:
-    """Opens a store, creating it if need be, and has it adopt the policy if that is newer.
+    """Opens a store, and has it adopt the policy if that is newer.
 
     `policy` defaults to `RIGHTOFWAY_POLICY`, then to the nearest `rightofway.yaml`. `store`
-    defaults to `RIGHTOFWAY_STORE`, then to `.rightofway/store.db` beside the policy.
+    defaults to the variable that the policy names, then to `RIGHTOFWAY_STORE`, then to
+    `.rightofway/store.db` beside the policy.
+
+    A missing store is an error, since a new one would pay everything again. `create` makes it, for
+    tests and set-up scripts, and a draft makes it when it first writes.
     Raises `PolicyError` or `StoreError`.
     """
     path = locate.deciding_policy(locate.find_policy(policy))
-    engine = open_engine(path, locate.find_store(path, store))
+    engine = stores.open_engine(locate.find_site(path, store), create=create)
     engine.localise = partial(locate.from_root, locate.in_main_worktree(path).parent)
     return RightOfWay(engine)
 

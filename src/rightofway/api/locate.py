@@ -3,14 +3,34 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
+from typing import NamedTuple
 
-from rightofway.values.errors import PolicyError, Problem
+from rightofway.api import worktrees
+from rightofway.values.errors import PolicyError, Problem, StoreError
 
 POLICY_FILE = "rightofway.yaml"
 POLICY_VARIABLE = "RIGHTOFWAY_POLICY"
 STORE_VARIABLE = "RIGHTOFWAY_STORE"
 PERSON_VARIABLE = "RIGHTOFWAY_PERSON"
+_FOLDER, _FILE = ".rightofway", "store.db"
+
+
+class Site(NamedTuple):
+    """Where a store is, or would be."""
+
+    location: str
+    # The option or variable that gave the location. None for the default.
+    named_by: str | None
+    # None where a store is used with no policy file at hand.
+    policy: Path | None
+
+    @property
+    def shown(self) -> str:
+        from rightofway.store import shown
+
+        return shown(self.location)
 
 
 def find_policy(given: str | os.PathLike[str] | None = None) -> Path:
@@ -43,19 +63,8 @@ def in_main_worktree(path: Path) -> Path:
     Every worktree of a repository must share one store, or each would grant the same thing.
     """
     path = path.parent.resolve() / path.name
-    for root in path.parents:
-        marker = root / ".git"
-        if marker.is_dir():
-            break
-        if marker.is_file():
-            own = root / marker.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-            # A submodule has the same marker, but no `commondir`.
-            if not (own / "commondir").is_file():
-                break
-            common = (own / (own / "commondir").read_text(encoding="utf-8").strip()).resolve()
-            main = common.parent if common.name == ".git" else common
-            return main / path.relative_to(root)
-    return path
+    checkout = worktrees.checkout_of(path)
+    return path if checkout is None else checkout.main / path.relative_to(checkout.root)
 
 
 def deciding_policy(found: Path) -> Path:
@@ -78,21 +87,86 @@ def from_root(root: Path, resource: str) -> str:
     return f"file:{name.as_posix()}" + "/" * resource.endswith("/")
 
 
-def named_store(given: str | os.PathLike[str] | None = None) -> str | None:
-    """The given store, else the environment's."""
-    named = given or os.environ.get(STORE_VARIABLE)
-    return os.fspath(named) if named else None
+def find_site(policy: Path | None, given: str | os.PathLike[str] | None = None) -> Site:
+    """The store that is given, or that the policy or the environment names, else the default."""
+    sites = [named_site(policy, given)] if given else []
+    variable = None if policy is None else _variable_of(policy)
+    if variable is not None and (named := os.environ.get(variable)):
+        sites.append(named_site(policy, named, variable))
+    elif variable is not None and not given:
+        raise StoreError(
+            f"{policy} says `store: env:{variable}`, and {variable} is not set here, so nothing is "
+            "granted. Set it to the store's path or URL, or mend its name in the policy."
+        )
+    if not given and (named := os.environ.get(STORE_VARIABLE)):
+        sites.insert(0, named_site(policy, named, STORE_VARIABLE))
+    if len({site.location for site in sites}) > 1:
+        raise StoreError(
+            f"{policy} names its store by {variable}, and {sites[0].named_by} names another. Two "
+            f"stores would each pay, so nothing is granted. Set {variable} alone."
+        )
+    return sites[-1] if sites else Site(str(usual_store(policy or find_policy())), None, policy)
+
+
+def named_site(
+    policy: Path | None, named: str | os.PathLike[str], named_by: str = "--store or `store=`"
+) -> Site:
+    """A path is made absolute, since the process may change its folder before it first writes."""
+    from rightofway.store import is_url
+
+    text = os.fspath(named)
+    location = text if is_url(text) else os.path.realpath(os.path.expanduser(text))
+    return Site(location, named_by, policy)
 
 
 def find_store(policy: Path, given: str | os.PathLike[str] | None = None) -> str:
-    """The given store, else the environment's, else `.rightofway/store.db` beside the policy."""
-    return named_store(given) or str(usual_store(policy))
+    return find_site(policy, given).location
+
+
+def _variable_of(policy: Path) -> str | None:
+    # Most policies lack the setting, and a hook has no time to parse YAML to learn that.
+    if not policy.is_file() or not re.search(rb"""\bstore["']?\s*:""", policy.read_bytes()):
+        return None
+    from rightofway.policy import location
+
+    return location.variable_of(policy)
 
 
 def usual_store(policy: Path) -> Path:
+    """`.rightofway/store.db` beside the policy, in a place that all of its worktrees share."""
     real = policy.resolve()
-    shared = in_main_worktree(real).parent
-    return (shared if shared.is_dir() else real.parent) / ".rightofway" / "store.db"
+    checkout = worktrees.checkout_of(real)
+    if checkout is None:
+        return real.parent / _FOLDER / _FILE
+    inner = real.parent.relative_to(checkout.root)
+    main, holder = checkout.main / inner, checkout.holder / inner
+    # For a folder that the main worktree lacks, or a repository that has no main worktree.
+    in_git = checkout.git_folder / _FOLDER / inner / _FILE
+    is_in_main = checkout.main != checkout.git_folder and (main.is_dir() or not checkout.is_linked)
+    best = main / _FOLDER / _FILE if is_in_main else in_git
+    # A store stays where it was made, though git's layout was different or unknown then.
+    others = [holder] if holder.is_dir() else [root / inner for root in checkout.linked_roots()]
+    places = [best, in_git, *(folder / _FOLDER / _FILE for folder in others)]
+    made = [place for place in dict.fromkeys(places) if place.exists()]
+    return _only_one_in_use(made) if made[1:] else next(iter(made), best)
+
+
+def _only_one_in_use(made: list[Path]) -> Path:
+    from contextlib import closing
+
+    from rightofway.store import open_store, standing
+
+    in_use = []
+    for place in made:
+        with closing(open_store(place, create=False)) as store:
+            in_use += [place] * standing.is_deciding(store)
+    if in_use[1:]:
+        raise StoreError(
+            f"This repository's worktrees have used two stores, {in_use[0]} and {in_use[1]}, and "
+            "neither knows what the other has paid. Read each with `rightofway log --store PATH`. "
+            "Move the folder of one aside, and record its payments in the other."
+        )
+    return (in_use or made)[0]
 
 
 def find_person(given: str | None = None) -> str:

@@ -11,7 +11,7 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import output
-from rightofway.values.errors import StoreError
+from rightofway.values.errors import MissingStoreError, StoreError
 
 if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
@@ -76,32 +76,40 @@ def policy_path(argument: str | None = None) -> Path:
     return locate.find_policy(argument or given("policy"))
 
 
-def open_store() -> RightOfWay:
+def nearby_policy(near: Path | None = None) -> Path | None:
+    """The deciding policy, for a command that can do without one."""
+    is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
+    found = policy_path() if is_named else locate.nearest_policy(Path.cwd()) or near
+    return found and locate.deciding_policy(found)
+
+
+def site(named: str | None = None, near: Path | None = None) -> locate.Site:
+    """The store, for a command that decides nothing, and so takes any store that it is given."""
+    policy, named = nearby_policy(near), named or given("store")
+    return locate.named_site(policy, named) if named else locate.find_site(policy)
+
+
+def open_store(*, reads_only: bool = False) -> RightOfWay:
     """The store, closed again when the command ends."""
     from rightofway.api.embedded import open
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
-        usual = _store_passed_over()
         ctx.meta["opened"] = ctx.with_resource(open(given("policy"), store=given("store")))
-        if usual is not None:
-            made = ctx.meta["opened"].engine.store.location
-            output.warn(f"{made} is a new store, and knows nothing of what {usual} has decided.")
+        _speak_up_if_unmade(ctx.meta["opened"].engine, reads_only=reads_only)
     row: RightOfWay = ctx.meta["opened"]
     return row
 
 
-def _store_passed_over() -> Path | None:
-    """The store beside the policy, if one that does not exist is named instead, as by a typo."""
-    if locate.named_store(given("store")) is None:
-        return None
-    usual = locate.usual_store(locate.deciding_policy(path := policy_path()))
-    if not usual.exists():
-        return None
-    if (named := open_if_made(path)) is None:
-        return usual
-    named.close()
-    return None
+def _speak_up_if_unmade(engine: Engine, *, reads_only: bool) -> None:
+    """A draft opens with no store, which must not hide a typo."""
+    from rightofway.api import stores
+    from rightofway.engine.opening import DraftEngine
+
+    if isinstance(engine, DraftEngine) and (unmade := site()).named_by is not None:
+        if reads_only:
+            raise stores.missing(unmade)
+        output.warn(f"There is no store at {unmade.shown}. The draft's first write makes one.")
 
 
 def open_as_stored(near: Path | None = None) -> Engine:
@@ -109,48 +117,48 @@ def open_as_stored(near: Path | None = None) -> Engine:
 
     With --store it needs no policy file. Otherwise it is the store of the policy, or of `near`.
     """
+    from rightofway.api import stores
     from rightofway.engine import adoption
     from rightofway.engine.pipeline import Engine
-    from rightofway.store import is_url
 
-    location = locate.named_store(given("store"))
-    if not location:
-        is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
-        found = None if is_named else locate.nearest_policy(Path.cwd()) or near
-        location = locate.find_store(locate.deciding_policy(found or policy_path()))
-    if not is_url(location) and not Path(location).expanduser().exists():
-        raise StoreError(f"There is no store at {location}. Name the one to read with --store.")
-    opened = _open_for_command(location, create=False)
+    opened = _for_command(stores.reach(site(near=near)))
     return Engine(opened, adoption.current(opened))
 
 
-def open_unadopted(policy: Path) -> Store:
-    """That policy's store, created if need be, and not offered the policy."""
-    return _open_for_command(locate.find_store(policy, given("store")), create=True)
+def open_unadopted(path: Path, *, is_draft: bool, writes: bool = True) -> Store:
+    """That policy's store, which is not offered the policy. A draft's write may make it."""
+    from rightofway.api import stores
+    from rightofway.store.sqlite import SqliteStore
+
+    found = locate.find_site(path, given("store"))
+    try:
+        return _for_command(stores.reach(found))
+    except MissingStoreError:
+        if not is_draft:
+            raise
+    return _for_command(stores.make(found) if writes else SqliteStore(None))
 
 
 def open_if_made(policy: Path) -> Store | None:
     """That policy's store, if it has one that can be reached."""
+    from rightofway.api import stores
+
     try:
-        return _open_for_command(locate.find_store(policy, given("store")), create=False)
+        return _for_command(stores.reach(locate.find_site(policy, given("store"))))
     except StoreError:
         return None
 
 
-def _open_for_command(location: str, *, create: bool) -> Store:
-    from rightofway.store import open_store as open_location
-
-    opened = open_location(location, create=create)
+def _for_command(opened: Store) -> Store:
     click.get_current_context().call_on_close(opened.close)
     return opened
 
 
 def open_to_read() -> Engine:
     """The store with its deadlines applied, or just as it is if there is no policy file."""
-    is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
-    if not is_named and locate.nearest_policy(Path.cwd()) is None:
+    if nearby_policy() is None:
         return open_as_stored()
-    engine = open_store().engine
+    engine = open_store(reads_only=True).engine
     engine.settle()
     return engine
 
@@ -160,7 +168,7 @@ def open_handle(*, reads_only: bool = False) -> Agent:
 
     Whoever can open the store can read it, so a read needs no name: it is made as an admin.
     """
-    row = open_store()
+    row = open_store(reads_only=reads_only)
     if (agent := given("agent")) is not None:
         return row.agent(agent)
     if (person := given("person")) is not None:

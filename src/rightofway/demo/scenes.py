@@ -55,7 +55,7 @@ class Stage:
         self.bank = Bank(folder)
         self.story: list[str] = []
         policy = shutil.copy(Path(__file__).with_name("policy.yaml"), folder / "rightofway.yaml")
-        row = cleanup.enter_context(embedded.open(policy, store=folder / "store.db"))
+        row = cleanup.enter_context(embedded.open(policy, store=folder / "store.db", create=True))
         self.dana = row.person("dana")
 
     def cast(self, *jobs: Job) -> list[Worker]:

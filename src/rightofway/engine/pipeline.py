@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -15,13 +14,11 @@ from rightofway.engine import adoption
 from rightofway.engine.adoption import Active
 from rightofway.engine.courier import Courier
 from rightofway.engine.session import DeadlineFailed, Overdue, PolicyReplaced, Session
-from rightofway.policy import loading
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Filed, FollowUp, Request, Speller
 from rightofway.protocol.decisions import Decision, Rebuff, invalid
 from rightofway.protocol.decoding import decode_request
 from rightofway.protocol.remote import Token
-from rightofway.store import is_url, open_store
 from rightofway.store.base import Lock, OutOfOrder, Store
 from rightofway.values.errors import InvalidValueError, StoreError
 
@@ -143,6 +140,11 @@ class Engine:
                 self.store.abandon(transaction)
                 raise
 
+    def close(self) -> None:
+        if self.courier is not None:
+            self.courier.dismiss()
+        self.store.close()
+
     def new_key(self) -> str:
         """For a request that came with none."""
         return "~" + os.urandom(12).hex()
@@ -193,29 +195,6 @@ class Engine:
         if decision.policy_version is None:
             decision.policy_version = self.policy.version
         return decision
-
-
-def open_engine(policy: Path, location: str) -> Engine:
-    """Opens a store and offers it the policy. Raises `PolicyError` or `StoreError`."""
-    source = loading.read_source(policy)
-    # A broken policy must not leave a new store behind. An old store may spare the parsing.
-    is_new = not is_url(location) and not Path(location).exists()
-    parsed = loading.parse(source, str(policy)) if is_new else None
-    store = open_store(location)
-
-    def start(active: Active) -> Engine:
-        engine = Engine(store, active)
-        engine.courier = Courier(location)
-        return engine
-
-    try:
-        active = adoption.adopt(
-            store, source, str(policy), parsed, settle=lambda earlier: start(earlier).settle()
-        )
-        return start(active)
-    except BaseException:
-        store.close()
-        raise
 
 
 def _answer(request: Request, ticket_id: str | None, session: Session) -> Decision:

@@ -25,7 +25,16 @@ def open_store(location: str | Path, *, create: bool = True) -> Store:
         return open_postgres(str(location), create=create)
     if not create and not Path(location).expanduser().exists():
         raise schema.missing(str(location))
-    return SqliteStore(Path(location))
+    return SqliteStore(Path(location), create=create)
+
+
+def shown(location: str) -> str:
+    """A location that `open_store` has understood, without any password."""
+    if not is_url(location):
+        return location
+    from rightofway.store import postgres_url
+
+    return str(postgres_url.parse(location))
 
 
 def open_postgres(url: str, *, create: bool = True, temporary: bool = False) -> Store:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rightofway.store import schema
+from rightofway.store import schema, standing
 from rightofway.store.base import WHOLE_WORLD, Reader, Row, Store, Transaction
 from rightofway.store.disk import make_folder
 from rightofway.store.sqlite import SqliteStore
@@ -46,6 +46,20 @@ def tables() -> list[Table]:
             serial = next((row[0] for row in info if row[1:] == ("INTEGER", 1)), None)
             found.append(Table(name, [row[0] for row in info], key, serial))
     return [table for table in found if table.name != "store"]
+
+
+def check_source(source: Store) -> None:
+    """Comes before the target is made, so that a copy that cannot work leaves none behind."""
+    with source.reading() as reader:
+        _refuse_empty(source, reader)
+
+
+def _refuse_empty(source: Store, reader: Reader) -> None:
+    if reader.row("SELECT 1 FROM log LIMIT 1") is None:
+        raise StoreError(
+            f"The store {source.location} has never been used, so there is nothing to copy. Check "
+            "the path or URL. To start in another place, run `rightofway store create TARGET`."
+        )
 
 
 def move(source: Store, target: Store) -> Copied:
@@ -85,7 +99,7 @@ def _filling(target: Store, source: Store) -> Iterator[Transaction]:
 
 def _refuse_retired(source: Store) -> None:
     with source.reading() as reader:
-        (moved_to,) = reader.rows("SELECT moved_to FROM store")[0]
+        moved_to = standing.moved_to(reader)
     if moved_to is not None:
         raise schema.moved(source.location, moved_to)
 
@@ -93,7 +107,7 @@ def _refuse_retired(source: Store) -> None:
 def _retire(source: Store, new_location: str) -> bool:
     """Waits for the requests under way. False if an earlier try at this move has retired it."""
     with source.transaction([WHOLE_WORLD]) as tx:
-        (moved_to,) = tx.rows("SELECT moved_to FROM store")[0]
+        moved_to = standing.moved_to(tx)
         if moved_to not in (None, new_location):
             raise schema.moved(source.location, moved_to)
         tx.run("UPDATE store SET moved_to = ?", (new_location,))
@@ -132,8 +146,7 @@ def _copy(source: Store, tx: Transaction) -> Copied:
     """The chain, review ids and provider keys are made from the store's id, so that goes too."""
     count = 0
     with source.reading() as reader:
-        if reader.row("SELECT 1 FROM log LIMIT 1") is None:
-            raise schema.missing(source.location)
+        _refuse_empty(source, reader)
         for table in tables():
             marks = ", ".join("?" * len(table.columns))
             insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({marks})"
@@ -142,7 +155,7 @@ def _copy(source: Store, tx: Transaction) -> Copied:
                 count += 1
             if table.serial is not None:
                 tx.resume_serial(table.name, table.serial)
-    tx.run("UPDATE store SET id = ?", (source.id,))
+    tx.run("UPDATE store SET id = ?, moved_to = NULL", (source.id,))
     entries, head = tx.rows("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1")[0]
     return Copied(count, entries, head.hex())
 

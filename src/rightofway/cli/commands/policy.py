@@ -64,7 +64,7 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     path = locate.deciding_policy(options.policy_path(file))
     policy, person = loading.load(path), locate.find_person(person)
     check_name("person", person)
-    store = options.open_unadopted(path)
+    store = options.open_unadopted(path, is_draft=policy.spec.draft)
     if policy.spec.draft:
         finalizing.finalize(store, path, policy, person)
     standing = signoff.standing(store, policy)

@@ -54,7 +54,8 @@ def command(
     only_lists = show or (as_json and answers is None and not status)
     if not (status or only_lists):
         _check_person(policy, person)
-    store, sitting = options.open_unadopted(path), None
+    writes = not (status or only_lists)
+    store, sitting = options.open_unadopted(path, is_draft=policy.spec.draft, writes=writes), None
     if not status:
         with progress.bar("Choosing conflicts") as advance:
             asked = signoff.questions(store, policy, person, advance)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
-from rightofway.api import locate
+from rightofway.api import stores
+from rightofway.api.locate import Site
 from rightofway.cli import options, output
-from rightofway.store import copying, is_url, open_store
+from rightofway.store import copying, is_url, open_store, standing
 from rightofway.store.base import Store
-from rightofway.values.errors import StoreError
+from rightofway.values.errors import MissingStoreError, StoreError
 
 
 @click.group("store")
@@ -24,39 +25,55 @@ def command() -> None:
 @options.places
 @options.as_json
 def create(target: str | None, as_json: bool) -> None:
-    """Make an empty store. One that exists is left alone."""
-    with closing(open_store(_locate(target or options.given("store")))) as store:
-        if as_json:
-            output.json_line({"store": store.location})
-        else:
-            output.say(f"The store is {store.location}.")
+    """Make an empty store, for a policy that has never had one. One that exists is left alone.
+
+    A new store knows of no earlier payment, so for one that is lost, use `restore`. It adopts the
+    policy when it is first used. A default store that was never used is retired.
+    """
+    site = options.site(target)
+    try:
+        store, created = stores.reach(site), False
+    except MissingStoreError:
+        if stores.was_deleted(site):
+            output.warn("There was a store here before. The new one does not know what it paid.")
+        store, created = stores.make(site), True
+    with closing(store):
+        _supersede_default(site, store)
+    if as_json:
+        output.json_line({"store": store.location, "created": created})
+    elif created:
+        output.say(f"Created an empty store at {store.location}.")
+    else:
+        output.say(f"There is a store at {store.location} already. It is left as it is.")
 
 
 @command.command()
-@click.argument("stores", nargs=-1, metavar="[SOURCE] TARGET")
+@click.argument("places", nargs=-1, metavar="[SOURCE] TARGET")
 @options.places
 @options.as_json
-def copy(stores: tuple[str, ...], as_json: bool) -> None:
+def copy(places: tuple[str, ...], as_json: bool) -> None:
     """Move a store to an empty one, on either back end, with its log's chain intact.
 
     The source is retired: it can still be read, and refuses every change, so that the two cannot
     both pay. For a copy that leaves it running, use `backup`.
     """
-    named, destination = _split(stores, "Give the new store: a file's path or a PostgreSQL URL.")
-    with closing(_open_source(named)) as source, closing(_open_target(destination)) as target:
+    named, destination = _split(places, "Give the new store: a file's path or a PostgreSQL URL.")
+    site = options.site(destination)
+    with closing(_open_source(named)) as source, closing(_open_target(site)) as target:
         copied = copying.move(source, target)
+        _supersede_default(site, target)
     _report(source, target.location, copied, as_json=as_json)
     if not as_json:
         output.say("The old store now refuses every change. Point all agents at the new one.")
 
 
 @command.command()
-@click.argument("stores", nargs=-1, metavar="[SOURCE] FILE")
+@click.argument("places", nargs=-1, metavar="[SOURCE] FILE")
 @options.places
 @options.as_json
-def backup(stores: tuple[str, ...], as_json: bool) -> None:
+def backup(places: tuple[str, ...], as_json: bool) -> None:
     """Write one instant of the store to a new SQLite file, while agents go on."""
-    named, destination = _split(stores, "Give the file to write the backup to.")
+    named, destination = _split(places, "Give the file to write the backup to.")
     if is_url(destination):
         raise click.UsageError("A backup is a file. To move to PostgreSQL, use `store copy`.")
     if destination.endswith(("/", os.sep)):
@@ -77,39 +94,64 @@ def restore(file: str, target: str | None, as_json: bool) -> None:
 
     Stop the agents first, and move the old store aside. TARGET defaults to where it was.
     """
-    with (
-        closing(open_store(file, create=False)) as source,
-        closing(_open_target(_locate(target or options.given("store")))) as filled,
-    ):
+    site = options.site(target)
+    with closing(_open_backup(file)) as source, closing(_open_target(site)) as filled:
         copied = copying.restore(source, filled)
+        _supersede_default(site, filled)
     _report(source, filled.location, copied, as_json=as_json)
     if not as_json:
         output.say("It knows of no payment, revoked token or erasure that came after the backup.")
 
 
-def _split(stores: tuple[str, ...], usage: str) -> tuple[str | None, str]:
-    if len(stores) not in (1, 2) or not all(stores):
+def _split(places: tuple[str, ...], usage: str) -> tuple[str | None, str]:
+    if len(places) not in (1, 2) or not all(places):
         raise click.UsageError(usage)
-    return stores[0] if len(stores) == 2 else options.given("store"), stores[-1]
-
-
-def _locate(named: str | None) -> str:
-    """The policy is needed only to find a store that nobody has named."""
-    return locate.named_store(named) or locate.find_store(options.policy_path())
+    return places[0] if len(places) == 2 else options.given("store"), places[-1]
 
 
 def _open_source(named: str | None) -> Store:
-    return open_store(_locate(named), create=False)
-
-
-def _open_target(location: str) -> Store:
-    is_there = not is_url(location) and os.path.isfile(location)
+    site = options.site(named)
     try:
-        return open_store(location)
+        return _worth_copying(open_store(site.location, create=False))
+    except MissingStoreError:
+        raise stores.missing(site) from None
+
+
+def _open_backup(file: str) -> Store:
+    return _worth_copying(open_store(file, create=False))
+
+
+def _worth_copying(source: Store) -> Store:
+    click.get_current_context().call_on_close(source.close)
+    copying.check_source(source)
+    return source
+
+
+def _open_target(site: Site) -> Store:
+    """A new one grants nothing until it is filled, so a failed copy leaves no empty store."""
+    location = site.location
+    try:
+        return open_store(location, create=False)
+    except MissingStoreError:
+        target = open_store(location)
+        standing.retire_if_unused(target, standing.UNFILLED)
+        return target
     except StoreError:
-        if not is_there:
+        if is_url(location) or not os.path.isfile(location):
             raise
     raise StoreError(f"{location} exists, and is no empty store. Move it aside, or name another.")
+
+
+def _supersede_default(site: Site, store: Store) -> None:
+    stores.supersede_default(site, store)
+    if (default := stores.open_other_default(site, store)) is None:
+        return
+    with closing(default):
+        if standing.is_deciding(default):
+            output.warn(
+                f"The default store {default.location} is in use too, and the two would each pay. "
+                "To move it, use `rightofway store copy`."
+            )
 
 
 def _report(source: Store, target: str, copied: copying.Copied, *, as_json: bool) -> None:

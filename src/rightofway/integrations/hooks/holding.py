@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+from rightofway.api import stores
 from rightofway.books import holders
-from rightofway.engine.pipeline import open_engine
 from rightofway.integrations.hooks.places import EVERYTHING, Tree
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.claims import MOST_PATTERNS, MOST_RESOURCES
@@ -26,11 +26,11 @@ class Desk:
 
     def __init__(self, tree: Tree, caller: dict[str, str] | None = None) -> None:
         """With no `caller` it only reads, as an admin: whoever can open the store can read it."""
-        self.engine = open_engine(tree.policy, tree.store)
+        self.engine = stores.open_engine(tree.site)
         self.caller = caller or {"person": self.engine.policy.default_reader() or "pre-commit"}
 
     def close(self) -> None:
-        self.engine.store.close()
+        self.engine.close()
 
     def send(self, op: str, **fields: object) -> Decision:
         return self.engine.submit({"op": op, **self.caller, **fields})

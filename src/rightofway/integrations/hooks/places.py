@@ -24,8 +24,12 @@ class Tree:
         return path.relative_to(self.root).as_posix()
 
     @cached_property
+    def site(self) -> locate.Site:
+        return locate.find_site(self.policy)
+
+    @property
     def store(self) -> str:
-        return locate.find_store(self.policy)
+        return self.site.location
 
     @cached_property
     def own_files(self) -> list[Path]:

@@ -1,0 +1,119 @@
+"""When a store may be made, for every door. One that is made anew would pay everything again."""
+
+from __future__ import annotations
+
+import os
+from contextlib import closing, suppress
+from pathlib import Path
+
+from rightofway.api import locate, worktrees
+from rightofway.api.locate import Site
+from rightofway.engine import opening
+from rightofway.engine.courier import Courier
+from rightofway.engine.pipeline import Engine
+from rightofway.policy import loading
+from rightofway.store import is_url, log, open_store, standing
+from rightofway.store.base import Store
+from rightofway.values.errors import MissingStoreError
+
+
+def open_engine(site: Site, *, create: bool = False) -> Engine:
+    """Opens the store and offers it the policy. Raises `PolicyError` or `StoreError`."""
+    assert site.policy is not None
+    source, file = loading.read_source(site.policy), str(site.policy)
+    parsed = None
+    try:
+        store = reach(site)
+    except MissingStoreError:
+        # A broken policy must not leave a new store behind. An old store may spare the parsing.
+        parsed = loading.parse(source, file)
+        if not create:
+            if not parsed.spec.draft:
+                raise
+            engine = opening.DraftEngine(
+                parsed, site.shown, lambda may_make: make(site) if may_make else reach(site)
+            )
+            engine.courier = Courier(site.location)
+            return engine
+        store = make(site)
+    else:
+        # It may have been made from another folder or machine, which knew of no default here.
+        if site.named_by and (create or not _has_log(store)):
+            supersede_default(site, store)
+    return opening.start(store, site.location, source, file, parsed)
+
+
+def reach(site: Site) -> Store:
+    """The store that exists. Raises `MissingStoreError` with the cure."""
+    try:
+        store = open_store(site.location, create=False)
+    except MissingStoreError:
+        raise missing(site) from None
+    return _checked(site, store)
+
+
+def make(site: Site) -> Store:
+    """The store, made if there is none. It is offered no policy."""
+    store = _checked(site, open_store(site.location, create=True))
+    supersede_default(site, store)
+    return store
+
+
+def supersede_default(site: Site, store: Store) -> None:
+    """Retires an unused default store, which a job that lacks the variable would pay from."""
+    if (default := open_other_default(site, store)) is not None:
+        with closing(default):
+            standing.retire_if_unused(default, store.location)
+
+
+def open_other_default(site: Site, store: Store) -> Store | None:
+    """The policy's default store, if there is one and it is not `store`."""
+    if site.policy is not None and site.named_by is not None:
+        usual = locate.usual_store(site.policy)
+        if str(usual.resolve()) != store.location:
+            with suppress(MissingStoreError):
+                return open_store(usual, create=False)
+    return None
+
+
+def was_deleted(site: Site) -> bool:
+    """Whether a store has left its lock file behind, which holds its id."""
+    lock = Path(f"{site.location}-lock")
+    return not is_url(site.location) and lock.is_file() and lock.stat().st_size > 0
+
+
+def missing(site: Site) -> MissingStoreError:
+    restore = "restore a backup with `rightofway store restore FILE`"
+    if was_deleted(site):
+        cause = f"There was one, and it has been deleted or moved. Put it back, or {restore}."
+    elif site.named_by is None:
+        cause = (
+            "A store is kept out of git, so a fresh clone has none, and `git clean -x` deletes it. "
+            f"If this policy is in use, name its store with {locate.STORE_VARIABLE}, or {restore}."
+        )
+    else:
+        check = "the database and schema" if is_url(site.location) else "that its volume is mounted"
+        cause = f"It is named by {site.named_by}: check the spelling, and {check}."
+        if site.policy is not None and os.path.exists(usual := locate.usual_store(site.policy)):
+            cause += f" The policy's default store is {usual}."
+    return MissingStoreError(
+        f"There is no store at {site.shown}, so nothing is granted. {cause} Only if nothing has "
+        "been paid or decided yet, run `rightofway store create`: a new store is empty, and would "
+        "let every earlier payment run again."
+    )
+
+
+def _checked(site: Site, store: Store) -> Store:
+    try:
+        standing.refuse_if_retired_unused(store)
+    except BaseException:
+        store.close()
+        raise
+    if site.policy is not None and (checkout := worktrees.checkout_of(site.policy.resolve())):
+        checkout.note_main()
+    return store
+
+
+def _has_log(store: Store) -> bool:
+    with store.reading() as reader:
+        return log.length(reader) > 0
