@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import rightofway
+
 PAYMENTS = """
 policy_version: 1
 scope:

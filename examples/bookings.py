@@ -15,7 +15,7 @@ ROOM = "room:oak"
 with TemporaryDirectory() as folder:
     policy = Path(folder, "rightofway.yaml")
     policy.write_text(POLICY)
-    with rightofway.open(policy) as row:
+    with rightofway.open(policy, create=True) as row:
         sales, hiring = row.agent("sales"), row.agent("hiring")
         sales.book(ROOM, "2030-03-01T15:00", "2030-03-01T16:00", zone="Europe/Paris", key="demo")
 

@@ -27,7 +27,7 @@ with TemporaryDirectory() as folder:
     policy.write_text(POLICY)
     cart.parent.mkdir()
     cart.touch()
-    with rightofway.open(policy) as row:
+    with rightofway.open(policy, create=True) as row:
         with row.agent("refactorer").claim("file:src", reason="Moving the cart."):
             print(row.agent("fixer").claim("file:src/cart.py"))
 

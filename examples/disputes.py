@@ -23,7 +23,7 @@ PLANS = [
 with TemporaryDirectory() as folder:
     policy = Path(folder) / "rightofway.yaml"
     policy.write_text(POLICY)
-    with rightofway.open(policy, store=Path(folder) / "store.db") as row:
+    with rightofway.open(policy, store=Path(folder) / "store.db", create=True) as row:
         print("1. Rival plans for one task. The closest area wins.")
         for plan in PLANS:
             agent = row.agent(plan["agent"])

@@ -37,7 +37,7 @@ def main(folder: Path) -> None:
     (folder / "rightofway.yaml").write_text(POLICY)
     call = {"name": "refund", "args": {"order": 42, "amount": "400.00"}, "id": "call_0"}
     script = [reply for _ in range(2) for reply in (AIMessage("", tool_calls=[call]), "Done.")]
-    with rightofway.open(folder) as row:
+    with rightofway.open(folder, create=True) as row:
         action = Action(resource="order:{order}", account="shop", amount="{amount}")
         agent = create_agent(
             ScriptedModel(messages=iter(script)),

@@ -20,7 +20,7 @@ LAST_YEAR = "2024-03-01T09:00:00Z"
 with TemporaryDirectory() as folder:
     policy = Path(folder) / "rightofway.yaml"
     policy.write_text(POLICY)
-    with rightofway.open(policy, store=Path(folder) / "store.db") as row:
+    with rightofway.open(policy, store=Path(folder) / "store.db", create=True) as row:
         ada, calendar = row.person("ada"), row.agent("calendar-agent")
         ada.remember("ada", "diet", "pescatarian", as_of=LAST_YEAR)
         ada.remember("ada", "schedule", "gym on Mondays", as_of=LAST_YEAR)

@@ -31,7 +31,7 @@ async def main(folder: Path) -> None:
     (folder / "rightofway.yaml").write_text(POLICY)
     call = function_call("refund", {"order": 42, "amount": "400.00"}, call_id="call_0")
     model = ScriptedModel([[call], [assistant_message("Done.")]] * 2)
-    with rightofway.open(folder) as row:
+    with rightofway.open(folder, create=True) as row:
         guard = GuardedTools(row.agent("support"), run_id=lambda context: context["run"])
         action = Action(resource="order:{order}", account="shop", amount="{amount}")
         agent = Agent(name="Support", model=model, tools=[guard.wrap(refund, action)])

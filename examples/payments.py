@@ -22,7 +22,7 @@ class CardDeclinedError(Exception):
 
 def main(folder: Path) -> None:
     (folder / "rightofway.yaml").write_text(POLICY)
-    with rightofway.open(folder) as row:
+    with rightofway.open(folder, create=True) as row:
         billing = row.agent("invoice-agent")
 
         @billing.action(

@@ -34,7 +34,7 @@ def refund(order: int, amount: str) -> str:
 
 def main(folder: Path) -> None:
     (folder / "rightofway.yaml").write_text(POLICY)
-    with rightofway.open(folder) as row:
+    with rightofway.open(folder, create=True) as row:
         action = Action(resource="order:{order}", account="shop", amount="{amount}")
         agent = Agent(
             FunctionModel(script),

@@ -59,7 +59,7 @@ with TemporaryDirectory() as folder:
     policy.write_text(POLICY)
     # In production, these are `rightofway token create` and `rightofway serve`.
     with (
-        rightofway.open(policy, store=Path(folder) / "store.db") as row,
+        rightofway.open(policy, store=Path(folder) / "store.db", create=True) as row,
         Server(create_app(row)).in_background() as url,
     ):
         tokens = [row.tokens.create(agent=name) for name in ("invoice-agent", "audit-agent")]

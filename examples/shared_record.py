@@ -37,7 +37,7 @@ def visit(agent: rightofway.Agent, tier: str) -> None:
 with tempfile.TemporaryDirectory() as folder:
     policy = Path(folder) / "rightofway.yaml"
     policy.write_text(POLICY)
-    with rightofway.open(policy) as row:
+    with rightofway.open(policy, create=True) as row:
         support = row.agent("support-agent")
         support.update("customer:42", {"tier": "free", "visits": 0, "tags": []}, base=0)
         with ThreadPoolExecutor(len(WISHES)) as pool:

@@ -12,6 +12,7 @@ import msgspec
 from rightofway.books.erasures import ERASED
 from rightofway.engine import adoption
 from rightofway.engine.adoption import Active
+from rightofway.engine.clock import ClockStepped
 from rightofway.engine.courier import Courier
 from rightofway.engine.session import DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy.model import Policy
@@ -136,6 +137,10 @@ class Engine:
                 self.active = adoption.current(self.store)
             except Overdue:
                 self.settle()
+            except ClockStepped:
+                from rightofway.engine import leaps
+
+                leaps.follow_clock(self)
             except BaseException:
                 self.store.abandon(transaction)
                 raise
