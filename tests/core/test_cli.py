@@ -96,8 +96,10 @@ def test_the_policy_is_found_upwards_or_named(cli, policy, monkeypatch):
     moved = policy.rename(deep / "other.yaml")
     missing = cli("balance")
     assert (missing.exit_code, "rightofway init" in missing.stderr) == (2, True)
-    assert cli("--policy", moved, "balance", "--store", deep / "s.db").exit_code == 0
+    store = policy.parent / ".rightofway" / "store.db"
+    assert cli("--policy", moved, "balance", "--store", store).exit_code == 0
     monkeypatch.setenv("RIGHTOFWAY_POLICY", str(moved))
+    monkeypatch.setenv("RIGHTOFWAY_STORE", str(store))
     assert cli("balance", "nope").exit_code == 1
 
 

@@ -111,9 +111,10 @@ def test_a_policy_cut_anywhere_before_its_end_does_not_load():
 
 
 def test_a_missing_or_broken_policy_makes_no_store(tmp_path, write_policy):
-    for policy in (tmp_path / "missing.yaml", write_policy("policy_version: 1\n")):
+    broken = write_policy("policy_version: 1\n", with_store=False)
+    for policy in (tmp_path / "missing.yaml", broken):
         with pytest.raises(rightofway.PolicyError, match=policy.name):
-            rightofway.open(policy)
+            rightofway.open(policy, create=True)
     assert not (tmp_path / ".rightofway").exists()
 
 

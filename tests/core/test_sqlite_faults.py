@@ -80,7 +80,7 @@ def test_a_store_deleted_while_open(policy, path):
 def test_a_path_that_cannot_be_a_store(policy, tmp_path):
     for location in (tmp_path, policy / "store.db"):
         with pytest.raises(rightofway.StoreError, match="cannot be read or written"):
-            rightofway.open(policy, store=location)
+            rightofway.open(policy, store=location, create=True)
 
 
 def test_a_full_disk_grants_only_what_it_kept(policy, path):

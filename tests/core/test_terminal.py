@@ -48,6 +48,7 @@ def test_an_approver_gets_a_whole_command_and_not_the_agents_next_step(cli, narr
 def test_the_coding_template_leaves_no_sample_in_the_repository(cli, tmp_path):
     assert "hooks install" in cli("init", "--template", "coding").stdout
     assert {path.name for path in tmp_path.iterdir()} == {
+        ".rightofway",
         "rightofway.yaml",
         "rightofway.schema.json",
     }

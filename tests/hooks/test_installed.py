@@ -96,7 +96,7 @@ def test_installing_needs_a_policy_that_hooks_will_find(repo, hooks):
 
 def test_of_agents_that_race_from_a_new_store_exactly_one_may_edit(repo, hooks):
     hooks("install")
-    subprocess.run(["rm", "-r", repo / ".rightofway"], check=True)
+    assert not (repo / ".rightofway").exists()
     payloads = [Claude(repo, f"s{n}").editing("src/a.py") for n in range(4)]
     racers = [start(repo, payload) for payload in payloads]
     for racer, payload in zip(racers, payloads, strict=True):
@@ -122,6 +122,7 @@ def test_a_hook_that_cannot_start_blocks_a_tool_and_never_a_stop(repo, hooks, on
 
 def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypatch):
     hooks("install")
+    one.edit("src/b.py")
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     _, printed, imports = call(repo, one.editing("src/a.py"))
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}

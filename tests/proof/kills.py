@@ -94,7 +94,7 @@ def run(folder, store, kills):
     (folder / "rightofway.yaml").write_text(POLICY)
     with (
         (folder / "diary").open("ab") as diary,
-        rightofway.open(folder / "rightofway.yaml", store=store) as row,
+        rightofway.open(folder / "rightofway.yaml", store=store, create=True) as row,
     ):
         row.submit({"op": "act", "agent": "ann", "key": "w", "action": "warm", "resource": "u:p"})
         _kill_in_turn(row, diary.fileno(), kills)

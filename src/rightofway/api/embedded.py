@@ -7,12 +7,11 @@ from functools import partial
 from os import PathLike
 from typing import Any, Self
 
-from rightofway.api import locate, stores
+from rightofway.api import held, locate, stores
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity
 from rightofway.engine.pipeline import Engine
 from rightofway.engine.tokens import Tokens
-from rightofway.policy import loading
 from rightofway.protocol.decisions import Decision
 
 Location = str | PathLike[str] | None
@@ -82,4 +81,4 @@ def simulate(policy: Location = None) -> RightOfWay:
     """A throwaway store for tests, whose clock moves only when a request has `at` or `after`."""
     from rightofway.engine.simulation import Simulation
 
-    return RightOfWay(Simulation(loading.load(locate.find_policy(policy))))
+    return RightOfWay(Simulation(held.load(locate.find_policy(policy))))

@@ -5,7 +5,7 @@ from datetime import date
 import click
 import msgspec
 
-from rightofway.api import locate
+from rightofway.api import held, locate
 from rightofway.audit import finalizing, signoff
 from rightofway.cli import options, output
 from rightofway.engine import adoption
@@ -37,9 +37,11 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
     """
     path = options.policy_path(file)
     approver, today = locate.find_person(approved_by), date.today().isoformat()
+    policy = held.load(path, options.given("store"))
     if (store := options.open_if_made(path)) is not None:
-        adoption.check_fit(store, loading.load(path), once_bumped=True)
-    change = editing.bump(path, date=today, approved_by=approver, reason=reason)
+        adoption.check_fit(store, policy, once_bumped=True)
+    kept = loading.decimals_in(policy)
+    change = editing.bump(path, date=today, approved_by=approver, reason=reason, kept=kept)
     if as_json:
         output.json_line({"file": path, "policy_version": change.version, "change": change})
     else:
@@ -62,7 +64,7 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     edit needs `policy bump`.
     """
     path = locate.deciding_policy(options.policy_path(file))
-    policy, person = loading.load(path), locate.find_person(person)
+    policy, person = held.load(path, options.given("store")), locate.find_person(person)
     check_name("person", person)
     store = options.open_unadopted(path, is_draft=policy.spec.draft)
     if policy.spec.draft:

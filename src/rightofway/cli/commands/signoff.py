@@ -5,12 +5,11 @@ import sys
 import click
 import msgspec
 
-from rightofway.api import locate
+from rightofway.api import held, locate
 from rightofway.audit import signoff
 from rightofway.audit.examples import wording
 from rightofway.audit.examples.conflicts import Answer, Conflict
 from rightofway.cli import options, output, progress
-from rightofway.policy import loading
 from rightofway.policy.model import Policy
 from rightofway.values.names import check_name
 
@@ -50,7 +49,7 @@ def command(
     if show + status + (answers is not None) > 1:
         raise click.UsageError("Give only one of --show, --answers and --status.")
     path = options.policy_path(file)
-    policy, person = loading.load(path), locate.find_person(person)
+    policy, person = held.load(path, options.given("store")), locate.find_person(person)
     only_lists = show or (as_json and answers is None and not status)
     if not (status or only_lists):
         _check_person(policy, person)
