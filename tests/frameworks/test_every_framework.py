@@ -163,7 +163,7 @@ def refund(order: int, amount: str, note: str = "none") -> str:
     "Refunds an order."
     return f"sent {amount} from afar"
 
-row = rightofway.open(store="store.db")
+row = rightofway.open(store="store.db", create=True)
 rig = make_rig(sys.argv[1], row.agent("support"), refund, refunding(), pathlib.Path())
 print(rig.resume().told)
 """

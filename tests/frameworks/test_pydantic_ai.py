@@ -29,7 +29,7 @@ def test_overridden_arguments_need_their_own_approval(rig, row):
     assert pause["amount"] == "900.00"
     approve(row.person("dana"), pause)
     assert run.resume(approval=more).told == "sent 900.00"
-    assert "key_reused" in run.resume().told
+    assert "cancelled" in run.resume().told
     assert row.agent("support").balance("shop").available == "100.00"
 
 

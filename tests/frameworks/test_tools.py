@@ -26,7 +26,7 @@ def test_a_number_has_one_spelling(number):
     assert CANCEL.fields(ToolCall("t", {"order": {"id": number}}))["resource"] == "order:42"
 
 
-@pytest.mark.parametrize("value", [None, "", " 42", True, [42], {"a": 1}, float("nan"), "4\0"])
+@pytest.mark.parametrize("value", [None, "", " 42", float("nan"), "4\0"])
 def test_an_argument_that_names_nothing_is_refused(value):
     with pytest.raises(rightofway.InvalidRequest) as refused:
         CANCEL.fields(ToolCall("t", {"order": {"id": value}}))
@@ -38,11 +38,11 @@ def test_arguments_are_only_ever_params(open_row):
     arguments = {"order": {"id": "{key}"}, "person": "dana", "channel": "phone", "key": "k"}
     request = guard.request(CANCEL, ToolCall("t", arguments, "call_1"))
     assert (request["agent"], request["resource"]) == ("a", "order:{key}")
-    assert request["key"].startswith("call_1.") and request["params"] == arguments
+    assert request["origin"].startswith("call_1.") and request["params"] == arguments
     assert not {"person", "channel"} & set(request)
 
 
-@pytest.mark.parametrize("template", ["order:{", "order:{}", "order:{a[0]}", "order:{a!r}"])
+@pytest.mark.parametrize("template", ["order:{", "order:{}", "order:{a[}", "order:{a!x}"])
 def test_a_broken_template_is_refused_at_once(template):
     with pytest.raises(ValueError, match="not a template"):
         Action(resource=template)

@@ -6,6 +6,7 @@ import base64
 import dataclasses
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from rightofway.api.handles import Agent
@@ -34,8 +35,8 @@ with needing("langgraph", __name__, ImportError):
         approve,
         reject,
         unknown_text,
-        validated,
     )
+    from rightofway.integrations.validation import validated
 
 __all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]
 
@@ -94,10 +95,9 @@ class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
         try:
             if tool is None:
                 raise InvalidRequest(invalid(f"There is no tool named {quote(name)}."))
-            arguments = _arguments(tool, request.tool_call["args"])
+            call = _call(request, tool)
         except Refused as refused:
             return _refusal(request, refused)
-        call = ToolCall(name, arguments, request.tool_call["id"], _scope(request))
         watch = _Watch(request, tool)
         while True:
             try:
@@ -168,25 +168,50 @@ def _arguments(tool: BaseTool, sent: Arguments) -> Arguments:
         return sent
     assert isinstance(shown, type) and issubclass(shown, BaseModel)
     # The whole one has the tool's validators, but also any argument that is yet to be injected.
-    return validated(
-        whole if whole.model_fields.keys() == shown.model_fields.keys() else shown, sent
+    schema = whole if whole.model_fields.keys() == shown.model_fields.keys() else shown
+    return validated(schema.model_validate, sent)
+
+
+def _call(request: ToolCallRequest, tool: BaseTool) -> ToolCall:
+    sent, info = request.tool_call, request.runtime.execution_info
+    call = ToolCall(sent["name"], _arguments(tool, sent["args"]), sent["id"])
+    if info is None:
+        return call._replace(scope=uuid.uuid4().hex)
+    said = _model_messages(request.state)
+    while said and all(each["id"] != call.id for each in said[-1].tool_calls):
+        said.pop()
+    message = said.pop() if said else AIMessage("")
+    earlier = []
+    for each in (each for before in said for each in before.tool_calls):
+        if each["name"] == call.name:
+            with suppress(Refused):
+                earlier.append(ToolCall(call.name, _arguments(tool, each["args"]), each["id"]))
+    return call._replace(
+        # The thread and the model's message outlast a fork, which the graph's task does not.
+        scope=f"{info.thread_id}\n{message.id}" if info.thread_id and message.id else info.task_id,
+        conversation=str(info.thread_id or info.checkpoint_id),
+        place=_place(request, message, info.task_id),
+        earlier=earlier,
     )
 
 
-def _scope(request: ToolCallRequest) -> str:
-    """The thread and the model's message, which outlast a fork. Failing those, the graph's task."""
-    info, state = request.runtime.execution_info, request.state
-    if info is None:
-        return uuid.uuid4().hex
+def _model_messages(state: Any) -> list[AIMessage]:
     messages = state.get("messages") if isinstance(state, Mapping) else state
     messages = getattr(messages, "messages", messages)
-    for message in reversed(messages if isinstance(messages, list) else []):
-        calls = message.tool_calls if isinstance(message, AIMessage) else []
-        if any(call["id"] == request.tool_call["id"] for call in calls):
-            if info.thread_id and message.id:
-                return f"{info.thread_id}\n{message.id}"
-            break
-    return info.task_id
+    listed = messages if isinstance(messages, list) else []
+    return [each for each in listed if isinstance(each, AIMessage)]
+
+
+def _place(request: ToolCallRequest, message: AIMessage, task_id: str) -> str | None:
+    """Calls that are equal in every way are in tasks of their own, or are the message's objects."""
+    sent = request.tool_call
+    sharing = [each for each in message.tool_calls if each["id"] == sent["id"]]
+    if len(sharing) < 2:
+        return None
+    equal = [each for each in sharing if each["args"] == sent["args"]]
+    if len(equal) < 2:
+        return ""
+    return f"{task_id}\n{next((n for n, each in enumerate(equal) if each is sent), 0)}"
 
 
 def _message(request: ToolCallRequest, content: Any, status: str = "success") -> ToolMessage:

@@ -6,13 +6,13 @@ import copy
 import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
 from rightofway.integrations.tools import Action, ToolCall, refusal_text
-from rightofway.protocol.decisions import invalid
+from rightofway.protocol.decisions import Decision, invalid
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.extras import needing
 
@@ -31,8 +31,8 @@ with needing("openai-agents", __name__, ImportError):
         approve,
         reject,
         unknown_text,
-        validated,
     )
+    from rightofway.integrations.validation import validated
 
 __all__ = ["Action", "GuardedTools", "Pause", "approve", "reject"]
 
@@ -92,13 +92,22 @@ class _Door:
         run_id = self._run_id(context.context)
         if not (run_id and isinstance(run_id, str)):
             raise InvalidValueError("`run_id` must return text that names this run.")
+        name, earlier = self._tool.qualified_name, []
+        # The SDK names no conversation, but a run's input holds the calls of the runs before it.
+        for item in cast("list[dict[str, Any]]", context.turn_input):
+            if item.get("type") == "function_call" and item["name"] == self._tool.name:
+                with suppress(Refused):
+                    earlier.append(ToolCall(name, self._read(item["arguments"]), item["call_id"]))
+        return ToolCall(name, self._read(sent), id, run_id, earlier=earlier)
+
+    def _read(self, sent: str | None) -> Any:
         try:
             arguments = json.loads(sent or "{}")
         except (ValueError, RecursionError):
             raise InvalidRequest(invalid("The arguments are not JSON.")) from None
         if self._schema:
-            arguments = validated(self._schema.params_pydantic_model, arguments)
-        return ToolCall(self._tool.qualified_name, arguments, id, run_id)
+            return validated(self._schema.params_pydantic_model.model_validate, arguments)
+        return arguments
 
     async def pause(
         self, context: RunContextWrapper[Any], sent: str | None, id: str | None
@@ -118,7 +127,7 @@ class _Door:
         return await self.pause(context, json.dumps(arguments), id) is not None
 
     async def invoke(self, context: ToolContext[Any], sent: str) -> Any:
-        has_started = False
+        has_started, call = False, None
 
         async def execute() -> Any:
             nonlocal has_started
@@ -134,12 +143,12 @@ class _Door:
                 return await self._explain(context, error)
             if not isinstance(error, Refused):
                 raise
-            return await self._refuse(error)
+            return await self._refuse(error.decision, call)
 
-    async def _refuse(self, refused: Refused) -> str:
-        decision = refused.decision
-        if decision.status == "pending" and self._action.key is None:
-            # It is too late to pause, and no later call will have this key: it would only block.
+    async def _refuse(self, decision: Decision, call: ToolCall | None) -> str:
+        is_own = call is not None and decision.origin in (None, call.origin)
+        if decision.status == "pending" and self._action.key is None and is_own:
+            # It is too late to pause, and a request that no run waits for would only block.
             ended = await run_async(self._guard.withdraw(decision), self._guard.transport)
             if ended.status == "cancelled":
                 ended.rule = decision.rule

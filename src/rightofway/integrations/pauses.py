@@ -7,20 +7,28 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, TypedDict, TypeVar
 
 import msgspec
-from pydantic import BaseModel, ValidationError
 
 from rightofway.api.attempts import Failures
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Plan, Send, Sleep
-from rightofway.api.refusals import InvalidRequest, Refused, refusal
+from rightofway.api.refusals import Refused, refusal
 from rightofway.api.waiting import ask, follow_up, pauses
-from rightofway.integrations.tools import Action, Arguments, ToolCall, ToolGuard, refusal_text
-from rightofway.protocol.decisions import Decision, answer, invalid
+from rightofway.integrations.jobs import Found
+from rightofway.integrations.tools import (
+    ALL_ARGUMENTS,
+    Action,
+    ToolCall,
+    ToolGuard,
+    refusal_text,
+)
+from rightofway.protocol.decisions import Decision, answer
+from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import plain, to_json
+from rightofway.values.plain import to_json
 
 Result = TypeVar("Result")
 
@@ -28,7 +36,6 @@ Result = TypeVar("Result")
 _LONGEST_WINDOW = "60s"
 # Most tools take a moment, and a model that is told to try later seldom does.
 _WAIT_FOR_RIVAL = "30s"
-_LISTED_FAULTS = 5
 
 
 class Pause(TypedDict):
@@ -74,59 +81,30 @@ class PausingGuard(ToolGuard):
         self, action: Action, call: ToolCall, tool: Callable[[], Any], also_fails_on: Failures = ()
     ) -> Plan[Any]:
         """Like `perform`, for a call that may have been here before. `Pending` means pause."""
-        return self._resume(
-            action, call, lambda: self.perform(action, call, tool, also_fails_on, _revive)
-        )
+        attempt = partial(self._run, action, call, tool, also_fails_on, _revive)
+        return self._pursue(action, call, partial(_patiently, action, call, attempt))
 
     def look_ahead(self, action: Action, call: ToolCall) -> Plan[None]:
-        """Raises what `carry_out` would. It asks in earnest only if the call has to wait."""
-        request = self.request(action, call)
+        """Raises `Pending` where `carry_out` would. It asks in earnest only if it has to wait."""
 
-        def attempt() -> Plan[None]:
-            decision: Decision = yield Send({**request, "dry_run": True})
+        def attempt(found: Found) -> Plan[None]:
+            decision: Decision = yield Send({**found.request, "dry_run": True})
             if decision.status == "pending":
-                decision = yield from ask(request, pauses(action.wait))
-            is_ours = decision.executor in (None, request["agent"])
+                decision = yield from ask(found.request, pauses(action.wait))
+            is_ours = decision.executor in (None, found.request["agent"])
             if not (decision.status == "granted" and is_ours):
                 raise refusal(decision)
 
-        return self._resume(action, call, attempt)
-
-    def _resume(
-        self, action: Action, call: ToolCall, attempt: Callable[[], Plan[Result]]
-    ) -> Plan[Result]:
-        request = self.request(action, call)
-        # A key of the application's may be shared with other calls, and theirs is not ours to end.
-        owns_key = action.key is None
-        if owns_key:
-            # Sending it again would reopen a review that has timed out.
-            earlier: Decision = yield Send(self.identity.request("status", key=request["key"]))
-            if earlier.status in ("lost", "expired"):
-                raise refusal(earlier)
-        may_replace, may_wait = owns_key, True
-        patience = pauses(_WAIT_FOR_RIVAL if action.wait is None else None)
-        while True:
-            try:
-                return (yield from attempt())
-            except Refused as refused:
-                decision = refused.decision
-                if decision.rule == "key_reused" and may_replace:
-                    # The arguments were edited during the pause. No approval of the old ones holds.
-                    may_replace = False
-                    if (yield from self.withdraw(decision)).status != "cancelled":
-                        raise
-                elif decision.rule == "window" and may_wait:
-                    may_wait = False
-                    yield from _sit_out_window(request, decision)
-                elif not (yield from _outwait_rival(request, decision, patience)):
-                    raise
+        return self._pursue(action, call, partial(_patiently, action, call, attempt))
 
     def withdraw(self, decision: Decision) -> Plan[Decision]:
         cancelled: Decision = yield Send(self.identity.request("cancel", id=decision.id))
         return cancelled
 
     def describe(self, action: Action, call: ToolCall, decision: Decision) -> Pause:
-        review = decision.review
+        review, params = decision.review, secrets.blank(action.fields(call)["params"])
+        if action.params is not None:
+            params.pop(ALL_ARGUMENTS, None)
         return Pause(
             id=str(decision.id),
             review=review.id if review else None,
@@ -138,8 +116,44 @@ class PausingGuard(ToolGuard):
             tool_call_id=call.id,
             resource=decision.resource,
             amount=decision.amount,
-            params=msgspec.to_builtins(plain(action.fields(call)["params"])),
+            params=msgspec.to_builtins(params),
         )
+
+
+def _patiently(
+    action: Action, call: ToolCall, attempt: Callable[[Found], Plan[Result]], found: Found
+) -> Plan[Result]:
+    """Waits out a short window, a rival at work, or another call that is doing this job."""
+    request, may_wait = found.request, True
+    patience = pauses(_WAIT_FOR_RIVAL if action.wait is None else None)
+    while True:
+        try:
+            return (yield from attempt(found))
+        except Refused as refused:
+            decision = refused.decision
+            if decision.id != f"{request['agent']}:{request['key']}":
+                # The tool raised it, about a request of its own.
+                raise
+            if decision.rule == "window" and may_wait:
+                may_wait = False
+                yield from _sit_out_window(request, decision)
+            elif decision.status == "running":
+                # A re-run that finds itself running has crashed, and no result is on its way.
+                has_crashed = found.is_rerun and call.place is None
+                if has_crashed or not (yield from _outwait_twin(request, decision, patience)):
+                    raise
+            elif not (yield from _outwait_rival(request, decision, patience)):
+                raise
+
+
+def _outwait_twin(
+    request: Mapping[str, Any], decision: Decision, patience: Iterator[Sleep]
+) -> Plan[bool]:
+    for pause in patience:
+        yield pause
+        if (yield follow_up(request, "status", decision.id)).status != "running":
+            return True
+    return False
 
 
 def _sit_out_window(request: Mapping[str, Any], decision: Decision) -> Plan[None]:
@@ -174,18 +188,6 @@ def _revive(stored: Any) -> Any:
     if stored is None:
         return "This call has already been carried out, and left no result."
     return json.loads(to_json(stored))
-
-
-def validated(schema: type[BaseModel], arguments: Any) -> Arguments:
-    """The arguments as the tool will get them: "042" and 42 must not be two resources."""
-    try:
-        return dict(schema.model_validate(arguments))
-    except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc'])) or 'arguments'}: {fault['msg']}."
-            for fault in error.errors()[:_LISTED_FAULTS]
-        ]
-        raise InvalidRequest(invalid(" ".join(faults))) from error
 
 
 def unknown_text(how: str) -> str:

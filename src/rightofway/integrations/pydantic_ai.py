@@ -5,13 +5,15 @@ from __future__ import annotations
 import sys
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import Pending, Refused
-from rightofway.integrations.tools import Action, ToolCall, refusal_text
+from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
 from rightofway.values.extras import needing
 
 with needing("pydantic-ai", __name__, ImportError):
@@ -19,10 +21,11 @@ with needing("pydantic-ai", __name__, ImportError):
     from pydantic_ai import RunContext
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
-    from pydantic_ai.messages import ModelResponse, ToolReturn
+    from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
     from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
+    from rightofway.integrations.validation import validated, without_generated
 
 __all__ = ["Action", "Pause", "RightOfWayCapability", "approve", "reject"]
 
@@ -72,7 +75,7 @@ class _GuardedToolset(WrapperToolset[Any]):
                     raise
                 raise _Masked(type(cause).__name__) from error
 
-        call = ToolCall(name, tool_args, ctx.tool_call_id, _scope(ctx))
+        call = _call(name, tool_args, ctx, tool)
         try:
             plan = self.guard.carry_out(action, call, execute, _NOT_DONE)
             result = await run_async(plan, self.guard.transport)
@@ -90,10 +93,35 @@ class _GuardedToolset(WrapperToolset[Any]):
         return result
 
 
-def _scope(ctx: RunContext[Any]) -> str:
-    """The response that made the call. A resume is a new run, but its history holds that."""
-    for message in reversed(ctx.messages):
-        if isinstance(message, ModelResponse):
-            if any(call.tool_call_id == ctx.tool_call_id for call in message.tool_calls):
-                return f"{message.run_id}\n{message.timestamp.timestamp()}"
-    return f"{ctx.run_id}\n{ctx.run_step}" if ctx.tool_call_id else uuid.uuid4().hex
+def _call(
+    name: str, arguments: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+) -> ToolCall:
+    validate = partial(tool.args_validator.validate_python, context=ctx.validation_context)
+
+    def read(part: ToolCallPart) -> Arguments | None:
+        with suppress(Refused, ValueError):
+            return validated(validate, part.args_as_dict())
+        return None
+
+    said = [each for each in ctx.messages if isinstance(each, ModelResponse)]
+    while said and all(part.tool_call_id != ctx.tool_call_id for part in said[-1].tool_calls):
+        said.pop()
+    scope = f"{ctx.run_id}\n{ctx.run_step}" if ctx.tool_call_id else uuid.uuid4().hex
+    if said:
+        # A resume is a new run, but its history holds the response that made the call.
+        response = said.pop()
+        scope = f"{response.run_id}\n{response.timestamp.timestamp()}"
+        own = next(part for part in response.tool_calls if part.tool_call_id == ctx.tool_call_id)
+        if (as_called := read(own)) is not None:
+            sent = own.args_as_dict()
+            steady = without_generated(arguments, validate(sent), sent)
+            # Otherwise the application has overridden them, and every one of its values counts.
+            arguments = steady if steady == as_called else arguments
+    earlier = [
+        ToolCall(name, before, part.tool_call_id)
+        for response in said
+        for part in response.tool_calls
+        if part.tool_name == name and (before := read(part)) is not None
+    ]
+    conversation = ctx.conversation_id or ""
+    return ToolCall(name, arguments, ctx.tool_call_id, scope, conversation, earlier=earlier)

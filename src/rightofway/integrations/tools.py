@@ -3,48 +3,75 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
-from string import Formatter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from rightofway.api import templates
 from rightofway.api.attempts import Failures, as_tuple, check_failures
 from rightofway.api.guard import Effect, perform
 from rightofway.api.plans import Plan
-from rightofway.api.refusals import Denied, InvalidRequest
+from rightofway.api.refusals import Denied, InvalidRequest, Lost, Refused
 from rightofway.api.sending import Amount, Sender, parts_of
 from rightofway.api.waiting import Span
+from rightofway.integrations import jobs
 from rightofway.protocol.decisions import Decision, answer, invalid
-from rightofway.values import names
+from rightofway.values import names, secrets
+from rightofway.values.amounts import parse_amount
+from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import canonical, digest, is_number, plain
+from rightofway.values.plain import digest, plain
 from rightofway.values.spelling import listing, printable, quote
 
+Result = TypeVar("Result")
 Arguments = Mapping[str, Any]
 # Text with `{argument}` or `{argument.field}` in it, or a function of the arguments as one mapping.
 Template = str | Callable[[Arguments], Any]
 
+# Among the `params` that a function gives, it stands for the arguments that were left out.
+ALL_ARGUMENTS = "all_arguments"
 _TEMPLATED = (
     *("resource", "account", "amount", "currency", "payee"),
     *("key", "reason", "params", "observation"),
 )
 _SHOWN_ID_CHARS = 64
+_HOW_TO_REPEAT = (
+    "Tell the user. To do it again on purpose, they can ask in a new conversation, or the "
+    "developer can mark this tool `repeatable`."
+)
+_HOW_TO_REPEAT_NAMED = (
+    "Tell the user. To do it again on purpose, the call needs arguments that give it a new `key`."
+)
 
 
 class ToolCall(NamedTuple):
-    """`id` is the provider's. Some reuse ids, so `scope` says where this one is unique."""
-
     name: str
     arguments: Arguments
+    # The provider's. Some reuse ids, so `scope` names the message in which this one was made.
     id: str | None = None
     scope: str = ""
+    # Equal calls within it are one job.
+    conversation: str = ""
+    # The arguments before a door normalised them, if it did.
+    as_sent: Arguments | None = None
+    # The arguments that name the job, if not all do. A difference in the rest is `key_reused`.
+    essence: Arguments | None = None
+    # Tells apart calls that share both an id and a message.
+    place: str | None = None
+    # The calls of this tool that the transcript shows before it.
+    earlier: Sequence[ToolCall] = ()
 
     @property
-    def key(self) -> str:
-        """The same for each re-run of this call. With no id, the arguments stand in for one."""
-        parts = [self.scope, self.name, self.id or plain(self.arguments)]
-        shown = printable(self.id or self.name)[:_SHOWN_ID_CHARS].strip()
-        return f"{shown}.{digest(parts)[:24]}"
+    def origin(self) -> str | None:
+        """The same for each re-run of this call, and for no other. It was once the key."""
+        if not self.id:
+            return None
+        return f"{_shown(self.id)}.{digest([self.scope, self.name, self.id])[:24]}"
+
+
+def _shown(name: str) -> str:
+    return printable(name)[:_SHOWN_ID_CHARS].strip()
 
 
 @dataclass(frozen=True)
@@ -52,7 +79,8 @@ class Action:
     """The act that a tool's calls are. `action` defaults to the tool's name.
 
     The fields are those of `Agent.action`, but a function is given the arguments as one mapping.
-    `key` defaults to the tool call's id, and `params` to the arguments.
+    `params` defaults to the arguments. With no `key`, equal calls in one conversation are one job,
+    unless the tool is `repeatable`. `hide` names arguments to treat as secrets.
     """
 
     action: str | None = None
@@ -66,6 +94,8 @@ class Action:
     reason: Template | None = None
     params: Arguments | Callable[[Arguments], Arguments] | None = None
     observation: Callable[[Arguments], Arguments] | None = None
+    hide: Collection[str] = ()
+    repeatable: bool = False
     fails_on: Failures = ()
     reconcile: Callable[[Arguments], Any] | None = None
     ttl: Span | None = None
@@ -77,63 +107,85 @@ class Action:
             raise InvalidValueError("It needs a `resource`, such as 'order:{order_id}'.")
         if (self.account is None) != (self.amount is None):
             raise InvalidValueError("A payment needs both `account` and `amount`.")
+        if self.repeatable and self.key is not None:
+            raise InvalidValueError(
+                "A `key` says which calls are one job, and `repeatable` that none are. Keep one."
+            )
+        if isinstance(self.hide, str):
+            raise InvalidValueError(f"`hide` is a list of names, as in [{self.hide!r}].")
         check_failures(self.fails_on)
-        for name in _TEMPLATED:
-            if isinstance(template := getattr(self, name), str):
-                _pieces(template)
+        self._templates()
+
+    def _templates(self) -> dict[str, templates.Template]:
+        given = {name: getattr(self, name) for name in _TEMPLATED}
+        return {name: _parse(name, text) for name, text in given.items() if isinstance(text, str)}
 
     def fields(self, call: ToolCall) -> dict[str, Any]:
         """The fields of the act. Raises `InvalidRequest` if the arguments do not make one."""
         try:
             if not isinstance(call.arguments, Mapping):
                 raise InvalidValueError("The arguments must be a JSON object.")
-            fields = {"params": plain(call.arguments), "key": call.key}
-            for name in _TEMPLATED:
-                template = getattr(self, name)
-                if isinstance(template, str):
-                    fields[name] = _fill(template, plain(call.arguments))
-                elif callable(template):
-                    fields[name] = _compute(name, template, call.arguments)
-                elif template is not None:
-                    fields[name] = template
+            fields = self._fill(call, call.arguments)
+            if self.key is None:
+                self._name_job(call, fields)
         except InvalidValueError as error:
             raise InvalidRequest(invalid(str(error))) from error
-        action = self.action or call.name
-        return {**fields, "action": action, "ttl": self.ttl, "urgent": self.urgent or None}
+        return fields
+
+    def released_fields(self, call: ToolCall) -> dict[str, Any]:
+        """As release 0.1 had them: its templates read the arguments as JSON, zones and all."""
+        sent = call._replace(arguments=call.as_sent or call.arguments)
+        as_json = plain(sent.arguments, on_secret=lambda secret: secrets.HIDDEN)
+        return {"key": call.origin, **self._fill(sent, as_json)}
+
+    def _fill(self, call: ToolCall, for_templates: Arguments) -> dict[str, Any]:
+        fields = {"action": self.action or call.name, "params": call.arguments}
+        parsed = self._templates()
+        for name in _TEMPLATED:
+            source = getattr(self, name)
+            if name in parsed:
+                fields[name] = parsed[name].fill(for_templates, strict=True, hide=self.hide)
+            elif callable(source):
+                fields[name] = _compute(name, source, call.arguments)
+            elif source is not None:
+                fields[name] = source
+        if not isinstance(fields["params"], Mapping | None):
+            raise InvalidValueError("`params` must be a mapping.")
+        fields["params"] = self._conceal(fields["params"] or {})
+        return {**fields, "ttl": self.ttl, "urgent": self.urgent or None, "origin": call.origin}
+
+    def _conceal(self, arguments: Arguments) -> Any:
+        parsed = self._templates()
+        used = [name for field in parsed if field != "reason" for name in parsed[field].names]
+        return secrets.conceal(arguments, hide=self.hide, used=used)
+
+    def _name_job(self, call: ToolCall, fields: dict[str, Any]) -> None:
+        """The key is in the log, so it is made only of what the log shows anyway."""
+        amount, payee = fields.get("amount"), fields.get("payee")
+        normalise = functools.partial(
+            comparable,
+            amount=None if amount is None else parse_amount(amount),
+            payee=payee if isinstance(payee, str) else None,
+        )
+        given = call.arguments if call.essence is None else call.essence
+        arguments = shown = normalise(self._conceal(given))
+        if self.params is not None:
+            params = normalise(fields["params"])
+            shown = {name: item for name, item in arguments.items() if params.get(name) == item}
+            if len(shown) < len(arguments):
+                fields["params"] |= secrets.conceal(
+                    {ALL_ARGUMENTS: arguments}, hide=[ALL_ARGUMENTS]
+                )
+        is_own_job = self.repeatable and call.id
+        among = [call.origin, call.place] if is_own_job else call.conversation or call.scope
+        about = plain([fields.get(name) for name in ("action", "resource", "account")])
+        job = digest([among, call.name, about, secrets.blank(shown)])
+        fields["key"] = f"{_shown(call.name)}.{job[:24]}"
 
 
 @functools.lru_cache(maxsize=1024)
-def _pieces(template: str) -> list[tuple[str, str | None]]:
-    try:
-        parsed = list(Formatter().parse(template))
-    except ValueError:
-        parsed = [("", "", None, None)]
-    if any(path == "" or "[" in (path or "") or spec or cast for _, path, spec, cast in parsed):
-        raise InvalidValueError(
-            f"{quote(template)} is not a template. Write {{argument}} or {{argument.field}}, "
-            "and {{ for a brace."
-        )
-    return [(text, path) for text, path, _, _ in parsed]
-
-
-def _fill(template: str, arguments: Arguments) -> str:
-    return "".join(
-        text if path is None else text + _spell(path, arguments) for text, path in _pieces(template)
-    )
-
-
-def _spell(path: str, arguments: Arguments) -> str:
-    """One spelling for a value, so that 42 and 42.0 cannot pass for two resources."""
-    value: Any = arguments
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, Mapping) else None
-    if is_number(value):
-        return canonical(value)
-    if not isinstance(value, str) or not value.strip():
-        raise InvalidValueError(f"The argument `{path}` must be given, as text or a number.")
-    if value != value.strip():
-        raise InvalidValueError(f"The argument `{path}` has a space at one end. Remove it.")
-    return value
+def _parse(field: str, text: str) -> templates.Template:
+    return templates.Template(field, text)
 
 
 def _compute(name: str, function: Callable[[Arguments], Any], arguments: Arguments) -> Any:
@@ -154,14 +206,16 @@ class ToolGuard:
     A tool that is not listed is refused, so that a new or misspelt one is never left unguarded.
     """
 
-    def __init__(self, agent: Sender[Any], tools: Mapping[str, Action | None]) -> None:
+    def __init__(
+        self, agent: Sender[Any], tools: Mapping[str, Action | None], *, key_prefix: str = ""
+    ) -> None:
         if "agent" not in agent.caller:
             raise InvalidValueError("A model may not act as a person. Pass `row.agent(NAME)`.")
         for name, action in tools.items():
             if not isinstance(action, Action | None):
                 raise TypeError(f"The tool {quote(name)} needs an `Action`, or None.")
         self.transport, self.identity = parts_of(agent)
-        self._tools = dict(tools)
+        self._tools, self._key_prefix = dict(tools), key_prefix
 
     def action_for(self, name: str) -> Action | None:
         """By the exact name, else the first glob that matches. Raises `Denied` if none does."""
@@ -174,7 +228,15 @@ class ToolGuard:
 
     def request(self, action: Action, call: ToolCall) -> dict[str, Any]:
         """The act, not yet begun. The caller and the channel come only from the handle."""
-        return self.identity.request("act", **action.fields(call))
+        return self._sign(action, call, action.fields(call))
+
+    def _sign(self, action: Action, call: ToolCall, fields: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(key := fields["key"], str):
+            # With no id, a conversation is a label that the caller gave in order to repeat a job.
+            if action.key is not None and call.conversation and not call.id:
+                key += f".{digest(call.conversation)[:12]}"
+            fields["key"] = self._key_prefix + key
+        return self.identity.request("act", **fields)
 
     def perform(
         self,
@@ -183,13 +245,97 @@ class ToolGuard:
         tool: Callable[[], Any],
         also_fails_on: Failures = (),
         revive: Callable[[Any], Any] = lambda stored: stored,
+        *,
+        released: Arguments | None = None,
+        how_to_repeat: str | None = None,
     ) -> Plan[Any]:
-        """What `tool` returns, now or as stored JSON from an earlier run. Raises `Refused`."""
-        request = {**self.request(action, call), "begin": True}
+        """What `tool` returns, now or as stored JSON from an earlier run. Raises `Refused`.
+
+        `released` holds the fields that the door itself gave this call in release 0.1.
+        """
+        attempt = functools.partial(self._run, action, call, tool, also_fails_on, revive)
+        return self._pursue(action, call, attempt, released, how_to_repeat)
+
+    def _run(
+        self,
+        action: Action,
+        call: ToolCall,
+        tool: Callable[[], Any],
+        also_fails_on: Failures,
+        revive: Callable[[Any], Any],
+        found: jobs.Found,
+    ) -> Plan[Any]:
         reconcile = action.reconcile and functools.partial(action.reconcile, call.arguments)
         failures = (*as_tuple(action.fails_on), *as_tuple(also_fails_on))
         effect = Effect(tool, failures, reconcile, revive)
-        return (yield from perform(self.transport, request, effect, action.wait))
+        return perform(self.transport, {**found.request, "begin": True}, effect, action.wait)
+
+    def _pursue(
+        self,
+        action: Action,
+        call: ToolCall,
+        attempt: Callable[[jobs.Found], Plan[Result]],
+        released: Arguments | None = None,
+        how_to_repeat: str | None = None,
+    ) -> Plan[Result]:
+        """Finds the call's request and attempts it, unless it is done and no longer stands."""
+        job = self._job(action, call, released or {})
+        cure = how_to_repeat or (_HOW_TO_REPEAT_NAMED if job.is_named else _HOW_TO_REPEAT)
+        taken = set()
+        while True:
+            found = yield from jobs.find(job)
+            _check_still_stands(found, cure)
+            try:
+                return (yield from attempt(found))
+            except Refused as refused:
+                # A call that differs only in a secret may have taken the key meanwhile.
+                id = f"{job.request['agent']}:{found.request['key']}"
+                is_taken = (refused.decision.rule, refused.decision.id) == ("key_reused", id)
+                if not is_taken or found.state is not None or id in taken:
+                    raise
+                taken.add(id)
+
+    def _job(self, action: Action, call: ToolCall, released: Arguments) -> jobs.Job:
+        request = self.request(action, call)
+        if not isinstance(request.get("key"), str):
+            raise InvalidRequest(invalid("The `key` must be text."))
+        former = request
+        # What cannot be spelt in the released way was never sent in it.
+        with suppress(InvalidValueError):
+            former = {**self._sign(action, call, action.released_fields(call)), **released}
+        origins = []
+        for each in () if action.repeatable or action.key is not None else call.earlier:
+            with suppress(Refused):
+                as_now = call._replace(arguments=each.arguments)
+                if each.id and self.request(action, as_now)["key"] == request["key"]:
+                    origins.append(f"{_shown(each.id)}.")
+        return jobs.Job(
+            request,
+            former,
+            is_named=action.key is not None,
+            secret_fields={
+                f"params.{name}"
+                for name, item in comparable(request["params"]).items()
+                if secrets.holds_hidden(item)
+            },
+            shares_id=call.place is not None,
+            earlier_origins=tuple(origins),
+        )
+
+
+def _check_still_stands(found: jobs.Found, cure: str) -> None:
+    """An old result would tell the model of a state of things that no longer holds."""
+    state = found.state
+    if state is None or state.status != "done":
+        return
+    if state.rule == "reversed":
+        rule, since = "reversed", "that payment was then reversed"
+    elif state.superseded_by is not None and not found.is_rerun:
+        rule, since = "superseded", f"{state.superseded_by} has acted on {state.resource} since"
+    else:
+        return
+    message = f"An identical call was carried out earlier ({state.id}), but {since}."
+    raise Lost(answer("lost", rule, message, cure, id=state.id, resource=state.resource))
 
 
 _LEAVE_IT = "Do not try it again or another way. Tell the user."

@@ -30,6 +30,17 @@ def load(reader: Reader, turn: Turn) -> Open | list[log.Entry]:
     request = turn.event.request
     if isinstance(request, History):
         return log.page(reader, request.cursor, request.limit + 1, request.resource)
+    if isinstance(request, Inbox) and request.own:
+        mine = f"{request.caller}:"
+        found = tickets.where(
+            reader, "open_on IS NOT NULL AND substr(id, 1, ?) = ?", (len(mine), mine)
+        )
+        acts = [each for each in found if each.request.op == "act" and not each.has_begun]
+        return Open(
+            [each for each in acts if each.status == "pending"],
+            [each for each in acts if each.status == "granted"],
+            [],
+        )
     return Open(
         tickets.where(reader, "review IS NOT NULL"),
         tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
@@ -42,7 +53,7 @@ def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
     request, caller = turn.event.request, turn.event.caller
     if isinstance(state, Open):
         assert isinstance(request, Inbox)
-        return _inbox(turn.policy, caller, state, request.limit)
+        return (_own if request.own else _inbox)(turn.policy, caller, state, request.limit)
     assert isinstance(request, History)
     shown = [entries.view(entry) for entry in state[: request.limit]]
     if not caller.is_person:
@@ -53,6 +64,19 @@ def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
         cursor,
         resource=request.resource,
         entries=shown,
+    )
+
+
+def _own(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
+    waiting, ready = (
+        [each for each in found if reviews.is_caller(caller, each, each.author)]
+        for found in (state.in_review, state.ready)
+    )
+    return ok(
+        f"{caller.name} has {len(ready)} granted and {len(waiting)} waiting.",
+        ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
+        waiting=[handoff.party(policy, ticket).to_dict() for ticket in waiting[:limit]],
+        more=max(len(waiting), len(ready)) > limit or None,
     )
 
 

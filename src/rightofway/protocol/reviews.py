@@ -42,6 +42,8 @@ class Inbox(Request, kw_only=True):
     needs = "reader"
 
     limit: int = 200
+    # List only the caller's own acts that have not begun: `ready` if granted, else `waiting`.
+    own: bool = False
 
     def check(self) -> None:
         super().check()

@@ -1,0 +1,226 @@
+"""Finds the request that a tool call belongs to: one that the store has already, or a new one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from rightofway.api.plans import Plan, Send
+from rightofway.api.refusals import refusal
+from rightofway.protocol.decisions import Decision, answer
+from rightofway.values import limits
+
+Request = Mapping[str, Any]
+
+# Jobs that differ only in a secret share a key but for its number, and are tried one by one.
+_NUMBERED_KEYS = 1000
+_DECIDED_AFRESH = ("failed", "denied", "lost", "expired")
+_NOT_BEGUN = ("pending", "granted")
+_BEGUN = ("running", "unknown", "done")
+
+
+class Job(NamedTuple):
+    request: Request
+    # The same call as release 0.1 sent it, which its store may hold.
+    released: Request
+    # The application named the job, so there is one key to look under.
+    is_named: bool
+    # As a `key_reused` names them.
+    secret_fields: set[str]
+    # Another call in its message has its id, so that id cannot show that it was edited.
+    shares_id: bool
+    # How the origins begin of the calls for this job that the transcript shows.
+    earlier_origins: tuple[str, ...]
+
+    @property
+    def origin(self) -> str | None:
+        return self.request.get("origin")
+
+
+class Found(NamedTuple):
+    request: Request
+    # None if it is yet to be decided.
+    state: Decision | None = None
+    # This very call made it, and is being run again.
+    is_rerun: bool = False
+
+
+def find(job: Job) -> Plan[Found]:
+    """Raises `Refused` if this very call has ended, since sending it would open it again."""
+    if found := (yield from _as_released(job)):
+        return found
+    job = job._replace(request=(yield from _under_known_name(job)))
+    if job.is_named:
+        return _found(job, job.request, (yield from _state(job.request)))
+    vacant = ended = None
+    for number in range(1, _NUMBERED_KEYS + 1):
+        request = _under(job.request, job.request["key"] + f".{number}" * (number > 1))
+        state = yield from _state(request)
+        if state is None:
+            return (yield from _start(job, vacant or request, ended, is_first=number == 1))
+        is_rerun = job.origin is not None and state.origin == job.origin
+        if taken := (yield from _taken_over(job, state)):
+            return taken._replace(is_rerun=is_rerun)
+        if state.status in _DECIDED_AFRESH:
+            if is_rerun and state.status in ("lost", "expired"):
+                ended = state
+            elif not (vacant or (state.rule == "duplicate" and job.secret_fields)):
+                vacant = None if (yield from _try(request)).rule == "key_reused" else request
+        elif state.status == "cancelled" and job.origin is not None:
+            ended = state if is_rerun else ended
+        elif not (yield from _differs_only_in_secrets(job, request)):
+            return Found(request, state, is_rerun)
+        elif is_rerun and state.status in _BEGUN and not job.shares_id:
+            # This call has run with another secret. The store will refuse it, and say so.
+            return Found(request, state, is_rerun)
+    message = f"This job has been asked for in {_NUMBERED_KEYS} ways that differ only in a secret."
+    cure = "Ask the developer to name in the tool's `resource` or `key` what tells them apart."
+    raise refusal(answer("denied", "too_many_rivals", message, cure))
+
+
+def _differs_only_in_secrets(job: Job, request: Request) -> Plan[bool]:
+    if not job.secret_fields:
+        return False
+    tried = yield from _try(request)
+    return not tried.replayed and job.secret_fields.issuperset(tried.disputed or ())
+
+
+def _as_released(job: Job) -> Plan[Found | None]:
+    request = job.released
+    if request == job.request or "key" not in request:
+        return None
+    state = yield from _state(request)
+    if state is None:
+        return None
+    is_by_id = job.origin is not None and not job.is_named
+    is_this_call = is_by_id and not job.shares_id
+    if is_this_call and state.status in ("lost", "expired"):
+        raise refusal(state)
+    if state.status in _DECIDED_AFRESH:
+        return None
+    tried = yield from _try(request)
+    if tried.replayed:
+        return Found(request, state, True) if is_by_id else _found(job, request, state)
+    if is_this_call and state.status in _NOT_BEGUN:
+        yield from _withdraw(request, state.id)
+    elif tried.rule == "key_reused" and not (job.shares_id or request["key"] == job.request["key"]):
+        raise refusal(tried)
+    return None
+
+
+def _under_known_name(job: Job) -> Plan[Request]:
+    """A resource that the store knows by its released spelling keeps it, and so stays paid."""
+    request, former = job.request, job.released.get("resource")
+    if former is None or former == request.get("resource"):
+        return request
+    if not (yield _ask(request, "history", resource=former, limit=1)).entries:
+        return request
+    if (yield from _try(request)).status == "lost":
+        return request
+    return {**request, "resource": former}
+
+
+def _start(job: Job, request: Request, ended: Decision | None, *, is_first: bool) -> Plan[Found]:
+    """Before a new request is made: the job may be under another conversation's key."""
+    if job.origin is None:
+        return Found(request)
+    if is_first and (found := (yield from _in_transcript(job))):
+        return found
+    own: Decision = yield _ask(request, "inbox", own=True, limit=limits.PAGE)
+    waiting = [(each.id, each.request) for each in own.ready or ()]
+    waiting += [(each["id"], each["request"]) for each in own.waiting or ()]
+    for id, sent in waiting:
+        if sent.get("origin") == job.origin and not job.shares_id:
+            if found := (yield from _same_job(job, id)):
+                return found
+            # The arguments were edited during the pause. No approval of the old ones holds.
+            yield from _withdraw(request, id)
+            ended = None
+    if ended is not None:
+        raise refusal(ended)
+    if not waiting:
+        return Found(request)
+    tried = yield from _try(request)
+    for id, sent in waiting:
+        if (sent["action"], sent.get("resource")) != (request["action"], tried.resource):
+            continue
+        if found := (yield from _approved(job, id)):
+            if tried.rule == "duplicate":
+                # It loses to the approved one and names it, which leads a repeat there.
+                yield Send(request)
+            return found
+    return Found(request)
+
+
+def _taken_over(job: Job, state: Decision) -> Plan[Found | None]:
+    for rival in state.rivals or ():
+        is_own_twin = state.rule == "duplicate" and rival.agent == job.request["agent"]
+        if is_own_twin and (found := (yield from _approved(job, rival.id))):
+            return found
+    return None
+
+
+def _approved(job: Job, id: str | None) -> Plan[Found | None]:
+    found = yield from _same_job(job, id)
+    if found and found.state and found.state.approvers and not found.state.refused:
+        return found
+    return None
+
+
+def _in_transcript(job: Job) -> Plan[Found | None]:
+    """A conversation that has no name of its own is known by the calls that it has made."""
+    request, ids = job.request, {}
+    cursor = 0 if job.earlier_origins and "resource" in request else None
+    while cursor is not None:
+        page: Decision = yield _ask(
+            request, "history", resource=request["resource"], cursor=cursor, limit=limits.PAGE
+        )
+        for entry in page.entries or ():
+            if entry.get("agent") == request["agent"] and entry.get("outcome") in _BEGUN:
+                origin = entry.get("decision", {}).get("origin") or entry["key"]
+                if origin.startswith(job.earlier_origins):
+                    ids[entry["id"]] = None
+        cursor = page.cursor
+    for id in reversed(ids):
+        if found := (yield from _same_job(job, id)):
+            return found
+    return None
+
+
+def _same_job(job: Job, id: str | None) -> Plan[Found | None]:
+    """Only the store can tell, since it alone has the digests of the secrets."""
+    for form in (job.request, job.released):
+        request = _under(form, str(id).partition(":")[2])
+        if (yield from _try(request)).replayed:
+            return _found(job, request, (yield from _state(request)))
+    return None
+
+
+def _found(job: Job, request: Request, state: Decision | None) -> Found:
+    is_rerun = state is not None and job.origin is not None and state.origin == job.origin
+    return Found(request, state, is_rerun)
+
+
+def _withdraw(request: Request, id: str | None) -> Plan[None]:
+    decision: Decision = yield _ask(request, "cancel", id=id)
+    if decision.status != "cancelled":
+        raise refusal(decision)
+
+
+def _state(request: Request) -> Plan[Decision | None]:
+    decision: Decision = yield _ask(request, "status", key=request["key"])
+    # Whatever else is wrong, the request itself will meet it too.
+    return None if decision.status == "error" or decision.rule == "unknown_caller" else decision
+
+
+def _try(request: Request) -> Plan[Decision]:
+    decision: Decision = yield Send({**request, "dry_run": True})
+    return decision
+
+
+def _under(request: Request, key: str) -> Request:
+    return {**request, "key": key}
+
+
+def _ask(request: Request, op: str, **fields: Any) -> Send:
+    return Send({"op": op, "agent": request["agent"], **fields})
