@@ -73,6 +73,17 @@ def held(every, slot):
     }
 
 
+def needing_no_review(every):
+    """Without the agents' retractions that cover something which the person has said."""
+    said = [each for each in every if each["writer"] == "dana"]
+    return [
+        each
+        for each in every
+        if each["writer"] == "dana"
+        or not any(each["slot"] == own["slot"] and covers(each, own) for own in said)
+    ]
+
+
 def send(row, number, belief):
     fields = dict(belief)
     writer = fields.pop("writer")
@@ -81,6 +92,21 @@ def send(row, number, belief):
 
 
 @given(st.lists(beliefs(), min_size=4, max_size=14), st.randoms(use_true_random=False))
+def test_values_agree_in_every_order_while_retractions_wait(new_simulation, every, random):
+    numbered, seen = list(enumerate(every)), []
+    for _ in range(2):
+        random.shuffle(numbered)
+        with rightofway.RightOfWay(new_simulation(POLICY)) as row:
+            for number, belief in numbered:
+                send(row, number, belief)
+            seen.append(row.agent("user").recall("u").values)
+    assert seen[0] == seen[1]
+
+
+@given(
+    st.lists(beliefs(), min_size=4, max_size=14).map(needing_no_review),
+    st.randoms(use_true_random=False),
+)
 def test_every_arrival_order_gives_the_models_answer(new_simulation, every, random):
     numbered, seen = list(enumerate(every)), []
     for _ in range(2):
@@ -110,7 +136,7 @@ def test_every_arrival_order_gives_the_models_answer(new_simulation, every, rand
     assert seen[0] == seen[1]
 
 
-@given(st.lists(beliefs(), min_size=8, max_size=30))
+@given(st.lists(beliefs(), min_size=8, max_size=30).map(needing_no_review))
 def test_conflicts_are_those_that_comparing_every_pair_finds(new_simulation, monkeypatch, every):
     monkeypatch.setattr(tables, "_BATCH", 3)
     with rightofway.RightOfWay(new_simulation(POLICY)) as row:

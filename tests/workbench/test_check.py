@@ -48,6 +48,11 @@ def check(cli, write_policy):
     return run
 
 
+def test_a_rung_of_unused_roles_is_idle(check):
+    ran = check(CLEAN.replace("[lead, worker]", "[legal, sales]"), "--ignore", "unused_role")
+    assert "no agent has the role legal or sales" in ran.stdout
+
+
 def test_a_clean_policy_has_no_advice(check):
     ran = check(CLEAN, "--strict")
     assert ran.exit_code == 0
@@ -59,7 +64,7 @@ def test_a_clean_policy_has_no_advice(check):
     [
         ("policy_version: 1\n", "", "section_order", 27, "out of order, after `scope`"),
         ('      owner: {"eu-*": hand-1}\n', "", "idle_rung", 12, "until an admin assigns"),
-        ("[lead, worker]", "[laed, wroker]", "idle_rung", 14, "role laed or wroker"),
+        ("[lead, worker]", "[lead, worker, legal]", "unused_role", 14, "has the role 'legal'"),
         (", counterexample: small", "", "no_counterexample", 10, "rule big has no"),
         ("worker], counterexample: c", "worker]", "no_counterexample", 14, "rung roles has no"),
         ("[lee]", "[sam]", "unanswerable_queue", 26, "Nobody can answer the queue conflicts"),
