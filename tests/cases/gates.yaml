@@ -30,11 +30,13 @@ cases:
     steps:
       - {op: instruct, person: dana, key: i, to: [dana, a], text: Wait.}
       - {op: act, person: lee, key: k, action: wire, resource: "bill:1", account: main, amount: 30, channel: desk, expect: {status: denied, rule: self_approval}}
-      - {op: act, person: dana, key: k, action: wire, resource: "bill:1", account: main, amount: 600, channel: chat, expect: {rule: single_writer}}
+      - {op: act, person: dana, key: k, action: wire, resource: "bill:1", account: main, amount: 60, channel: chat, expect: {rule: single_writer}}
       - {op: approve, agent: clerk, id: "dana:k", expect: {rule: channel}}
       - {op: approve, person: lee, id: "dana:k", expect: {rule: large}}
       - {op: approve, person: lee, id: "dana:k", expect: {rule: ample}}
-      - {op: approve, person: lee, id: "dana:k", expect: {rule: approval_threshold}}
+      - {op: approve, person: lee, id: "dana:k", expect: {status: granted}}
+      - {op: act, person: lee, key: p, action: pay, resource: "bill:2", account: main, amount: 600}
+      - {op: approve, agent: clerk, id: "lee:p", expect: {rule: approval_threshold}}
   - name: a refusal covers that action on that resource for every agent, and an approval passes one request
     steps:
       - {op: act, agent: careful, key: k, action: hold, resource: "bill:1"}

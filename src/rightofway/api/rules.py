@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
 
-from rightofway.api import locate
+from rightofway.api import held, locate
 from rightofway.api.merges import Merged, merge
 from rightofway.api.rulings import Ruling, decide
-from rightofway.policy import loading
 from rightofway.policy.model import Policy
 
 
@@ -42,4 +41,4 @@ class Rules:
 
 def load_policy(path: str | PathLike[str] | None = None) -> Rules:
     """Raises `PolicyError`, with the line and the cure for each fault."""
-    return Rules(loading.load(locate.find_policy(path)))
+    return Rules(held.load(locate.find_policy(path)))
