@@ -167,6 +167,8 @@ def test_no_interrupt_leaves_a_block_renewed(simulate, what, is_async):
         if error is None:
             break
     assert at > 20
+    kept.clear()
+    gc.collect()
 
 
 def test_a_block_that_nobody_can_end_is_not_renewed(row):

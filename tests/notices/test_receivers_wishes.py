@@ -94,3 +94,18 @@ def test_notices_names_a_gone_target_with_nothing_waiting(
     Sender(row.engine).flush()
     row.person("dana").cancel(id=asked.id)
     assert "env:HOOK answered 410" in cli("notices", "--store", store).output
+
+
+def test_a_pause_that_a_leaping_clock_set_ends_when_it_is_right(
+    open_row, policy, receiver, ask, monkeypatch
+):
+    monkeypatch.setenv("RIGHTOFWAY_COURIER", "off")
+    row = open_row(policy())
+    ask(row)
+    taken = deliveries.take(row.engine, "env:HOOK", "leaping")
+    deliveries.report(row.engine, taken, "leaping", deliveries.Failure("Busy.", rest=MINUTE))
+    for table, time in ("outbox", "due"), ("outbox_stops", "ends"), ("outbox_leases", "busy_until"):
+        leap = f"UPDATE {table} SET {time} = {time} + {365 * DAY}"
+        row.engine.transact(lambda session, leap=leap: session.tx.run(leap))
+    Sender(row.engine).flush()
+    assert len(receiver.received) == 1

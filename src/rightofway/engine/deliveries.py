@@ -99,6 +99,7 @@ def _alone(engine: Engine, work: Callable[[Session], Result]) -> Result:
 
 def backlogs(engine: Engine) -> list[Backlog]:
     def work(session: Session) -> list[Backlog]:
+        _end_impossible_waits(session)
         rows = session.tx.rows(
             "SELECT waiting.target, due, holder, since, busy_until FROM (SELECT target, min(due) "
             "AS due FROM outbox WHERE state = 'waiting' GROUP BY target) AS waiting "
@@ -113,6 +114,15 @@ def backlogs(engine: Engine) -> list[Backlog]:
         ]
 
     return _alone(engine, work)
+
+
+def _end_impossible_waits(session: Session) -> None:
+    """A sender logs nothing, so a leap of its clock shows only as a wait that is too long."""
+    tx, now = session.tx, session.now
+    rested = (now, now + LONGEST_REST + MINUTE)
+    tx.run("UPDATE outbox SET due = ? WHERE state = 'waiting' AND due > ?", rested)
+    tx.run("UPDATE outbox_stops SET ends = ? WHERE ends > ?", rested)
+    tx.run("UPDATE outbox_leases SET busy_until = ? WHERE busy_until > ?", (now, now + 2 * LEASE))
 
 
 def _stops(session: Session) -> dict[str, Stop]:
