@@ -215,3 +215,11 @@ def test_nothing_else_passes_for_a_yes(simulate):
     for answer in (unsent, asyncio.run(unsent), booked, agent.spend("models", up_to=1)):
         with pytest.raises(TypeError):
             bool(answer)
+
+
+def test_a_block_renews_by_the_length_that_was_granted(open_row):
+    agent = open_row(BUDGET + "scope: {resources: {task: {max_claim: 6s}}}").agent("coder")
+    with agent.claim("task:1", ttl="30d") as lease:
+        first = lease.expires
+        assert lease.ttl == "6s"
+        until(lambda: lease.expires != first)
