@@ -141,7 +141,7 @@ def _has_held(reader: Reader, policy: Policy) -> bool:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, PolicyWarning, stacklevel=5)
+    warnings.warn(message, PolicyWarning, stacklevel=6)
 
 
 def _warn_of_hazards(policy: Policy, file: str) -> None:

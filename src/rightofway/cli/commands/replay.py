@@ -28,11 +28,13 @@ def command(file: str | None, every_version: bool, as_json: bool) -> None:
 
     The store is only read, and does not adopt the policy. Exits with 1 if anything would change.
     """
-    from rightofway.api import held
     from rightofway.audit.replay import replay
+    from rightofway.engine import adoption
+    from rightofway.policy import loading
 
     path = options.policy_path(file)
-    policy, engine = held.load(path, options.given("store")), options.open_as_stored(near=path)
+    source, engine = loading.read_source(path), options.open_as_stored(near=path)
+    policy = adoption.read(engine.store, source, str(path))
     ctx = click.get_current_context()
     with auditing.tracking("Replaying") as track:
         result = ctx.with_resource(replay(engine, policy, every_version=every_version, track=track))
