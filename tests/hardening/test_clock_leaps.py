@@ -5,9 +5,9 @@ import time
 from contextlib import closing
 
 import pytest
+from proof.simulator import Run
 
 import rightofway
-from proof.simulator import Run
 from rightofway.audit import chain
 from rightofway.audit.replay import replay
 from rightofway.engine import clock, deliveries, leaps, signing
@@ -143,6 +143,17 @@ def test_reversing_a_payment_from_a_leap_frees_no_later_days_limit(office):
     assert office.pay("more", 1) == "denied"
 
 
+def test_a_payment_from_a_leap_counts_towards_an_approval_for_thirty_days(simulate):
+    policy = POLICY.replace("never, limits: [LIMIT]", "50")
+    office = Office(
+        simulate(policy.replace("pay: {money: true}", "pay: {money: true, once: false}"))
+    )
+    office.at(YEAR).pay("1", 40)
+    again = {"action": "pay", "resource": "invoice:1", "account": "card", "dry_run": True}
+    assert office.at(HOUR).send("act", key="soon", amount=20, **again).status == "pending"
+    assert office.at(31 * DAY).send("act", key="late", amount=20, **again).status == "granted"
+
+
 def test_a_provider_is_not_trusted_to_remember_a_key_for_longer_after_a_leap(office):
     office.at(YEAR).act("charge", "k", account="card", amount=5, begin=True)
     office.at(3 * DAY).act("mail", "right")
@@ -181,10 +192,19 @@ def test_a_notice_from_a_leap_is_due_at_once(simulate):
     assert [each.is_due for each in deliveries.backlogs(office.at(HOUR).engine)] == [True]
 
 
+def test_a_sender_in_a_leap_does_not_hold_its_target_for_a_year(simulate):
+    queues = "escalation: {queues: {approvals: {timeout: never, notify: ['env:A']}, conflicts: {}}}"
+    office = Office(simulate(POLICY.replace("LIMIT", DAILY) + queues))
+    office.act("amend", "review")
+    (backlog,) = deliveries.backlogs(office.at(YEAR).engine)
+    assert deliveries.take(office.engine, backlog.target, "first").attempt == 1
+    assert deliveries.take(office.at(HOUR).engine, backlog.target, "second").attempt == 2
+
+
 @pytest.mark.parametrize("age", [0, 2 * YEAR])
 def test_a_clock_a_year_behind_for_one_write_does_no_damage(office, age):
-    for time in range(0, age + 1, 30 * DAY):
-        office.at(time).act("mail", f"month-{time}")
+    for month in range(0, age + 1, 30 * DAY):
+        office.at(month).act("mail", f"month-{month}")
     office.at(age).pay("before", 100)
     office.claim("clerk", "1h")
     assert office.at(age - YEAR).pay("behind", 1) == "denied"

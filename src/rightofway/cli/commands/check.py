@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 
 import click
 
@@ -10,7 +11,7 @@ from rightofway.engine import adoption, leaps
 from rightofway.policy import loading
 from rightofway.policy.model import Policy
 from rightofway.store.base import Store
-from rightofway.values.errors import PolicyError, Problem
+from rightofway.values.errors import PolicyError, Problem, StoreError
 from rightofway.values.spelling import counted
 
 
@@ -32,9 +33,11 @@ def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bo
     policy = loading.load(path)
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
     store = options.open_if_made(path)
-    clock = [] if store is None else leaps.report(store)
+    clock: list[str] = []
     if store is not None:
         _warn_if_refused(store, policy)
+        with suppress(StoreError):
+            clock = leaps.report(store)
     ok = not errors and not (strict and found)
     if as_json:
         listed = {"errors": errors, "advice": found}
