@@ -1,4 +1,7 @@
-"""The ledger: append-only postings and their totals. It knows holds, not acts."""
+"""The ledger: append-only postings and their totals. It knows holds, not acts.
+
+Only their dates ever change, when a leap of the clock is put right.
+"""
 
 from __future__ import annotations
 
@@ -7,14 +10,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from rightofway.policy.accounts import Account, Limit
-from rightofway.policy.admission import Denial
 from rightofway.store.base import Reader, Transaction
-
-DRAFT = Denial(
-    "draft",
-    "The policy is a draft, and a draft moves no money outside a simulation.",
-    "Have the policy's owner finalize it, or try this with `rightofway simulate`.",
-)
 
 _LAST = "ORDER BY at DESC, number DESC LIMIT 1"
 _TOTALS = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from decimal import Decimal
+from itertools import pairwise
 
 from rightofway.audit.drills.props import Props
 from rightofway.audit.drills.stage import PROCESSES, Scene, Stage, require
@@ -17,6 +18,7 @@ from rightofway.policy.model import Policy
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.decisions import Decision
 from rightofway.store import log, open_store
+from rightofway.store.timekeeping import ENTRY_TYPE
 from rightofway.values.times import DAY, MINUTE, parse_time
 
 _RACES = 3
@@ -211,8 +213,11 @@ def skew(stage: Stage, props: Props) -> Iterator[str]:
             scene.send(second, process=1, skew=error)
             _require_outcome(scene, conflict, f"with {when}")
             with closing(open_store(scene.location)) as store:
-                times = [entry.at for entry in log.stream(store)]
-            require(times == sorted(times), f"With {when}, the log's time went back.")
+                pairs = list(pairwise(log.stream(store)))
+            require(
+                all(then.at >= one.at or then.type == ENTRY_TYPE for one, then in pairs),
+                f"With {when}, the log's time went back, and no entry says why.",
+            )
         yield f"{_pair(conflict)}. It ended the same with {', and with '.join(trials)}."
     if not props.contests:
         yield _NO_CONTEST

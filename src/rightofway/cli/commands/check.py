@@ -5,10 +5,11 @@ from contextlib import suppress
 
 import click
 
+from rightofway.api import held
 from rightofway.audit import advice
 from rightofway.cli import options, output
 from rightofway.engine import adoption, leaps
-from rightofway.policy import loading
+from rightofway.policy import hazards
 from rightofway.policy.model import Policy
 from rightofway.store.base import Store
 from rightofway.values.errors import PolicyError, Problem, StoreError
@@ -30,7 +31,7 @@ from rightofway.values.spelling import counted
 def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool) -> None:
     """Check a policy: its errors first, then advice, each with its line and its cure."""
     path = options.policy_path(file)
-    policy = loading.load(path)
+    policy = held.load(path, options.given("store"), tolerated=[hazards.NEAR_FIRST_PARTY])
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
     store = options.open_if_made(path)
     clock: list[str] = []
