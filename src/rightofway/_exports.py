@@ -16,6 +16,8 @@ from rightofway.api.refusals import (
     Pending,
     Refused,
     Rejected,
+    ResultNotKept,
+    Reversed,
 )
 from rightofway.api.remote import RemoteAgent, connect
 from rightofway.api.rules import Rules, load_policy
@@ -50,6 +52,8 @@ __all__ = [
     "Refused",
     "Rejected",
     "RemoteAgent",
+    "ResultNotKept",
+    "Reversed",
     "RightOfWay",
     "RightOfWayError",
     "Rules",

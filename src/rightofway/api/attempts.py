@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from rightofway.api import results
 from rightofway.api.heartbeat import Beat
 from rightofway.api.plans import CHECKPOINT, Plan, Sleep, Transport
 from rightofway.api.waiting import follow_up
@@ -112,10 +113,14 @@ class Attempt:
 
     def report_success(self, result: object) -> Plan[None]:
         """The effect has happened, so nothing that goes wrong here may look like a failure."""
-        yield from self.report("done", result=result, amount=self._amount)
-        if self.decision.rule == "invalid_request" and result is not None:
-            _logger.warning("The result of %s is not stored. %s", self.id, self.decision.message)
-            yield from self.report("done", amount=self._amount)
+        for kept in results.ways_to_keep(result):
+            yield from self.report("done", amount=self._amount, **kept)
+            if self.decision.rule != "invalid_request":
+                break
+        if kept["python_result"] == results.NOT_KEPT:
+            _logger.warning(
+                "The result of %s is not stored whole, so a replay will raise.", self.id
+            )
         if self.decision.status in ("error", "denied"):
             _logger.warning("%s took effect, but is not settled. %s", self.id, self.decision)
             yield from self.report("unknown", reason=self.decision.message)

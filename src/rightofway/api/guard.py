@@ -6,16 +6,18 @@ import functools
 import inspect
 from collections.abc import Callable, Coroutine, Mapping
 from inspect import Parameter
-from typing import Any, TypeVar, cast, get_type_hints
+from typing import Any, TypeVar, cast
 
 import msgspec
 
-from rightofway.api import templates
+from rightofway.api import results, templates
 from rightofway.api.attempts import Attempt, DidNotHappen, Failures, check_failures, running
 from rightofway.api.plans import Call, Identity, Plan, Transport, run, run_async
 from rightofway.api.refusals import refusal
 from rightofway.api.waiting import Span, ask, pauses
+from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import invalid
+from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,14 +30,19 @@ class Effect(msgspec.Struct):
     call: Callable[[], Any]
     fails_on: Failures
     reconcile: Callable[[], Any] | None = None
-    # Turns a stored result back into what the function returns.
-    revive: Callable[[Any], Any] = lambda stored: stored
+    # Turns a result stored as JSON into what the door returns. With none, it is the first call's.
+    revive: Callable[[Any], Any] | None = None
+    # Its return annotation types a result that someone else reported.
+    function: Callable[..., Any] | None = None
 
 
 def perform(
     transport: Transport, request: Mapping[str, Any], effect: Effect, wait: Span | None = None
 ) -> Plan[Any]:
-    """The effect's result, from running it now or from the store. Raises `Refused`."""
+    """The effect's result, from running it now or from the store.
+
+    Raises `Refused`, or `ResultNotKept`.
+    """
     patience = pauses(wait)
     decision = yield from ask(request, patience)
     if decision.status == "unknown" and effect.reconcile is not None:
@@ -52,8 +59,10 @@ def perform(
             if found is not None:
                 yield from earlier.report_success(found)
                 return found
-    if decision.status == "done":
-        return effect.revive(decision.result)
+    if decision.status == "done" and decision.rule != REVERSED:
+        if effect.revive is not None and decision.result is not None:
+            return effect.revive(decision.result)
+        return results.restore(decision, effect.function)
     if decision.status != "started":
         raise refusal(decision)
 
@@ -132,7 +141,8 @@ class Guard:
         is_simple = all(kind <= Parameter.POSITIONAL_OR_KEYWORD for kind in kinds.values())
         in_order = len(names) if is_simple else None
         fixed, varying = self._split(names)
-        revive = functools.partial(_revive, function)
+        texts = [each for each in varying.values() if isinstance(each, templates.Template)]
+        used = {name for each in texts for name in each.names if secrets.is_credential_name(name)}
 
         def plan(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan[Any]:
             call = functools.partial(function, *args, **kwargs)
@@ -150,8 +160,10 @@ class Guard:
                 value = source(*args, **kwargs) if callable(source) else _fill(source, arguments)
                 if value is not None:
                     fields[name] = value
+            if used and fields.get("params") is not None:
+                fields["params"] = _conceal(fields["params"], used)
             request = self._identity.sign("act", fields)
-            effect = Effect(call, self._fails_on, reconcile, revive)
+            effect = Effect(call, self._fails_on, reconcile, function=function)
             return perform(self._transport, request, effect, self._wait)
 
         def guarded(*args: Any, **kwargs: Any) -> Any:
@@ -181,18 +193,14 @@ def _fill(template: templates.Template, arguments: Mapping[str, Any]) -> str | N
         raise refusal(invalid(str(error))) from None
 
 
+def _conceal(params: object, used: set[str]) -> Any:
+    try:
+        return secrets.conceal(params, used=used)
+    except InvalidValueError as error:
+        raise refusal(invalid(str(error))) from None
+
+
 def _params(arguments: Mapping[str, Any], rest: str | None) -> dict[str, Any]:
     """Without `self` or `cls`, and with `**rest` spread out."""
     own = {name: value for name, value in arguments.items() if name not in ("self", "cls", rest)}
     return {**own, **arguments[rest]} if rest else own
-
-
-def _revive(function: Callable[..., Any], stored: Any) -> Any:
-    """A stored result is JSON. Where the return annotation fits it, it gets that type back."""
-    try:
-        shape = get_type_hints(function).get("return", Any)
-        return msgspec.convert(
-            stored, shape, dec_hook=lambda kind, value: kind.model_validate(value)
-        )
-    except (NameError, AttributeError, TypeError, ValueError, msgspec.ValidationError):
-        return stored

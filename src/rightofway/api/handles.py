@@ -43,10 +43,11 @@ class Handle(
         """A decorator, for a plain or an async function, that runs it at most once for each key.
 
         A call reserves, runs and settles. A repeated call returns the stored result without
-        running. If it may not run, it raises a subclass of `Refused`.
+        running, or raises `ResultNotKept`. If it may not run, it raises a subclass of `Refused`.
 
         A template is text such as "invoice:{invoice}", or a function of the same arguments. The
-        arguments become `params`, which are stored: pass `params` to keep a secret or a client out.
+        arguments become `params`, which are stored without their secrets: pass `params` to keep
+        anything else out, such as a client.
 
         `fails_on` names the exceptions that mean "definitely did not happen". Any other leaves
         the outcome unknown, and later calls raise `OutcomeUnknown` until that is settled.

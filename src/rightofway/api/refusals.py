@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import msgspec
+
+from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import RightOfWayError
 
@@ -46,6 +49,24 @@ class InvalidRequest(Refused):
     """The request is malformed, or its key belongs to a different one."""
 
 
+class Reversed(Refused):
+    """It was paid, and an admin has returned the money. Paying again takes a new key."""
+
+
+class ResultNotKept(RightOfWayError):  # noqa: N818
+    """The effect has happened, and did not run again, but its result cannot be returned."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(decision)
+        self.decision = decision
+
+    def __str__(self) -> str:
+        return (
+            f"{self.decision.id} is done, and its result was not kept. Do not carry it out again. "
+            "If you need the result, ask the provider for it."
+        )
+
+
 _BY_STATUS: dict[str, type[Refused]] = {
     "lost": Lost,
     "denied": Denied,
@@ -61,4 +82,7 @@ _BY_STATUS: dict[str, type[Refused]] = {
 
 
 def refusal(decision: Decision) -> Refused:
+    if decision.rule == REVERSED:
+        next = "Its key stays used. To pay again, make the call under a new `key`."
+        return Reversed(msgspec.structs.replace(decision, next=next).without_result())
     return _BY_STATUS.get(decision.status, Refused)(decision)

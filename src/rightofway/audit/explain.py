@@ -135,7 +135,8 @@ def explain(engine: Engine, request_id: str) -> Explanation:
             f"There is no request {quote(request_id)}. An id is NAME:KEY, as `log` shows it. For "
             "a resource, or a caller that the policy does not know, use `history`."
         )
-    decision, request, versions = ticket.decision, ticket.request, Versions(engine.store)
+    decision, request = ticket.decision.without_result(), ticket.request
+    versions = Versions(engine.store)
     told = Explanation(
         id=ticket.id,
         resource=request.about,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from rightofway.store.log import Entry
+from rightofway.values import secrets
 from rightofway.values.plain import decode
 from rightofway.values.times import format_time
 
@@ -22,6 +23,8 @@ def view(entry: Entry) -> dict[str, Any]:
     the request that caused it, which for an approval is someone else.
     """
     body: dict[str, Any] = decode(entry.body)
+    if '"result":' in entry.body or 'params":' in entry.body:
+        _withhold(body)
     decision, request = body.get("decision", {}), body.get("request", {})
     author = body.pop("author", None) or request
     shown = {
@@ -43,6 +46,25 @@ def view(entry: Entry) -> dict[str, Any]:
         "hash": entry.hash.hex(),
     }
     return {name: value for name, value in shown.items() if value is not None}
+
+
+def _withhold(body: dict[str, Any]) -> None:
+    """A store of format 1 logged results and secrets, and the chain cannot be rewritten."""
+    for part in ("decision", "request"):
+        body.get(part, {}).pop("result", None)
+    _mask_params(body)
+
+
+def _mask_params(part: Any) -> None:
+    if isinstance(part, list):
+        for item in part:
+            _mask_params(item)
+    elif isinstance(part, dict):
+        for name, item in part.items():
+            if name in ("params", "action.params"):
+                part[name] = secrets.mask(item)
+            elif name not in ("set", "value", "values"):
+                _mask_params(item)
 
 
 def for_agent(shown: dict[str, Any], agent: str) -> dict[str, Any]:

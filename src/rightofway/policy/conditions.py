@@ -9,7 +9,8 @@ from decimal import Decimal
 from typing import Any
 
 from rightofway.policy.facts import ATTRIBUTES, PARAMS, Facts
-from rightofway.values import limits, names
+from rightofway.values import limits, names, secrets
+from rightofway.values.arguments import fold_payee
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import check_number, is_number, plain, same
 from rightofway.values.spelling import quote, suggest
@@ -42,6 +43,10 @@ def compile_fact(name: str) -> Getter:
         value: Any = facts.params
         for key in path:
             value = value.get(key) if isinstance(value, dict) else None
+            if secrets.is_hidden(value) or (value is not None and secrets.is_secret_name(key)):
+                raise RuleError(f"{name} is a secret, which rules cannot read")
+        if isinstance(value, list) and any(map(secrets.is_hidden, value)):
+            raise RuleError(f"{name} holds a secret, which rules cannot read")
         return value
 
     return param
@@ -144,9 +149,30 @@ def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool
     raise RuleError(f"{_describe(left)} cannot be ordered against {_describe(right)}")
 
 
+def _names_payee(node: ast.expr) -> bool:
+    if isinstance(node, ast.List):
+        return any(map(_names_payee, node.elts))
+    return _dotted(node) == "action.payee"
+
+
+def _folded(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_folded(item) for item in value]
+    if isinstance(value, dict):
+        return {fold_payee(name): item for name, item in value.items()}
+    return fold_payee(value) if isinstance(value, str) else value
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if isinstance(left, dict | list) and type(left) is type(right):
+        if secrets.holds_hidden([left, right]):
+            raise RuleError("it compares values that hold a secret, which rules cannot read")
+    return same(left, right)
+
+
 def _contains(item: Any, group: Any) -> bool:
     if isinstance(group, list):
-        return any(same(item, member) for member in group)
+        return any(_equal(item, member) for member in group)
     if item is None or group is None:
         return False
     if isinstance(item, str) and isinstance(group, str | dict):
@@ -183,7 +209,7 @@ class _Compiler:
                     return links[0]
                 return lambda facts: all(link(facts) for link in links)
             case ast.Call(func=ast.Name(id="matches"), args=[text, glob], keywords=[]):
-                get_text, get_glob = self._value(text), self._value(glob)
+                get_text, get_glob = self._operands(text, glob)
                 return lambda facts: _matches(get_text(facts), get_glob(facts))
             case ast.Name() | ast.Attribute() | ast.Constant(value=bool()):
                 return self._flag(node)
@@ -203,12 +229,12 @@ class _Compiler:
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Condition:
         self._check_source(left, right)
         may_be_absent = _is_null(left) or _is_null(right)
-        get_left, get_right = self._value(left, may_be_absent), self._value(right, may_be_absent)
+        get_left, get_right = self._operands(left, right, may_be_absent)
         match op:
             case ast.Eq():
-                return lambda facts: same(get_left(facts), get_right(facts))
+                return lambda facts: _equal(get_left(facts), get_right(facts))
             case ast.NotEq():
-                return lambda facts: not same(get_left(facts), get_right(facts))
+                return lambda facts: not _equal(get_left(facts), get_right(facts))
             case ast.In():
                 return lambda facts: _contains(get_left(facts), get_right(facts))
             case ast.NotIn():
@@ -217,6 +243,15 @@ class _Compiler:
                 raise InvalidValueError("`is` is not allowed. Write == null or != null.")
         compare = _ORDERINGS[type(op)]
         return lambda facts: _ordered(compare, get_left(facts), get_right(facts))
+
+    def _operands(
+        self, left: ast.expr, right: ast.expr, may_be_absent: bool = False
+    ) -> tuple[Getter, Getter]:
+        """A payee and whatever it is compared with lose their case."""
+        get_left, get_right = self._value(left, may_be_absent), self._value(right, may_be_absent)
+        if not (_names_payee(left) or _names_payee(right)):
+            return get_left, get_right
+        return lambda facts: _folded(get_left(facts)), lambda facts: _folded(get_right(facts))
 
     def _check_source(self, left: ast.expr, right: ast.expr) -> None:
         sources = ("human", "agent")

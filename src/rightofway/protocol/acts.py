@@ -13,6 +13,10 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import DAY, MINUTE, Duration
 
 DEFAULT_TTL = Duration(15 * MINUTE)
+# The `python_result` of an act that its agent finished with no result in a store of format 1.
+RETURNED_NOTHING = "nothing"
+# The rule of a done payment whose money has been returned.
+REVERSED = "reversed"
 
 
 class Contending(Filed, kw_only=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.base import Filed, Request, Speller, check_bytes, check_page, check_ttl
-from rightofway.values import limits, names
+from rightofway.values import limits, names, secrets
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import digest
 from rightofway.values.spelling import quote
@@ -55,7 +55,7 @@ class Claim(Filed, kw_only=True):
             names.check_label("parent", self.parent)
         if self.key is None:
             # One holder asking for one thing is one request, however often it renews or waits.
-            self.key = "claim-" + digest(self.payload())[:20]
+            self.key = "claim-" + digest(secrets.blank(self.payload()))[:20]
         super().check()
 
     def respell(self, spell: Speller) -> None:
