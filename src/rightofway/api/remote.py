@@ -18,7 +18,7 @@ from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
 from rightofway.values.plain import TOO_LARGE, decoder, encode
 from rightofway.values.secrets import conceal_request
-from rightofway.values.times import SECOND, parse_duration
+from rightofway.values.times import SECOND, check_datetimes, parse_duration
 
 _FIRST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 1.0
@@ -46,6 +46,7 @@ class Remote:
     def submit(self, request: Mapping[str, Any]) -> Decision:
         """Raises only `StoreError`, after which the request may or may not have been decided."""
         try:
+            check_datetimes(request)
             body = encode(conceal_request(request))
         except InvalidValueError as error:
             return invalid(str(error))

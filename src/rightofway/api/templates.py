@@ -63,8 +63,8 @@ class Template:
     ) -> str | None:
         """None if it is one argument and no more, and that is None. Raises `InvalidValueError`.
 
-        `strict` is for arguments that a model chose: none may be None, blank or padded. Prose
-        prints no secret, nor any argument in `hide`.
+        `strict` is for arguments that a model chose: each must be one value, and not blank or
+        padded. Prose prints no secret, nor any argument in `hide`.
         """
         filled = ""
         for text, path, spec, conversion in self._pieces:
@@ -159,7 +159,8 @@ def _not_given(path: str) -> InvalidValueError:
 
 
 def _check_given(path: str, value: object) -> None:
-    if value is None or (isinstance(value, str) and not value.strip()):
+    is_other = value is None or isinstance(value, bool | Mapping | Set | list | tuple)
+    if is_other or (isinstance(value, str) and not value.strip()):
         raise _not_given(path)
     if isinstance(value, str) and value != value.strip():
         raise InvalidValueError(f"The argument `{path}` has a space at one end. Remove it.")

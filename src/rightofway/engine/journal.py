@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from rightofway.books import tickets, timeouts
 from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Answered, Due, Note, Submitted, Turn
+from rightofway.books.turn import Answered, Change, Due, Note, Submitted, Turn
 from rightofway.policy.facts import Facts
 from rightofway.protocol.acts import Finish
 from rightofway.protocol.base import Filed, Request
@@ -37,19 +37,21 @@ def save(tx: Transaction, turn: Turn) -> None:
             wait.save(tx)
 
 
-def learn(tx: Transaction, turn: Turn) -> Iterator[Draft]:
-    """Saves what the turn learnt about waiting, with an entry for each threshold that moves."""
+def learn(
+    tx: Transaction, lessons: Mapping[str, Sequence[Change]], at: int, version: int
+) -> Iterator[Draft]:
+    """Saves what was learnt about waiting, with an entry for each threshold that moves."""
     # Reviews on unrelated resources teach the same subject.
-    tx.lock((THRESHOLD, subject) for subject in turn.lessons)
+    tx.lock((THRESHOLD, subject) for subject in lessons)
     before = timeouts.load(tx)
-    for subject, lessons in sorted(turn.lessons.items()):
-        for lesson in lessons:
+    for subject in sorted(lessons):
+        for lesson in lessons[subject]:
             lesson.save(tx)
         learnt = timeouts.relearn(tx, subject)
         if learnt.threshold.samples or subject in before:
             learnt.save(tx)
     after = timeouts.load(tx)
-    for subject in sorted(turn.lessons):
+    for subject in sorted(lessons):
         was, now = (each.get(subject, timeouts.DEFAULT) for each in (before, after))
         if now[:2] != was[:2]:
             body = {
@@ -60,7 +62,7 @@ def learn(tx: Transaction, turn: Turn) -> Iterator[Draft]:
                 "was_seconds": was.length // SECOND,
                 "was_basis": was.basis,
             }
-            yield Draft("threshold", turn.now, turn.policy.version, encode(body), [subject])
+            yield Draft("threshold", at, version, encode(body), [subject])
 
 
 def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> list[Draft]:

@@ -97,6 +97,7 @@ def _reused(earlier: Ticket, differing: list[str]) -> Rebuff:
         f"{listing(differing)}.",
         "To retry, send the first request unchanged. For a different job, use a new key.",
         id=earlier.id,
+        disputed=differing,
     )
 
 

@@ -254,7 +254,7 @@ class Session:
                     decision = ticket.decision
         # Once for all: lifting one instruction can end thousands of waits.
         if turn.lessons:
-            self.drafts += journal.learn(self.tx, turn)
+            self.drafts += journal.learn(self.tx, turn.lessons, turn.now, turn.policy.version)
         return decision
 
     def _save(self, turn: Turn, request: Request | None, decision: Decision | None) -> None:

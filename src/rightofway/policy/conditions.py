@@ -10,7 +10,6 @@ from typing import Any
 
 from rightofway.policy.facts import ATTRIBUTES, PARAMS, Facts
 from rightofway.values import limits, names, secrets
-from rightofway.values.arguments import fold_payee
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import check_number, is_number, plain, same
 from rightofway.values.spelling import quote, suggest
@@ -159,8 +158,8 @@ def _folded(value: Any) -> Any:
     if isinstance(value, list):
         return [_folded(item) for item in value]
     if isinstance(value, dict):
-        return {fold_payee(name): item for name, item in value.items()}
-    return fold_payee(value) if isinstance(value, str) else value
+        return {names.fold_payee(name): item for name, item in value.items()}
+    return names.fold_payee(value) if isinstance(value, str) else value
 
 
 def _equal(left: Any, right: Any) -> bool:

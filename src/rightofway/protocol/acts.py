@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from rightofway.protocol.base import Filed, FollowUp, Request, Speller, check_positive, check_ttl
 from rightofway.values import limits, names
-from rightofway.values.arguments import comparable, fold_payee
+from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import DAY, MINUTE, Duration
 
@@ -104,7 +104,7 @@ class Act(Beginnable, kw_only=True):
         # The account decides the currency, so naming it changes nothing.
         fields.pop("currency", None)
         if self.payee is not None:
-            fields["payee"] = fold_payee(self.payee)
+            fields["payee"] = names.fold_payee(self.payee)
         return fields
 
     def comparable_params(self) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import decode_other, plain
 from rightofway.values.secrets import conceal_request
 from rightofway.values.spelling import quote, suggest
+from rightofway.values.times import check_datetimes
 
 # fmt: off
 AnyRequest = (
@@ -48,6 +49,7 @@ _TYPE_NAMES = {
 
 def decode_request(sent: object) -> Request:
     """Raises `InvalidValueError`, naming the field and the cure."""
+    check_datetimes(sent)
     fields = conceal_request(sent)
     if not isinstance(fields, dict):
         raise InvalidValueError('A request is a JSON object, such as {"op": "inbox", ...}.')

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
+from rightofway.values.names import fold_payee
 from rightofway.values.secrets import HIDDEN, is_credential_name
 
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?([Zz]|[+-]\d\d:?\d\d)")
 # With a leading zero it is an id, and not a number.
 _NUMBER = re.compile(r"\+?(0|[1-9][0-9]{0,40})?(\.[0-9]{0,40})?([eE][+-]?[0-9]{1,2})?")
-
-
-def fold_payee(payee: str) -> str:
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", payee).casefold())
 
 
 def parse_instant(text: str) -> datetime | None:

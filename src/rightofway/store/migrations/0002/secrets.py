@@ -15,7 +15,7 @@ from rightofway.values.plain import decode, to_json
 _PAGE = 500
 
 
-def seal_tickets(tx: Transaction) -> None:
+def migrate(tx: Transaction) -> None:
     """Hides their secrets as a new request's are, so that a retry still matches."""
     get_key = cache(partial(digest_key.find_or_make, tx))
     resolved = {
