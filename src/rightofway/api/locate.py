@@ -138,13 +138,14 @@ def usual_store(policy: Path) -> Path:
     checkout = worktrees.checkout_of(real)
     if checkout is None:
         return real.parent / _FOLDER / _FILE
+    checkout.note_main()
     inner = real.parent.relative_to(checkout.root)
     main, holder = checkout.main / inner, checkout.holder / inner
     # For a folder that the main worktree lacks, or a repository that has no main worktree.
     in_git = checkout.git_folder / _FOLDER / inner / _FILE
     is_in_main = checkout.main != checkout.git_folder and (main.is_dir() or not checkout.is_linked)
     best = main / _FOLDER / _FILE if is_in_main else in_git
-    # A store stays where it was made, though git's layout was different or unknown then.
+    # A store stays where it was made, though the main worktree was unknown or lacked the folder.
     others = [holder] if holder.is_dir() else [root / inner for root in checkout.linked_roots()]
     places = [best, in_git, *(folder / _FOLDER / _FILE for folder in others)]
     made = [place for place in dict.fromkeys(places) if place.exists()]

@@ -12,6 +12,7 @@ from rightofway.engine import opening
 from rightofway.engine.courier import Courier
 from rightofway.engine.pipeline import Engine
 from rightofway.policy import loading
+from rightofway.policy.model import Policy
 from rightofway.store import is_url, log, open_store, standing
 from rightofway.store.base import Store
 from rightofway.values.errors import MissingStoreError
@@ -30,11 +31,7 @@ def open_engine(site: Site, *, create: bool = False) -> Engine:
         if not create:
             if not parsed.spec.draft:
                 raise
-            engine = opening.DraftEngine(
-                parsed, site.shown, lambda may_make: make(site) if may_make else reach(site)
-            )
-            engine.courier = Courier(site.location)
-            return engine
+            return _await_first_write(site._replace(policy=site.policy.absolute()), parsed)
         store = make(site)
     else:
         # It may have been made from another folder or machine, which knew of no default here.
@@ -43,18 +40,26 @@ def open_engine(site: Site, *, create: bool = False) -> Engine:
     return opening.start(store, site.location, source, file, parsed)
 
 
+def _await_first_write(site: Site, draft: Policy) -> Engine:
+    engine = opening.DraftEngine(
+        draft, str(site.policy), site.shown, lambda makes: make(site) if makes else reach(site)
+    )
+    engine.courier = Courier(site.location)
+    return engine
+
+
 def reach(site: Site) -> Store:
     """The store that exists. Raises `MissingStoreError` with the cure."""
     try:
         store = open_store(site.location, create=False)
     except MissingStoreError:
         raise missing(site) from None
-    return _checked(site, store)
+    return _unless_retired(store)
 
 
 def make(site: Site) -> Store:
     """The store, made if there is none. It is offered no policy."""
-    store = _checked(site, open_store(site.location, create=True))
+    store = _unless_retired(open_store(site.location, create=True))
     supersede_default(site, store)
     return store
 
@@ -86,6 +91,11 @@ def missing(site: Site) -> MissingStoreError:
     restore = "restore a backup with `rightofway store restore FILE`"
     if was_deleted(site):
         cause = f"There was one, and it has been deleted or moved. Put it back, or {restore}."
+    elif site.named_by is None and _cannot_see_main(site):
+        cause = (
+            "Git does not say where this repository's main worktree is. If the store is there, run "
+            f"`rightofway check` there once, and this worktree will share it. Otherwise {restore}."
+        )
     elif site.named_by is None:
         cause = (
             "A store is kept out of git, so a fresh clone has none, and `git clean -x` deletes it. "
@@ -103,14 +113,17 @@ def missing(site: Site) -> MissingStoreError:
     )
 
 
-def _checked(site: Site, store: Store) -> Store:
+def _cannot_see_main(site: Site) -> bool:
+    checkout = site.policy and worktrees.checkout_of(site.policy.resolve())
+    return checkout is not None and checkout.main == checkout.git_folder and not checkout.is_bare
+
+
+def _unless_retired(store: Store) -> Store:
     try:
         standing.refuse_if_retired_unused(store)
     except BaseException:
         store.close()
         raise
-    if site.policy is not None and (checkout := worktrees.checkout_of(site.policy.resolve())):
-        checkout.note_main()
     return store
 
 

@@ -34,6 +34,10 @@ class Checkout:
         """The folder that has `.git` in it, or else the git folder itself."""
         return self.git_folder.parent if self.git_folder.name == ".git" else self.git_folder
 
+    @property
+    def is_bare(self) -> bool:
+        return self._setting("bare") == "true"
+
     def linked_roots(self) -> list[Path]:
         notes = sorted(self.git_folder.glob("worktrees/*/gitdir"))
         return [marker.parent for note in notes if (marker := _named_in(note, note.parent))]
@@ -42,7 +46,7 @@ class Checkout:
         """Lets the linked worktrees find this one, if it is the main one and git cannot tell."""
         if self.is_linked or self.holder == self.root:
             return
-        if self._configured_main() or self._noted_main() or self._setting("bare") == "true":
+        if self._configured_main() or self._noted_main() or self.is_bare:
             return
         # Without the note, a linked worktree finds no store and says so.
         with suppress(OSError):

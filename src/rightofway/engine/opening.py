@@ -44,9 +44,11 @@ class _Writes(Exception):  # noqa: N818 - a signal to `DraftEngine`, not a fault
 class DraftEngine(Engine):
     """Until the store exists, reads are answered by an empty one in memory."""
 
-    def __init__(self, draft: Policy, location: str, reach: Callable[[bool], Store]) -> None:
+    def __init__(
+        self, draft: Policy, file: str, location: str, reach: Callable[[bool], Store]
+    ) -> None:
         """`reach` opens the store, and is told whether it may make it."""
-        self._draft, self._reach = draft, reach
+        self._draft, self._file, self._reach = draft, file, reach
         self._switching = threading.Lock()
         self._is_closed = False
         empty = SqliteStore(None)
@@ -97,7 +99,7 @@ class DraftEngine(Engine):
             self.store_id, self._store = store.id, store
 
     def _adopt(self, store: Store) -> Active:
-        return adoption.adopt(store, self._draft.source, self._draft.document.file, self._draft)
+        return adoption.adopt(store, self._draft.source, self._file, self._draft)
 
 
 def _only_reading(work: Callable[[Session], Result], session: Session) -> Result:
