@@ -128,7 +128,9 @@ def open_row(store, write_policy):
     opened = []
 
     def start(policy):
-        opened.append(rightofway.open(write_policy(policy, with_store=False), store=store))
+        opened.append(
+            rightofway.open(write_policy(policy, with_store=False), store=store, create=True)
+        )
         return opened[-1]
 
     yield start

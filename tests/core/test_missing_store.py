@@ -5,6 +5,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -96,9 +97,10 @@ def test_an_empty_file_is_no_store():
 
 def test_a_missing_stores_password_is_not_shown(cluster):
     write(FINAL)
+    url = cluster.new_store()
     with pytest.raises(MissingStoreError) as raised:
-        rightofway.open(store=f"{cluster.new_store()}&password=needle")
-    assert "needle" not in str(raised.value)
+        rightofway.open(store=url)
+    assert urlsplit(url).password not in str(raised.value)
 
 
 def test_a_template_can_be_edited_until_its_store_is_used(cli):
@@ -159,6 +161,24 @@ def test_a_store_elsewhere_retires_an_unused_default(cli, no_store, how):
     for create in (False, True):
         with pytest.raises(rightofway.StoreError, match=r"retired unused.*RIGHTOFWAY_STORE"):
             rightofway.open(create=create)
+
+
+def test_a_variable_that_names_a_store_in_use_retires_an_unused_default(cli, monkeypatch):
+    write(FINAL)
+    assert is_first(store="shared.db", create=True)
+    cli("store", "create")
+    assert cli("balance", "--store", "shared.db").exit_code == cli("balance").exit_code == 0
+    monkeypatch.setenv("RIGHTOFWAY_STORE", "shared.db")
+    assert not is_first()
+    monkeypatch.delenv("RIGHTOFWAY_STORE")
+    assert "retired unused" in cli("balance").stderr
+
+
+def test_a_damaged_default_does_not_stop_a_named_store():
+    write(FINAL)
+    DEFAULT.parent.mkdir()
+    DEFAULT.write_text("not a database" * 100)
+    assert is_first(store="other.db", create=True)
 
 
 def test_a_default_store_in_use_is_not_retired(cli):
@@ -227,7 +247,7 @@ def test_a_mistyped_store_setting_names_its_line(cli, value):
         assert "needle" not in refused.stderr
 
 
-def test_a_program_that_gets_its_store_wrong_ends_without_a_traceback():
+def test_a_missing_store_ends_a_command_without_a_traceback():
     write(FINAL)
     ran = run_cli("submit", input=json.dumps(MAIL))
     assert (ran.returncode, ran.stdout, "Traceback" in ran.stderr) == (2, "", False)

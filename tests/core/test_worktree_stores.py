@@ -9,8 +9,14 @@ from support import POLICIES
 from support.coding import git
 
 PAY = {
-    **{"op": "act", "agent": "invoice-agent", "key": "p", "action": "pay"},
-    **{"resource": "invoice:1", "account": "operating", "amount": "40", "payee": "v-7"},
+    "op": "act",
+    "agent": "invoice-agent",
+    "key": "p",
+    "action": "pay",
+    "resource": "invoice:1",
+    "account": "operating",
+    "amount": "40",
+    "payee": "v-7",
 }
 LAYOUTS = ["plain", "submodule", "separate", "separate .git", "bare"]
 

@@ -96,7 +96,7 @@ def test_a_user_needs_no_more_than_a_schema_of_their_own(cluster, write_policy, 
         with pytest.raises(StoreError, match="permission denied"):
             open_store(url)
         db.execute("CREATE SCHEMA desk AUTHORIZATION clerk")
-    with rightofway.open(write_policy("payables"), store=url) as row:
+    with rightofway.open(write_policy("payables"), store=url, create=True) as row:
         assert row.submit(pay(1)).status == "granted"
 
 
@@ -105,7 +105,10 @@ def test_threads_share_the_one_connection_that_the_server_allows(cluster, write_
         db.execute(f"CREATE USER lone PASSWORD '{cluster.password}' CONNECTION LIMIT 1")
         db.execute("CREATE SCHEMA booth AUTHORIZATION lone")
     url = cluster.url.replace("tester", "lone") + "?schema=booth"
-    with rightofway.open(write_policy("payables"), store=url) as row, ThreadPoolExecutor(6) as pool:
+    with (
+        rightofway.open(write_policy("payables"), store=url, create=True) as row,
+        ThreadPoolExecutor(6) as pool,
+    ):
         decisions = list(pool.map(row.submit, map(pay, range(30))))
     assert {each.status for each in decisions} == {"granted"}
 

@@ -108,7 +108,7 @@ def test_a_store_moves_only_once_and_only_to_an_empty_one(
     cli, open_row, write_policy, store, target, tmp_path, pay
 ):
     row = open_row("payables")
-    rightofway.open(write_policy("payables"), store=target).close()
+    rightofway.open(write_policy("payables"), store=target, create=True).close()
     for used in (target, store):
         refused = cli("store", "copy", store, used)
         assert (refused.exit_code, "is not empty" in refused.output) == (2, True)
@@ -166,8 +166,8 @@ def test_a_backup_is_one_instant_of_a_store_in_use(
 
 
 @pytest.mark.parametrize("command", ["copy", "backup"])
-def test_a_mistyped_source_is_not_taken_for_an_empty_store(cli, store, tmp_path, command):
-    refused = cli("store", command, store, "new.db")
+def test_a_mistyped_source_is_not_taken_for_an_empty_store(cli, no_store, tmp_path, command):
+    refused = cli("store", command, no_store, "new.db")
     assert (refused.exit_code, "There is no store" in refused.output) == (2, True)
     assert list(tmp_path.iterdir()) == []
 
@@ -183,7 +183,7 @@ def test_a_backup_can_be_restored_again_and_again(cli, open_row, store, target, 
     assert "is one file" in cli("store", "backup", store, "backups/").output
 
 
-def test_verifying_a_mistyped_store_makes_none(cli, store):
-    assert "There is no store" in cli("log", "verify", "--store", store).output
+def test_verifying_a_mistyped_store_makes_none(cli, no_store):
+    assert "There is no store" in cli("log", "verify", "--store", no_store).output
     with pytest.raises(StoreError, match="There is no store"):
-        open_store(store, create=False)
+        open_store(no_store, create=False)

@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -181,8 +182,8 @@ def test_wide_claims_take_one_lock_and_spare_the_servers_lock_table(open_row, li
     assert raised.value.locks == {WHOLE_WORLD}
 
 
-def test_many_processes_create_one_store(write_policy, store, fork, checked_log):
-    policy = write_policy("payables")
-    racers = [fork(lambda: rightofway.open(policy, store=store).engine.store_id) for _ in range(5)]
+def test_many_processes_create_one_store(write_policy, no_store, fork, checked_log):
+    create = partial(rightofway.open, write_policy("payables"), store=no_store, create=True)
+    racers = [fork(lambda: create().engine.store_id) for _ in range(5)]
     assert len({racer.result() for racer in racers}) == 1
-    assert [entry.type for entry in checked_log(store)] == ["policy"]
+    assert [entry.type for entry in checked_log(no_store)] == ["policy"]

@@ -14,6 +14,7 @@ POLICY_FILE = "rightofway.yaml"
 POLICY_VARIABLE = "RIGHTOFWAY_POLICY"
 STORE_VARIABLE = "RIGHTOFWAY_STORE"
 PERSON_VARIABLE = "RIGHTOFWAY_PERSON"
+BY_ARGUMENT = "--store or `store=`"
 _FOLDER, _FILE = ".rightofway", "store.db"
 
 
@@ -109,7 +110,7 @@ def find_site(policy: Path | None, given: str | os.PathLike[str] | None = None) 
 
 
 def named_site(
-    policy: Path | None, named: str | os.PathLike[str], named_by: str = "--store or `store=`"
+    policy: Path | None, named: str | os.PathLike[str], named_by: str = BY_ARGUMENT
 ) -> Site:
     """A path is made absolute, since the process may change its folder before it first writes."""
     from rightofway.store import is_url

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from rightofway.policy import loading
 from rightofway.policy.model import Policy
 from rightofway.store import is_url, log, open_store, standing
 from rightofway.store.base import Store
-from rightofway.values.errors import MissingStoreError
+from rightofway.values.errors import MissingStoreError, StoreError
 
 
 def open_engine(site: Site, *, create: bool = False) -> Engine:
@@ -34,8 +33,8 @@ def open_engine(site: Site, *, create: bool = False) -> Engine:
             return _await_first_write(site._replace(policy=site.policy.absolute()), parsed)
         store = make(site)
     else:
-        # It may have been made from another folder or machine, which knew of no default here.
-        if site.named_by and (create or not _has_log(store)):
+        # An argument may name a store just to look at it, and a variable names the one in use.
+        if create or site.named_by != locate.BY_ARGUMENT or not _has_log(store):
             supersede_default(site, store)
     return opening.start(store, site.location, source, file, parsed)
 
@@ -73,11 +72,19 @@ def supersede_default(site: Site, store: Store) -> None:
 
 def open_other_default(site: Site, store: Store) -> Store | None:
     """The policy's default store, if there is one and it is not `store`."""
+    usual = _default_passed_over(site)
+    if usual is not None and str(usual.resolve()) != store.location:
+        # One that cannot be opened pays nothing, and must not stop the named one.
+        with suppress(StoreError):
+            return open_store(usual, create=False)
+    return None
+
+
+def _default_passed_over(site: Site) -> Path | None:
     if site.policy is not None and site.named_by is not None:
-        usual = locate.usual_store(site.policy)
-        if str(usual.resolve()) != store.location:
-            with suppress(MissingStoreError):
-                return open_store(usual, create=False)
+        with suppress(StoreError, OSError):
+            if (usual := locate.usual_store(site.policy)).exists():
+                return usual
     return None
 
 
@@ -104,7 +111,7 @@ def missing(site: Site) -> MissingStoreError:
     else:
         check = "the database and schema" if is_url(site.location) else "that its volume is mounted"
         cause = f"It is named by {site.named_by}: check the spelling, and {check}."
-        if site.policy is not None and os.path.exists(usual := locate.usual_store(site.policy)):
+        if usual := _default_passed_over(site):
             cause += f" The policy's default store is {usual}."
     return MissingStoreError(
         f"There is no store at {site.shown}, so nothing is granted. {cause} Only if nothing has "
@@ -114,7 +121,7 @@ def missing(site: Site) -> MissingStoreError:
 
 
 def _cannot_see_main(site: Site) -> bool:
-    checkout = site.policy and worktrees.checkout_of(site.policy.resolve())
+    checkout = worktrees.checkout_of(site.policy.resolve()) if site.policy else None
     return checkout is not None and checkout.main == checkout.git_folder and not checkout.is_bare
 
 

@@ -24,13 +24,17 @@ def is_deciding(store: Store) -> bool:
         return moved_to(reader) is None and is_used(reader)
 
 
-def retire_if_unused(store: Store, successor: str) -> bool:
-    """False if it has been used, or was retired already."""
+def retire_if_unused(store: Store, successor: str) -> None:
+    def is_open_and_unused(reader: Reader) -> bool:
+        return moved_to(reader) is None and not is_used(reader)
+
+    # Most calls change nothing, and need not hold up the store's writers.
+    with store.reading() as reader:
+        if not is_open_and_unused(reader):
+            return
     with store.transaction([WHOLE_WORLD]) as tx:
-        if moved_to(tx) is not None or is_used(tx):
-            return False
-        tx.run("UPDATE store SET moved_to = ?", (successor,))
-    return True
+        if is_open_and_unused(tx):
+            tx.run("UPDATE store SET moved_to = ?", (successor,))
 
 
 def refuse_if_retired_unused(store: Store) -> None:
