@@ -198,7 +198,8 @@ def test_a_sender_in_a_leap_does_not_hold_its_target_for_a_year(simulate):
     office.act("amend", "review")
     (backlog,) = deliveries.backlogs(office.at(YEAR).engine)
     assert deliveries.take(office.engine, backlog.target, "first").attempt == 1
-    assert deliveries.take(office.at(HOUR).engine, backlog.target, "second").attempt == 2
+    assert deliveries.backlogs(office.at(HOUR).engine)[0].is_due
+    assert deliveries.take(office.engine, backlog.target, "second").attempt == 2
 
 
 @pytest.mark.parametrize("age", [0, 2 * YEAR])
@@ -249,6 +250,18 @@ def test_the_log_and_check_say_what_happened(cli, write_policy, monkeypatch):
     assert "set back 365 days" in cli("log").stdout
     assert "leapt about 365 days ahead" in json.loads(cli("check", "--json").stdout)["clock"][0]
     assert cli("report").exit_code == 0
+
+
+def test_a_leap_before_the_first_entry_is_put_right(cli, write_policy, monkeypatch):
+    policy, real = write_policy(POLICY.replace("LIMIT", DAILY)), time.time_ns
+    cli("store", "create")
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: real() + YEAR * 1000)
+        with rightofway.open(policy) as row:
+            row.agent("clerk").act("mail", "invoice:1", key="during")
+    with rightofway.open(policy) as row:
+        assert clock.now(row.engine) <= real() // 1000
+    assert "No outcome would change" in cli("replay", policy).stdout
 
 
 class LeapingRun(Run):

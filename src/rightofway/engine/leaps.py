@@ -42,7 +42,7 @@ def follow_clock(engine: Engine) -> None:
         if not head.has_stepped:
             return
         reading = head.reading
-        leap = _find_leap(tx, reading)
+        leap = _find_leap(engine.store, tx, reading)
         behind = reading.logged - reading.clock
         tx.run("DELETE FROM clock_offset")
         if leap is not None:
@@ -57,12 +57,13 @@ def follow_clock(engine: Engine) -> None:
     engine.transact(work, [WHOLE_WORLD])
 
 
-def _find_leap(reader: Reader, reading: Reading) -> Leap | None:
+def _find_leap(store: Store, reader: Reader, reading: Reading) -> Leap | None:
     """The log shows a leap if most of the way back to the clock is one gap between entries."""
-    sound = reader.row(
-        "SELECT seq, at FROM log WHERE at <= ? ORDER BY seq DESC LIMIT 1",
-        (reading.clock + SMALL_STEP,),
-    )
+    present = (reading.clock + SMALL_STEP,)
+    sound = reader.row("SELECT seq, at FROM log WHERE at <= ? ORDER BY seq DESC LIMIT 1", present)
+    # A simulation's clock is not the one by which its store was made.
+    if sound is None and store.simulated_now is None:
+        sound = reader.row("SELECT 0, made FROM store WHERE made <= ?", present)
     if sound is None:
         return None
     seq, last_sound = sound
@@ -118,7 +119,7 @@ def report(store: Store) -> list[str]:
     """What the clock has done lately, and how it stands now. It writes nothing."""
     with store.transaction() as tx:
         reading = tx.head().reading
-        leap = _find_leap(tx, reading) if reading.has_stepped else None
+        leap = _find_leap(store, tx, reading) if reading.has_stepped else None
     lines = [
         f"{format_time(entry.at)}: {decode(entry.body)['message']}"
         for entry in log.stream(store, subject=ENTRY_TYPE)

@@ -131,7 +131,10 @@ class PostgresStore(Store):
             if not tx.rows(_TABLES, (self.schema,)):
                 tx.run(f'CREATE SCHEMA "{self.schema}"')
             # Another process may have got here first.
-            schema.migrate(tx, self._identify(tx)[1], _DIALECT)
+            present = self._identify(tx)[1]
+            schema.migrate(tx, present, _DIALECT)
+            if not present:
+                tx.run("UPDATE store SET made = ?", (tx.head().now,))
             return self._identify(tx)[0]
 
     def _identify(self, reader: Reader) -> tuple[str, int]:

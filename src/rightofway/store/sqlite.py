@@ -225,6 +225,8 @@ class SqliteStore(Store):
             if tx.row("SELECT 1 FROM sqlite_master"):
                 present = schema.identify(tx, self.location)[1]
             schema.migrate(tx, present, _DIALECT)
+            if not present:
+                tx.run("UPDATE store SET made = ?", (tx.head().now,))
             tx.run("COMMIT")
         self.id = schema.identify(tx, self.location)[0]
 
