@@ -54,9 +54,17 @@ def record(marks: Marks, ticket: Ticket, units: int, at: int, *, repeats: bool) 
                 entry[1] += amount
                 break
     elif repeats and not is_approved(ticket):
-        entries = [*(each for each in entries if at - each[0] < UNAPPROVED_WINDOW), [at, amount]]
+        entries.append([at, amount])
         if len(entries) > _MOST_ENTRIES:
-            index = min(range(_MOST_ENTRIES), key=lambda i: entries[i + 1][0] - entries[i][0])
-            merged = entries.pop(index)
-            entries[index][1] += merged[1]
+            _shorten(entries, at)
     marks.put(name, marks.total(name) + amount, to_json(entries) if entries else "")
+
+
+def _shorten(entries: list[list[int]], now: int) -> None:
+    """Only a full list forgets by age, so that one wrong clock reading does not empty it."""
+    if now - entries[0][0] >= UNAPPROVED_WINDOW:
+        del entries[0]
+        return
+    index = min(range(_MOST_ENTRIES), key=lambda i: entries[i + 1][0] - entries[i][0])
+    merged = entries.pop(index)
+    entries[index][1] += merged[1]
