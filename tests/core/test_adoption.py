@@ -8,6 +8,8 @@ import iso4217
 import pytest
 
 import rightofway
+from rightofway.audit import calibration
+from rightofway.audit.replay import replay
 from rightofway.engine import adoption
 from rightofway.policy import hazards, loading
 from rightofway.store import open_store
@@ -195,3 +197,19 @@ def test_a_version_that_the_store_holds_opens_with_a_warning(
     with pytest.warns(rightofway.PolicyWarning):
         voided = open_row(text).agent("clerk").act("void", "invoice:1", key="v")
     assert (*outcome(voided), voided.policy_version) == ("denied", "stop", 2)
+
+
+def test_a_queue_that_becomes_calibrated_uses_its_earlier_waits(simulate):
+    asking = FIRST.replace("then: deny", "then: review")
+    row = simulate(asking)
+    clerk, dana = row.agent("clerk"), row.person("dana")
+    for number in range(20):
+        asked = clerk.act("void", f"invoice:{number}", key=str(number))
+        dana.submit({"op": "approve", "id": asked.id, "review": asked.review.id, "after": "20h"})
+    text = asking + "escalation: {queues: {conflicts: {}, approvals: {timeout: calibrated}}}"
+    adoption.adopt(row.engine.store, text, "p.yaml")
+    assert clerk.act("void", "invoice:last", key="last").review.basis == "p95"
+    (move,) = calibration.of(row.engine, "queue:approvals").moves
+    assert move.seconds == 20 * 3600
+    with replay(row.engine, row.engine.policy) as replayed:
+        assert replayed.changed == 0

@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from rightofway.books import ledger
-from rightofway.engine import drafts
+from rightofway.books import ledger, timeouts
+from rightofway.engine import drafts, journal
 from rightofway.policy import hazards, loading
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.document import Place
@@ -255,8 +255,19 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
         "signed_off": len(signers) >= signoffs.PEOPLE_NEEDED,
         "signed_off_by": signers,
     }
-    tx.append([Draft("policy", now, new.version, encode(body), ["policy"])])
+    moves = () if old is None else _calibrate(tx, new, old, now)
+    tx.append([Draft("policy", now, new.version, encode(body), ["policy"]), *moves])
     return Active(revision, new)
+
+
+def _calibrate(tx: Transaction, new: Policy, old: Policy, now: int) -> list[Draft]:
+    """A timeout that becomes `calibrated` learns from earlier waits before its first review."""
+    subjects = [
+        subject
+        for (subject,) in tx.rows("SELECT DISTINCT subject FROM waits")
+        if timeouts.is_calibrated(new, subject) and not timeouts.is_calibrated(old, subject)
+    ]
+    return list(journal.learn(tx, dict.fromkeys(subjects, ()), now, new.version))
 
 
 def _check_fixed(reader: Reader, new: Policy, old: Policy) -> None:
