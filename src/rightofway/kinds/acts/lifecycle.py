@@ -21,14 +21,13 @@ from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
 from rightofway.policy.queues import APPROVALS
 from rightofway.policy.rivalry import PAYMENT
-from rightofway.protocol.acts import Begin, Contending, Finish, Propose, Renew, Reverse
+from rightofway.protocol.acts import REVERSED, Begin, Contending, Finish, Propose, Renew, Reverse
 from rightofway.protocol.decisions import Decision, Rebuff, ok
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import same
 from rightofway.values.times import DAY
 
-REVERSED = "reversed"
 # Stripe may forget a key after this long, and would then carry the payment out again.
 KEY_MEMORY = DAY
 
