@@ -109,9 +109,10 @@ def test_no_means_no(rig, row, sent):
     assert sent == []
 
 
-def test_a_review_that_timed_out_is_not_reopened(rig, simulate, sent):
+@pytest.mark.parametrize("key", [None, "refund-{order}"])
+def test_a_review_that_timed_out_is_not_reopened(rig, simulate, sent, key):
     row = simulate(POLICY)
-    run = rig(agent=row.agent("support"))
+    run = rig(refunding(key=key), agent=row.agent("support"))
     run.start(LARGE)
     row.submit({"op": "inbox", "person": "dana", "after": "25h"})
     assert "(expired, rule timeout)" in run.resume().told

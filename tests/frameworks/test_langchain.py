@@ -117,8 +117,11 @@ def test_a_handoff_is_a_success(row):
         """Refunds an order."""
         raise ParentCommand(Command(graph=Command.PARENT, goto="billing"))
 
-    with pytest.raises(ParentCommand):
-        graph_of(row, refund).invoke(asking(SMALL), THREAD)
+    graph = graph_of(row, refund)
+    for _ in range(2):
+        with pytest.raises(ParentCommand) as handoff:
+            graph.invoke(asking(SMALL), THREAD)
+        assert handoff.value.args[0].goto == "billing"
     assert balance(row) == ("0.00", "20.00")
 
 

@@ -26,7 +26,7 @@ def test_a_number_has_one_spelling(number):
     assert CANCEL.fields(ToolCall("t", {"order": {"id": number}}))["resource"] == "order:42"
 
 
-@pytest.mark.parametrize("value", [None, "", " 42", float("nan"), "4\0"])
+@pytest.mark.parametrize("value", [None, "", " 42", True, [42], {"a": 1}, float("nan"), "4\0"])
 def test_an_argument_that_names_nothing_is_refused(value):
     with pytest.raises(rightofway.InvalidRequest) as refused:
         CANCEL.fields(ToolCall("t", {"order": {"id": value}}))

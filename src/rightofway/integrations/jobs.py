@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from rightofway.api.plans import Plan, Send
@@ -11,10 +12,12 @@ from rightofway.protocol.decisions import Decision, answer
 from rightofway.values import limits
 
 Request = Mapping[str, Any]
+Entry = Mapping[str, Any]
 
 # Jobs that differ only in a secret share a key but for its number, and are tried one by one.
 _NUMBERED_KEYS = 1000
-_DECIDED_AFRESH = ("failed", "denied", "lost", "expired")
+_ENDED = ("lost", "expired")
+_DECIDED_AFRESH = ("failed", "denied", *_ENDED)
 _NOT_BEGUN = ("pending", "granted")
 _BEGUN = ("running", "unknown", "done")
 
@@ -44,6 +47,10 @@ class Found(NamedTuple):
     # This very call made it, and is being run again.
     is_rerun: bool = False
 
+    @property
+    def id(self) -> str:
+        return f"{self.request['agent']}:{self.request['key']}"
+
 
 def find(job: Job) -> Plan[Found]:
     """Raises `Refused` if this very call has ended, since sending it would open it again."""
@@ -51,7 +58,10 @@ def find(job: Job) -> Plan[Found]:
         return found
     job = job._replace(request=(yield from _under_known_name(job)))
     if job.is_named:
-        return _found(job, job.request, (yield from _state(job.request)))
+        found = _found(job, job.request, (yield from _state(job.request)))
+        if found.state is not None and found.is_rerun and found.state.status in _ENDED:
+            raise refusal(found.state)
+        return found
     vacant = ended = None
     for number in range(1, _NUMBERED_KEYS + 1):
         request = _under(job.request, job.request["key"] + f".{number}" * (number > 1))
@@ -62,7 +72,7 @@ def find(job: Job) -> Plan[Found]:
         if taken := (yield from _taken_over(job, state)):
             return taken._replace(is_rerun=is_rerun)
         if state.status in _DECIDED_AFRESH:
-            if is_rerun and state.status in ("lost", "expired"):
+            if is_rerun and state.status in _ENDED:
                 ended = state
             elif not (vacant or (state.rule == "duplicate" and job.secret_fields)):
                 vacant = None if (yield from _try(request)).rule == "key_reused" else request
@@ -94,7 +104,7 @@ def _as_released(job: Job) -> Plan[Found | None]:
         return None
     is_by_id = job.origin is not None and not job.is_named
     is_this_call = is_by_id and not job.shares_id
-    if is_this_call and state.status in ("lost", "expired"):
+    if is_this_call and state.status in _ENDED:
         raise refusal(state)
     if state.status in _DECIDED_AFRESH:
         return None
@@ -121,15 +131,16 @@ def _under_known_name(job: Job) -> Plan[Request]:
 
 
 def _start(job: Job, request: Request, ended: Decision | None, *, is_first: bool) -> Plan[Found]:
-    """Before a new request is made: the job may be under another conversation's key."""
+    """Before a new request is made: the job may be under another key."""
     if job.origin is None:
         return Found(request)
-    if is_first and (found := (yield from _in_transcript(job))):
+    is_repeat = is_first and job.earlier_origins
+    if is_repeat and (found := (yield from _in_history(job, partial(_is_in_transcript, job)))):
         return found
     own: Decision = yield _ask(request, "inbox", own=True, limit=limits.PAGE)
-    waiting = [(each.id, each.request) for each in own.ready or ()]
-    waiting += [(each["id"], each["request"]) for each in own.waiting or ()]
-    for id, sent in waiting:
+    waiting = {each.id: each.request for each in own.ready or ()}
+    waiting |= {each["id"]: each["request"] for each in own.waiting or ()}
+    for id, sent in waiting.items():
         if sent.get("origin") == job.origin and not job.shares_id:
             if found := (yield from _same_job(job, id)):
                 return found
@@ -138,18 +149,24 @@ def _start(job: Job, request: Request, ended: Decision | None, *, is_first: bool
             ended = None
     if ended is not None:
         raise refusal(ended)
-    if not waiting:
-        return Found(request)
-    tried = yield from _try(request)
-    for id, sent in waiting:
-        if (sent["action"], sent.get("resource")) != (request["action"], tried.resource):
-            continue
-        if found := (yield from _approved(job, id)):
-            if tried.rule == "duplicate":
-                # It loses to the approved one and names it, which leads a repeat there.
-                yield Send(request)
+    return (yield from _take_over(job, request, waiting)) or Found(request)
+
+
+def _take_over(
+    job: Job, request: Request, waiting: Mapping[str | None, Request]
+) -> Plan[Found | None]:
+    """An approved request of this agent's for the job. A trace leads this call's repeats to it."""
+    tried, note = (yield from _try(request)), f"Taken over by {request['key']}."
+    if tried.status == "pending" and (found := (yield from _in_history(job, _has_reason(note)))):
+        return found
+    for id, sent in waiting.items():
+        is_alike = (sent["action"], sent.get("resource")) == (request["action"], tried.resource)
+        if is_alike and (found := (yield from _approved(job, id))):
+            # Its own request loses and names the winner, unless the action has no rivals.
+            is_twin = tried.rule == "duplicate"
+            yield Send(request) if is_twin else _ask(request, "renew", id=id, reason=note)
             return found
-    return Found(request)
+    return None
 
 
 def _taken_over(job: Job, state: Decision) -> Plan[Found | None]:
@@ -162,24 +179,33 @@ def _taken_over(job: Job, state: Decision) -> Plan[Found | None]:
 
 def _approved(job: Job, id: str | None) -> Plan[Found | None]:
     found = yield from _same_job(job, id)
-    if found and found.state and found.state.approvers and not found.state.refused:
-        return found
-    return None
+    if found is None or found.state is None or found.state.refused:
+        return None
+    return found if found.state.approvers else None
 
 
-def _in_transcript(job: Job) -> Plan[Found | None]:
+def _is_in_transcript(job: Job, entry: Entry) -> bool:
     """A conversation that has no name of its own is known by the calls that it has made."""
-    request, ids = job.request, {}
-    cursor = 0 if job.earlier_origins and "resource" in request else None
+    origin: str = entry.get("decision", {}).get("origin") or entry["key"]
+    return entry.get("outcome") in _BEGUN and origin.startswith(job.earlier_origins)
+
+
+def _has_reason(reason: str) -> Callable[[Entry], bool]:
+    return lambda entry: entry.get("request", {}).get("reason") == reason
+
+
+def _in_history(job: Job, is_wanted: Callable[[Entry], bool]) -> Plan[Found | None]:
+    """The latest request for this job that has such an entry, and has not ended unused."""
+    request = job.request
+    ids: dict[str, None] = {}
+    cursor = 0 if "resource" in request else None
     while cursor is not None:
         page: Decision = yield _ask(
             request, "history", resource=request["resource"], cursor=cursor, limit=limits.PAGE
         )
         for entry in page.entries or ():
-            if entry.get("agent") == request["agent"] and entry.get("outcome") in _BEGUN:
-                origin = entry.get("decision", {}).get("origin") or entry["key"]
-                if origin.startswith(job.earlier_origins):
-                    ids[entry["id"]] = None
+            if entry.get("agent") == request["agent"] and "key" in entry and is_wanted(entry):
+                ids[entry["id"]] = None
         cursor = page.cursor
     for id in reversed(ids):
         if found := (yield from _same_job(job, id)):

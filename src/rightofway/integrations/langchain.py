@@ -36,13 +36,14 @@ with needing("langgraph", __name__, ImportError):
         reject,
         unknown_text,
     )
-    from rightofway.integrations.validation import validated
+    from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]
 
 Reply = ToolMessage | Command[Any]
 
 _PACKED = "langgraph_msgpack"
+_HANDOFF = "langgraph_handoff"
 # It rebuilds LangGraph's own types only, so a stored result cannot have a class imported.
 _serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
 
@@ -63,7 +64,7 @@ class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
             try:
                 return watch.keep(handler(watch.request))
             except ParentCommand as handoff:
-                watch.reply = handoff
+                return watch.keep(handoff)
 
         return run(self._plan(request, handler, execute), self._guard.transport)
 
@@ -74,7 +75,7 @@ class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
             try:
                 return watch.keep(await handler(watch.request))
             except ParentCommand as handoff:
-                watch.reply = handoff
+                return watch.keep(handoff)
 
         return await run_async(self._plan(request, handler, execute), self._guard.transport)
 
@@ -149,6 +150,8 @@ class _Watch(BaseCallbackHandler):
     def keep(self, reply: Any) -> Any:
         """The reply as JSON for the store. An error message is raised as the error behind it."""
         self.reply = reply
+        if isinstance(reply, ParentCommand):
+            return {_HANDOFF: _pack(reply.args[0])}
         if not isinstance(reply, ToolMessage):
             return _pack(reply)
         if reply.status == "error":
@@ -165,7 +168,8 @@ class _Watch(BaseCallbackHandler):
 def _arguments(tool: BaseTool, sent: Arguments) -> Arguments:
     whole, shown = tool.args_schema, tool.tool_call_schema
     if not (isinstance(whole, type) and issubclass(whole, BaseModel)):
-        return sent
+        filled: Arguments = with_defaults(whole, sent)
+        return filled
     assert isinstance(shown, type) and issubclass(shown, BaseModel)
     # The whole one has the tool's validators, but also any argument that is yet to be injected.
     schema = whole if whole.model_fields.keys() == shown.model_fields.keys() else shown
@@ -175,6 +179,8 @@ def _arguments(tool: BaseTool, sent: Arguments) -> Arguments:
 def _call(request: ToolCallRequest, tool: BaseTool) -> ToolCall:
     sent, info = request.tool_call, request.runtime.execution_info
     call = ToolCall(sent["name"], _arguments(tool, sent["args"]), sent["id"])
+    if isinstance(tool.args_schema, dict):
+        call = call._replace(as_sent=sent["args"])
     if info is None:
         return call._replace(scope=uuid.uuid4().hex)
     said = _model_messages(request.state)
@@ -233,6 +239,8 @@ def _pack(reply: Any) -> Any:
 
 def _unpack(request: ToolCallRequest, stored: Any) -> Any:
     """Besides our own, it may be what `reconcile`, an admin or the account's writer reported."""
+    if isinstance(stored, dict) and stored.get(_HANDOFF):
+        raise ParentCommand(_unpack(request, stored[_HANDOFF]))
     if isinstance(stored, dict) and _PACKED in stored:
         reply = _serializer.loads_typed(("msgpack", base64.b64decode(stored[_PACKED])))
         return _readdress(reply, request.tool_call["id"])
@@ -245,7 +253,10 @@ def _unpack(request: ToolCallRequest, stored: Any) -> Any:
 def _readdress(reply: Any, call_id: str | None) -> Any:
     """Under a key of the application's, the stored reply may have answered another call."""
     if isinstance(reply, list):
-        return [_readdress(each, call_id) for each in reply]
+        # A command may hand on the whole transcript, in which only the last reply is this tool's.
+        others = [each for each in reply if isinstance(each, ToolMessage)][:-1]
+        kept = set(map(id, others))
+        return [each if id(each) in kept else _readdress(each, call_id) for each in reply]
     if isinstance(reply, ToolMessage) and reply.tool_call_id != call_id:
         return reply.model_copy(update={"tool_call_id": call_id, "id": None})
     if isinstance(reply, Command) and isinstance(reply.update, dict):

@@ -32,7 +32,7 @@ with needing("openai-agents", __name__, ImportError):
         reject,
         unknown_text,
     )
-    from rightofway.integrations.validation import validated
+    from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "GuardedTools", "Pause", "approve", "reject"]
 
@@ -98,7 +98,8 @@ class _Door:
             if item.get("type") == "function_call" and item["name"] == self._tool.name:
                 with suppress(Refused):
                     earlier.append(ToolCall(name, self._read(item["arguments"]), item["call_id"]))
-        return ToolCall(name, self._read(sent), id, run_id, earlier=earlier)
+        call = ToolCall(name, self._read(sent), id, run_id, earlier=earlier)
+        return call if self._schema else call._replace(as_sent=json.loads(sent or "{}"))
 
     def _read(self, sent: str | None) -> Any:
         try:
@@ -107,7 +108,7 @@ class _Door:
             raise InvalidRequest(invalid("The arguments are not JSON.")) from None
         if self._schema:
             return validated(self._schema.params_pydantic_model.model_validate, arguments)
-        return arguments
+        return with_defaults(self._tool.params_json_schema, arguments)
 
     async def pause(
         self, context: RunContextWrapper[Any], sent: str | None, id: str | None

@@ -15,7 +15,7 @@ import msgspec
 from rightofway.api.attempts import Failures
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Plan, Send, Sleep
-from rightofway.api.refusals import Refused, refusal
+from rightofway.api.refusals import Refused, ResultNotKept, refusal
 from rightofway.api.waiting import ask, follow_up, pauses
 from rightofway.integrations.jobs import Found
 from rightofway.integrations.tools import (
@@ -36,6 +36,7 @@ Result = TypeVar("Result")
 _LONGEST_WINDOW = "60s"
 # Most tools take a moment, and a model that is told to try later seldom does.
 _WAIT_FOR_RIVAL = "30s"
+_NOT_KEPT = "This call has already been carried out, and its result was not kept."
 
 
 class Pause(TypedDict):
@@ -81,7 +82,20 @@ class PausingGuard(ToolGuard):
         self, action: Action, call: ToolCall, tool: Callable[[], Any], also_fails_on: Failures = ()
     ) -> Plan[Any]:
         """Like `perform`, for a call that may have been here before. `Pending` means pause."""
-        attempt = partial(self._run, action, call, tool, also_fails_on, _revive)
+
+        def attempt(found: Found) -> Plan[Any]:
+            # A result that someone else reported is JSON, with no types to restore.
+            state = found.state
+            is_reported = state is not None and state.result and state.python_result is None
+            revive = _as_json if is_reported else None
+            try:
+                return (yield from self._run(action, call, tool, also_fails_on, revive, found))
+            except ResultNotKept as error:
+                if error.decision.id != found.id:
+                    raise
+                kept = error.decision.result
+                return _NOT_KEPT if kept is None else _as_json(kept)
+
         return self._pursue(action, call, partial(_patiently, action, call, attempt))
 
     def look_ahead(self, action: Action, call: ToolCall) -> Plan[None]:
@@ -131,7 +145,7 @@ def _patiently(
             return (yield from attempt(found))
         except Refused as refused:
             decision = refused.decision
-            if decision.id != f"{request['agent']}:{request['key']}":
+            if decision.id != found.id:
                 # The tool raised it, about a request of its own.
                 raise
             if decision.rule == "window" and may_wait:
@@ -184,9 +198,7 @@ def _is_behind_running(decision: Decision) -> bool:
     return decision.rule == "in_progress" and all(rival.status == "running" for rival in rivals)
 
 
-def _revive(stored: Any) -> Any:
-    if stored is None:
-        return "This call has already been carried out, and left no result."
+def _as_json(stored: Any) -> Any:
     return json.loads(to_json(stored))
 
 

@@ -107,10 +107,16 @@ def _call(
     while said and all(part.tool_call_id != ctx.tool_call_id for part in said[-1].tool_calls):
         said.pop()
     scope = f"{ctx.run_id}\n{ctx.run_step}" if ctx.tool_call_id else uuid.uuid4().hex
+    conversation = ctx.conversation_id or ""
     if said:
         # A resume is a new run, but its history holds the response that made the call.
         response = said.pop()
         scope = f"{response.run_id}\n{response.timestamp.timestamp()}"
+        # It outlasts a resume that names another conversation.
+        conversation = response.conversation_id or conversation
+        if response.run_id is None:
+            # The history was rebuilt, so only the call's id can show that it has run.
+            said.append(response)
         own = next(part for part in response.tool_calls if part.tool_call_id == ctx.tool_call_id)
         if (as_called := read(own)) is not None:
             sent = own.args_as_dict()
@@ -123,5 +129,4 @@ def _call(
         for part in response.tool_calls
         if part.tool_name == name and (before := read(part)) is not None
     ]
-    conversation = ctx.conversation_id or ""
     return ToolCall(name, arguments, ctx.tool_call_id, scope, conversation, earlier=earlier)

@@ -16,6 +16,7 @@ from rightofway.api.refusals import Denied, InvalidRequest, Lost, Refused
 from rightofway.api.sending import Amount, Sender, parts_of
 from rightofway.api.waiting import Span
 from rightofway.integrations import jobs
+from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import Decision, answer, invalid
 from rightofway.values import names, secrets
 from rightofway.values.amounts import parse_amount
@@ -134,12 +135,12 @@ class Action:
 
     def released_fields(self, call: ToolCall) -> dict[str, Any]:
         """As release 0.1 had them: its templates read the arguments as JSON, zones and all."""
-        sent = call._replace(arguments=call.as_sent or call.arguments)
+        sent = call._replace(arguments=call.arguments if call.as_sent is None else call.as_sent)
         as_json = plain(sent.arguments, on_secret=lambda secret: secrets.HIDDEN)
         return {"key": call.origin, **self._fill(sent, as_json)}
 
     def _fill(self, call: ToolCall, for_templates: Arguments) -> dict[str, Any]:
-        fields = {"action": self.action or call.name, "params": call.arguments}
+        fields: dict[str, Any] = {"action": self.action or call.name, "params": call.arguments}
         parsed = self._templates()
         for name in _TEMPLATED:
             source = getattr(self, name)
@@ -262,7 +263,7 @@ class ToolGuard:
         call: ToolCall,
         tool: Callable[[], Any],
         also_fails_on: Failures,
-        revive: Callable[[Any], Any],
+        revive: Callable[[Any], Any] | None,
         found: jobs.Found,
     ) -> Plan[Any]:
         reconcile = action.reconcile and functools.partial(action.reconcile, call.arguments)
@@ -289,11 +290,11 @@ class ToolGuard:
                 return (yield from attempt(found))
             except Refused as refused:
                 # A call that differs only in a secret may have taken the key meanwhile.
-                id = f"{job.request['agent']}:{found.request['key']}"
-                is_taken = (refused.decision.rule, refused.decision.id) == ("key_reused", id)
-                if not is_taken or found.state is not None or id in taken:
+                decision = refused.decision
+                is_taken = (decision.rule, decision.id) == ("key_reused", found.id)
+                if not is_taken or found.state is not None or found.id in taken:
                     raise
-                taken.add(id)
+                taken.add(found.id)
 
     def _job(self, action: Action, call: ToolCall, released: Arguments) -> jobs.Job:
         request = self.request(action, call)
@@ -328,8 +329,8 @@ def _check_still_stands(found: jobs.Found, cure: str) -> None:
     state = found.state
     if state is None or state.status != "done":
         return
-    if state.rule == "reversed":
-        rule, since = "reversed", "that payment was then reversed"
+    if state.rule == REVERSED:
+        rule, since = REVERSED, "that payment was then reversed"
     elif state.superseded_by is not None and not found.is_rerun:
         rule, since = "superseded", f"{state.superseded_by} has acted on {state.resource} since"
     else:

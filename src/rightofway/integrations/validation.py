@@ -32,6 +32,15 @@ def validated(validate: Callable[[Any], Any], sent: Any) -> Arguments:
     return arguments
 
 
+def with_defaults(schema: object, sent: Any) -> Any:
+    """For a tool that has only a JSON schema, so that a default spelt out changes nothing."""
+    if not (isinstance(schema, dict) and isinstance(sent, dict)):
+        return sent
+    known = {n: each for n, each in schema.get("properties", {}).items() if isinstance(each, dict)}
+    defaults = {name: each["default"] for name, each in known.items() if "default" in each}
+    return defaults | {name: with_defaults(known.get(name), item) for name, item in sent.items()}
+
+
 def without_generated(first: Any, second: Any, sent: Any) -> Any:
     """Given two validations, the first with None for each default that is new every time.
 
