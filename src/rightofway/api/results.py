@@ -10,7 +10,7 @@ import dataclasses
 import json
 import sys
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -28,6 +28,7 @@ from rightofway.protocol.acts import RETURNED_NOTHING
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.plain import is_secret, plain, to_json
+from rightofway.values.times import parse_duration
 
 # `python_result` is one of these words, or the pairs as JSON text.
 _AS_JSON, NOT_KEPT = "json", "lost"
@@ -57,19 +58,19 @@ _TEXT_MODULES = ("ipaddress", "fractions", "zoneinfo", "pydantic.networks")
 _seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 
-def ways_to_keep(value: object) -> list[dict[str, Any]]:
-    """The fields of `finish`, best first. Each later one is smaller, and the last always fits."""
+def ways_to_keep(value: object) -> Iterator[dict[str, Any]]:
+    """The fields of `finish`, best first, for a result that may be too large. The last fits."""
     if _is_json(value):
-        return [{"result": value, "python_result": _AS_JSON}, {"python_result": NOT_KEPT}]
-    kept: dict[str, Any] = {}
+        yield {"result": value, "python_result": _AS_JSON}
+    as_json, typed = None, NOT_KEPT
     with suppress(InvalidValueError):
-        kept["result"] = plain(value)
-    ways = [{**kept, "python_result": NOT_KEPT}, {"python_result": NOT_KEPT}]
+        as_json = plain(value)
     # This runs the value's own code, which may raise anything, and the effect has happened.
     with suppress(Exception):
         typed = json.dumps(_write(value), separators=(",", ":"))
-        ways.insert(0, {**kept, "python_result": typed})
-    return ways
+    yield {"result": as_json, "python_result": typed}
+    yield {"python_result": typed}
+    yield {"python_result": NOT_KEPT}
 
 
 def restore(decision: Decision, function: Callable[..., Any] | None = None) -> Any:
@@ -116,6 +117,8 @@ def _convert(stored: Any, annotation: Any) -> Any:
         adapter = sys.modules["pydantic"].TypeAdapter(kind)
         return adapter.validate_json(to_json(value), by_alias=True, by_name=True)
 
+    if annotation is timedelta:
+        return timedelta(microseconds=parse_duration(stored))
     return msgspec.convert(stored, annotation, dec_hook=by_pydantic)
 
 
@@ -140,6 +143,9 @@ def _write(value: Any) -> Any:
         if _is_model(kind):
             parts = (value.model_extra, value.__pydantic_private__, value.model_fields_set)
             state[""] = _write(parts)
+        elif others := {k: v for k, v in getattr(value, "__dict__", {}).items() if k not in state}:
+            # What `__post_init__` worked out, which is not run again.
+            state[""] = _write({k: v for k, v in others.items() if not k.startswith("__")})
     elif isinstance(value, dict):
         # Any other subclass comes back as the plain mapping that it equals.
         pairs = [[_write(key), _write(item)] for key, item in value.items()]
@@ -217,6 +223,8 @@ def _build(kind: Any, fields: list[str], state: dict[str, Any]) -> Any:
     if _is_model(kind):
         slots = ("__pydantic_extra__", "__pydantic_private__", "__pydantic_fields_set__")
         values = {"__dict__": values, **dict(zip(slots, state[""], strict=True))}
+    else:
+        values |= state.get("", {})
     for name, value in values.items():
         object.__setattr__(built, name, value)
     return built
