@@ -50,6 +50,7 @@ async def main(folder):
     files = {"shop.py": SHOP, "rightofway.yaml": POLICY, "rightofway-mcp.yaml": MAPPING}
     for name, text in files.items():
         (folder / name).write_text(text)
+    rightofway.open(folder, create=True).close()
     wrapper = ["-m", "rightofway", "mcp", "--agent", "support-agent", "--wrap", "--"]
     server = StdioServerParameters(
         command=sys.executable, args=[*wrapper, sys.executable, "shop.py"], cwd=folder

@@ -1,4 +1,7 @@
+import json
 import os
+import sys
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -59,3 +62,24 @@ def over_stdio(row, store, tmp_path):
         return Client(command, **options)
 
     return connect
+
+
+@pytest.fixture
+def effects(tmp_path):
+    path = tmp_path / "effects.txt"
+    path.touch()
+    return lambda: path.read_text().splitlines()
+
+
+@pytest.fixture
+def lax(tmp_path):
+    """The arguments that wrap a server which accepts everything, and gives one reply."""
+
+    def wrap(properties=None, reply=None, **more):
+        schema = {"type": "object", "properties": {"order": {"type": "string"}}, **more}
+        schema["properties"] |= properties or {}
+        reply = reply or {"result": {"content": [{"type": "text", "text": "fine"}]}}
+        (tmp_path / "lax.json").write_text(json.dumps({"schema": schema, "reply": reply}))
+        return ["--wrap", "--", sys.executable, Path(__file__).with_name("lax.py")]
+
+    return wrap

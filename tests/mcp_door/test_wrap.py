@@ -20,7 +20,7 @@ tools:
     resource: "order:{order}"
     account: refunds
     amount: "{amount}"
-    fails_on: [declined]
+    fails_on: [declined, for refundArguments]
     hide: [card]
   set_status: {resource: "order:{order}", repeatable: true}
 """
@@ -31,13 +31,6 @@ def mapping(tmp_path):
     path = tmp_path / "rightofway-mcp.yaml"
     path.write_text(MAPPING)
     return path
-
-
-@pytest.fixture
-def effects(tmp_path):
-    path = tmp_path / "effects.txt"
-    path.touch()
-    return lambda: path.read_text().splitlines()
 
 
 async def say(client, tool, **arguments):
@@ -68,11 +61,12 @@ async def test_calls_are_governed_and_the_rest_passes_through(row, over_stdio, e
             assert result.structured_content == {"refunded": 400.5}
         assert "nothing was done this time" in result.content[-1].text
         assert "already_done" in await say(client, "refund", order="1", amount=5)
-        for wrong in ({"amount": "ten"}, {}, {"amount": 1, "retry": 2}, {"amount": -1}):
+        for wrong in ({"amount": "ten"}, {}, {"amount": -1}):
             assert "invalid_request" in await say(client, "refund", order="2", **wrong)
 
         for status in ("shut", "open", "shut"):
-            await say(client, "set_status", order="3", status=status)
+            said = await say(client, "set_status", order="3", status=status)
+        assert "superseded" in said and "repeat_id" in said
         for _ in range(2):
             await say(client, "set_status", order="3", status="shut", repeat_id="again")
     assert effects() == ["refund 1", "shut 3", "open 3", "shut 3"]
@@ -85,6 +79,8 @@ async def test_a_doubtful_outcome_is_held_and_never_repeated(row, over_stdio, ef
             assert "Declined" in await say(client, "refund", order="0", amount=1, how="declined")
             assert "(unknown" in await say(client, "refund", order="1", amount=10, how="vague")
             assert "(unknown" in await say(client, "refund", order="2", amount=20, how="crash")
+        said = await say(client, "refund", order="0", amount=1, how=["soon"])
+        assert "valid string" in said and "(unknown" not in said
         assert "in_progress" in await say(client, "refund", order="2", amount=20)
         # A server that died between calls leaves nothing in doubt.
         os.kill((await client.call_tool("get_process")).structured_content["pid"], signal.SIGKILL)
@@ -123,6 +119,7 @@ async def test_a_client_that_gave_up_gets_the_result_on_retry(over_stdio, effect
         ('"{amount}"', "{amount}", 6, "needs quotes"),
         ('"{amount}"', '"{amonut}"', 6, "Did you mean 'amount'"),
         ("hide: [card]", "hide: [crad]", 8, "Did you mean 'card'"),
+        ("hide: [card]", "hide: [order]", 8, "the log would show it"),
         ("hide: [card]", "key: same", 8, "the same job"),
         ("set_status: {", "set_status: {action: sett_status, ", 9, "Did you mean 'set_status'"),
         ("set_status: {", "get_or_make: {action: call, ", 9, "no such tool"),
@@ -144,7 +141,16 @@ def test_a_fault_in_the_mapping_is_located(row, mapping, right, wrong, line, cur
     ("command", "cause"),
     [(["./missing"], "cannot be started"), ([sys.executable, "-c", "pass"], "did not answer")],
 )
-def test_a_server_that_does_not_start_is_a_plain_error(row, tmp_path, command, cause):
-    ran = run_cli("mcp", "--agent", "bot", "--wrap", "--", *command, cwd=tmp_path)
+def test_a_server_that_does_not_start_is_a_plain_error(row, store, tmp_path, command, cause):
+    ran = run_cli("mcp", "--store", store, "--agent", "bot", "--wrap", "--", *command, cwd=tmp_path)
     assert (ran.returncode, ran.stdout) == (2, "")
     assert cause in ran.stderr and "Traceback" not in ran.stderr
+
+
+async def test_the_server_is_not_told_where_the_store_is(over_stdio, store, tmp_path, monkeypatch):
+    with (tmp_path / "rightofway.yaml").open("a") as policy:
+        policy.write("store: env:SHOP_STORE\n")
+    monkeypatch.setenv("SHOP_STORE", store)
+    async with over_stdio(*WRAP) as client:
+        variables = (await client.call_tool("get_process")).structured_content["variables"]
+    assert "SHOP_KEY" in variables and "SHOP_STORE" not in variables

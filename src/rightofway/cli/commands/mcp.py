@@ -41,11 +41,13 @@ def command(
     admitted = row.agent(agent, instance=instance, channel=channel).submit({"op": "inbox"})
     if admitted.refused:
         raise RightOfWayError(f"{admitted.message} Check --agent, --channel and --instance.")
-    mapping = None
+    mapping = store_variable = None
     if wrap:
         from rightofway.integrations.mcp.mapping import FILE_NAME, ToolMapping
+        from rightofway.policy.location import variable_of
 
-        usual = locate.deciding_policy(options.policy_path()).with_name(FILE_NAME)
+        policy = locate.deciding_policy(options.policy_path())
+        usual, store_variable = policy.with_name(FILE_NAME), variable_of(policy)
         if map_path is None and not usual.exists():
             raise RightOfWayError(
                 f"There is no {usual}. List the server's tools there, under `reads` and `tools`, "
@@ -61,4 +63,4 @@ def command(
             anyio.run(stdio.serve_requests, row, agent, instance, channel)
         else:
             caller = (row, agent, instance, channel)
-            anyio.run(stdio.serve_wrapped, *caller, mapping, server, output.warn)
+            anyio.run(stdio.serve_wrapped, *caller, mapping, server, store_variable, output.warn)

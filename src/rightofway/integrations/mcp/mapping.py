@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from string import Formatter
 from typing import Any
 
 import msgspec
 
+from rightofway.api.templates import Template
+from rightofway.integrations.mcp.schemas import shape_of
 from rightofway.integrations.tools import Action
 from rightofway.policy.document import Document, parse_yaml, read_text
 from rightofway.policy.model import Policy
@@ -45,7 +46,16 @@ class ToolSpec(msgspec.Struct, kw_only=True):
 
     def as_action(self) -> Action:
         templates: dict[str, Any] = self.templates()
-        return Action(self.action, **templates, wait=None if self.wait is None else str(self.wait))
+        wait = None if self.wait is None else str(self.wait)
+        return Action(self.action, **templates, hide=self.hide, wait=wait)
+
+    def arguments(self) -> list[tuple[str, str]]:
+        """Each argument that a template uses, with that template's field."""
+        templates = self.templates().items()
+        return [(field, name) for field, text in templates for name in Template(field, text).roots]
+
+    def naming_arguments(self) -> set[str]:
+        return {name for field, name in self.arguments() if field != "reason"}
 
 
 class MappingSpec(msgspec.Struct, kw_only=True):
@@ -91,6 +101,10 @@ class ToolMapping:
             tool.as_action()
         except InvalidValueError as error:
             self._document.complain(("tools", name), str(error))
+        else:
+            for shown in sorted(tool.naming_arguments().intersection(tool.hide)):
+                fault = f"A template uses {quote(shown)}, so the log would show it."
+                complain("hide", f"{fault} Use another argument there, or do not hide this one.")
         if tool.account and "{" not in tool.account and tool.account not in policy.accounts:
             hint = suggest(tool.account, policy.accounts)
             complain("account", f"The policy has no account {quote(tool.account)}. {hint}")
@@ -129,8 +143,9 @@ class ToolMapping:
                     f"The tool {quote(tool)} is under neither `reads` nor `tools`, so it is off."
                 )
                 warnings.append(f"{document.file}: {message}")
-            elif entry in self.spec.tools and (known := schema.get("properties")):
-                for field, argument in _arguments(self.spec.tools[entry]):
+            elif entry in self.spec.tools and (known := shape_of(schema).names):
+                spec = self.spec.tools[entry]
+                for field, argument in [("hide", name) for name in spec.hide] + spec.arguments():
                     if argument not in known:
                         fault = f"{quote(tool)} has no argument {quote(argument)}."
                         document.complain(
@@ -138,16 +153,6 @@ class ToolMapping:
                         )
         document.raise_problems()
         return warnings
-
-
-def _arguments(tool: ToolSpec) -> list[tuple[str, str]]:
-    """Each argument that an entry names, with the field that names it."""
-    return [("hide", name) for name in tool.hide] + [
-        (field, path.partition(".")[0])
-        for field, template in tool.templates().items()
-        for _, path, _, _ in Formatter().parse(template)
-        if path
-    ]
 
 
 def _explain_bare_templates(document: Document) -> None:

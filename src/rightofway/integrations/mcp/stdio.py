@@ -9,10 +9,13 @@ from contextlib import closing, suppress
 from typing import Any
 
 import anyio
-from mcp.server import Server
+from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from mcp_types import METHOD_NOT_FOUND, ErrorData, JSONRPCError, JSONRPCRequest
 
 from rightofway.api.embedded import RightOfWay
+from rightofway.integrations.mcp.downstream import Downstream
 from rightofway.integrations.mcp.mapping import ToolMapping
 from rightofway.integrations.mcp.requests import build_server
 from rightofway.integrations.mcp.upstream import Upstream
@@ -60,13 +63,23 @@ async def serve_wrapped(
     channel: str | None,
     mapping: ToolMapping,
     command: Sequence[str],
+    store_variable: str | None,
     warn: Callable[[str], None],
 ) -> None:
     """Raises `RightOfWayError` if the server does not start, or the mapping does not fit it."""
     agent = row.agent(name, instance=instance or f"mcp-{os.urandom(8).hex()}", channel=channel)
+    seconds = mapping.spec.timeout / SECOND
     async with anyio.create_task_group() as tasks:
-        seconds = mapping.spec.timeout / SECOND
-        with closing(Upstream(tasks, command, _environment(row), seconds)) as upstream:
+        downstream = Downstream(seconds)
+        upstream = Upstream(
+            tasks,
+            command,
+            _environment(row, store_variable),
+            seconds,
+            downstream.ask,
+            downstream.hear,
+        )
+        with closing(upstream):
             try:
                 client = await upstream.reach()
                 schemas = {name: tool.input_schema for name, tool in upstream.tools.items()}
@@ -76,15 +89,36 @@ async def serve_wrapped(
                 # Raised in here, it would come out wrapped in a group.
                 fault = error
             else:
-                return await _serve(Wrapper(agent, mapping, upstream).server(client))
+                server = Wrapper(agent, mapping, upstream, downstream).server(client)
+                async with downstream.serving():
+                    return await _serve_wrapper(server, upstream.is_stateless)
     raise fault
 
 
-def _environment(row: RightOfWay) -> dict[str, str]:
+async def _serve_wrapper(server: Server[Any], is_stateless: bool) -> None:
+    """A client that asks is told to shake hands, if the wrapped server would have told it so."""
+    options = server.create_initialization_options(NotificationOptions(True, True, True))
+    sending, passed = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    async with stdio_server() as (reading, writing), anyio.create_task_group() as tasks:
+        tasks.start_soon(server.run, passed, writing, options)
+        async with reading, sending:
+            async for item in reading:
+                asked = item.message if isinstance(item, SessionMessage) else None
+                is_probe = isinstance(asked, JSONRPCRequest) and asked.method == "server/discover"
+                if is_stateless or not is_probe:
+                    await sending.send(item)
+                    continue
+                assert isinstance(asked, JSONRPCRequest)
+                error = ErrorData(code=METHOD_NOT_FOUND, message="Method not found")
+                refusal = JSONRPCError(jsonrpc="2.0", id=asked.id, error=error)
+                await writing.send(SessionMessage(refusal))
+
+
+def _environment(row: RightOfWay, store_variable: str | None) -> dict[str, str]:
     """All that the server would have had without a wrapper, and none of the wrapper's secrets."""
     own = {each.variable for each in targets.of_queues(row.engine.policy.queues.values()).values()}
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in own and not name.startswith("RIGHTOFWAY_")
+        if name not in {*own, store_variable} and not name.startswith("RIGHTOFWAY_")
     }

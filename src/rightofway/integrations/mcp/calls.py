@@ -1,0 +1,216 @@
+"""A wrapped server's tools, and a call to one of them as an act."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import anyio
+import mcp_types as types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+
+from rightofway.api.handles import Agent
+from rightofway.api.plans import run_async
+from rightofway.api.refusals import InvalidRequest, Refused, ResultNotKept
+from rightofway.integrations.mcp import naming
+from rightofway.integrations.mcp.downstream import NO_ANSWER, call_options
+from rightofway.integrations.mcp.mapping import KEY_PREFIX, ToolMapping, ToolSpec
+from rightofway.integrations.mcp.schemas import Shape, shape_of
+from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
+from rightofway.integrations.tools import Action, ToolCall, ToolGuard, refusal_text
+from rightofway.protocol.decisions import answer, invalid
+from rightofway.values.errors import StoreError
+from rightofway.values.plain import encode
+from rightofway.values.spelling import quote
+
+_logger = logging.getLogger("rightofway")
+
+_REPEAT = "repeat_id"
+_REPEAT_SCHEMA = {
+    "type": "string",
+    "description": "Leave it out, unless you mean to do again what an identical call has already "
+    "done. Then give a new label, and keep that label if you retry.",
+}
+_HOW_TO_REPEAT = f"To do it again on purpose, add the argument `{_REPEAT}` with a new label."
+_NO_LONGER_STANDS = ("superseded", "reversed")
+_NO_REPLY = (ConnectionClosedError, RequestTimeoutError)
+_REPLAYED = "An identical call was carried out earlier, so nothing was done this time."
+
+
+class _NoSuccessError(Exception):
+    """The tool may have had its effect. `said` is its own error, if one came."""
+
+    def __init__(self, said: types.CallToolResult | MCPError | None = None) -> None:
+        self.said = said
+
+
+class _DidNotHappenError(_NoSuccessError):
+    """The tool definitely had no effect."""
+
+
+def _error(text: str) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
+
+
+def _with_note(result: types.CallToolResult, note: str) -> types.CallToolResult:
+    return result.model_copy(update={"content": [*result.content, types.TextContent(text=note)]})
+
+
+class Calls:
+    """`announce` sends a notification to the client."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        mapping: ToolMapping,
+        upstream: Upstream,
+        announce: Callable[[Any], Awaitable[None]],
+    ) -> None:
+        self._guard = ToolGuard(agent, mapping.actions, key_prefix=KEY_PREFIX)
+        self._agent = agent
+        self._mapping, self._upstream, self._announce = mapping, upstream, announce
+        # Tools that are not `repeatable`, but whose model has been told how to repeat a call.
+        self._told_to_repeat: set[str] = set()
+
+    def _spec_of(self, tool: str) -> ToolSpec | None:
+        return self._mapping.spec.tools.get(self._mapping.entry_for(tool) or "")
+
+    def tools(self) -> list[types.Tool]:
+        shown = []
+        for name, tool in self._upstream.tools.items():
+            spec = self._spec_of(name)
+            if spec is not None and (spec.repeatable or name in self._told_to_repeat):
+                tool = tool.model_copy(deep=True)
+                tool.input_schema.setdefault("properties", {}).setdefault(_REPEAT, _REPEAT_SCHEMA)
+            if self._mapping.entry_for(name) is not None:
+                shown.append(tool)
+        return shown
+
+    async def call(self, params: types.CallToolRequestParams) -> types.CallToolResult:
+        name, arguments = params.name, dict(params.arguments or {})
+        try:
+            action, spec = self._guard.action_for(name), self._spec_of(name)
+            client = await self._upstream.reach()
+            if action is None or spec is None:
+                return await client.call_tool(name, arguments, **call_options())
+            return await self._perform(action, spec, name, arguments)
+        except Refused as refused:
+            return _error(refusal_text(refused.decision))
+        except UpstreamError as error:
+            return _error(f"This call was not carried out. {error}")
+        except StoreError as error:
+            _logger.error("%s", error)
+            return _error("This call was not carried out: the policy's store is out of reach.")
+
+    async def _perform(
+        self, action: Action, spec: ToolSpec, name: str, arguments: dict[str, Any]
+    ) -> types.CallToolResult:
+        """A label repeats a `repeatable` tool's call, and another's only if it no longer stands."""
+        if (tool := self._upstream.tools.get(name)) is None:
+            raise InvalidRequest(invalid(f"The server has no tool {quote(name)}."))
+        shape = shape_of(tool.input_schema)
+        label = arguments.get(_REPEAT) if _REPEAT in shape.names else arguments.pop(_REPEAT, None)
+        call = naming.as_call(name, arguments, shape, spec)
+        run = partial(self._run, action, spec, shape, arguments)
+        again = call._replace(conversation=str(label)) if label else call
+        try:
+            return await run(again if spec.repeatable else call)
+        except Refused as refused:
+            is_respelt = refused.decision.rule == "key_reused" and spec.key is None
+            if not (is_respelt or refused.decision.rule in _NO_LONGER_STANDS):
+                raise
+            if not spec.repeatable:
+                if label:
+                    return await run(again)
+                if name not in self._told_to_repeat:
+                    self._told_to_repeat.add(name)
+                    await self._announce(types.ToolListChangedNotification())
+            return _error(refusal_text(refused.decision) + f" {_HOW_TO_REPEAT}" * is_respelt)
+
+    async def _released(
+        self, action: Action, spec: ToolSpec, shape: Shape, call: ToolCall
+    ) -> dict[str, Any] | None:
+        forms = list(naming.as_released(call, shape, action, spec))
+        for key in dict.fromkeys(form["key"] for form in forms):
+            if (await self._agent.aio.submit({"op": "status", "key": key})).status != "error":
+                return next(form for form in forms if form["key"] == key)
+        return None
+
+    async def _run(
+        self, action: Action, spec: ToolSpec, shape: Shape, sent: dict[str, Any], call: ToolCall
+    ) -> types.CallToolResult:
+        fresh: list[types.CallToolResult] = []
+
+        async def tool() -> dict[str, Any]:
+            fresh.append(await self._forward(spec, call.name, sent))
+            return fresh[0].model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+        plan = self._guard.perform(
+            action,
+            call,
+            tool,
+            (_DidNotHappenError, UpstreamError),
+            released=await self._released(action, spec, shape, call),
+            how_to_repeat=_HOW_TO_REPEAT,
+        )
+        try:
+            stored = await run_async(plan, self._guard.transport)
+        except _NoSuccessError as failure:
+            return _told(failure)
+        except ResultNotKept:
+            stored = None
+        if fresh:
+            return fresh[0]
+        again = f" {_HOW_TO_REPEAT}" * spec.repeatable
+        if not isinstance(stored, dict) or "content" not in stored:
+            # A client rejects a success that lacks the tool's structured output.
+            return _error(f"{_REPLAYED} It succeeded, but its result is not kept.{again}")
+        result = types.CallToolResult.model_validate(json.loads(encode(stored)))
+        return _with_note(result, f"{_REPLAYED} This is its result.{again}")
+
+    async def _forward(
+        self, spec: ToolSpec, name: str, arguments: dict[str, Any]
+    ) -> types.CallToolResult:
+        """No error code proves that a call did not run: servers send each after the effect too."""
+        said: types.CallToolResult | MCPError
+        # A client that gives up does not stop the effect, so its outcome is still waited for.
+        with anyio.CancelScope(shield=True):
+            client = await self._upstream.reach()
+            try:
+                said = await client.call_tool(name, arguments, **call_options())
+            except MCPError as error:
+                # These are not the tool's word, so `fails_on` does not speak of them.
+                if isinstance(error, _NO_REPLY) or error.error == NO_ANSWER:
+                    raise _NoSuccessError from error
+                said = error
+            except Exception as error:
+                raise _NoSuccessError from error
+        if isinstance(said, MCPError):
+            text = said.message
+        elif said.is_error:
+            text = " ".join(
+                each.text for each in said.content if isinstance(each, types.TextContent)
+            )
+        else:
+            return said
+        if any(words == "*" or words.casefold() in text.casefold() for words in spec.fails_on):
+            raise _DidNotHappenError(said)
+        raise _NoSuccessError(said)
+
+
+def _told(failure: _NoSuccessError) -> types.CallToolResult:
+    """The tool's own error, with a warning if it may have had its effect all the same."""
+    said = failure.said
+    why = "The tool's reply was lost." if said is None else "The tool gave an error."
+    warning = refusal_text(answer("unknown", "outcome_unknown", why, ""))
+    if said is None:
+        return _error(warning)
+    is_in_doubt = not isinstance(failure, _DidNotHappenError)
+    if isinstance(said, MCPError) and said.code == types.URL_ELICITATION_REQUIRED:
+        # The client needs this one as it came, to send its user to the URL.
+        raise MCPError(said.code, said.message + f" {warning}" * is_in_doubt, said.data)
+    result = _error(said.message) if isinstance(said, MCPError) else said
+    return _with_note(result, warning) if is_in_doubt else result
