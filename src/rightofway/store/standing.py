@@ -49,7 +49,7 @@ def refuse_if_retired_unused(store: Store) -> None:
             "finished. Wait for it, run that command again, or delete this store."
         )
     raise StoreError(
-        f"The store {store.location} was retired unused, since the store is at {successor}. Name "
-        "that one with RIGHTOFWAY_STORE, --store or `store=`. Only if that one was a trial, delete "
-        "the retired file and run `rightofway store create`."
+        f"The store {store.location} was retired unused, and the work has moved to {successor}. "
+        "Name that one with RIGHTOFWAY_STORE, --store or `store=`. Only if that one was a trial, "
+        "delete the retired file and run `rightofway store create`."
     )
