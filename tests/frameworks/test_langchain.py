@@ -4,7 +4,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import InjectedToolCallId, ToolException, tool
+from langchain_core.tools import InjectedToolCallId, StructuredTool, ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import ParentCommand
 from langgraph.graph import START, MessagesState, StateGraph
@@ -160,3 +160,23 @@ def test_an_unguarded_tool_must_be_listed(row, refund, tools, told):
     middleware = [RightOfWayMiddleware(row.agent("support"), tools)]
     state = create_agent(Model(), [refund], middleware=middleware).invoke(asking(SMALL))
     assert told in state["messages"][-1].content
+
+
+def test_a_replayed_command_leaves_the_transcripts_other_replies_alone(row):
+    @tool
+    def refund(order: int, amount: str, call_id: Annotated[str, InjectedToolCallId]):
+        """Refunds an order."""
+        before = ToolMessage("looked up", tool_call_id="other", id="kept")
+        return Command(update={"messages": [before, ToolMessage("sent", tool_call_id=call_id)]})
+
+    messages = graph_of(row, refund).invoke(asking(SMALL, SMALL), THREAD)["messages"][2:]
+    assert [each.tool_call_id for each in messages] == ["other", "call_0", "call_1"]
+
+
+def test_a_default_in_a_json_schema_is_the_same_spelt_out(row, sent):
+    schema = {"type": "object", "properties": {"urgent": {"type": "boolean", "default": False}}}
+    refund = StructuredTool(
+        name="refund", args_schema=schema, func=lambda **given: sent.append(given) or "sent"
+    )
+    state = graph_of(row, refund).invoke(asking(SMALL, {**SMALL, "urgent": False}), THREAD)
+    assert [each.content for each in state["messages"][2:]] == ["sent"] * 2 and len(sent) == 1

@@ -1,4 +1,6 @@
 import asyncio
+import json
+import uuid
 
 import pytest
 from pydantic_ai import RunContext, Tool, ToolApproved
@@ -67,6 +69,20 @@ def test_work_that_is_handed_out_keeps_its_hold(rig, row):
 
     assert rig(refund).start(SMALL).told is None
     assert is_unknown(row)
+
+
+def test_a_rebuilt_history_repeats_no_effect(rig, row, tmp_path):
+    def refund(order: int, amount: str) -> str:
+        return uuid.uuid4().hex
+
+    run = rig(refund)
+    approve(row.person("dana"), run.start(LARGE).pauses[0])
+    stamps = ("run_id", "conversation_id", "timestamp")
+    saved = json.loads((tmp_path / "a").read_text())
+    bare = [{name: each[name] for name in each if name not in stamps} for each in saved]
+    (tmp_path / "a").write_text(json.dumps(bare))
+    first, second = run.resume().told, run.resume().told
+    assert first == second and len(first) == 32
 
 
 def test_a_rich_result_is_replayed_as_one(rig):

@@ -2,6 +2,7 @@
 
 import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
 from ipaddress import IPv4Address
@@ -10,6 +11,7 @@ from typing import Annotated
 import pytest
 from pydantic import BaseModel, Field, HttpUrl, SecretStr
 
+import rightofway
 from rightofway.api.plans import run
 from rightofway.integrations.pauses import PausingGuard, approve
 from rightofway.integrations.tools import Action, ToolCall
@@ -173,21 +175,20 @@ def test_a_pin_tells_jobs_apart_and_a_rotated_key_does_not(talk, row, ran):
 )
 def test_a_key_says_nothing_of_a_secret(row, name, terms):
     action = Action("remind", resource="order:{order}", **terms)
-    guard, gate, told = PausingGuard(row.agent("support"), {}), threading.Barrier(6), {}
+    guard, gate, ran = PausingGuard(row.agent("support"), {}), threading.Barrier(6), []
     calls = [ToolCall("t", {"order": 1, name: f"s-{n % 3}"}, f"c{n}", "m") for n in range(6)]
     assert len({guard.request(action, call)["key"] for call in calls}) == 1
 
-    def send(n):
+    def send(call):
         gate.wait()
-        told[n] = run(guard.carry_out(action, calls[n], lambda: f"{n}"), guard.transport)
+        try:
+            run(guard.carry_out(action, call, lambda: ran.append(call.arguments[name])), guard.transport)
+        except rightofway.Lost as lost:
+            assert lost.decision.rule == "superseded"
 
-    threads = [threading.Thread(target=send, args=[n]) for n in range(6)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert [told[n] for n in range(3)] == [told[n] for n in range(3, 6)]
-    assert len(set(told.values())) == 3 and '"s-' not in log_of(row)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(send, calls))
+    assert sorted(ran) == ["s-0", "s-1", "s-2"] and '"s-' not in log_of(row)
 
 
 class Line(BaseModel):
