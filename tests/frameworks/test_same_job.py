@@ -182,7 +182,10 @@ def test_a_key_says_nothing_of_a_secret(row, name, terms):
     def send(call):
         gate.wait()
         try:
-            run(guard.carry_out(action, call, lambda: ran.append(call.arguments[name])), guard.transport)
+            run(
+                guard.carry_out(action, call, lambda: ran.append(call.arguments[name])),
+                guard.transport,
+            )
         except rightofway.Lost as lost:
             assert lost.decision.rule == "superseded"
 

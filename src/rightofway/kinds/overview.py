@@ -33,7 +33,7 @@ def load(reader: Reader, turn: Turn) -> Open | list[log.Entry]:
     if isinstance(request, Inbox) and request.own:
         mine = f"{request.caller}:"
         found = tickets.where(
-            reader, "open_on IS NOT NULL AND substr(id, 1, ?) = ?", (len(mine), mine)
+            reader, f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?", (mine,)
         )
         acts = [each for each in found if each.request.op == "act" and not each.has_begun]
         return Open(
