@@ -1,9 +1,11 @@
 """Rules and reviewers get a call's arguments. Nothing gets its secrets, yet they still count."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from threading import Barrier
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -168,6 +170,18 @@ def test_the_digests_key_survives_a_backup(open_row, write_policy, tmp_path):
             guard(second)(1, pin="4321")
 
 
+def test_callers_who_race_for_the_first_digest_get_one_key(open_row):
+    row, together = open_row(POLICY), Barrier(6)
+
+    def ask(n):
+        together.wait()
+        return row.agent("billing").act("set", f"card:{n}", key=f"k{n}", params={"pin": "1234"})
+
+    with ThreadPoolExecutor(6) as pool:
+        assert {each.status for each in pool.map(ask, range(6))} == {"granted"}
+        assert {each.replayed for each in pool.map(ask, range(6))} == {True}
+
+
 def test_a_client_sends_no_secret(monkeypatch):
     remote, sent = Remote(["http://127.0.0.1:1"], "row_token", 1, 0, False), []
     reply = ok("Noted.").to_json().encode()
@@ -213,4 +227,4 @@ def test_arguments_compare_once_normalised(row):
 
 def test_what_pydantic_validates_is_accepted(row):
     more = {"link": HttpUrl("https://example.invalid/"), "ip": ip_address("10.0.0.1")}
-    assert guard(row)(1, early=-timedelta(hours=1), **more) == "billing:k1"
+    assert guard(row)(1, early=-timedelta(hours=1), most=float("inf"), **more) == "billing:k1"

@@ -128,7 +128,8 @@ def _check_text(text: str) -> None:
 def plain(value: object, *, on_secret: OnSecret = None) -> Any:
     """A copy of a Python value as JSON types within the limits, with floats made exact.
 
-    With no `on_secret`, a value of a secret type is refused.
+    `on_secret` is for a call's arguments, which may hold what is refused anywhere else: a value of
+    a secret type, or a float that is not finite, which becomes text.
     """
     return _plain(value, limits.NESTING, [limits.REQUEST_BYTES], on_secret)
 
@@ -183,7 +184,8 @@ def _key(key: object) -> str:
 
 def _simpler(value: object, on_secret: OnSecret) -> object:
     if isinstance(value, float):
-        return Decimal(repr(float(value)))
+        number = Decimal(repr(float(value)))
+        return number if on_secret is None or number.is_finite() else str(number)
     if isinstance(value, timedelta):
         # One that is no duration, such as a negative one, is spelt in ISO 8601 below.
         with suppress(InvalidValueError):
