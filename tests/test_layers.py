@@ -57,7 +57,7 @@ def test_a_private_attribute_is_used_only_where_it_is_defined():
 
     found = {attribute for nodes in MODULES.values() for attribute in strays(nodes)}
     standard = {"_asdict", "_fields", "_make", "_replace"}
-    standard |= {"_exit", "_get_running_loop", "_is_owned"}
+    standard |= {"_exit", "_getframe", "_get_running_loop", "_is_owned"}
     of_the_openai_sdk = {"_context", "_is_agent_tool"}
     assert found - standard == of_the_openai_sdk
 

@@ -28,7 +28,7 @@ escalation:
 # Each breaks one guard, in the drill's processes only.
 SABOTAGE = {
     "collision": (
-        "from rightofway.kinds.acts.contest import Contest\nContest.collide = lambda *args: False",
+        "from rightofway.policy import rivalry\nrivalry.collide = lambda *args: False",
         "By the ladder A goes, but with A first both go",
     ),
     "duplicate": (
@@ -61,7 +61,7 @@ SABOTAGE = {
 @pytest.fixture
 def drill(cli, write_policy):
     def run(policy, *args):
-        write_policy(policy)
+        write_policy(policy, with_store=False)
         ran = cli("drill", "--json", *args)
         return ran.exit_code, {each["drill"]: each for each in json.loads(ran.stdout)["drills"]}
 
