@@ -56,6 +56,13 @@ def test_a_repeat_gets_the_first_result_however_it_is_spelt(talk):
     assert chat.say(SMALL, again) + chat.say(again) == ["receipt 1"] * 3
 
 
+def test_a_key_that_holds_the_amount_has_one_spelling(talk):
+    action = refunding(key="{order}-{amount}")
+    assert (
+        talk(action).say(SMALL) + talk(action).say({**SMALL, "amount": "20"}) == ["receipt 1"] * 2
+    )
+
+
 def test_equal_calls_in_one_message_are_one_job(talk, ran):
     assert talk(REMIND).say([SMALL] * 3) == ["receipt 1"] * 3
 

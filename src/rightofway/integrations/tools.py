@@ -129,6 +129,9 @@ class Action:
             fields = self._fill(call, call.arguments)
             if self.key is None:
                 self._name_job(call, fields)
+            elif isinstance(self.key, str):
+                spelt = self._with_amount_as_number(call.arguments, fields.get("amount"))
+                fields["key"] = _parse("key", self.key).fill(spelt, strict=True)
         except InvalidValueError as error:
             raise InvalidRequest(invalid(str(error))) from error
         return fields
@@ -154,6 +157,12 @@ class Action:
             raise InvalidValueError("`params` must be a mapping.")
         fields["params"] = self._conceal(fields["params"] or {})
         return {**fields, "ttl": self.ttl, "urgent": self.urgent or None, "origin": call.origin}
+
+    def _with_amount_as_number(self, arguments: Arguments, amount: Any) -> Arguments:
+        """So that a key which holds the amount is one key for "400" and "400.00"."""
+        roots = _parse("amount", self.amount).roots if isinstance(self.amount, str) else []
+        numbers = {name: parse_amount(amount) for name in roots if arguments[name] == amount}
+        return {**arguments, **numbers}
 
     def _conceal(self, arguments: Arguments) -> Any:
         parsed = self._templates()
