@@ -61,6 +61,17 @@ def simulate(requests, seed, moves, on):
 
 
 @main.command()
+@click.option("--requests", default=100_000, help="Stop once this many have been sent.")
+def fingerprint(requests):
+    """Prints a line for each seed. A change that alters no behaviour alters no line."""
+    for seed in count():
+        sent, replies, head = simulator.fingerprint(seed)
+        click.echo(f"{seed} {sent} {replies[:16]} {head[:16]}")
+        if (requests := requests - sent) <= 0:
+            break
+
+
+@main.command()
 @click.option("--kills", "number", default=1000)
 @click.option("--store", help="An empty store to use, in place of a temporary SQLite file.")
 @click.option("--postgres", is_flag=True, help="Use a temporary PostgreSQL cluster.")

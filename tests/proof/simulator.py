@@ -3,8 +3,10 @@
 import json
 import random
 from collections import Counter, deque
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import cache
+from hashlib import sha256
+from unittest.mock import patch
 
 from proof import policies
 from proof.bank import Bank
@@ -16,6 +18,7 @@ from rightofway.engine.pipeline import Engine, Job
 from rightofway.engine.simulation import START
 from rightofway.policy import loading
 from rightofway.store import log
+from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import PolicyError
 from rightofway.values.times import DAY, HOUR, MINUTE, SECOND
 
@@ -37,7 +40,7 @@ def _parsed(version, variant):
 class Run:
     def __init__(self, seed, store):
         self.pick, self.store = random.Random(seed), store
-        self.counts = Counter()
+        self.counts, self.replies = Counter(), sha256()
         self.bank, self.checker = Bank(), Checker(store.id)
         self.crowd = Crowd(self.pick, self.send, self.bank)
         self.is_calm = True
@@ -155,6 +158,7 @@ class Run:
         calls = [Call(j.sent, r, j.call, is_undone) for j, r in zip(jobs, replies, strict=True)]
         self.checker.see(calls, self._news())
         self.counts["requests"] += len(jobs)
+        self.replies.update(json.dumps(replies, sort_keys=True, default=str).encode())
         if step is None and not self.is_calm and self.pick.random() < 0.03:
             self.counts["replies lost"] += len(jobs)
             return [None] * len(jobs)
@@ -195,3 +199,16 @@ def simulate(seed, store, moves=1500):
     finally:
         store.close()
     return run.counts
+
+
+def fingerprint(seed, moves=1500):
+    """A run's requests, a digest of its replies, and its log's last hash, which covers each byte.
+
+    Nothing crashes, since a crash is placed by counting statements, which a refactoring may change.
+    """
+    with patch("os.urandom", random.Random(seed).randbytes), closing(SqliteStore(None)) as store:
+        run = Run(seed, store)
+        run._danger = lambda share: nullcontext()
+        run.play(moves)
+        with store.reading() as reader:
+            return run.counts["requests"], run.replies.hexdigest(), log.last(reader).hash.hex()
