@@ -1,6 +1,7 @@
 import asyncio
 import json
 import uuid
+from types import FunctionType
 
 import pytest
 from pydantic_ai import RunContext, Tool, ToolApproved
@@ -91,3 +92,18 @@ def test_a_rich_result_is_replayed_as_one(rig):
 
     run = rig(refund, key="{order}")
     assert [run.start(SMALL).told for _ in range(2)] == ['{"fee":0.5}'] * 2
+
+
+@pytest.mark.parametrize("fails_on", [(), ModelRetry])
+def test_an_error_that_the_framework_relays_is_no_proof_of_failure(rig, row, fails_on):
+    def fail():
+        raise ModelRetry("The server gave an error.")
+
+    # As `MCPToolset` raises it, which needs a client library that is not installed for the tests.
+    relay = FunctionType(fail.__code__, {"__name__": "pydantic_ai.mcp", "ModelRetry": ModelRetry})
+
+    def refund(order: int, amount: str) -> str:
+        relay()
+
+    told = rig(refund, fails_on=fails_on).start(SMALL).told
+    assert is_unknown(row) == ("may have taken effect" in told) == (not fails_on)

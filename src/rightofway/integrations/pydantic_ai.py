@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
@@ -70,6 +71,10 @@ class _GuardedToolset(WrapperToolset[Any]):
             except (ModelRetry, ToolFailed) as error:
                 # The framework's own timeout arrives as a `ModelRetry`.
                 cause = error.__cause__ or error.__context__
+                if cause in (None, ambient) and _is_relayed(error):
+                    if isinstance(error, action.fails_on):
+                        raise
+                    raise _Masked(type(error).__name__) from error
                 is_definite = isinstance(cause, (action.fails_on, _NOT_DONE))
                 if cause in (None, ambient) or (is_definite and type(cause) is not TimeoutError):
                     raise
@@ -91,6 +96,12 @@ class _GuardedToolset(WrapperToolset[Any]):
         if not has_started and isinstance(result, dict) and result.get("kind") == "tool-return":
             return TypeAdapter(ToolReturn).validate_python(result)
         return result
+
+
+def _is_relayed(error: Exception) -> bool:
+    """The framework raised it, as for any error from an MCP server, so no tool vouches for it."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return str(frame.f_globals.get("__name__")).startswith("pydantic_ai.")
 
 
 def _call(
