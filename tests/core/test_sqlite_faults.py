@@ -78,8 +78,9 @@ def test_a_store_deleted_while_open(policy, path):
 
 
 def test_a_path_that_cannot_be_a_store(policy, tmp_path):
-    for location in (tmp_path, policy / "store.db"):
-        with pytest.raises(rightofway.StoreError, match="cannot be read or written"):
+    causes = {tmp_path: "is a folder", policy / "store.db": "cannot be read or written"}
+    for location, cause in causes.items():
+        with pytest.raises(rightofway.StoreError, match=cause):
             rightofway.open(policy, store=location, create=True)
 
 

@@ -117,6 +117,11 @@ def named_site(
 
     text = os.fspath(named)
     location = text if is_url(text) else os.path.realpath(os.path.expanduser(text))
+    if not is_url(text) and (text.endswith(("/", os.sep)) or os.path.isdir(location)):
+        raise StoreError(
+            f"{text} is a folder, and a store is one file, so nothing is granted. Name the file, "
+            f"as in {os.path.join(text, _FILE)}."
+        )
     return Site(location, named_by, policy)
 
 
