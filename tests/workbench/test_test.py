@@ -41,7 +41,7 @@ STEP = "{op: inbox, agent: boss}"
 @pytest.fixture
 def run(cli, write_policy, tmp_path):
     def start(*args, cases=CASES, policy=POLICY):
-        write_policy(policy)
+        write_policy(policy, with_store=False)
         (tmp_path / "cases.yaml").write_text(textwrap.dedent(cases))
         return cli("test", *args)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rightofway.books.holders import Holding
+from rightofway.books.holders import Holding, holder_of
 from rightofway.books.ledger import Position
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Turn
@@ -20,6 +20,7 @@ from rightofway.protocol.acts import Contending, Defer
 from rightofway.protocol.decisions import Writeup
 
 PICKED = "picked"
+ABOVE_HOLDER = "above_holder"
 
 
 class Meeting(NamedTuple):
@@ -101,9 +102,17 @@ class Contest(msgspec.Struct):
     def meet(self, ticket: Ticket, rival: Ticket) -> Meeting:
         ladder = self.turn.policy.ladder_of(ticket.request)
         verdict = ladder.compare(self.rank(ticket), self.rank(rival))
+        above = self._waits_on(ticket, rival) - self._waits_on(rival, ticket)
+        if above and above != verdict.sign:
+            return Meeting(rival, above, ABOVE_HOLDER, verdict)
         if verdict.sign == 0 and ticket.picked != rival.picked:
             return Meeting(rival, 1 if ticket.picked else -1, PICKED, verdict)
         return Meeting(rival, verdict.sign, verdict.rung.id, verdict)
+
+    def _waits_on(self, ticket: Ticket, rival: Ticket) -> bool:
+        """Only an act above a claim's holder waits for the claim, so the holder's acts lose."""
+        holder = holder_of(rival.request)
+        return any(each.holder == holder for each in self.claims.get(ticket.id, ()))
 
     def meetings(self, ticket: Ticket) -> list[Meeting]:
         """With each rival that has not begun: by the highest rung, then by id."""

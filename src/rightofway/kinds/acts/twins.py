@@ -67,11 +67,12 @@ def _is_twin(contest: Contest, ticket: Ticket, other: Ticket) -> bool:
         *contest.action(ticket).only_after,
         *contest.action(ticket).capped_by,
     )
-    if is_sequel or rivalry.once_as(policy, mine) != rivalry.once_as(policy, theirs):
+    if is_sequel:
         return False
     age = 0 if money.held else contest.turn.now - (money.spent_at or 0)
     if mine.about == theirs.about:
-        return age < _SAME_RESOURCE
+        is_same_sort = rivalry.once_as(policy, mine) == rivalry.once_as(policy, theirs)
+        return is_same_sort and age < _SAME_RESOURCE
     return age < _SIMILAR_RESOURCE and likeness.are_alike(mine.about or "", theirs.about or "")
 
 
