@@ -2,6 +2,8 @@
 
 import pytest
 
+from rightofway.audit.explain import explain
+
 HUMAN = '  - {id: human_override, when: action.source == "human"}\n'
 SENIORITY = "  - {id: role_seniority, order: [compliance, finance, payables]}\n"
 FRESHNESS = "  - {id: freshness, compare: observation.sequence_number}\n"
@@ -19,6 +21,9 @@ def test_a_holder_loses_to_a_person_whatever_the_ladder(open_shop, shop_policy, 
     assert (freeze.status, freeze.rule) == ("pending", "held")
     paid = shop.ask("pay", 1, "p", 400, instance="one", begin=True)
     assert (paid.status, paid.rule) == ("lost", "above_holder")
+    for asked, result in ((paid, "loses"), (freeze, "wins")):
+        met = explain(shop.row.engine, asked.id).comparisons
+        assert {(each.result, each.rule) for each in met} == {(result, "above_holder")}
     clerk.release("invoice:1")
     assert shop.ask("freeze", 1, "f", who="dana", begin=True).status == "started"
 

@@ -11,6 +11,7 @@ import msgspec
 from rightofway.audit.search import Shown, facts_of, reviews_of, view
 from rightofway.audit.versions import Versions
 from rightofway.books import tickets
+from rightofway.books.holders import ABOVE_HOLDER
 from rightofway.books.tickets import Ticket
 from rightofway.engine.pipeline import Engine
 from rightofway.engine.routing import refresh_of
@@ -164,6 +165,10 @@ def explain(engine: Engine, request_id: str) -> Explanation:
             # Both sides' entries can tell of one meeting.
             key = canonical([rival, entry.policy_version, own, theirs])
             met.setdefault(key, _compare(shown, ladder, rival, own, theirs))
+            if (shown.get("outcome"), shown.get("rule")) == ("lost", ABOVE_HOLDER):
+                # The claim decided this, whatever the rungs say.
+                met[key].result = "wins" if shown["id"] == rival else "loses"
+                met[key].rule = ABOVE_HOLDER
             if len(met) > MOST:
                 del met[next(iter(met))]
     told.steps, told.comparisons = list(steps), list(met.values())

@@ -18,6 +18,7 @@ from rightofway.values import limits, paths
 from rightofway.values.times import format_time
 
 HELD = "held"
+ABOVE_HOLDER = "above_holder"
 
 
 class Holder(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from rightofway.books.holders import Holding, holder_of
+from rightofway.books.holders import ABOVE_HOLDER, Holding, holder_of
 from rightofway.books.ledger import Position
 from rightofway.books.tickets import Ticket
 from rightofway.books.turn import Turn
@@ -20,7 +20,6 @@ from rightofway.protocol.acts import Contending, Defer
 from rightofway.protocol.decisions import Writeup
 
 PICKED = "picked"
-ABOVE_HOLDER = "above_holder"
 
 
 class Meeting(NamedTuple):
