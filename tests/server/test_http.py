@@ -117,7 +117,7 @@ def test_an_agent_does_not_see_the_values_of_anothers_request(served):
         assert "private" not in response.text
         assert "provider_key" not in response.text
     assert billing.status("a").result == "private"
-    assert served.person("vic").status(id="billing:a").result == "private"
+    assert served.person("vic").status(id="billing:a").result is None
 
 
 def test_a_batch_runs_in_order_and_each_request_stands_alone(served):

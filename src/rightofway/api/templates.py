@@ -21,6 +21,7 @@ _PROSE = ("reason", "concern")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 # How Pydantic prints a secret inside another object.
 _MASKED = "'**********'"
+_LABEL = re.compile(r"\b(\w+)['\"]?[=:]")
 _PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[^\]]+\])*")
 _STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
 
@@ -130,9 +131,12 @@ class Template:
         try:
             concealed = secrets.conceal(value)
         except InvalidValueError:
-            # What cannot be looked into may hold anything.
-            is_container = isinstance(value, Mapping | list | tuple | Set)
-            concealed = secrets.HIDDEN if is_container else None
+            # What cannot be looked into may hold anything, and an object may print its fields.
+            if isinstance(value, Mapping | list | tuple | Set):
+                return secrets.HIDDEN
+            text = self._format(path, value, spec, conversion)
+            names_secret = any(map(secrets.is_secret_name, _LABEL.findall(text)))
+            return secrets.HIDDEN if names_secret else text
         if not secrets.holds_hidden(concealed):
             return self._format(path, value, spec, conversion)
         blanked = secrets.blank(concealed)

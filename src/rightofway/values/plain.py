@@ -116,13 +116,15 @@ def check_number(number: Decimal) -> Decimal:
     return number
 
 
-def _check_text(text: str) -> None:
+def _check_text(text: str, called: str | None = None) -> None:
     if "\0" in text:
-        raise InvalidValueError(f"{quote(text)} holds a NUL character. Remove it.")
+        raise InvalidValueError(f"{called or quote(text)} holds a NUL character. Remove it.")
     try:
         text.encode()
     except UnicodeEncodeError:
-        raise InvalidValueError(f"{quote(text)} is not valid Unicode. Repair it.") from None
+        raise InvalidValueError(
+            f"{called or quote(text)} is not valid Unicode. Repair it."
+        ) from None
 
 
 def plain(value: object, *, on_secret: OnSecret = None) -> Any:
@@ -164,6 +166,9 @@ def _plain(value: Any, depth: int, budget: list[int], on_secret: OnSecret) -> An
                 copy[key] = item
             else:
                 name = _plain(key if type(key) is str else _key(key), 0, budget, None)
+                if on_secret is not None and type(item) is str and not item.isprintable():
+                    # An argument may be a secret, so the message gives only its name.
+                    _check_text(item, f"The argument {quote(name)}")
                 copy[name] = _plain(item, depth - 1, budget, on_secret)
             if budget[0] < 0:
                 _too_large()

@@ -7,10 +7,12 @@ away, so the engine has `seal` key it before anything is stored.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
+from rightofway.values.field_names import named_parts
 from rightofway.values.plain import canonical, digest, plain
 
 # Alone, it says nothing of the value.
@@ -25,7 +27,7 @@ _TYPED = re.compile(r"\(secret ([0-9a-f]{64})\)")
 _CREDENTIALS = frozenset({"apikey", "accesstoken", "clientsecret", "authorization"})
 _SECRETS = _CREDENTIALS | {"secret", "password", "pin", "cvv", "cardnumber"}
 # No other word ends in these, so they need no separator before them: PGPASSWORD.
-_UNMISTAKABLE = ("apikey", "accesstoken", "clientsecret", "secret", "password", "cvv")
+_UNMISTAKABLE = ("apikey", "accesstoken", "clientsecret", "secret", "password", "cvv", "cardnumber")
 _WORDS = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _ENDING_CHARS = 64
@@ -35,6 +37,7 @@ _ENDING_CHARS = 64
 def _endings(name: str) -> frozenset[str]:
     """Its last word, and its last two as one, in lower case."""
     found = set()
+    name = unicodedata.normalize("NFKC", name)
     for spelling in (name, _CAMEL_HUMP.sub(" ", name)):
         words = _WORDS.findall(spelling.casefold())
         found |= {"".join(words[-1:]), "".join(words[-2:])}
@@ -69,22 +72,24 @@ def conceal(arguments: object, *, hide: Collection[str] = (), used: Collection[s
     a credential among them is part of the job. Raises `InvalidValueError`.
     """
 
-    def walk(value: Any) -> Any:
-        if type(value) is dict:
-            return {name: under(name, item) for name, item in value.items()}
-        if type(value) is list:
-            return [walk(item) for item in value]
-        is_typed = type(value) is str and value[:7] == "(secret" and _TYPED.fullmatch(value)
-        return _unkeyed(value) if is_typed else value
+    def walk(value: Any, source: Any) -> Any:
+        if type(value) is not dict and type(value) is not list:
+            is_typed = type(value) is str and value[:7] == "(secret" and _TYPED.fullmatch(value)
+            return _unkeyed(value) if is_typed else value
+        for place, names, part in named_parts(value, source):
+            value[place] = under(names, value[place], part)
+        return value
 
-    def under(name: str, value: Any) -> Any:
-        if not is_secret_name(name):
-            return walk(value)
-        if is_credential_name(name) and name not in used and value is not None:
+    def under(names: Collection[str], value: Any, source: Any) -> Any:
+        if not any(map(is_secret_name, names)):
+            return walk(value, source)
+        is_credential = all(map(is_credential_name, filter(is_secret_name, names)))
+        if is_credential and value is not None and not any(name in used for name in names):
             return value if is_hidden(value) else HIDDEN
         return _unkeyed(value)
 
-    concealed = walk(plain(arguments, on_secret=lambda secret: f"(secret {digest(plain(secret))})"))
+    copy = plain(arguments, on_secret=lambda secret: f"(secret {digest(plain(secret))})")
+    concealed = walk(copy, arguments)
     for name in hide:
         if name in concealed:
             concealed[name] = _unkeyed(concealed[name])
