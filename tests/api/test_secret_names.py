@@ -78,6 +78,14 @@ def test_it_is_not_stored_and_the_call_replays(simulate, thing):
     assert SECRET not in stored(row)
 
 
+def test_a_call_that_was_stored_without_the_names_still_replays(simulate):
+    remind = guard(simulate(POLICY), reason=None)
+    assert remind({"token": "first", "login": ["ann", SECRET]}) == "sent"
+    assert remind(Aliased(apiKey="rotated", login=Login("ann", SECRET))) == "sent"
+    with pytest.raises(rightofway.InvalidRequest, match=r"params\.thing"):
+        remind(Aliased(apiKey="first", login=Login("ann", "another")))
+
+
 def test_what_lies_beside_it_stays_visible():
     concealed = secrets.conceal({"login": Login("ann", SECRET), "fields": ["pin", "email"]})
     assert secrets.blank(concealed) == {"login": ["ann", "(hidden)"], "fields": ["pin", "email"]}

@@ -104,7 +104,9 @@ class Session:
                     change.save(tx)
         if isinstance(request, Filed):
             assert ticket_id is not None
-            if earlier is None or not keys.is_retry(request, earlier):
+            if earlier is None or not keys.is_retry(
+                sealing.as_first_sent(tx, request, earlier), earlier
+            ):
                 ticket = keys.file(ticket_id, request, earlier, self.now)
                 return self._decide(Submitted(request, caller, ticket, earlier is None))
             follow_up = request.on_retry()
