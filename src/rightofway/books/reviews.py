@@ -183,7 +183,8 @@ def is_self_approval(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
     review = ticket.review
     if review is None or review.type == "unknown" or policy.queue(review.queue).self_approval:
         return False
-    return caller.is_person and caller.name == ticket.request.person
+    # Where the policy lists no people, any name is one, and Dana is not someone other than dana.
+    return caller.is_person and caller.name.casefold() == (ticket.request.person or "").casefold()
 
 
 def is_answerer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
