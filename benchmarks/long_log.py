@@ -4,7 +4,7 @@ import os
 
 import rightofway
 from harness import Ratio, payment, rates, workspace
-from rightofway.engine.pipeline import Job
+from rightofway.engine.core import Submission
 
 ENTRIES = int(os.environ.get("ENTRIES", "1000000"))
 BATCH = 500
@@ -22,7 +22,7 @@ def fill(row: rightofway.RightOfWay) -> None:
         for number in range(start, start + BATCH):
             asked = {**payment(scattered(number)), "begin": True}
             done = {"op": "finish", "agent": asked["agent"], "key": asked["key"], "outcome": "done"}
-            jobs += [Job(asked), Job(done)]
+            jobs += [Submission(asked), Submission(done)]
         assert row.engine.submit_many(jobs)[-1].status == "done"
 
 

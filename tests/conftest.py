@@ -11,10 +11,10 @@ import rightofway
 from rightofway.api import locate
 from rightofway.cli.main import main
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import loading
+from rightofway.policy import loader
 from rightofway.store import open_store
 from rightofway.store.base import Transaction
-from rightofway.values.extras import how_to_install
+from rightofway.values.errors import how_to_install
 from support import POLICIES
 from support.postgres import Cluster, find_programs
 
@@ -113,7 +113,7 @@ def simulate(new_simulation, write_policy):
     opened = []
 
     def start(policy):
-        simulation = new_simulation(loading.load(write_policy(policy, with_store=False)))
+        simulation = new_simulation(loader.load(write_policy(policy, with_store=False)))
         opened.append(rightofway.RightOfWay(simulation))
         return opened[-1]
 

@@ -1,7 +1,6 @@
 import pytest
 
-from rightofway.audit.case_files import load_cases
-from rightofway.audit.cases import run
+from rightofway.workbench.cases import load_cases, run_case
 from support import CASES
 
 EVERY_CASE = [
@@ -13,4 +12,4 @@ EVERY_CASE = [
 
 @pytest.mark.parametrize("case", EVERY_CASE)
 def test_case(case, new_simulation):
-    assert run(case, new_simulation).fault is None
+    assert run_case(case, new_simulation).fault is None

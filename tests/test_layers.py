@@ -3,7 +3,7 @@
 import ast
 import re
 
-from rightofway.kinds.erasing import tables as erasing
+from rightofway.handlers.erasure import sql as erasing
 from rightofway.store import copying
 from support import ROOT
 

@@ -20,8 +20,7 @@ from rightofway.api.refusals import (
     Reversed,
 )
 from rightofway.api.remote import RemoteAgent, connect
-from rightofway.api.rules import Rules, load_policy
-from rightofway.api.rulings import Ruling
+from rightofway.api.rules import Rules, Ruling, load_policy
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import (
     PolicyError,

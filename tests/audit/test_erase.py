@@ -8,7 +8,7 @@ from rightofway.audit import chain
 from rightofway.audit.explain import authorisations, explain
 from rightofway.audit.replay import replay
 from rightofway.audit.report import build
-from rightofway.books import tickets
+from rightofway.state import tickets
 from support import outcome
 from support.workload import Workload, policy_text
 

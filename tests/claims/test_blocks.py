@@ -10,10 +10,10 @@ import time
 
 import pytest
 
-from rightofway.api import heartbeat
+from rightofway.api import renewals
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity
-from rightofway.api.sending import parts_of
+from rightofway.api.requests import parts_of
 from support.serving import one_backend
 
 pytestmark = one_backend
@@ -36,7 +36,7 @@ def until(condition):
 
 def is_renewed(agent):
     """Whether any beat on the agent's store would go on, if it came now."""
-    pacemaker = heartbeat._pacemakers.get(id(parts_of(agent)[0]))
+    pacemaker = renewals._pacemakers.get(id(parts_of(agent)[0]))
     return pacemaker is not None and any(beat.renew() for beat in list(pacemaker.beats))
 
 

@@ -4,7 +4,7 @@ from itertools import combinations, permutations
 import pytest
 
 from rightofway.audit.replay import replay
-from rightofway.books import holders
+from rightofway.state import holdings
 from support import outcome
 
 WAITING = ("pending", "held")
@@ -122,7 +122,7 @@ def test_whatever_happens_holders_never_collide_and_every_claim_ends(floor, seed
         live = floor.send("claims", "dana", after=draw.randint(0, 2)).claims
         for one, other in combinations(live, 2):
             if one["instance"] != other["instance"] and not (one["shared"] and other["shared"]):
-                assert not holders.collide(policy, one["resource"], other["resource"])
+                assert not holdings.collide(policy, one["resource"], other["resource"])
         for claim in (each for each in live if not each["shared"]):
             token, holder = highest.get(claim["resource"], (0, None))
             assert claim["token"] >= token + (holder != claim["instance"])

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from rightofway.books import holders
+from rightofway.state import holdings
 from rightofway.values import paths
 from support import outcome
 
@@ -16,7 +16,7 @@ def test_the_index_finds_every_collision(floor):
     names = ["/".join(draw.choices(pieces, k=draw.randint(1, 3))) for _ in range(60)]
     floor.claim("a", *(f"file:{name}" for name in names))
     every = {f"file:{name}" for name in names}
-    pairs = set(holders.colliding_pairs(floor.row.engine.policy, every, every))
+    pairs = set(holdings.colliding_pairs(floor.row.engine.policy, every, every))
     for name in set(names):
         found = {resource for resource, _ in floor.held(resources=[f"file:{name}"])}
         assert found == {f"file:{other}" for other in names if paths.collide(name, other)}

@@ -10,8 +10,8 @@ import pytest
 import rightofway
 from rightofway.audit import calibration
 from rightofway.audit.replay import replay
-from rightofway.engine import adoption
-from rightofway.policy import hazards, loading
+from rightofway.engine import activation
+from rightofway.policy import hazards, loader
 from rightofway.store import open_store
 from support import outcome
 
@@ -75,7 +75,7 @@ def test_the_same_path_on_another_machine_is_another_file(offer, monkeypatch):
 def test_a_process_that_read_the_file_before_the_edit_undoes_nothing(offer, store, tmp_path):
     offer(FIRST), offer(SECOND)
     with closing(open_store(store)) as opened, pytest.warns(rightofway.PolicyWarning):
-        assert adoption.adopt(opened, FIRST, str(tmp_path / "rightofway.yaml")).revision == 2
+        assert activation.adopt(opened, FIRST, str(tmp_path / "rightofway.yaml")).revision == 2
 
 
 def test_an_edit_is_undone_in_any_file_that_had_it(offer):
@@ -158,7 +158,7 @@ def test_a_role_that_nobody_has(cli, write_policy, listed, held, is_slip):
 
 
 def test_two_alike_roles_may_both_be_listed():
-    assert loading.parse(SHOP.replace("[finance,", "[finances, finance,"), "p.yaml").version == 1
+    assert loader.parse(SHOP.replace("[finance,", "[finances, finance,"), "p.yaml").version == 1
 
 
 @HAZARDS
@@ -175,7 +175,7 @@ def test_a_version_that_the_store_holds_opens_with_a_warning(
 ):
     text = SHOP.replace(*slip)
     with closing(open_store(store, create=True)) as opened:
-        adoption.adopt(opened, text, "", loading.parse(text, "", tolerated=hazards.EVERY))
+        activation.adopt(opened, text, "", loader.parse(text, "", tolerated=hazards.EVERY))
     monkeypatch.setenv("RIGHTOFWAY_STORE", store)
     monkeypatch.setenv("RIGHTOFWAY_PERSON", "dana")
     with pytest.warns(rightofway.PolicyWarning, match="has this version already"):
@@ -207,7 +207,7 @@ def test_a_queue_that_becomes_calibrated_uses_its_earlier_waits(simulate):
         asked = clerk.act("void", f"invoice:{number}", key=str(number))
         dana.submit({"op": "approve", "id": asked.id, "review": asked.review.id, "after": "20h"})
     text = asking + "escalation: {queues: {conflicts: {}, approvals: {timeout: calibrated}}}"
-    adoption.adopt(row.engine.store, text, "p.yaml")
+    activation.adopt(row.engine.store, text, "p.yaml")
     assert clerk.act("void", "invoice:last", key="last").review.basis == "p95"
     (move,) = calibration.of(row.engine, "queue:approvals").moves
     assert move.seconds == 20 * 3600

@@ -2,8 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from rightofway.policy.conditions import RuleError, compile_condition
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts, RuleError, compile_condition
 
 PARAMS = {"one": 1, "yes": True, "tags": ["vip"], "to": {"land": "NO"}, "text": "a b"}
 FACTS = Facts("coder-1", None, "agent", "pay", params=PARAMS, amount=Decimal("0.30"))

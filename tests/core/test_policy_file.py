@@ -3,8 +3,8 @@ from decimal import Decimal
 import pytest
 
 import rightofway
-from rightofway.policy import loading
-from rightofway.policy.meaning import differences
+from rightofway.policy import loader
+from rightofway.policy.differences import differences
 from support import POLICIES
 
 PAYABLES = (POLICIES / "payables.yaml").read_text()
@@ -21,7 +21,7 @@ ladder:
 
 def problems(text):
     with pytest.raises(rightofway.PolicyError) as raised:
-        loading.parse(text, "p.yaml")
+        loader.parse(text, "p.yaml")
     return raised.value.problems
 
 
@@ -133,12 +133,12 @@ def test_a_missing_or_broken_policy_makes_no_store(tmp_path, write_policy):
 def test_layout_is_not_meaning(tmp_path, retype):
     path = tmp_path / "p.yaml"
     path.write_bytes(retype(PAYABLES).encode())
-    assert differences(loading.parse(PAYABLES, "").spec, loading.load(path).spec) == []
+    assert differences(loader.parse(PAYABLES, "").spec, loader.load(path).spec) == []
 
 
 def test_the_order_of_globs_is_meaning():
     one, other = (
-        loading.parse(f"{FIVE_RUNGS}scope: {{agents: {{{agents}}}}}", "").spec
+        loader.parse(f"{FIVE_RUNGS}scope: {{agents: {{{agents}}}}}", "").spec
         for agents in ('boss: finance, "*": sales', '"*": sales, boss: finance')
     )
     assert differences(one, other)
@@ -146,6 +146,6 @@ def test_the_order_of_globs_is_meaning():
 
 def test_numbers_are_exact_and_no_is_text():
     text = PAYABLES.replace('["v-*"]', "[NO, off]").replace("10000", "9007199254740993.01")
-    accounts = loading.parse(text, "").spec.money.accounts
+    accounts = loader.parse(text, "").spec.money.accounts
     assert accounts["card"].payees == ["NO", "off"]
     assert accounts["operating"].opening_balance == Decimal("9007199254740993.01")

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from rightofway.api.rules import Rules
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import loading
+from rightofway.policy import loader
 from support import POLICIES
 
-POLICY = loading.load(POLICIES / "payables.yaml")
+POLICY = loader.load(POLICIES / "payables.yaml")
 CALLERS = [
     *({"agent": f"{name}-agent"} for name in ("treasury", "cash", "audit", "promo", "help")),
     {"person": "dana"},

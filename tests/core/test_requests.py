@@ -87,7 +87,7 @@ def test_the_store_refuses_to_file_one_key_twice(open_row, monkeypatch):
     row = open_row("payables")
     assert row.submit({**GOOD, "begin": True}).status == "started"
     with monkeypatch.context() as patch:
-        patch.setattr("rightofway.books.tickets.find", lambda reader, ticket_id: None)
+        patch.setattr("rightofway.state.tickets.find", lambda reader, ticket_id: None)
         with pytest.raises(rightofway.StoreError):
             row.submit({**GOOD, "resource": "invoice:2", "begin": True})
     assert row.submit(GOOD).resource == "invoice:1"

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from rightofway.audit import calibration
-from rightofway.books.timeouts import percentile_95
+from rightofway.state.timeouts import percentile_95
 from support import outcome
 
 HOUR = 3600

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from rightofway.audit.importing import spells, waits
+from rightofway.audit.history_import import waits, work_sessions
 from rightofway.values.errors import FileError
 from rightofway.values.times import HOUR, MINUTE, parse_time
 
@@ -145,11 +145,11 @@ def git(tmp_path):
 
 def test_spells_from_a_repository_or_a_saved_log(git, tmp_path):
     forms = ("--date=default", "--date=iso", "--date=iso-strict", "--date=rfc", "--format=fuller")
-    for log in (spells.log_of(tmp_path), *(git("log", form) for form in forms)):
-        assert spells.read_spells(log, "f", ["ana"], 2 * HOUR) == [150 * MINUTE, 30 * MINUTE]
+    for log in (work_sessions.log_of(tmp_path), *(git("log", form) for form in forms)):
+        assert work_sessions.read_spells(log, "f", ["ana"], 2 * HOUR) == [150 * MINUTE, 30 * MINUTE]
     for authors, message in (([], "several"), (["bo"], "no commits"), (["diana"], "--gap")):
         with pytest.raises(FileError, match=message):
-            spells.read_spells(log, "f", authors, 2 * HOUR)
+            work_sessions.read_spells(log, "f", authors, 2 * HOUR)
     for form in ("--date=short", "--date=local", "--date=relative", "--oneline"):
         with pytest.raises(FileError, match="--date=iso"):
-            spells.read_spells(git("log", form), "f", ["ana"], 2 * HOUR)
+            work_sessions.read_spells(git("log", form), "f", ["ana"], 2 * HOUR)

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from rightofway.audit import chain
-from rightofway.audit.cases import matches
-from rightofway.engine import adoption
+from rightofway.engine import activation
 from rightofway.engine.simulation import Simulation
 from rightofway.store.sqlite import SqliteStore
-from rightofway.values.plain import decode
+from rightofway.values.json_values import decode
+from rightofway.workbench.cases import matches
 from support import workload
 
 RELEASED = [1]
@@ -47,7 +47,7 @@ def old(request, tmp_path):
 def test_an_old_store_gives_the_same_answers_and_goes_on(old):
     path, record = old
     store = SqliteStore(path)
-    with Simulation(adoption.current(store).policy, store, record["now"]) as simulation:
+    with Simulation(activation.current(store).policy, store, record["now"]) as simulation:
         for question, answer in zip(record["asked"], record["answers"], strict=True):
             assert matches(without_wording(decode(answer)), simulation.submit(question).to_dict())
         before = chain.verify(store)

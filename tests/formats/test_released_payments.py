@@ -7,7 +7,7 @@ import pytest
 
 from rightofway.audit import chain
 from rightofway.engine.simulation import START, Simulation
-from rightofway.policy import loading
+from rightofway.policy import loader
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.times import HOUR
 
@@ -38,7 +38,7 @@ def act(tmp_path):
     kept = Path(__file__).with_name("format-1-payments.db.gz")
     path.write_bytes(gzip.decompress(kept.read_bytes()))
     store = SqliteStore(path)
-    with Simulation(loading.parse(POLICY, "rightofway.yaml"), store, START + HOUR) as simulation:
+    with Simulation(loader.parse(POLICY, "rightofway.yaml"), store, START + HOUR) as simulation:
 
         def send(action, name, key, amount=None):
             money = {"account": "till", "amount": amount, "payee": "v-7"} if amount else {}

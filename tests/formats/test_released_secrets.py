@@ -11,7 +11,7 @@ import rightofway
 from rightofway.audit import chain
 from rightofway.audit.explain import explain
 from rightofway.engine.simulation import START, Simulation
-from rightofway.policy import loading
+from rightofway.policy import loader
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.times import MINUTE
 
@@ -55,7 +55,7 @@ def row(tmp_path):
     kept = Path(__file__).with_name("format-1-secrets.db.gz")
     path.write_bytes(gzip.decompress(kept.read_bytes()))
     store = SqliteStore(path)
-    with Simulation(loading.parse(POLICY, "rightofway.yaml"), store, START + MINUTE) as simulation:
+    with Simulation(loader.parse(POLICY, "rightofway.yaml"), store, START + MINUTE) as simulation:
         yield rightofway.RightOfWay(simulation)
         assert chain.verify(store).ok
 

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import rightofway
-from rightofway.api.heartbeat import Beat
+from rightofway.api.renewals import Renewal
 from support.serving import Served
 
 POLICY = """
@@ -72,7 +72,7 @@ def test_a_renewal_that_raises_does_not_end_the_heartbeat():
         renewed.set()
         return False
 
-    Beat(1000, renew).start()
+    Renewal(1000, renew).start()
     assert renewed.wait(60)
 
 
@@ -83,7 +83,7 @@ def test_an_on_lost_that_blocks_holds_up_no_other_lease(open_row):
     with pytest.raises(rightofway.LeaseLost), claim:
         row.person("dana").release("job:1")
         assert told.wait(60)
-        Beat(1000, renewed.set).start()
+        Renewal(1000, renewed.set).start()
         went_on = renewed.wait(60)
         is_over.set()
     assert went_on

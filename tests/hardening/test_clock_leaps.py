@@ -8,11 +8,13 @@ import pytest
 from proof.simulator import Run
 
 import rightofway
+from rightofway.access import links
+from rightofway.access.tokens import Tokens
 from rightofway.audit import chain
 from rightofway.audit.replay import replay
-from rightofway.engine import clock, deliveries, leaps, signing
+from rightofway.engine import clock, clock_leaps
 from rightofway.engine.simulation import START
-from rightofway.engine.tokens import Tokens
+from rightofway.notices import deliveries
 from rightofway.store import log
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.times import DAY, HOUR, MINUTE, SECOND, format_time
@@ -172,7 +174,7 @@ def test_tokens_and_links_end_when_they_should(office):
     office.at(YEAR)
     during = tokens.create(agent="clerk", ttl="1h")
     tokens.expire(ended)
-    link = signing.sign(office.engine, "test", ["dana"], clock.now(office.engine) + HOUR)
+    link = links.sign(office.engine, "test", ["dana"], clock.now(office.engine) + HOUR)
 
     def states():
         return [tokens.find(each).state for each in (earlier, during, ended)]
@@ -182,7 +184,7 @@ def test_tokens_and_links_end_when_they_should(office):
     assert states() == ["active", "active", "expired"]
     office.at(2 * HOUR)
     assert states() == ["active", "expired", "expired"]
-    assert signing.check(office.engine, "test", link) is None
+    assert links.check(office.engine, "test", link) is None
 
 
 def test_a_notice_from_a_leap_is_due_at_once(simulate):
@@ -220,7 +222,7 @@ def test_timers_go_on_while_the_clock_stays_behind_the_whole_log(office):
     office.at(-YEAR).claim("clerk")
     assert office.at(MINUTE - YEAR).claim("rival").status == "granted"
     assert office.at(DAY - YEAR).pay("tomorrow", 100) == "done"
-    assert "365 days behind the log" in leaps.report(office.store)[-1]
+    assert "365 days behind the log" in clock_leaps.report(office.store)[-1]
 
 
 def test_a_small_step_back_is_waited_out_and_not_logged(office):

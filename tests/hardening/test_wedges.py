@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import rightofway
-from rightofway.kinds.acts import lifecycle
+from rightofway.handlers.acts import lifecycle
 from rightofway.store import sqlite, turnstile
 from rightofway.values import limits
 from support import outcome

@@ -261,7 +261,7 @@ def test_an_absolute_path_names_the_file_that_a_hook_claimed(repo, one, tmp_path
                 assert rival.claim(f"file:{root}{name}").rule == "held"
         assert rival.claim(f"file:{tmp_path}/elsewhere/src/a.py").status == "granted"
         assert rival.claim("file:/src/a.py").rule == "held"
-        assert row.engine.spell(f"file:{repo}/src/a.py") == "file:src/a.py"
+        assert row.engine.canonical_name(f"file:{repo}/src/a.py") == "file:src/a.py"
 
 
 def test_a_worktree_may_be_named_by_its_folder(repo, one, cli, monkeypatch):

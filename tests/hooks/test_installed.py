@@ -126,7 +126,7 @@ def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypa
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     _, printed, imports = call(repo, one.editing("src/a.py"))
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert not printed and "rightofway.engine.pipeline" in loaded
+    assert not printed and "rightofway.engine.core" in loaded
     slow = {"ruamel", "click", "rich", "asyncio", "subprocess", "inspect", "fractions", "logging"}
     assert loaded & slow == set()
 

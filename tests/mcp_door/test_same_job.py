@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rightofway.integrations.mcp.schemas import essence_of, shape_of, understood
-from rightofway.values.plain import digest, plain
+from rightofway.values.json_values import digest, to_json_value
 from support import run_cli
 
 pytestmark = pytest.mark.anyio
@@ -213,6 +213,6 @@ SCHEMA = {
 )
 def test_arguments_are_compared_as_the_schema_reads_them(one, other, is_same):
     shape = shape_of(SCHEMA)
-    one, other = (understood(plain(each), shape) for each in (one, other))
+    one, other = (understood(to_json_value(each), shape) for each in (one, other))
     assert (one == other) is is_same
     assert (essence_of(one, shape) == essence_of(other, shape)) is is_same

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import rightofway
 from rightofway.audit.disagreements import survey
-from rightofway.kinds.memory import tables
-from rightofway.policy import loading
+from rightofway.handlers.memory import tables
+from rightofway.policy import loader
 from support import COMMAND, POLICIES
 
-POLICY = loading.load(POLICIES / "assistant.yaml")
+POLICY = loader.load(POLICIES / "assistant.yaml")
 AUTHORITY = {"user": 1, "dana": 1, "calendar-agent": 0.9, "work-calendar": 0.7, "tidier": 0.3}
 USERS = ("user", "dana")
 

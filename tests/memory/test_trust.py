@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from rightofway.policy import hazards, loading, trust
-from rightofway.policy.meaning import differences
+from rightofway.policy import hazards, loader, trust
+from rightofway.policy.differences import differences
 
 POLICY = """\
 policy_version: 1
@@ -19,7 +19,7 @@ merge:
 
 
 def load(authority="0.9"):
-    return loading.parse(
+    return loader.parse(
         POLICY.replace("AUTHORITY", authority), "rightofway.yaml", tolerated=hazards.EVERY
     )
 
@@ -69,7 +69,7 @@ def test_an_authority_near_the_line_is_found_with_its_place(authority, lines):
 def test_the_order_of_writer_globs_is_part_of_a_policys_meaning():
     first, second = '      "sync-*": {authority: 0.8}\n', '      "*-old": {authority: 0.1}\n'
     head = POLICY[: POLICY.index('      "sync-*"')]
-    old, new = (loading.parse(head + rest, "p") for rest in (first + second, second + first))
+    old, new = (loader.parse(head + rest, "p") for rest in (first + second, second + first))
     assert [each.setting for each in differences(old.spec, new.spec)] == [
         "merge.memory.writers (order of globs)"
     ]

@@ -3,7 +3,9 @@ import threading
 import pytest
 from standardwebhooks import Webhook
 
-from rightofway.engine import adoption, deliveries, links
+from rightofway.access import links
+from rightofway.engine import activation
+from rightofway.notices import deliveries
 from rightofway.notices.sender import Sender
 from rightofway.values.times import DAY
 from support.receiving import SECRET, Receiver
@@ -145,7 +147,7 @@ def test_a_corrected_address_gets_what_waited(simulate, policy, receiver, ask):
     ask(row)
     sender = Sender(row.engine)
     sender.flush()
-    adoption.adopt(row.engine.store, policy("env:HOOK", "env:CHAT", version=2), "new.yaml")
+    activation.adopt(row.engine.store, policy("env:HOOK", "env:CHAT", version=2), "new.yaml")
     sender.flush()
     assert states(row) == [("env:MISSPELT", "skipped"), ("env:CHAT", "sent"), ("env:HOOK", "sent")]
     assert len(receiver.received) == 2

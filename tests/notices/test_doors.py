@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from rightofway.engine import clock, deliveries
+from rightofway.engine import clock
+from rightofway.notices import deliveries
 from rightofway.notices.sender import Sender
 from support import COMMAND, run_cli
 from support.receiving import PATIENCE_SECONDS
@@ -40,9 +41,9 @@ def test_a_command_ends_before_its_receiver_answers(open_row, store, policy, rec
 def test_a_plain_program_sends_through_one_courier_that_then_ends(open_row, policy, receiver, ask):
     row = open_row(policy())
     ask(row)
-    courier = row.engine.courier._process
+    courier = row.engine.notice_process._process
     ask(row, "b")
-    assert row.engine.courier._process is courier
+    assert row.engine.notice_process._process is courier
     until_sent(row)
     row.close()
     assert (courier.wait(PATIENCE_SECONDS), len(receiver.received)) == (0, 2)

@@ -5,7 +5,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from rightofway.engine import deliveries
+from rightofway.notices import deliveries
 from rightofway.notices.sender import Sender
 from rightofway.values.times import DAY, MINUTE, SECOND
 from support.receiving import Receiver

@@ -4,11 +4,10 @@ import pytest
 from standardwebhooks import Webhook
 
 import rightofway
-from rightofway.engine import addresses, deliveries
-from rightofway.notices import channels
+from rightofway.notices import addresses, channels, deliveries
 from rightofway.notices.messages import inert
 from rightofway.notices.sender import Sender
-from rightofway.policy import targets
+from rightofway.policy import queues
 from support.receiving import SECRET
 
 MARKUP = ["@everyone", "<!channel>", "<b>", "[a](", "https://x", "**b**", "`c`", "_i_", "&#64;"]
@@ -98,9 +97,9 @@ def test_either_secret_verifies_while_one_replaces_the_other(
 )
 def test_an_unusable_address_says_why(url, cure):
     with pytest.raises(addresses.UnusableError, match=cure):
-        channels.open_channel(addresses.resolve(targets.parse(url)))
+        channels.open_channel(addresses.resolve(queues.parse_target(url)))
 
 
 def test_a_chat_services_own_url_is_for_apprise():
-    address = addresses.resolve(targets.parse("https://hooks.slack.com/services/T1/B2/c3"))
+    address = addresses.resolve(queues.parse_target("https://hooks.slack.com/services/T1/B2/c3"))
     assert address.secrets == ()

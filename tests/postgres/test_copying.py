@@ -11,11 +11,10 @@ from itertools import count
 import pytest
 
 import rightofway
-from rightofway.audit.case_files import load_cases
-from rightofway.audit.cases import orders
 from rightofway.engine.simulation import Simulation
 from rightofway.store import copying, open_store
 from rightofway.values.errors import StoreError
+from rightofway.workbench.cases import load_cases, orders
 from support import CASES
 
 

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 import rightofway
-from rightofway.books import entries, timeouts
+from rightofway.state import log_entries, timeouts
 from rightofway.store import log
 from rightofway.store.base import ACCOUNT, LOG_HEAD, RESOURCE, WHOLE_WORLD, OutOfOrder
 from support import POLICIES
@@ -139,7 +139,7 @@ def test_each_deadline_is_settled_once_and_in_order(simulate, line_up, pay):
     assert [each.held for each in line_up(row, LOG_HEAD, *[balance] * 4)] == ["0.00"] * 4
     with row.engine.store.reading() as reader:
         found = log.page(reader, 0, 100)
-    expired = [entries.view(entry)["key"] for entry in found if entry.type == "timeout"]
+    expired = [log_entries.view(entry)["key"] for entry in found if entry.type == "timeout"]
     assert expired == [f"pay-{number}" for number in reversed(range(12))]
 
 

@@ -15,8 +15,8 @@ from proof.bank import Bank
 from proof.crowd import Crowd
 from rightofway.cli.streaming import decisions
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import conditions, loading
-from rightofway.policy.facts import Facts
+from rightofway.policy import conditions, loader
+from rightofway.policy.conditions import Facts
 from rightofway.protocol.decoding import OPS
 from rightofway.store import log
 from rightofway.values import names, paths
@@ -86,7 +86,7 @@ def _spoil_text(pick, text):
 def _template(path):
     """Its policy without comments, the same as values, and its requests."""
     text = re.sub(r"(?m)(^| +)#.*", "", path.read_text())
-    values = json.loads(loading.compiled_copy(loading.parse(text, "p.yaml")))
+    values = json.loads(loader.compiled_copy(loader.parse(text, "p.yaml")))
     return text, values, path.with_name("requests.jsonl").read_bytes()
 
 
@@ -96,11 +96,11 @@ def policy(pick):
     is_raw = pick.random() < 0.35
     text = _spoil_text(pick, text) if is_raw else json.dumps(_spoil_value(pick, values))
     try:
-        loaded = loading.parse(text, "p.yaml")
+        loaded = loader.parse(text, "p.yaml")
     except PolicyError as error:
         assert all(each.line and each.message.isprintable() for each in error.problems), error
         return "refused"
-    assert loading.restore(text, loading.compiled_copy(loaded)).spec == loaded.spec, text
+    assert loader.restore(text, loader.compiled_copy(loaded)).spec == loaded.spec, text
     with Simulation(loaded) as engine:
         for decision in decisions(BytesIO(requests), engine.submit):
             assert decision.rule != "store_error", (text, decision)
@@ -196,7 +196,7 @@ def requests(pick):
     """A crowd whose every other request is spoilt. An error logs nothing, and nothing raises."""
     text = json.dumps(policies.policy(1, pick.randrange(policies.VARIANTS)))
     outcomes = Counter()
-    with Simulation(loading.restore(text, text)) as engine:
+    with Simulation(loader.restore(text, text)) as engine:
 
         def send(request):
             spoilt = _spoil_value(pick, request, OPS[request["op"]].__struct_encode_fields__)

@@ -13,11 +13,11 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from rightofway.audit.case_files import load_cases
 from rightofway.cli.streaming import decisions
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import loading
+from rightofway.policy import loader
 from rightofway.values.errors import FileError
+from rightofway.workbench.cases import load_cases
 
 MEMORY_BYTES = 1024**3
 CPU_SECONDS = 60
@@ -47,7 +47,7 @@ class Limit(NamedTuple):
 
 def _send(*requests):
     """The first error, or else the last request's refusal. Bytes are sent as a line of JSON."""
-    with Simulation(loading.parse(_POLICY, "p.yaml")) as engine:
+    with Simulation(loader.parse(_POLICY, "p.yaml")) as engine:
         for each in requests:
             is_line = isinstance(each, bytes)
             reply = (
@@ -67,7 +67,7 @@ def _line(params):
     return json.dumps({**_ACT, "params": {"p": "?"}}).replace('"?"', params).encode()
 
 
-def _load(text, read=loading.load):
+def _load(text, read=loader.load):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "policy.yaml").write_text(_POLICY)
         Path(folder, "file.yaml").write_text(text)

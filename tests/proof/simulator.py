@@ -13,10 +13,10 @@ from proof.bank import Bank
 from proof.checker import Call, Checker
 from proof.crashes import Crash, crashing
 from proof.crowd import Crowd
-from rightofway.engine import adoption
-from rightofway.engine.pipeline import Engine, Job
+from rightofway.engine import activation
+from rightofway.engine.core import Engine, Submission
 from rightofway.engine.simulation import START
-from rightofway.policy import loading
+from rightofway.policy import loader
 from rightofway.store import log
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import PolicyError
@@ -34,7 +34,7 @@ class RunFailedError(AssertionError):
 def _parsed(version, variant):
     """Without reading it as YAML, which would take longer than the requests do."""
     text = json.dumps(policies.policy(version, variant))
-    return loading.restore(text, text)
+    return loader.restore(text, text)
 
 
 class Run:
@@ -49,7 +49,7 @@ class Run:
         self.echoes, self.heard = deque(maxlen=60), set()
         store.simulated_now = START
         self.change_policy()
-        self.processes = [self._start(adoption.current(store)) for _ in range(3)]
+        self.processes = [self._start(activation.current(store)) for _ in range(3)]
 
     def _start(self, active):
         engine = Engine(self.store, active)
@@ -103,7 +103,7 @@ class Run:
         new = _parsed(version, variant)
         try:
             with self._danger(0.2):
-                adoption.adopt(self.store, new.source, "rightofway.yaml", new)
+                activation.adopt(self.store, new.source, "rightofway.yaml", new)
         except Crash as crash:
             self.counts[f"crash: {crash.step}"] += 1
         self.checker.see([], self._news())
@@ -115,7 +115,7 @@ class Run:
     def _offer_unbumped_edit(self):
         other = _parsed(self.version, self.pick.randrange(policies.VARIANTS))
         try:
-            adoption.adopt(self.store, other.source, "rightofway.yaml", other)
+            activation.adopt(self.store, other.source, "rightofway.yaml", other)
         except PolicyError:
             self.counts["policies refused"] += 1
         self.checker.see([], self._news())
@@ -124,7 +124,9 @@ class Run:
         """The reply, or None if the caller gave up. Half of the calls are named, as over HTTP."""
         self.calls += 1
         name = f"call-{self.calls}"
-        job = Job({**request, "reason": name}, call=name if self.pick.random() < 0.5 else None)
+        job = Submission(
+            {**request, "reason": name}, call=name if self.pick.random() < 0.5 else None
+        )
         if request["op"] not in ("inbox", "status", "get", "erase"):
             self.echoes.append(job)
         while (reply := self._deliver([job])[0]) is None and self.pick.random() < 0.7:

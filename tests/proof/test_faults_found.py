@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from rightofway.cli.streaming import decisions
-from rightofway.engine import adoption
-from rightofway.policy import loading
+from rightofway.engine import activation
+from rightofway.policy import loader
 from rightofway.policy.conditions import compile_condition
 from rightofway.policy.ladder import Ladder
 from rightofway.store.sqlite import SqliteStore
@@ -34,11 +34,11 @@ def asked(new_simulation):
 
 
 def _policy(version, writer, account="main"):
-    return loading.parse(POLICY.format(version=version, writer=writer, account=account), "p.yaml")
+    return loader.parse(POLICY.format(version=version, writer=writer, account=account), "p.yaml")
 
 
 def _adopt(engine, policy):
-    adoption.adopt(engine.store, policy.source, "p.yaml", policy)
+    activation.adopt(engine.store, policy.source, "p.yaml", policy)
 
 
 def _approve_from_inbox(engine, **caller):
@@ -73,7 +73,7 @@ def test_a_literal_that_no_request_could_hold_is_refused_on_loading(literal):
 def test_a_policy_with_very_many_faults_lists_the_first():
     unknown = "".join(f"key{number}: 1\n" for number in range(500))
     with pytest.raises(PolicyError) as raised:
-        loading.parse(_policy(1, "bob").source + unknown, "p.yaml")
+        loader.parse(_policy(1, "bob").source + unknown, "p.yaml")
     assert len(raised.value.problems) == 101
     assert "more faults" in raised.value.problems[-1].message
 
@@ -88,14 +88,14 @@ def test_a_policy_with_very_many_faults_lists_the_first():
 )
 def test_a_policy_pasted_from_a_page_is_refused_for_that_reason(text, cause):
     with pytest.raises(PolicyError, match=cause):
-        loading.parse(text.format(_policy(1, "bob").source), "p.yaml")
+        loader.parse(text.format(_policy(1, "bob").source), "p.yaml")
 
 
 @pytest.mark.parametrize("role", ["Sales", "sales.", "\uff53ales"])
 def test_a_role_spelt_two_ways_does_not_quietly_rank_last(role):
     text = _policy(1, "bob").source.replace("ladder: [", "ladder: [{id: rank, order: [sales]}, ")
     with pytest.raises(PolicyError, match="is 'sales' elsewhere"):
-        loading.parse(f"{text}scope: {{agents: {{bob: {role}}}}}", "p.yaml")
+        loader.parse(f"{text}scope: {{agents: {{bob: {role}}}}}", "p.yaml")
 
 
 def test_a_line_that_is_not_json_is_told_the_format(asked):
@@ -120,7 +120,7 @@ def test_a_begin_that_finds_its_tie_decided_is_told_so(asked):
     for agent in ("ann", "bob"):
         asked.submit({**PAY, "agent": agent, "key": "t", "action": agent, "resource": "page:1"})
     rung = "ladder: [{id: bob_first, when: agent.id == 'bob'}, "
-    _adopt(asked, loading.parse(_policy(2, "bob").source.replace("ladder: [", rung), "p.yaml"))
+    _adopt(asked, loader.parse(_policy(2, "bob").source.replace("ladder: [", rung), "p.yaml"))
     begun = asked.submit({"op": "begin", "agent": "ann", "key": "t"})
     assert outcome(begun) == ("lost", "bob_first")
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rightofway
-from rightofway.values.plain import canonical
+from rightofway.values.json_values import canonical
 from support.records import caller, seen
 
 BASE = {"tier": "a", "phone": "a", "tags": ["a", "b"], "visits": 1, "risk": 1, "status": "lead"}

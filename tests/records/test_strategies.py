@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from rightofway.kinds.records import merging
+from rightofway.handlers.records import merging
 from support import outcome
 from support.records import POLICY, Desk, seen
 

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import rightofway
-from rightofway.api.connections import Connections
+from rightofway.api.connections import HttpPool
 from rightofway.engine import receipts
 from support import run_cli
 from support.serving import POLICY, Relay, Served, one_backend, payment, serve_process
@@ -152,7 +152,7 @@ def test_a_bad_token_or_url_is_named(served, monkeypatch):
 
 def test_plain_http_to_another_machine_is_refused_before_anything_is_opened():
     with pytest.raises(ValueError, match="unencrypted"):
-        Connections("http://rightofway.invalid", 1, allow_http=False)
+        HttpPool("http://rightofway.invalid", 1, allow_http=False)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rightofway import StoreError
-from rightofway.engine.pipeline import Job
-from rightofway.policy import loading
+from rightofway.engine.core import Submission
+from rightofway.policy import loader
 from rightofway.store import log
 from support.serving import POLICY, payment
 
@@ -26,7 +26,7 @@ requests = st.builds(
 
 
 def job(request):
-    return Job({**request, "agent": "billing"})
+    return Submission({**request, "agent": "billing"})
 
 
 def entries(engine):
@@ -35,9 +35,11 @@ def entries(engine):
 
 @given(sent=st.lists(requests, min_size=2, max_size=12))
 def test_together_is_the_same_as_one_after_another(new_simulation, sent):
-    policy = loading.parse(POLICY, "rightofway.yaml")
+    policy = loader.parse(POLICY, "rightofway.yaml")
     with new_simulation(policy) as apart, new_simulation(policy) as together:
-        assert together.submit_many([Job(each) for each in sent]) == list(map(apart.submit, sent))
+        assert together.submit_many([Submission(each) for each in sent]) == list(
+            map(apart.submit, sent)
+        )
         assert entries(together) == entries(apart)
 
 

@@ -3,7 +3,8 @@
 from html.parser import HTMLParser
 from urllib.parse import urljoin
 
-from rightofway.engine import clock, links
+from rightofway.access import links
+from rightofway.engine import clock
 from rightofway.values.times import MINUTE
 
 POLICY = """

@@ -2,8 +2,8 @@
 
 import random
 
-from rightofway.engine import adoption
-from rightofway.policy import loading
+from rightofway.engine import activation
+from rightofway.policy import loader
 
 POLICY = """
 policy_version: {version}
@@ -76,11 +76,11 @@ def policy_text(**changes):
 
 
 def policy(**changes):
-    return loading.parse(policy_text(**changes), "workload.yaml")
+    return loader.parse(policy_text(**changes), "workload.yaml")
 
 
 def adopt(engine, new):
-    engine.active = adoption.adopt(engine.store, new.source, "workload.yaml", new)
+    engine.active = activation.adopt(engine.store, new.source, "workload.yaml", new)
 
 
 class Workload:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from rightofway.engine import clock, links, signing
+from rightofway.access import links
+from rightofway.engine import clock
 from rightofway.values.times import DAY
 from support.office import Visit
 from support.serving import POLICY
@@ -14,7 +15,7 @@ def link(row, person="dana"):
 
 
 def format_1_link(row):
-    return signing.sign(row.engine, "link", ["dana", "r-1"], clock.now(row.engine) + DAY)
+    return links.sign(row.engine, "link", ["dana", "r-1"], clock.now(row.engine) + DAY)
 
 
 def works(row, signed):

@@ -1,6 +1,7 @@
 import pytest
 
-from rightofway.engine import clock, links, signing
+from rightofway.access import links
+from rightofway.engine import clock
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE
 from support.serving import POLICY, one_backend
@@ -25,7 +26,7 @@ def test_a_link_is_over_at_its_expiry(simulate):
     row.submit({"op": "inbox", "person": "dana", "after": "59s"})
     assert links.read_link(row.engine, signed)
     row.submit({"op": "inbox", "person": "dana", "after": "1s"})
-    with pytest.raises(signing.Expired):
+    with pytest.raises(links.Expired):
         links.read_link(row.engine, signed)
 
 
@@ -36,7 +37,7 @@ def test_a_link_is_good_only_unchanged_for_its_store_and_purpose(simulate):
     assert links.read_link(other, signed) is None
     signed_part(other)
     assert links.read_link(other, signed) is None
-    assert signing.check(engine, "session", signed) is None
+    assert links.check(engine, "session", signed) is None
     changed = [signed[:i] + "ab"[signed[i] == "a"] + signed[i + 1 :] for i in range(len(signed))]
     for wrong in [*changed, "", signed[:-1], signed + "a", "é" * 80]:
         assert links.read_link(engine, wrong) is None

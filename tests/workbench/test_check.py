@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rightofway.audit import advice
-from rightofway.policy import loading
+from rightofway.policy import loader
+from rightofway.workbench import advice
 
 CLEAN = """\
 policy_version: 1
@@ -93,7 +93,7 @@ def test_each_piece_of_advice(check, old, new, code, line, said):
 
 def idle(*rungs, policy=CLEAN):
     added = "".join(f"  - {{id: r{index}, {rung}}}\n" for index, rung in enumerate(rungs))
-    loaded = loading.parse(policy.replace(LAST, added + LAST), "p.yaml")
+    loaded = loader.parse(policy.replace(LAST, added + LAST), "p.yaml")
     found = advice.advise(loaded, [code for code in advice.CHECKS if code != "idle_rung"])
     return [each.message.partition("The rung ")[2].split()[0] for each in found]
 

@@ -3,9 +3,8 @@ import json
 import pytest
 
 import rightofway
-from rightofway.audit.examples.conflicts import conflicts
-from rightofway.audit.examples.playing import play
-from rightofway.policy import loading
+from rightofway.policy import loader
+from rightofway.workbench.examples.conflicts import conflicts, play
 from support import POLICIES
 
 OFFICE = """\
@@ -118,7 +117,7 @@ def test_a_secret_is_not_shown(diff):
 
 @pytest.mark.parametrize("path", sorted(POLICIES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_forecasts_agree_with_the_engine(path):
-    policy = loading.load(path)
+    policy = loader.load(path)
     sample = {(each.op, each.forecasts): each for each in conflicts([policy])}
     decided = [each for each in sample.values() if each.forecasts[0].answer != "both"]
     assert decided

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from rightofway.audit.drills.stage import Stage
-from rightofway.policy import loading
+from rightofway.policy import loader
+from rightofway.workbench.drills.processes import DrillProcesses
 
 POLICY = """\
 policy_version: 1
@@ -107,7 +107,7 @@ def test_a_payment_that_nobody_can_approve_fails(drill):
 
 
 def test_a_drill_notifies_nobody():
-    with Stage(loading.parse(POLICY, "p.yaml")) as stage:
+    with DrillProcesses(loader.parse(POLICY, "p.yaml")) as stage:
         assert [queue.notify for queue in stage.policy.queues.values() if queue.notify] == []
 
 

@@ -4,7 +4,7 @@ import pytest
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
-from rightofway.policy import loading, schema
+from rightofway.policy import loader, schema
 from rightofway.values.errors import PolicyError
 from support import POLICIES, ROOT
 
@@ -50,7 +50,7 @@ def test_every_shipped_policy_fits(path):
     ],
 )
 def test_it_accepts_what_the_loader_accepts(more):
-    loading.parse(LEAST + more, "p.yaml")
+    loader.parse(LEAST + more, "p.yaml")
     assert faults(LEAST + more) == []
 
 
@@ -68,7 +68,7 @@ def test_it_accepts_what_the_loader_accepts(more):
 )
 def test_it_refuses_what_the_loader_refuses(more):
     with pytest.raises(PolicyError):
-        loading.parse(LEAST + more, "p.yaml")
+        loader.parse(LEAST + more, "p.yaml")
     assert faults(LEAST + more)
 
 

@@ -6,8 +6,7 @@ import textwrap
 
 import pytest
 
-from rightofway.audit.case_files import load_cases
-from rightofway.audit.cases import matches, orders
+from rightofway.workbench.cases import load_cases, matches, orders
 from support import ROOT
 
 PAYMENTS = ROOT / "src/rightofway/templates/payments"

@@ -8,12 +8,25 @@ from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from types import TracebackType
+from typing import Any, NoReturn
 
-from rightofway.api import results
-from rightofway.api.heartbeat import Beat
-from rightofway.api.plans import CHECKPOINT, Plan, Sleep, Transport
-from rightofway.api.waiting import follow_up
+from rightofway.api import renewals, results
+from rightofway.api.plans import (
+    CHECKPOINT,
+    Identity,
+    Plan,
+    Sleep,
+    Span,
+    Transport,
+    ask,
+    follow_up,
+    pauses,
+    run,
+    run_async,
+)
+from rightofway.api.refusals import refusal
+from rightofway.api.renewals import Renewal
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.decisions import Decision
 from rightofway.values.amounts import format_units, parse_amount, to_units
@@ -67,7 +80,7 @@ class Attempt:
         self.provider_key = str(decision.provider_key)
         self._request = request
         self._amount: Decimal | None = None
-        self._beat: Beat | None = None
+        self._beat: Renewal | None = None
         self._pid = os.getpid()
 
     @property
@@ -94,7 +107,7 @@ class Attempt:
             raise
         ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
         renew = partial(_renew, transport, self._request, self.id)
-        self._beat = Beat(ttl, lambda: is_wanted() and renew(), transport)
+        self._beat = Renewal(ttl, lambda: is_wanted() and renew(), transport)
         self._beat.start()
 
     def let_lapse(self) -> None:
@@ -155,3 +168,63 @@ def _is_definite(error: BaseException, fails_on: Failures) -> bool:
 
 def _renew(transport: Transport, request: Mapping[str, Any], subject: str) -> bool:
     return transport.submit(follow_up(request, "renew", subject).request).status == "running"
+
+
+class Spending:
+    """Works with both `with` and `async with`. One block at a time may use it."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        identity: Identity,
+        fields: Mapping[str, Any],
+        fails_on: Failures,
+        wait: Span | None,
+    ) -> None:
+        self._transport, self._identity, self._fields = transport, identity, fields
+        self._fails_on, self._wait = check_failures(fails_on), wait
+        self._attempt: Attempt | None = None
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("`spend` holds nothing until it is entered. Use it in `with`.")
+
+    def _enter(self, is_open: Callable[[], bool]) -> Plan[Attempt]:
+        fields = {**self._fields, "key": self._fields["key"] or f"spend-{os.urandom(12).hex()}"}
+        request = self._identity.request("act", begin=True, **fields)
+        decision = yield from ask(request, pauses(self._wait))
+        if decision.status != "started":
+            raise refusal(decision)
+        self._attempt = attempt = Attempt(request, decision)
+        try:
+            yield from attempt.take_up(self._transport, is_open)
+        except BaseException:
+            attempt.let_lapse()
+            raise
+        return attempt
+
+    def _exit(self, error: BaseException | None) -> Plan[None]:
+        attempt = self._attempt
+        assert attempt is not None
+        # Once the cost is known, what the block went on to do with the answer cannot change it.
+        if error is None or attempt.amount is not None:
+            yield from attempt.report_success(None)
+        else:
+            yield from attempt.report_error(error, self._fails_on)
+
+    def __enter__(self) -> Attempt:
+        return run(self._enter(renewals.watch(self)), self._transport)
+
+    @renewals.ending
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        run(self._exit(error), self._transport)
+
+    async def __aenter__(self) -> Attempt:
+        return await run_async(self._enter(renewals.watch(self, is_async=True)), self._transport)
+
+    @renewals.ending
+    async def __aexit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await run_async(self._exit(error), self._transport)

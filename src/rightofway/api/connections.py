@@ -15,7 +15,7 @@ from rightofway.values.names import is_loopback
 FAULTS = (OSError, http.client.HTTPException)
 
 
-class Connections:
+class HttpPool:
     """They follow no redirect and use no proxy, so the token goes only where it was sent."""
 
     def __init__(self, url: str, timeout_seconds: float, *, allow_http: bool) -> None:

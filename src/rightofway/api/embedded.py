@@ -7,11 +7,11 @@ from functools import partial
 from os import PathLike
 from typing import Any, Self
 
-from rightofway.api import held, locate, stores
+from rightofway.access.tokens import Tokens
+from rightofway.api import locate, stores
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity
-from rightofway.engine.pipeline import Engine
-from rightofway.engine.tokens import Tokens
+from rightofway.engine.core import Engine
 from rightofway.protocol.decisions import Decision
 
 Location = str | PathLike[str] | None
@@ -73,7 +73,7 @@ def open(policy: Location = None, *, store: Location = None, create: bool = Fals
     """
     path = locate.deciding_policy(locate.find_policy(policy))
     engine = stores.open_engine(locate.find_site(path, store), create=create)
-    engine.localise = partial(locate.from_root, locate.in_main_worktree(path).parent)
+    engine.localize = partial(locate.from_root, locate.in_main_worktree(path).parent)
     return RightOfWay(engine)
 
 
@@ -81,4 +81,4 @@ def simulate(policy: Location = None) -> RightOfWay:
     """A throwaway store for tests, whose clock moves only when a request has `at` or `after`."""
     from rightofway.engine.simulation import Simulation
 
-    return RightOfWay(Simulation(held.load(locate.find_policy(policy))))
+    return RightOfWay(Simulation(stores.load_held_policy(locate.find_policy(policy))))

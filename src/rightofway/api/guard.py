@@ -12,9 +12,18 @@ import msgspec
 
 from rightofway.api import results, templates
 from rightofway.api.attempts import Attempt, DidNotHappen, Failures, check_failures, running
-from rightofway.api.plans import Call, Identity, Plan, Transport, run, run_async
+from rightofway.api.plans import (
+    Identity,
+    Plan,
+    RunFunction,
+    Span,
+    Transport,
+    ask,
+    pauses,
+    run,
+    run_async,
+)
 from rightofway.api.refusals import refusal
-from rightofway.api.waiting import Span, ask, pauses
 from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import invalid
 from rightofway.values import secrets
@@ -43,8 +52,8 @@ def perform(
 
     Raises `Refused`, or `ResultNotKept`.
     """
-    patience = pauses(wait)
-    decision = yield from ask(request, patience)
+    backoff = pauses(wait)
+    decision = yield from ask(request, backoff)
     if decision.status == "unknown" and effect.reconcile is not None:
         earlier = Attempt(request, decision)
         try:
@@ -52,7 +61,7 @@ def perform(
         # Not `fails_on`: a refused connection means that the look-up failed, not the payment.
         except DidNotHappen:
             yield from earlier.report("failed", reason="`reconcile` found that it did not happen")
-            decision = yield from ask(request, patience)
+            decision = yield from ask(request, backoff)
         except Exception as error:
             raise refusal(decision) from error
         else:
@@ -95,7 +104,7 @@ def _carry_out(attempt: Attempt, effect: Effect) -> Plan[Any]:
 def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
     token = running.set(attempt)
     try:
-        return (yield Call(function))
+        return (yield RunFunction(function))
     finally:
         running.reset(token)
 

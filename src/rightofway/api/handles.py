@@ -5,16 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Coroutine, Mapping
 from typing import Any
 
-from rightofway.api.attempts import Failures
-from rightofway.api.claiming import AsyncClaiming, Claiming
+from rightofway.api.attempts import Failures, Spending
+from rightofway.api.claims import AsyncClaims, SyncClaims
 from rightofway.api.guard import Guard, Template
-from rightofway.api.memory import MemoryRequests
-from rightofway.api.plans import Plan, Unsent, run, run_async
+from rightofway.api.plans import Plan, Span, Unsent, run, run_async
 from rightofway.api.records import RecordRequests
-from rightofway.api.requests import ActRequests, ReviewRequests
-from rightofway.api.sending import Amount, Reply
-from rightofway.api.spending import Spending
-from rightofway.api.waiting import Span
+from rightofway.api.requests import ActRequests, Amount, MemoryRequests, Reply, ReviewRequests
 from rightofway.protocol.decisions import Decision
 
 
@@ -94,14 +90,14 @@ class Handle(
         return Spending(self._transport, self._identity, terms, fails_on, wait)
 
 
-class AsyncAgent(Handle[Coroutine[Any, Any, Decision]], AsyncClaiming):
+class AsyncAgent(Handle[Coroutine[Any, Any, Decision]], AsyncClaims):
     """The same methods as `Agent`, to be awaited."""
 
     def _run(self, plan: Plan[Decision]) -> Coroutine[Any, Any, Decision]:
         return Unsent(run_async(plan, self._transport))
 
 
-class Agent(Handle[Decision], Claiming):
+class Agent(Handle[Decision], SyncClaims):
     """Sends requests as one agent or person. Safe across threads, tasks and `fork`.
 
     Methods named after requests return a `Decision`, whatever it says. `wait=` blocks while the

@@ -13,11 +13,21 @@ from typing import Any, Self
 
 import msgspec
 
-from rightofway.api import blocks
-from rightofway.api.heartbeat import Beat
-from rightofway.api.plans import CHECKPOINT, Plan, Send, Sleep, Transport, run, run_async
+from rightofway.api import renewals
+from rightofway.api.plans import (
+    CHECKPOINT,
+    Plan,
+    Send,
+    Sleep,
+    Span,
+    Transport,
+    follow_up,
+    pauses,
+    run,
+    run_async,
+)
 from rightofway.api.refusals import LeaseLost, refusal
-from rightofway.api.waiting import Span, follow_up, pauses
+from rightofway.api.renewals import Renewal
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.claims import PLACE_KEPT
 from rightofway.protocol.decisions import Decision, answer
@@ -31,7 +41,7 @@ _ASKS_AGAIN_SECONDS = PLACE_KEPT / SECOND / 3
 _HOLDER = ("agent", "person", "instance", "worktree")
 
 # Each holder's blocks in this process, so that an inner one does not free an outer one's claim.
-_blocks: dict[tuple[object, ...], set[Keeper]] = {}
+_blocks: dict[tuple[object, ...], set[LeaseManager]] = {}
 
 
 class Lease(Decision, kw_only=True, dict=True, weakref=True):
@@ -45,42 +55,42 @@ class Lease(Decision, kw_only=True, dict=True, weakref=True):
         """Whether the claim is held, as far as this process knows."""
         is_granted = self.status == "granted" and not self.dry_run
         # A copy has no keeper.
-        return is_granted and ("keeper" not in vars(self) or not self._keeper.has_ended())
+        return is_granted and ("keeper" not in vars(self) or not self._manager.has_ended())
 
     @property
     def lost(self) -> bool:
         """Whether the block's claim has been taken away, or has gone a whole ttl unrenewed."""
-        return self._keeper.loss() is not None
+        return self._manager.loss() is not None
 
     def check(self) -> None:
         """Asks the store now, and raises `LeaseLost` unless the claim is still held."""
-        self._keeper.renew()
-        if (loss := self._keeper.loss()) is not None:
+        self._manager.renew()
+        if (loss := self._manager.loss()) is not None:
             raise LeaseLost(loss)
 
     @property
-    def _keeper(self) -> Keeper:
-        keeper: Keeper = vars(self)["keeper"]
-        return keeper
+    def _manager(self) -> LeaseManager:
+        manager: LeaseManager = vars(self)["manager"]
+        return manager
 
     def __enter__(self) -> Self:
-        run(self._keeper.enter(blocks.watch(self)), self._keeper.transport)
+        run(self._manager.enter(renewals.watch(self)), self._manager.transport)
         return self
 
-    @blocks.ending
+    @renewals.ending
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: object) -> None:
-        run(self._keeper.leave(error), self._keeper.transport)
+        run(self._manager.leave(error), self._manager.transport)
 
     async def __aenter__(self) -> Self:
-        is_open = blocks.watch(self, is_async=True)
-        await run_async(self._keeper.enter(is_open), self._keeper.transport)
+        is_open = renewals.watch(self, is_async=True)
+        await run_async(self._manager.enter(is_open), self._manager.transport)
         return self
 
-    @blocks.ending
+    @renewals.ending
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, traceback: object
     ) -> None:
-        await run_async(self._keeper.leave(error), self._keeper.transport)
+        await run_async(self._manager.leave(error), self._manager.transport)
 
 
 class WaitingLease(Lease, kw_only=True):
@@ -88,12 +98,12 @@ class WaitingLease(Lease, kw_only=True):
 
     def __getattribute__(self, name: str) -> Any:
         # A copy has no keeper.
-        if not name.startswith("_") and "keeper" in vars(self):
-            run(self._keeper.ask(), self._keeper.transport)
+        if not name.startswith("_") and "manager" in vars(self):
+            run(self._manager.ask(), self._manager.transport)
         return super().__getattribute__(name)
 
 
-class Keeper:
+class LeaseManager:
     """Asks for one claim, renews it and gives it back."""
 
     def __init__(
@@ -112,7 +122,7 @@ class Keeper:
         self._patience: Iterator[Sleep] | None = None
         self._is_open: Callable[[], bool] = lambda: False
         self._loss: Decision | None = None
-        self._beat: Beat | None = None
+        self._beat: Renewal | None = None
         self._has_left = False
         # When the last request that prolonged it was sent.
         self._renewed = 0.0
@@ -123,7 +133,7 @@ class Keeper:
     def hand_out(self, kind: type[Lease]) -> Lease:
         unasked = answer("pending", "held", "It has not been sent yet.", "Use it to send it.")
         lease = kind(**msgspec.structs.asdict(unasked))
-        vars(lease)["keeper"] = self
+        vars(lease)["manager"] = self
         self._lease = weakref.ref(lease)
         return lease
 
@@ -153,8 +163,8 @@ class Keeper:
                 self._patience = pauses(self._wait)
                 yield from self._send(queue=True)
             if waits and self._patience is not None:
-                patience, self._patience = self._patience, None
-                yield from self._queue(patience)
+                backoff, self._patience = self._patience, None
+                yield from self._queue(backoff)
             yield CHECKPOINT
         except GeneratorExit:
             raise
@@ -170,11 +180,11 @@ class Keeper:
         self._note(decision)
         return decision
 
-    def _queue(self, patience: Iterator[Sleep]) -> Plan[None]:
+    def _queue(self, backoff: Iterator[Sleep]) -> Plan[None]:
         decision = self._decision
         assert decision is not None
         while decision.status == "pending" or decision.rule == "held":
-            if (pause := next(patience, None)) is None:
+            if (pause := next(backoff, None)) is None:
                 if decision.rule == "held":
                     # Without `queue`, this leaves the queue.
                     yield from self._send()
@@ -208,7 +218,7 @@ class Keeper:
     def _holder(self) -> tuple[object, ...]:
         return self._pid, id(self.transport), *map(self._request.get, _HOLDER)
 
-    def _other_blocks(self) -> list[Keeper]:
+    def _other_blocks(self) -> list[LeaseManager]:
         keepers = list(_blocks.get(self._holder, ()))
         return [each for each in keepers if each is not self and each._is_open()]
 
@@ -233,7 +243,7 @@ class Keeper:
             self._stop()
             self._loss, self._has_left, self._is_open = None, False, is_open
             _blocks.setdefault(self._holder, set()).add(self)
-            self._beat = Beat(min(self._ttl, _LONGEST_BEAT), self._on_beat, self.transport)
+            self._beat = Renewal(min(self._ttl, _LONGEST_BEAT), self._on_beat, self.transport)
             self._beat.start()
         except BaseException:
             self._stop()

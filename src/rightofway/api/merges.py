@@ -7,17 +7,17 @@ from typing import Any
 
 import msgspec
 
-from rightofway.kinds.records import edits, merging, wording
-from rightofway.kinds.records.state import Contest, Edit, Record, Version
+from rightofway.handlers.records import edits, merging, wording
+from rightofway.handlers.records.state import Edit, FieldState, StoredRecord, Version
 from rightofway.policy.admission import Denial, admit, gather_facts
 from rightofway.policy.gates import last_gate
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision, answer
 from rightofway.protocol.decoding import decode_request
-from rightofway.protocol.records import Update
+from rightofway.protocol.records import UpdateRequest
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import plain
+from rightofway.values.json_values import to_json_value
 
 _BASE = 1
 _ASK = "Ask a person. If they agree, write the value yourself."
@@ -42,8 +42,8 @@ def merge(
     names.check_resource("kind", resource)
     if not isinstance(base, Mapping):
         raise InvalidValueError("`base` must be a mapping of the record's fields, or {} if new.")
-    before = {name: value for name, value in plain(base).items() if value is not None}
-    record = Record(policy, policy.spell(resource), _BASE, dict(before))
+    before = {name: value for name, value in to_json_value(base).items() if value is not None}
+    record = StoredRecord(policy, policy.canonical_name(resource), _BASE, dict(before))
     results: list[Edit | Decision] = []
     for index, sent in enumerate(updates):
         try:
@@ -63,12 +63,16 @@ def merge(
 
 
 def _take(
-    policy: Policy, record: Record, before: dict[str, Any], index: int, sent: Mapping[str, Any]
+    policy: Policy,
+    record: StoredRecord,
+    before: dict[str, Any],
+    index: int,
+    sent: Mapping[str, Any],
 ) -> Edit | Decision:
     if not isinstance(sent, Mapping):
         raise InvalidValueError('It must be a mapping, such as {"agent": "a", "set": {...}}.')
     request = decode_request({**sent, "op": "update", "resource": record.resource, "base": _BASE})
-    assert isinstance(request, Update)
+    assert isinstance(request, UpdateRequest)
     admitted = admit(policy, request, [gather_facts(policy, request)])
     if isinstance(admitted, Denial):
         return answer("denied", *admitted)
@@ -82,7 +86,7 @@ def _take(
         message = f"It needs a review, since {gates[0].reason.rstrip('.')}."
         return answer("pending", gates[0].rule, message, _ASK)
     for name in edit.changes:
-        record.contests.setdefault(name, Contest())
+        record.contests.setdefault(name, FieldState())
     merging.merge(record, edit)
     edit.is_new = False
     merging.settle(record)

@@ -1,4 +1,4 @@
-"""Plans: what a call does, written once as a generator, and run with or without asyncio."""
+"""Plans: what a call does and how it waits, written once and run with or without asyncio."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Mapping
+from datetime import timedelta
+from decimal import Decimal
 from types import GeneratorType
 from typing import Any, NoReturn, Protocol, TypeVar
 
 import msgspec
 
 from rightofway.protocol.decisions import Decision
+from rightofway.values.times import SECOND, parse_duration
 
 Result = TypeVar("Result")
 
@@ -34,13 +37,13 @@ class Sleep(msgspec.Struct):
     seconds: float
 
 
-class Call(msgspec.Struct):
+class RunFunction(msgspec.Struct):
     """Call the user's function, and resume with what it returns or raises."""
 
     function: Callable[[], Any]
 
 
-Plan = Generator[Send | Sleep | Call, Any, Result]
+Plan = Generator[Send | Sleep | RunFunction, Any, Result]
 # Raises, in the plan, a cancellation that came while a request was on its way.
 CHECKPOINT = Sleep(0)
 
@@ -105,7 +108,7 @@ def run(plan: Plan[Result], transport: Transport) -> Result:
                 value = None
                 if isinstance(step, Send):
                     value = transport.submit(step.request)
-                elif isinstance(step, Call):
+                elif isinstance(step, RunFunction):
                     value = step.function()
                 elif step.seconds:
                     time.sleep(step.seconds)
@@ -158,7 +161,7 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
                 value = sending.result()
             elif cancelled is not None:
                 error, cancelled = cancelled, None
-            elif isinstance(step, Call):
+            elif isinstance(step, RunFunction):
                 value = step.function()
                 value = await value if isinstance(value, Awaitable) else value
             elif step.seconds:
@@ -187,3 +190,64 @@ class Unsent(Coroutine[Any, Any, Result]):
 
     def __bool__(self) -> NoReturn:
         raise TypeError("This request has not been sent. Put `await` before it.")
+
+
+Span = str | int | float | Decimal | timedelta
+
+_FIRST_PAUSE_SECONDS = 0.005
+_LONGEST_PAUSE_SECONDS = 0.5
+_BLOCKERS = ("held", "in_progress", "reserve_held")
+
+
+def pauses(wait: Span | None) -> Iterator[Sleep]:
+    """Lengthening pauses, until `wait` from now has gone by."""
+    return iter(()) if wait is None else _until(time.monotonic() + parse_duration(wait) / SECOND)
+
+
+def _until(deadline: float) -> Iterator[Sleep]:
+    pause = _FIRST_PAUSE_SECONDS
+    while (left := deadline - time.monotonic()) > 0:
+        yield Sleep(min(pause, left))
+        pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+
+
+def follow_up(request: Mapping[str, Any], op: str, subject: str | None, **fields: Any) -> Send:
+    """A request by the same caller about the one whose id is `subject`."""
+    sent = {name: value for name, value in fields.items() if value is not None}
+    for name in ("agent", "person", "instance"):
+        if name in request:
+            sent[name] = request[name]
+    sent["op"], sent["id"] = op, subject
+    return Send(sent)
+
+
+def _is_blocked(decision: Decision) -> bool:
+    return decision.status == "lost" and decision.rule in _BLOCKERS
+
+
+def ask(request: Mapping[str, Any], backoff: Iterator[Sleep]) -> Plan[Decision]:
+    """The decision once it is settled, or as it stands when patience runs out."""
+    decision: Decision = yield Send(request)
+    wants_to_begin = bool(request.get("begin"))
+    while not request.get("dry_run"):
+        is_with_writer = wants_to_begin and decision.status == "granted"
+        if not (
+            _is_blocked(decision) or is_with_writer or decision.status in ("pending", "running")
+        ):
+            break
+        if (pause := next(backoff, None)) is None:
+            break
+        yield pause
+        if _is_blocked(decision):
+            # A dry run leaves nothing in the log, however long the wait.
+            if not _is_blocked((yield Send({**request, "dry_run": True}))):
+                decision = yield Send(request)
+            continue
+        # Sending the request again would have it decided afresh, had it lost or expired.
+        was_running = decision.status == "running"
+        decision = yield follow_up(request, "status", decision.id)
+        if wants_to_begin and decision.status == "granted" and decision.executor is None:
+            decision = yield follow_up(request, "begin", decision.id)
+        elif wants_to_begin and was_running and decision.status == "failed":
+            decision = yield Send(request)
+    return decision

@@ -7,15 +7,14 @@ from copy import deepcopy
 from types import TracebackType
 from typing import Any, Unpack
 
-from rightofway.api.plans import Identity, Plan, Send, Transport, run, run_async
+from rightofway.api.plans import Identity, Plan, Send, Span, Transport, ask, pauses, run, run_async
 from rightofway.api.refusals import Lost, refusal
-from rightofway.api.sending import Common, Reply, Sender
-from rightofway.api.waiting import Span, ask, pauses
+from rightofway.api.requests import BaseHandle, Common, Reply
 from rightofway.protocol.decisions import Decision
-from rightofway.values.plain import same
+from rightofway.values.json_values import same
 
 
-class RecordRequests(Sender[Reply]):
+class RecordRequests(BaseHandle[Reply]):
     def get(
         self,
         resource: str,

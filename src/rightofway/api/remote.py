@@ -10,13 +10,12 @@ from typing import Any, Self
 import msgspec
 
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Identity
-from rightofway.api.waiting import Span
+from rightofway.api.plans import Identity, Span
+from rightofway.protocol.admin import CALL_HEADER, CALL_MEMORY_SECONDS, Token
 from rightofway.protocol.decisions import Decision, invalid
-from rightofway.protocol.remote import CALL_HEADER, CALL_MEMORY_SECONDS, Token
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
-from rightofway.values.plain import TOO_LARGE, decoder, encode
+from rightofway.values.json_values import TOO_LARGE, decoder, encode
 from rightofway.values.secrets import conceal_request
 from rightofway.values.times import SECOND, check_datetimes, parse_duration
 
@@ -36,9 +35,9 @@ class Remote:
         self, urls: Sequence[str], token: str, timeout: float, retry_for: float, allow_http: bool
     ) -> None:
         # The HTTP and TLS modules are slow to import, and most programs never need them.
-        from rightofway.api.connections import Connections
+        from rightofway.api.connections import HttpPool
 
-        self._servers = [Connections(url, timeout, allow_http=allow_http) for url in urls]
+        self._servers = [HttpPool(url, timeout, allow_http=allow_http) for url in urls]
         self._preferred = 0
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._retry_for = retry_for

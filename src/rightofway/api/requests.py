@@ -1,16 +1,70 @@
-"""The methods for acts, money, reviews and instructions. docs/requests.md describes each op."""
+"""A handle's methods for acts, money, reviews, instructions and memory."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from decimal import Decimal
-from typing import Any, Literal, Unpack
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
-from rightofway.api.sending import Amount, Common, Reply, Sender
-from rightofway.api.waiting import Span
+from rightofway.api.plans import Identity, Plan, Span, Transport, ask, pauses
+from rightofway.protocol.decisions import Decision
+
+# A `Decision`, or a coroutine that returns one.
+Reply = TypeVar("Reply")
+Amount = Decimal | str | int | float
 
 
-class ActRequests(Sender[Reply]):
+class Common(TypedDict, total=False):
+    """What any request may carry."""
+
+    reason: str | None
+    params: Mapping[str, Any] | None
+    observation: Mapping[str, Any] | None
+    instance: str | None
+    channel: str | None
+    dry_run: bool
+
+
+class BaseHandle(ABC, Generic[Reply]):
+    def __init__(self, transport: Transport, identity: Identity) -> None:
+        self._transport = transport
+        self._identity = identity
+
+    @property
+    def caller(self) -> Mapping[str, str]:
+        """`{"agent": NAME}` or `{"person": NAME}`."""
+        return dict(self._identity.caller)
+
+    @abstractmethod
+    def _run(self, plan: Plan[Decision]) -> Reply: ...
+
+    def _send(self, op: str, wait: Span | None = None, /, **fields: Any) -> Reply:
+        def plan() -> Plan[Decision]:
+            # Built when it runs, so that its instance is that of the task which awaits it.
+            return (yield from ask(self._identity.request(op, **fields), pauses(wait)))
+
+        return self._run(plan())
+
+    def submit(self, request: Mapping[str, Any], *, wait: Span | None = None) -> Reply:
+        """Sends a request as it would be written in JSON, but always as this handle's caller."""
+
+        def plan() -> Plan[Decision]:
+            own = self._identity.request("", instance=request.get("instance"))
+            del own["op"]
+            others = {k: v for k, v in request.items() if k not in ("agent", "person")}
+            return (yield from ask({**others, **own}, pauses(wait)))
+
+        return self._run(plan())
+
+
+def parts_of(sender: BaseHandle[Any]) -> tuple[Transport, Identity]:
+    """For a door that runs plans of its own. They are kept off the handle that users see."""
+    return sender._transport, sender._identity
+
+
+class ActRequests(BaseHandle[Reply]):
     def act(
         self,
         action: str,
@@ -127,7 +181,7 @@ class ActRequests(Sender[Reply]):
         return self.submit({"op": "assign", "resource": resource, "owner": owner, **common})
 
 
-class ReviewRequests(Sender[Reply]):
+class ReviewRequests(BaseHandle[Reply]):
     def status(
         self, key: str | None = None, *, id: str | None = None, wait: Span | None = None
     ) -> Reply:
@@ -188,3 +242,59 @@ class ReviewRequests(Sender[Reply]):
         """Replaces imported history. Each wait has a `length` and `answered`. Admins only."""
         fields = {"instructor": instructor, "queue": queue, "waits": waits, "spells": spells}
         return self._send("calibrate", **fields, **common)
+
+
+class MemoryRequests(BaseHandle[Reply]):
+    def remember(
+        self,
+        subject: str,
+        slot: str,
+        value: Any = None,
+        *,
+        key: str | None = None,
+        as_of: datetime | str | None = None,
+        zone: str | None = None,
+        confidence: Decimal | float | None = None,
+        relayed: bool = False,
+        retract: bool = False,
+        concern: str | None = None,
+        wait: Span | None = None,
+        **common: Unpack[Common],
+    ) -> Reply:
+        """States a belief. It is `done` while its value is the slot's, and otherwise `lost`.
+
+        `as_of` is when it was said, by default now. Set `relayed` for what someone else said,
+        and `retract` to say that the value does not hold.
+        """
+        return self._send(
+            "remember",
+            wait,
+            subject=subject,
+            slot=slot,
+            value=value,
+            key=key,
+            as_of=as_of,
+            zone=zone,
+            confidence=confidence,
+            relayed=relayed,
+            retract=retract,
+            concern=concern,
+            **common,
+        )
+
+    def recall(
+        self,
+        subject: str,
+        slot: str | None = None,
+        *,
+        as_of: datetime | str | None = None,
+        zone: str | None = None,
+        cursor: int | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        """A slot's `value`, `agent`, `trust` and `history`, or with no slot, all `values`.
+
+        With `as_of`, only what had been said by then counts.
+        """
+        page = {"cursor": cursor, "limit": limit}
+        return self._send("recall", subject=subject, slot=slot, as_of=as_of, zone=zone, **page)

@@ -27,7 +27,7 @@ from rightofway.api.refusals import ResultNotKept
 from rightofway.protocol.acts import RETURNED_NOTHING
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import is_secret, plain, to_json
+from rightofway.values.json_values import is_secret, to_json, to_json_value
 from rightofway.values.times import parse_duration
 
 # `python_result` is one of these words, or the pairs as JSON text.
@@ -64,7 +64,7 @@ def ways_to_keep(value: object) -> Iterator[dict[str, Any]]:
         yield {"result": value, "python_result": _AS_JSON}
     as_json, typed = None, NOT_KEPT
     with suppress(InvalidValueError):
-        as_json = plain(value)
+        as_json = to_json_value(value)
     # This runs the value's own code, which may raise anything, and the effect has happened.
     with suppress(Exception):
         typed = json.dumps(_write(value), separators=(",", ":"))

@@ -1,32 +1,34 @@
-"""When a store may be made, for every door. One that is made anew would pay everything again."""
+"""Opens a project's store for every door, and decides when one may be made."""
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import closing, suppress
+from os import PathLike
 from pathlib import Path
 
-from rightofway.api import locate, worktrees
+from rightofway.api import locate
 from rightofway.api.locate import Site
-from rightofway.engine import opening
-from rightofway.engine.courier import Courier
-from rightofway.engine.pipeline import Engine
-from rightofway.policy import loading
+from rightofway.engine import startup
+from rightofway.engine.core import Engine
+from rightofway.notices.background import NoticeSubprocess
+from rightofway.policy import loader
 from rightofway.policy.model import Policy
 from rightofway.store import is_url, log, open_store, standing
 from rightofway.store.base import Store
-from rightofway.values.errors import MissingStoreError, StoreError
+from rightofway.values.errors import MissingStoreError, PolicyError, StoreError
 
 
 def open_engine(site: Site, *, create: bool = False) -> Engine:
     """Opens the store and offers it the policy. Raises `PolicyError` or `StoreError`."""
     assert site.policy is not None
-    source, file = loading.read_source(site.policy), str(site.policy)
+    source, file = loader.read_source(site.policy), str(site.policy)
     parsed = None
     try:
         store = reach(site)
     except MissingStoreError:
         # A broken policy must not leave a new store behind. An old store may spare the parsing.
-        parsed = loading.parse(source, file)
+        parsed = loader.parse(source, file)
         if not create:
             if not parsed.spec.draft:
                 raise
@@ -36,14 +38,14 @@ def open_engine(site: Site, *, create: bool = False) -> Engine:
         # An argument may name a store just to look at it, and a variable names the one in use.
         if create or site.named_by != locate.BY_ARGUMENT or not _has_log(store):
             supersede_default(site, store)
-    return opening.start(store, site.location, source, file, parsed)
+    return startup.start(store, site.location, source, file, parsed)
 
 
 def _await_first_write(site: Site, draft: Policy) -> Engine:
-    engine = opening.DraftEngine(
+    engine = startup.DraftEngine(
         draft, str(site.policy), site.shown, lambda makes: make(site) if makes else reach(site)
     )
-    engine.courier = Courier(site.location)
+    engine.notice_process = NoticeSubprocess(site.location)
     return engine
 
 
@@ -121,7 +123,7 @@ def missing(site: Site) -> MissingStoreError:
 
 
 def _cannot_see_main(site: Site) -> bool:
-    checkout = worktrees.checkout_of(site.policy.resolve()) if site.policy else None
+    checkout = locate.checkout_of(site.policy.resolve()) if site.policy else None
     return checkout is not None and checkout.main == checkout.git_folder and not checkout.is_bare
 
 
@@ -137,3 +139,21 @@ def _unless_retired(store: Store) -> Store:
 def _has_log(store: Store) -> bool:
     with store.reading() as reader:
         return log.length(reader) > 0
+
+
+def load_held_policy(
+    path: Path, store: str | PathLike[str] | None = None, *, tolerated: Collection[str] = ()
+) -> Policy:
+    """Looks in the store only if the file does not load by itself. Raises `PolicyError`."""
+    source = loader.read_source(path)
+    try:
+        return loader.parse(source, str(path), tolerated=tolerated)
+    except PolicyError as refusal:
+        from rightofway.engine import activation
+        from rightofway.store import open_store
+
+        try:
+            with closing(open_store(locate.find_store(path, store), create=False)) as opened:
+                return activation.read(opened, source, str(path), tolerated)
+        except StoreError:
+            raise refusal from None

@@ -12,8 +12,8 @@ from typing import Any
 
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import canonical, is_secret, plain, to_json
-from rightofway.values.spelling import quote, suggest
+from rightofway.values.json_values import canonical, is_secret, to_json, to_json_value
+from rightofway.values.text import quote, suggest
 
 _FORMATTER = Formatter()
 # Nothing is told apart by these, so any value will do in them.
@@ -175,12 +175,12 @@ def _one_form(value: object, *, has_format: bool) -> object:
     if isinstance(value, Enum):
         return _one_form(value.value, has_format=has_format)
     if isinstance(value, float | Decimal):
-        number = plain(value)
+        number = to_json_value(value)
         if number == int(number):
             return int(number)
         return value if has_format else canonical(number)
     if isinstance(value, datetime) and value.tzinfo is not None and not has_format:
         return value.astimezone(UTC)
     if isinstance(value, Set | Mapping | list | tuple):
-        return canonical(plain(value))
+        return canonical(to_json_value(value))
     return value

@@ -7,10 +7,10 @@ from collections import deque
 import msgspec
 
 from rightofway.audit.search import view
-from rightofway.books import instructions, timeouts
-from rightofway.engine.pipeline import Engine
+from rightofway.engine.core import Engine
 from rightofway.policy.queues import INSTRUCTIONS
 from rightofway.protocol.decisions import Part
+from rightofway.state import gates, timeouts
 from rightofway.store import log
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE, SECOND, format_duration
@@ -52,7 +52,7 @@ def subjects(engine: Engine) -> list[str]:
     policy = engine.policy
     with engine.store.reading() as reader:
         rows = reader.rows("SELECT subject FROM waits UNION SELECT subject FROM thresholds")
-        standing = instructions.load(reader, 0)
+        standing = gates.load_instructions(reader, 0)
         learnt = timeouts.load(reader)
     found = {subject for (subject,) in rows} | {f"instructor:{each.author}" for each in standing}
     found |= {f"queue:{name}" for name in policy.queues if name != INSTRUCTIONS}

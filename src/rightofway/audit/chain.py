@@ -11,16 +11,16 @@ from typing import NamedTuple
 import msgspec
 
 from rightofway.audit.search import Track, untracked, whole_log
-from rightofway.books import erasures
+from rightofway.state import log_entries
 from rightofway.store import log
 from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.plain import decode, digest
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import decode, digest
+from rightofway.values.text import quote
 
 
-class Head(NamedTuple):
+class SavedHead(NamedTuple):
     seq: int
     hash: str
 
@@ -28,7 +28,7 @@ class Head(NamedTuple):
         return f"{self.seq}:{self.hash}"
 
 
-class Fault(msgspec.Struct):
+class ChainFault(msgspec.Struct):
     seq: int
     message: str
 
@@ -39,18 +39,18 @@ class Verification(msgspec.Struct, kw_only=True):
     entries: int = 0
     erased: int = 0
     head: str | None = None
-    fault: Fault | None = None
+    fault: ChainFault | None = None
 
 
-def head(store: Store) -> Head:
+def head(store: Store) -> SavedHead:
     with store.reading() as reader:
         last = log.last(reader)
     if last is None:
         raise StoreError("The log is empty, so it has no head. Run `rightofway log verify`.")
-    return Head(last.seq, last.hash.hex())
+    return SavedHead(last.seq, last.hash.hex())
 
 
-def parse_heads(text: str) -> list[Head]:
+def parse_heads(text: str) -> list[SavedHead]:
     """Every head in what `log head` printed, with or without --json, once or many times."""
     found = re.findall(r"\b([1-9][0-9]{0,17}):([0-9a-f]{64})\b", text.lower())
     if not found or len(found) < len([line for line in text.splitlines() if _HEAD.search(line)]):
@@ -58,14 +58,14 @@ def parse_heads(text: str) -> list[Head]:
             f"{quote(text.strip())} is not a head. Give what `rightofway log head` printed, or a "
             "file that holds it."
         )
-    return [Head(int(seq), saved) for seq, saved in found]
+    return [SavedHead(int(seq), saved) for seq, saved in found]
 
 
 # Loose, so that a head that lost a character is refused and not passed over.
 _HEAD = re.compile(r"[0-9]:[0-9a-fA-F]{8}")
 
 
-def verify(store: Store, heads: Sequence[Head] = (), track: Track = untracked) -> Verification:
+def verify(store: Store, heads: Sequence[SavedHead] = (), track: Track = untracked) -> Verification:
     """Stops at the first entry that is altered, missing, or not the one that a head saved."""
     result, previous = Verification(), log.GENESIS
     saved: dict[int, set[str]] = {}
@@ -81,16 +81,16 @@ def verify(store: Store, heads: Sequence[Head] = (), track: Track = untracked) -
                 "the head is from another store"
             )
         if fault is not None:
-            result.fault = Fault(seq, f"Entry {seq} {fault}.")
+            result.fault = ChainFault(seq, f"Entry {seq} {fault}.")
             break
         result.entries, previous = seq, entry.hash
         result.erased += entry.salt is None
     # Every store logs its first policy, so an empty log is a cut one.
     if result.fault is None and (wanted := max(saved, default=1)) > result.entries:
         message = f"The log ends at entry {result.entries}, and it once reached entry {wanted}"
-        result.fault = Fault(result.entries + 1, f"{message}: its tail was cut.")
+        result.fault = ChainFault(result.entries + 1, f"{message}: its tail was cut.")
     result.ok = result.fault is None
-    result.head = str(Head(result.entries, previous.hex())) if result.entries else None
+    result.head = str(SavedHead(result.entries, previous.hex())) if result.entries else None
     return result
 
 
@@ -106,7 +106,7 @@ def _fault(
     store: Store, entry: Entry, previous: bytes, vouched: Callable[[str], frozenset[int]]
 ) -> str | None:
     if entry.salt is None:
-        voucher = erasures.voucher_of(str(entry.body))
+        voucher = log_entries.voucher_of(str(entry.body))
         if voucher is None or entry.seq not in vouched(voucher):
             return "was altered: it looks erased, and no logged erasure accounts for that"
     elif not _is_intact(entry):
@@ -122,7 +122,7 @@ def _vouched(store: Store, name: str) -> frozenset[int]:
     """The entries that a voucher accounts for. Its own link is checked when its turn comes."""
     with store.reading() as reader:
         found = log.page(reader, 0, 1, name)
-    if not found or found[0].type != erasures.VOUCHER or not _is_intact(found[0]):
+    if not found or found[0].type != log_entries.VOUCHER or not _is_intact(found[0]):
         return frozenset()
     return frozenset(decode(found[0].body)["entries"])
 

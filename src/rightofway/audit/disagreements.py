@@ -14,15 +14,15 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from rightofway.engine.pipeline import Engine
-from rightofway.kinds.memory import tables
-from rightofway.kinds.memory.board import ANY_VALUE, HUMAN_VALUE
-from rightofway.kinds.memory.ranking import Order, Ranked, deciding_rule, order_of, rank
-from rightofway.kinds.memory.recalling import show
+from rightofway.engine.core import Engine
+from rightofway.handlers.memory import tables
+from rightofway.handlers.memory.board import ANY_VALUE, HUMAN_VALUE
+from rightofway.handlers.memory.ranking import Order, Ranked, deciding_rule, order_of, rank
+from rightofway.handlers.memory.recalling import show
 from rightofway.policy import trust
 from rightofway.policy.beliefs import Belief
 from rightofway.policy.model import Policy
-from rightofway.protocol.memory import SUBJECT, spell
+from rightofway.protocol.memory import SUBJECT, canonical_name
 from rightofway.store.base import Reader
 
 Between = Literal["agent_vs_user", "agent_vs_agent", "user_vs_user"]
@@ -79,8 +79,10 @@ def _survey(
     reader: Reader, policy: Policy, limit: int, subject: str | None, slot: str | None
 ) -> Conflicts:
     found = Conflicts()
-    for place, size in tables.sizes(reader, None if subject is None else SUBJECT + spell(subject)):
-        if slot is not None and place.slot != spell(slot):
+    for place, size in tables.sizes(
+        reader, None if subject is None else SUBJECT + canonical_name(subject)
+    ):
+        if slot is not None and place.slot != canonical_name(slot):
             continue
         found.beliefs += size
         if size > 1:

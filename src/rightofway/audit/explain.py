@@ -8,20 +8,19 @@ from typing import Any, Literal
 
 import msgspec
 
-from rightofway.audit.search import Shown, facts_of, reviews_of, view
-from rightofway.audit.versions import Versions
-from rightofway.books import tickets
-from rightofway.books.holders import ABOVE_HOLDER
-from rightofway.books.tickets import Ticket
-from rightofway.engine.pipeline import Engine
+from rightofway.audit.search import Shown, Versions, facts_of, reviews_of, view
+from rightofway.engine.core import Engine
 from rightofway.engine.routing import refresh_of
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts
 from rightofway.policy.ladder import Ladder, Rung
 from rightofway.protocol.decisions import Decision
+from rightofway.state import tickets
+from rightofway.state.holdings import ABOVE_HOLDER
+from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import canonical, decode, encode
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import canonical, decode, encode
+from rightofway.values.text import quote
 
 # Of steps and of comparisons, the latest this many are kept.
 MOST = 200
@@ -39,7 +38,7 @@ class RungView(msgspec.Struct):
     result: Literal["equal", "wins", "loses", "incomparable", "tie", "passes", "not reached"]
 
 
-class Comparison(msgspec.Struct):
+class RivalComparison(msgspec.Struct):
     """A meeting with one rival, under the policy that was active then."""
 
     seq: int
@@ -71,7 +70,7 @@ class ReviewView(msgspec.Struct):
     events: list[dict[str, str]] = []
 
 
-class Step(msgspec.Struct):
+class ExplainedStep(msgspec.Struct):
     seq: int
     time: str
     type: str
@@ -94,9 +93,9 @@ class Explanation(msgspec.Struct, kw_only=True):
     decision: Decision
     request: dict[str, Any]
     facts: dict[str, Any] | None = None
-    comparisons: list[Comparison] = []
+    comparisons: list[RivalComparison] = []
     reviews: list[ReviewView] = []
-    steps: list[Step] = []
+    steps: list[ExplainedStep] = []
 
 
 class Authorisation(msgspec.Struct):
@@ -140,7 +139,7 @@ def explain(engine: Engine, request_id: str) -> Explanation:
     versions = Versions(engine.store)
     told = Explanation(
         id=ticket.id,
-        resource=request.about,
+        resource=request.filed_under,
         status=decision.status,
         rule=decision.rule,
         policy_version=decision.policy_version,
@@ -149,8 +148,8 @@ def explain(engine: Engine, request_id: str) -> Explanation:
         decision=decision,
         request=decode(encode(request)),
     )
-    steps: deque[Step] = deque(maxlen=MOST)
-    met: dict[str, Comparison] = {}
+    steps: deque[ExplainedStep] = deque(maxlen=MOST)
+    met: dict[str, RivalComparison] = {}
     reviews: dict[str, ReviewView] = {}
     for entry in log.stream(engine.store, subject=tickets.subjects(ticket)[0]):
         shown = view(entry)
@@ -176,10 +175,10 @@ def explain(engine: Engine, request_id: str) -> Explanation:
     return told
 
 
-def _step(shown: Shown) -> Step:
+def _step(shown: Shown) -> ExplainedStep:
     names = ("seq", "effective", "type", "by", "outcome", "rule", "policy_version")
     values: list[Any] = [shown.get(name) for name in names]
-    return Step(*values)
+    return ExplainedStep(*values)
 
 
 def _note_reviews(shown: Shown, reviews: dict[str, ReviewView]) -> None:
@@ -202,7 +201,7 @@ def _meetings(shown: Shown, own_id: str) -> list[tuple[str, dict[str, Any], dict
 
 def _compare(
     shown: Shown, ladder: Ladder, rival: str, own: dict[str, Any], theirs: dict[str, Any]
-) -> Comparison:
+) -> RivalComparison:
     sides = [msgspec.convert(each, Facts) for each in (own, theirs)]
     ranks = [ladder.rank_or_none(facts) for facts in sides]
     verdict = ladder.compare(*ranks)
@@ -219,7 +218,7 @@ def _compare(
         rungs.append(RungView(rung.id, test_of(rung), seen[0], seen[1], result))
     version = shown["policy_version"]
     rule = shown["rule"] if outcome == "tie" and shown.get("rule") in _UNASKED else verdict.rung.id
-    return Comparison(shown["seq"], rival, version, outcome, rule, rungs, own, theirs)
+    return RivalComparison(shown["seq"], rival, version, outcome, rule, rungs, own, theirs)
 
 
 def test_of(rung: Rung) -> str:
@@ -246,7 +245,7 @@ def _seen(rung: Rung, facts: Facts, score: Any) -> Any:
 
 def history(engine: Engine, resource: str) -> Iterator[Shown]:
     """Every entry about exactly this resource, oldest first."""
-    return map(view, log.stream(engine.store, subject=engine.spell(resource)))
+    return map(view, log.stream(engine.store, subject=engine.canonical_name(resource)))
 
 
 def authorisations(engine: Engine, resource: str) -> Iterator[Authorisation]:

@@ -14,10 +14,10 @@ from typing import Any
 from rightofway.audit import search
 from rightofway.audit.calibration import about
 from rightofway.audit.search import Shown
-from rightofway.books.turn import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED
-from rightofway.engine.pipeline import Engine
+from rightofway.engine.core import Engine
+from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED
 from rightofway.store.base import Store
-from rightofway.values.spelling import printable
+from rightofway.values.text import printable
 from rightofway.values.times import SECOND, parse_time
 
 # A review's event, as `Turn.log_review` writes it.
@@ -43,7 +43,7 @@ class Correction:
 
 
 @dataclass
-class Conflict:
+class InstructionConflict:
     opening: Shown
     hold: dict[str, Any]
     # The opening, the last event of each other sort, and so the ending, with their entries.
@@ -78,7 +78,7 @@ def _is_relevant(shown: Shown) -> bool:
     return "reviews" in shown or shown["type"] == "correct"
 
 
-def conflicts(store: Store, wanted: Container[int] | None = None) -> Iterator[Conflict]:
+def conflicts(store: Store, wanted: Container[int] | None = None) -> Iterator[InstructionConflict]:
     """In the order in which they ended, then those that are still open."""
     end = search.length(store)
     corrections = _corrections(store, end)
@@ -111,10 +111,12 @@ def _corrections(store: Store, end: int) -> dict[str, list[Correction]]:
     return found
 
 
-def _conflicts(store: Store, end: int, wanted: Container[int] | None) -> Iterator[Conflict]:
-    waiting: dict[str, Conflict] = {}
+def _conflicts(
+    store: Store, end: int, wanted: Container[int] | None
+) -> Iterator[InstructionConflict]:
+    waiting: dict[str, InstructionConflict] = {}
     # Those of the present transaction, whose later entries may say that a threshold moved.
-    recent: list[Conflict] = []
+    recent: list[InstructionConflict] = []
     cause = None
     for entry in search.whole_log(store, end=end):
         if entry.cause is None:
@@ -136,11 +138,11 @@ def _conflicts(store: Store, end: int, wanted: Container[int] | None) -> Iterato
     yield from waiting.values()
 
 
-def _follow(waiting: dict[str, Conflict], shown: Shown) -> list[Conflict]:
+def _follow(waiting: dict[str, InstructionConflict], shown: Shown) -> list[InstructionConflict]:
     """Applies an entry's events, and returns the conflicts that they are about."""
     for hold in shown.get("held_by", ()):
         if isinstance(hold, dict) and "instruction" in hold:
-            waiting[hold["review"]] = Conflict(shown, hold)
+            waiting[hold["review"]] = InstructionConflict(shown, hold)
     touched = {}
     for event in shown.get("reviews", ()):
         if (conflict := waiting.get(event["id"])) is not None:
@@ -160,7 +162,7 @@ def _said(words: object) -> str:
     return f': "{_text(words)}"' if words else "."
 
 
-def _entry(conflict: Conflict) -> list[str]:
+def _entry(conflict: InstructionConflict) -> list[str]:
     opening, hold = conflict.opening, conflict.hold
     opened, _ = conflict.events["opened"]
     work = " on ".join(_text(opening[name]) for name in ("action", "resource") if name in opening)
@@ -183,7 +185,7 @@ def _entry(conflict: Conflict) -> list[str]:
     return [title, "", *(f"- **{name}:** {value}" for name, value in fields.items())]
 
 
-def _threshold(conflict: Conflict) -> str:
+def _threshold(conflict: InstructionConflict) -> str:
     def length(event: Event) -> str:
         seconds, basis = event.get("timeout_seconds"), event["basis"]
         return f"{'none' if seconds is None else about(seconds)} (`{basis}`: {_BASES[basis]})"
@@ -197,7 +199,7 @@ def _threshold(conflict: Conflict) -> str:
     return text + "."
 
 
-def _decision(conflict: Conflict) -> tuple[str, str]:
+def _decision(conflict: InstructionConflict) -> tuple[str, str]:
     """What became of the work, and why."""
     if conflict.ending is None:
         if "reminder" not in conflict.events:
@@ -222,7 +224,7 @@ def _decision(conflict: Conflict) -> tuple[str, str]:
     return f"{verb} {when}. {state}", rationale
 
 
-def _responses(conflict: Conflict) -> Iterator[str]:
+def _responses(conflict: InstructionConflict) -> Iterator[str]:
     cause = conflict.ended_by
     verb = {
         "approved": "approved it",
@@ -238,7 +240,7 @@ def _responses(conflict: Conflict) -> Iterator[str]:
         yield f"At {shown['effective']}, {_text(shown.get('by'))} {did}{_said(reason)}"
 
 
-def _changes(conflict: Conflict) -> Iterator[str]:
+def _changes(conflict: InstructionConflict) -> Iterator[str]:
     moves = [*conflict.moves, *(each.move for each in conflict.corrections if each.move)]
     for move in sorted(moves, key=lambda move: move["seq"]):
         if "seconds" in move:

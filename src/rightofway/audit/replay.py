@@ -1,29 +1,171 @@
-"""Deciding a log's requests again, by the real engine on a scratch store, under another policy."""
+"""Decides a log's requests again under another policy, and finds where the outcomes differ."""
 
 from __future__ import annotations
 
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from rightofway.audit.outcomes import BASELINE, CANDIDATE, LOGGED, Change, Outcomes
-from rightofway.audit.search import Track, body_of, length, untracked, whole_log
-from rightofway.audit.versions import Versions
-from rightofway.books import erasures, tickets
-from rightofway.books.redating import Leap
-from rightofway.engine import adoption, leaps
-from rightofway.engine.pipeline import Engine, Result
+import msgspec
+
+from rightofway.audit.search import (
+    Track,
+    Versions,
+    body_of,
+    is_filing,
+    length,
+    resources_of,
+    untracked,
+    whole_log,
+)
+from rightofway.engine import activation, clock_leaps
+from rightofway.engine.clock_leaps import Leap
+from rightofway.engine.core import Engine, Result
 from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
-from rightofway.policy.meaning import differences
+from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
+from rightofway.state import log_entries, tickets
 from rightofway.store import log, timekeeping
 from rightofway.store.base import WHOLE_WORLD, Lock
 from rightofway.store.log import Draft, Entry
 from rightofway.store.sqlite import SqliteStore
-from rightofway.values.plain import decode
+from rightofway.values.errors import StoreError
+from rightofway.values.json_values import decode, decoder, encode, same
+
+LOGGED, CANDIDATE, BASELINE = range(3)
+
+
+class ReplayOutcome(msgspec.Struct, omit_defaults=True):
+    """How one sending of a request ended. A grant that was never used still counts as granted."""
+
+    status: str
+    rule: str
+    # It waited for a review on the way.
+    reviewed: bool = False
+    # What it left in a record.
+    values: dict[str, Any] | None = None
+
+
+class Changed(msgspec.Struct):
+    # Its id or, where it has none, its caller and op.
+    request: str
+    # Its first entry in the log.
+    seq: int
+    # One outcome for each time that it was decided afresh.
+    was: list[ReplayOutcome]
+    would_be: list[ReplayOutcome]
+
+
+class OutcomeChange(msgspec.Struct):
+    resource: str
+    requests: list[Changed]
+
+
+class _State(msgspec.Struct, array_like=True):
+    seq: int
+    resource: str
+    request: str
+    is_sending: bool
+    outcome: ReplayOutcome
+
+
+_read_state = decoder(_State).decode
+_read_changed = decoder(Changed).decode
+
+
+class Outcomes:
+    def __init__(self) -> None:
+        # With no name, SQLite spills to a file that nobody else can open and that cannot be left.
+        self._scratch = sqlite3.connect("", check_same_thread=False)
+        self._scratch.executescript(
+            "CREATE TABLE states (request, run, state); CREATE TABLE changes (resource, seq, body)"
+        )
+
+    def close(self) -> None:
+        self._scratch.close()
+
+    def note(self, run: int, seq: int, body: dict[str, Any]) -> None:
+        """Takes an entry's body. `seq` is the logged entry that brought it about."""
+        decision, request = body.get("decision"), body.get("request")
+        if decision is None or decision["status"] == "ok":
+            return
+        is_sending = is_filing(body)
+        # A follow-up that was denied names a request, and is not that request's state.
+        is_trace = decision["status"] == "denied" and "action" not in decision and not is_sending
+        if decision["id"] is not None and not is_trace:
+            key = name = decision["id"]
+        elif request is not None:
+            key, name = str(seq), f"{request.get('agent') or request['person']}'s {request['op']}"
+        else:
+            return
+        resources = resources_of({**body, "resource": decision.get("resource")})
+        outcome = ReplayOutcome(
+            decision["status"], decision["rule"], "review" in decision, decision.get("values")
+        )
+        state = _State(seq, ", ".join(resources) or name, name, is_sending, outcome)
+        self._run("INSERT INTO states VALUES (?, ?, ?)", key, run, encode(state))
+
+    def compare(self, baseline: int) -> tuple[int, int]:
+        """Finds the requests that the candidate ends unlike both the log and the baseline.
+
+        Returns how many resources they are on, and how many requests differ from the log alone.
+        """
+        passed_over = 0
+        rows = self._run("SELECT request, run, state FROM states ORDER BY request, rowid")
+        for _, group in groupby(rows, itemgetter(0)):
+            runs: tuple[list[ReplayOutcome], ...] = ([], [], [])
+            first = None
+            for _, run, stored in group:
+                state = _read_state(stored)
+                first = first or state
+                _fold(runs[run], state)
+            assert first is not None
+            if _alike(runs[LOGGED], runs[CANDIDATE]):
+                continue
+            if _alike(runs[baseline], runs[CANDIDATE]):
+                passed_over += 1
+                continue
+            changed = encode(Changed(first.request, first.seq, runs[LOGGED], runs[CANDIDATE]))
+            self._run("INSERT INTO changes VALUES (?, ?, ?)", first.resource, first.seq, changed)
+        return self._run("SELECT count(DISTINCT resource) FROM changes").fetchone()[0], passed_over
+
+    def changes(self) -> Iterator[OutcomeChange]:
+        rows = self._run("SELECT resource, body FROM changes ORDER BY resource, seq")
+        for resource, group in groupby(rows, itemgetter(0)):
+            yield OutcomeChange(resource, [_read_changed(body) for _, body in group])
+
+    def _run(self, sql: str, *args: object) -> sqlite3.Cursor:
+        try:
+            return self._scratch.execute(sql, args)
+        except sqlite3.OperationalError as error:
+            cure = "Free some space, or set TMPDIR to a larger disk."
+            raise StoreError(f"The replay's scratch file failed ({error}). {cure}") from None
+
+
+def _fold(outcomes: list[ReplayOutcome], state: _State) -> None:
+    new = state.outcome
+    if new.status == "started":
+        new.status = "running"
+    if state.is_sending or not outcomes:
+        outcomes.append(new)
+    elif (outcomes[-1].status, new.status) != ("granted", "expired"):
+        new.reviewed |= outcomes[-1].reviewed
+        outcomes[-1] = new
+
+
+def _alike(left: list[ReplayOutcome], right: list[ReplayOutcome]) -> bool:
+    """The same result by another rule is no change."""
+    return len(left) == len(right) and all(
+        (one.status, one.reviewed) == (other.status, other.reviewed)
+        and same(one.values, other.values)
+        for one, other in zip(left, right, strict=True)
+    )
 
 
 class Replayed(NamedTuple):
@@ -37,7 +179,7 @@ class Replayed(NamedTuple):
     # Requests that end differently only because of an earlier version or an erasure.
     passed_over: int
     changed: int
-    changes: Iterator[Change]
+    changes: Iterator[OutcomeChange]
 
 
 class _Run(Simulation):
@@ -86,7 +228,7 @@ class _Run(Simulation):
         self.set_clock(max(entry.effective if "request" in body else entry.at, self.now))
         if entry.type == "policy" and self._versions is not None:
             policy = self._versions.at(entry.seq)
-            self.active = adoption.adopt(self.store, policy.source, "the log", policy)
+            self.active = activation.adopt(self.store, policy.source, "the log", policy)
         elif "request" in body:
             self._send(dict(body["request"]), body)
         elif entry.cause is None:
@@ -95,7 +237,7 @@ class _Run(Simulation):
     def _set_back(self, leap: Leap, now: int) -> None:
         def work(session: Session) -> None:
             session.read_clock()
-            leaps.set_back(session, leap, now)
+            clock_leaps.set_back(session, leap, now)
 
         self.transact(work, [WHOLE_WORLD])
         self.store.simulated_now = self.now = now
@@ -136,7 +278,7 @@ def replay(
     deciding = versions.deciding(end)
     is_same = not differences(deciding[-1].spec, policy.spec)
     with engine.store.reading() as reader:
-        has_erasures = bool(log.page(reader, 0, 1, erasures.SUBJECT))
+        has_erasures = bool(log.page(reader, 0, 1, log_entries.SUBJECT))
     policies: list[Policy | None]
     if is_same and not every_version:
         # Each request meets the version of its day, which checks that the log reproduces.
@@ -169,7 +311,7 @@ def _decide_again(
         last = entry.seq
         if entry.salt is None:
             erased += 1
-        elif entry.type not in erasures.TYPES:
+        elif entry.type not in log_entries.TYPES:
             body = body_of(entry)
             requests += "request" in body
             outcomes.note(LOGGED, entry.seq, body)

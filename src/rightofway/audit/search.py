@@ -1,27 +1,31 @@
-"""Finding log entries. Everything here streams, and holds no transaction open between pages."""
+"""Finds log entries, and the policy that was active at each. Everything here streams."""
 
 from __future__ import annotations
 
 import re
 import time
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
 from itertools import islice, takewhile
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from rightofway.books import entries
-from rightofway.engine.pipeline import Engine
-from rightofway.protocol.base import Filed
+from rightofway.engine import activation
+from rightofway.engine.core import Engine
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decoding import OPS
+from rightofway.state import log_entries
 from rightofway.store import log
 from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.plain import decoder, to_json
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import decoder, to_json
+from rightofway.values.text import quote
 from rightofway.values.times import SECOND, parse_duration, parse_time
 
 # An entry as `books.entries.view` shows it.
@@ -77,7 +81,7 @@ def whole_log(store: Store, track: Track = untracked, end: int | None = None) ->
 
 def view(entry: Entry) -> Shown:
     try:
-        return entries.view(entry)
+        return log_entries.view(entry)
     except (msgspec.DecodeError, AttributeError, TypeError):
         raise _unreadable(entry) from None
 
@@ -101,7 +105,7 @@ def reviews_of(shown: Shown) -> list[dict[str, Any]]:
 
 def is_filing(shown: Shown) -> bool:
     """Whether the entry holds the request that it is about, and not a follow-up to it."""
-    return "request" in shown and issubclass(OPS[shown["request"]["op"]], Filed)
+    return "request" in shown and issubclass(OPS[shown["request"]["op"]], KeyedRequest)
 
 
 def facts_of(shown: Shown) -> dict[str, Any] | None:
@@ -147,7 +151,7 @@ def latest(
 
 def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:
     """What is left to match, and the subject to look up, if it names exactly one resource."""
-    resource = query.resource and engine.spell(query.resource)
+    resource = query.resource and engine.canonical_name(query.resource)
     subject = None if resource is None or names.is_glob(resource) else resource
     return query._replace(resource=None if subject else resource), subject
 
@@ -222,3 +226,47 @@ def parse_moment(text: str) -> int:
             "ago, such as 7d."
         )
     return int(time.time() * SECOND) - parse_duration(text)
+
+
+def merged_by(shown: Shown) -> list[str]:
+    """The rules that settled those of an update's fields that met another writer's."""
+    fields = shown.get("decision", {}).get("fields", {}).values() if "request" in shown else ()
+    settled = (field["rule"] for field in fields if field["status"] in ("done", "lost"))
+    return [rule for rule in settled if rule not in ("unopposed", "approved")]
+
+
+def is_conflict(shown: Shown) -> bool:
+    return bool(
+        shown.get("against")
+        or shown.get("outcome") == "lost"
+        or merged_by(shown)
+        or any(each["type"] == "tie" and each["event"] == "opened" for each in reviews_of(shown))
+    )
+
+
+class Versions:
+    def __init__(self, store: Store) -> None:
+        adoptions = [e for e in log.stream(store, subject="policy") if e.type == "policy"]
+        if not adoptions:
+            raise StoreError("The log names no policy. Run `rightofway log verify`.")
+        self.began = adoptions[0].at
+        self._seqs = [entry.seq for entry in adoptions]
+        self._adoptions = [body_of(entry) for entry in adoptions]
+        self._load = lru_cache(maxsize=16)(partial(activation.at_revision, store))
+
+    def _adoption(self, seq: int) -> dict[str, object]:
+        return self._adoptions[max(bisect_right(self._seqs, seq) - 1, 0)]
+
+    def at(self, seq: int) -> Policy:
+        return self._load(self._adoption(seq)["revision"])
+
+    def approval(self, seq: int) -> dict[str, object]:
+        """Who approved the version that was active at an entry, when and why."""
+        adopted = self._adoption(seq)
+        return {name: adopted[name] for name in ("approved_by", "date", "reason")}
+
+    def deciding(self, end: int) -> list[Policy]:
+        """The last two that decided anything up to the entry `end`, or else the first of all."""
+        spans = zip(self._seqs, [*self._seqs[1:], end + 1], strict=True)
+        used = [seq for seq, following in spans if min(following, end + 1) > seq + 1]
+        return [self.at(seq) for seq in used[-2:] or self._seqs[:1]]

@@ -68,7 +68,7 @@ class _Commands(click.Group):
         known = self.list_commands(ctx)
         if args[0] not in known and not ctx.resilient_parsing:
             from rightofway.protocol.decoding import OPS
-            from rightofway.values.spelling import quote, suggest
+            from rightofway.values.text import quote, suggest
 
             cure = suggest(args[0], known)
             if args[0] in OPS:

@@ -16,7 +16,7 @@ from rightofway.values.errors import MissingStoreError, StoreError
 if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
     from rightofway.api.handles import Agent
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
     from rightofway.store.base import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -104,7 +104,7 @@ def open_store(*, reads_only: bool = False) -> RightOfWay:
 def _speak_up_if_unmade(engine: Engine, *, reads_only: bool) -> None:
     """A draft opens with no store, which must not hide a typo."""
     from rightofway.api import stores
-    from rightofway.engine.opening import DraftEngine
+    from rightofway.engine.startup import DraftEngine
 
     if isinstance(engine, DraftEngine) and (unmade := site()).named_by is not None:
         if reads_only:
@@ -118,11 +118,11 @@ def open_as_stored(near: Path | None = None) -> Engine:
     With --store it needs no policy file. Otherwise it is the store of the policy, or of `near`.
     """
     from rightofway.api import stores
-    from rightofway.engine import adoption
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine import activation
+    from rightofway.engine.core import Engine
 
     opened = _for_command(stores.reach(site(near=near)))
-    return Engine(opened, adoption.current(opened))
+    return Engine(opened, activation.current(opened))
 
 
 def open_unadopted(path: Path, *, is_draft: bool, writes: bool = True) -> Store:

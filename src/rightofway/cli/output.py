@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 import click
 
 from rightofway.cli import layout
-from rightofway.values.plain import encode, to_json
-from rightofway.values.spelling import printable
+from rightofway.values.json_values import encode, to_json
+from rightofway.values.text import printable
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Decision

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightofway.cli import disputing, options, output
-from rightofway.values.plain import to_json
-from rightofway.values.spelling import listing
+from rightofway.values.json_values import to_json
+from rightofway.values.text import listing
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Handoff, Party

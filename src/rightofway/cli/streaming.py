@@ -10,7 +10,7 @@ import msgspec
 from rightofway.protocol.decisions import Decision, answer, invalid
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.plain import parse_json
+from rightofway.values.json_values import parse_json
 
 STORE_ERROR = "store_error"
 _ONE_A_LINE = (

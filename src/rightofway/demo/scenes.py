@@ -16,14 +16,14 @@ import msgspec
 
 from rightofway.api import embedded
 from rightofway.demo.bank import Bank
-from rightofway.demo.worker import Job
+from rightofway.demo.worker import DemoJob
 from rightofway.values.errors import RightOfWayError
 
 _PATIENCE_SECONDS = 60
 
 
 class Worker:
-    def __init__(self, folder: Path, mode: str, job: Job) -> None:
+    def __init__(self, folder: Path, mode: str, job: DemoJob) -> None:
         arguments = [str(folder), mode, msgspec.json.encode(job).decode()]
         self.process = subprocess.Popen(
             [sys.executable, "-m", "rightofway.demo.worker", *arguments],
@@ -58,7 +58,7 @@ class Stage:
         row = cleanup.enter_context(embedded.open(policy, store=folder / "store.db", create=True))
         self.dana = row.person("dana")
 
-    def cast(self, *jobs: Job) -> list[Worker]:
+    def cast(self, *jobs: DemoJob) -> list[Worker]:
         workers = [Worker(self.folder, "with" if self.guarded else "without", job) for job in jobs]
         for worker in workers:
             self._cleanup.callback(worker.kill)
@@ -77,8 +77,8 @@ class Stage:
 def deferral(stage: Stage) -> None:
     invoice = {"4471": 4000}
     payer, treasury = stage.cast(
-        Job("invoice-agent", invoice, "wire", "It is due today."),
-        Job("treasury-agent", invoice, "defer", "Cash is low this week."),
+        DemoJob("invoice-agent", invoice, "wire", "It is due today."),
+        DemoJob("treasury-agent", invoice, "defer", "Cash is low this week."),
     )
     payer.go()
     stage.until(lambda: stage.bank.payments() or stage.dana.history("invoice:4471").entries)
@@ -90,7 +90,7 @@ def deferral(stage: Stage) -> None:
 def retry_storm(stage: Stage) -> None:
     invoices = {str(number): 100 for number in range(1, 11)}
     trouble = {"2": "after", "5": "before", "7": "after", "9": "after"}
-    workers = stage.cast(*[Job("invoice-agent", invoices, trouble=trouble)] * 4)
+    workers = stage.cast(*[DemoJob("invoice-agent", invoices, trouble=trouble)] * 4)
     for worker in workers:
         worker.go()
     receipts = {worker.hear() for worker in workers for _ in invoices}
@@ -103,8 +103,8 @@ def retry_storm(stage: Stage) -> None:
 def crash(stage: Stage) -> None:
     invoice = {"5120": 750}
     doomed, replacement = stage.cast(
-        Job("invoice-agent", invoice, hangs=True, ttl="1s"),
-        Job("invoice-agent", invoice, reconciles=False),
+        DemoJob("invoice-agent", invoice, hangs=True, ttl="1s"),
+        DemoJob("invoice-agent", invoice, reconciles=False),
     )
     doomed.go()
     doomed.hear()
@@ -120,8 +120,8 @@ def crash(stage: Stage) -> None:
 
 def tie(stage: Stage) -> None:
     workers = stage.cast(
-        Job("treasury-agent", {"6300": 900}, "wire", "Pay in full."),
-        Job("cash-agent", {"6300": 882}, "wire", "Take the 2% discount."),
+        DemoJob("treasury-agent", {"6300": 900}, "wire", "Pay in full."),
+        DemoJob("cash-agent", {"6300": 882}, "wire", "Take the 2% discount."),
     )
     for worker in workers:
         worker.go()
@@ -174,7 +174,7 @@ class Tally(msgspec.Struct):
     dollars: int
 
 
-class Report(msgspec.Struct):
+class DemoReport(msgspec.Struct):
     title: str
     setting: str
     right: int
@@ -194,9 +194,9 @@ def _perform(scene: Scene, *, guarded: bool) -> tuple[Tally, list[str], list[dic
         return Tally(len(payments), sum(each.dollars for each in payments)), stage.story, log
 
 
-def run() -> Iterator[Report]:
+def run() -> Iterator[DemoReport]:
     for scene in SCENES:
         without, _, _ = _perform(scene, guarded=False)
-        yield Report(
+        yield DemoReport(
             scene.title, scene.setting, scene.right, without, *_perform(scene, guarded=True)
         )

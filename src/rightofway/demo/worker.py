@@ -12,7 +12,7 @@ import rightofway
 from rightofway.demo.bank import Bank, NoSuchPaymentError
 
 
-class Job(msgspec.Struct):
+class DemoJob(msgspec.Struct):
     agent: str
     # Invoice -> dollars.
     invoices: dict[str, int]
@@ -30,7 +30,7 @@ def _say(line: str) -> None:
     print(line, flush=True)
 
 
-def _send(bank: Bank, job: Job, invoice: str, reference: str) -> str:
+def _send(bank: Bank, job: DemoJob, invoice: str, reference: str) -> str:
     receipt = bank.send(invoice, job.invoices[invoice], reference, job.trouble.get(invoice))
     if job.hangs:
         _say("paid")
@@ -38,7 +38,7 @@ def _send(bank: Bank, job: Job, invoice: str, reference: str) -> str:
     return receipt
 
 
-def careful(folder: Path, job: Job) -> Callable[[str], str]:
+def careful(folder: Path, job: DemoJob) -> Callable[[str], str]:
     """What a careful agent does alone: check the shared notes, pay, and write a note."""
     bank = Bank(folder)
 
@@ -52,7 +52,7 @@ def careful(folder: Path, job: Job) -> Callable[[str], str]:
     return work
 
 
-def guarded(folder: Path, job: Job) -> Callable[[str], str]:
+def guarded(folder: Path, job: DemoJob) -> Callable[[str], str]:
     bank = Bank(folder)
     agent = rightofway.open(folder / "rightofway.yaml", store=folder / "store.db").agent(job.agent)
 
@@ -88,7 +88,7 @@ def guarded(folder: Path, job: Job) -> Callable[[str], str]:
 
 
 def main(folder: str, mode: str, job_json: str) -> None:
-    job = msgspec.json.decode(job_json, type=Job)
+    job = msgspec.json.decode(job_json, type=DemoJob)
     work = (guarded if mode == "with" else careful)(Path(folder), job)
     _say("ready")
     sys.stdin.readline()

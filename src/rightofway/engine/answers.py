@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import msgspec
 
-from rightofway.books import reviews
-from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Answered, Turn
 from rightofway.policy.model import Caller, Policy
-from rightofway.protocol.decisions import Decision, Rebuff
-from rightofway.protocol.reviews import Answer, Approve, Cancel
+from rightofway.protocol.decisions import AbortRequest, Decision
+from rightofway.protocol.reviews import AnswerRequest, ApproveRequest, CancelRequest
+from rightofway.state import reviews
+from rightofway.state.context import Answered, Turn
+from rightofway.state.tickets import Ticket
 from rightofway.values.errors import InvalidValueError
 
 
@@ -30,12 +30,16 @@ def without_values(decision: Decision) -> Decision:
     return msgspec.structs.replace(decision, result=None, provider_key=None)
 
 
-def cancel(turn: Turn, request: Cancel, caller: Caller, ticket: Ticket) -> Answered | Decision:
+def cancel(
+    turn: Turn, request: CancelRequest, caller: Caller, ticket: Ticket
+) -> Answered | Decision:
     if not (caller.is_person or reviews.is_caller(caller, ticket, ticket.author)):
         message = f"Only {ticket.author} or a person may cancel {ticket.id}."
-        raise Rebuff("denied", "not_allowed", message, "Ask one of them, or `defer` its resource.")
+        raise AbortRequest(
+            "denied", "not_allowed", message, "Ask one of them, or `defer` its resource."
+        )
     if ticket.has_begun or ticket.took_effect:
-        raise Rebuff(
+        raise AbortRequest(
             "error",
             "wrong_state",
             f"{ticket.id} is {ticket.status}, and what has begun cannot be cancelled.",
@@ -46,7 +50,9 @@ def cancel(turn: Turn, request: Cancel, caller: Caller, ticket: Ticket) -> Answe
     return Answered(ticket, "cancelled", ticket.review, caller, request.reason)
 
 
-def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answered | Decision:
+def answer(
+    turn: Turn, request: AnswerRequest, caller: Caller, ticket: Ticket
+) -> Answered | Decision:
     """A `Decision` if the review is not over: more must sign, or there was none."""
     policy, review = turn.policy, ticket.review
     if request.review is None and not turn.simulated:
@@ -56,7 +62,7 @@ def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answe
     if review is None:
         return msgspec.structs.replace(status(policy, caller, ticket), replayed=True)
     if review.type == "unknown":
-        raise Rebuff(
+        raise AbortRequest(
             "error",
             "wrong_state",
             f"The outcome of {ticket.id} is unknown, and a yes or no does not settle that.",
@@ -64,14 +70,14 @@ def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answe
         )
     if not reviews.is_answerer(policy, caller, ticket):
         is_party = not caller.is_person and caller.name in review.parties
-        raise Rebuff(
+        raise AbortRequest(
             "denied",
             "not_allowed",
             f"{caller.name} may not answer this review{': it is a party to it' * is_party}.",
             f"Ask {reviews.answerers(policy, ticket)}.",
         )
     if _serves_self(policy, request, caller, ticket):
-        raise Rebuff(
+        raise AbortRequest(
             "denied",
             "not_allowed",
             f"{caller.name} may not {request.op} {ticket.id}: nobody decides for their own "
@@ -79,13 +85,13 @@ def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answe
             f"Ask {reviews.answerers(policy, ticket)}, or `cancel` your own request.",
         )
     if request.review not in (None, review.id):
-        raise Rebuff(
+        raise AbortRequest(
             "error",
             "wrong_state",
             f"{ticket.id} is no longer in the review that you answered: the question has changed.",
             "Read it again in `inbox`, and answer what is there now.",
         )
-    if not isinstance(request, Approve):
+    if not isinstance(request, ApproveRequest):
         turn.end_review(ticket, "rejected", caller.name)
         return Answered(ticket, "rejected", review, caller, request.reason)
 
@@ -104,10 +110,10 @@ def answer(turn: Turn, request: Answer, caller: Caller, ticket: Ticket) -> Answe
     return ticket.decision
 
 
-def _serves_self(policy: Policy, request: Answer, caller: Caller, ticket: Ticket) -> bool:
+def _serves_self(policy: Policy, request: AnswerRequest, caller: Caller, ticket: Ticket) -> bool:
     """Rejecting the other side of a tie lets one's own go, just as approving it would."""
     review = ticket.review
-    if isinstance(request, Approve):
+    if isinstance(request, ApproveRequest):
         return reviews.is_self_approval(policy, caller, ticket)
     if review is None or review.type != "tie" or policy.queue(review.queue).self_approval:
         return False

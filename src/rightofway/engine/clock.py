@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
     from rightofway.engine.session import Session
 
 

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from rightofway.policy import loading
+from rightofway.policy import loader
 from rightofway.store.base import Reader, Transaction
 from rightofway.values.errors import PolicyError
 
@@ -38,7 +38,7 @@ def copy_at(file: str) -> Copy | None:
 def still_holds(file: str, source: str) -> bool:
     """False if the file was edited after this process read it."""
     try:
-        return loading.read_source(Path(file)) == source
+        return loader.read_source(Path(file)) == source
     except PolicyError:
         return False
 

@@ -7,12 +7,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from rightofway.engine.session import Overdue, Session
-from rightofway.protocol.decisions import Decision, Rebuff
+from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.store.base import WHOLE_WORLD
 from rightofway.values.errors import InvalidValueError, StoreError
 
 if TYPE_CHECKING:
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
 
 Work = Callable[[Session], Decision]
 Outcome = Decision | Exception
@@ -69,7 +69,7 @@ def _together(engine: Engine, works: Sequence[Work]) -> list[Decision]:
                         tx.append(session.drafts)
             # A back end may queue its writes. They must fail here, where that can be traced.
             tx.row("SELECT 1")
-        except (InvalidValueError, Rebuff) as error:
+        except (InvalidValueError, AbortRequest) as error:
             raise _Failed([len(decisions)]) from error
         except Exception as error:
             raise _Failed(range(len(works))) from error

@@ -7,16 +7,16 @@ from typing import Any
 
 import msgspec
 
-from rightofway.books import tickets, timeouts
-from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Answered, Change, Due, Note, Submitted, Turn
-from rightofway.policy.facts import Facts
-from rightofway.protocol.acts import Finish
-from rightofway.protocol.base import Filed, Request
+from rightofway.policy.conditions import Facts
+from rightofway.protocol.acts import FinishRequest
+from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision
+from rightofway.state import tickets, timeouts
+from rightofway.state.context import Answered, Due, LogNote, Submitted, Turn, Write
+from rightofway.state.tickets import Ticket
 from rightofway.store.base import THRESHOLD, Transaction
 from rightofway.store.log import Draft
-from rightofway.values.plain import encode
+from rightofway.values.json_values import encode
 from rightofway.values.times import SECOND
 
 
@@ -38,20 +38,20 @@ def save(tx: Transaction, turn: Turn) -> None:
 
 
 def learn(
-    tx: Transaction, lessons: Mapping[str, Sequence[Change]], at: int, version: int
+    tx: Transaction, calibration_samples: Mapping[str, Sequence[Write]], at: int, version: int
 ) -> Iterator[Draft]:
     """Saves what was learnt about waiting, with an entry for each threshold that moves."""
     # Reviews on unrelated resources teach the same subject.
-    tx.lock((THRESHOLD, subject) for subject in lessons)
+    tx.lock((THRESHOLD, subject) for subject in calibration_samples)
     before = timeouts.load(tx)
-    for subject in sorted(lessons):
-        for lesson in lessons[subject]:
+    for subject in sorted(calibration_samples):
+        for lesson in calibration_samples[subject]:
             lesson.save(tx)
         learnt = timeouts.relearn(tx, subject)
         if learnt.threshold.samples or subject in before:
             learnt.save(tx)
     after = timeouts.load(tx)
-    for subject in sorted(lessons):
+    for subject in sorted(calibration_samples):
         was, now = (each.get(subject, timeouts.DEFAULT) for each in (before, after))
         if now[:2] != was[:2]:
             body = {
@@ -72,7 +72,7 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
     """
     own = turn.event.ticket
     own_type = request.op if request is not None else _type_of(turn)
-    notes: list[Note] = []
+    notes: list[LogNote] = []
     for ticket in turn.touched.values():
         if ticket is own:
             answer = ticket.decision if decision is None else decision
@@ -97,7 +97,7 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
 
 def _note_on(
     turn: Turn, ticket: Ticket, kind: str, request: Request | None, decision: Decision
-) -> Note:
+) -> LogNote:
     body: dict[str, Any] = {"decision": decision.without_result()}
     if request is not ticket.request:
         body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
@@ -107,15 +107,19 @@ def _note_on(
     # A link names only its review, and must still be able to say how that ended.
     if "reviews" in body:
         subjects = [*subjects, *(each["id"] for each in body["reviews"])]
-    return Note(kind, subjects, body)
+    return LogNote(kind, subjects, body)
 
 
 def _add_request(body: dict[str, Any], request: Request) -> None:
-    if isinstance(request, Finish):
+    if isinstance(request, FinishRequest):
         request = msgspec.structs.replace(request, result=None, python_result=None)
     body["request"] = request
     # They can be large, so the facts do not repeat them.
-    if request.params and isinstance(request, Filed) and isinstance(body.get("facts"), Facts):
+    if (
+        request.params
+        and isinstance(request, KeyedRequest)
+        and isinstance(body.get("facts"), Facts)
+    ):
         body["facts"] = msgspec.structs.replace(body["facts"], params={})
 
 

@@ -5,10 +5,10 @@ This decides nothing. A read that is missing here, or never used, only costs tim
 
 from __future__ import annotations
 
-from rightofway.books import holders, marks, tickets, timeouts
 from rightofway.engine.routing import has_kind, kind_of
 from rightofway.policy.model import Policy
-from rightofway.protocol.base import FollowUp, Request
+from rightofway.protocol.base import FollowUpRequest, Request
+from rightofway.state import holdings, resources, tickets, timeouts
 from rightofway.store.base import KEY, Ahead, Transaction
 
 
@@ -17,7 +17,7 @@ def send(
 ) -> None:
     locks = kind_of(request.op).locks(request, policy) if has_kind(request.op) else []
     subject = request
-    if isinstance(request, FollowUp):
+    if isinstance(request, FollowUpRequest):
         # Only its ticket says what it is about.
         tx.lock([(KEY, request.subject)])
         if (ticket := tickets.find(tx, request.subject)) is None:
@@ -29,12 +29,12 @@ def send(
     ahead = Ahead(tx)
     if ticket_id is not None:
         tickets.find(ahead, ticket_id)
-    if request.needs == "reader":
+    if request.min_role == "reader":
         return
-    if (about := subject.about) is not None:
-        marks.load(ahead, about)
+    if (about := subject.filed_under) is not None:
+        resources.load(ahead, about)
         if any_claims and subject is request and request.yields_to_claims:
-            holders.colliding(ahead, policy, about, now=0)
+            holdings.colliding(ahead, policy, about, now=0)
     if policy.calibrates:
         timeouts.load(ahead)
     if read_ahead := getattr(kind_of(subject.op), "read_ahead", None):

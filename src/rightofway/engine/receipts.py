@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from rightofway.books import tickets
 from rightofway.engine import admission, answers
 from rightofway.engine.session import Overdue, Session
+from rightofway.protocol.admin import CALL_MEMORY_SECONDS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.remote import CALL_MEMORY_SECONDS
+from rightofway.state import tickets
 from rightofway.store.base import KEY
-from rightofway.values.plain import decoder, to_json
+from rightofway.values.json_values import decoder, to_json
 from rightofway.values.times import SECOND
 
 if TYPE_CHECKING:
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
 
 
 class Receipt(msgspec.Struct, omit_defaults=True):

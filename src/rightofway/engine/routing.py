@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import cast
 
-from rightofway.books.turn import Kind, Refresh
+from rightofway.state.context import Handler, Refresh
 
 # `status`, `cancel`, `approve` and `reject` go to the kind of the request that they name.
 _KINDS = {
@@ -30,9 +30,9 @@ def has_kind(op: str) -> bool:
 
 
 @cache
-def kind_of(op: str) -> Kind:
+def kind_of(op: str) -> Handler:
     """Imported on first use, so that a short-lived process pays only for what it asks."""
-    return cast(Kind, import_module(f"rightofway.kinds.{_MODULES[op]}"))
+    return cast(Handler, import_module(f"rightofway.handlers.{_MODULES[op]}"))
 
 
 @cache

@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rightofway.books.tickets import Ticket
-from rightofway.protocol.base import Filed, Request
+from rightofway.protocol.base import KeyedRequest, Request
+from rightofway.state.tickets import Ticket
 from rightofway.store import digest_key
 from rightofway.store.base import Transaction
 from rightofway.values import secrets
-from rightofway.values.plain import canonical
+from rightofway.values.json_values import canonical
 
 if TYPE_CHECKING:
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
 
 
 def seal(tx: Transaction, request: Request, ticket_id: str | None) -> Request:
     """A copy, since a transaction that is rolled back takes a new key with it."""
-    if request.needs == "reader" or not secrets.holds_hidden(request.params):
+    if request.min_role == "reader" or not secrets.holds_hidden(request.params):
         return request
 
     @cache
@@ -30,11 +30,11 @@ def seal(tx: Transaction, request: Request, ticket_id: str | None) -> Request:
         return digest_key.find_or_make(tx)
 
     # Rivals share a resource. Beyond it, the log must not show that two PINs are the same.
-    params = secrets.seal(request.params, get_key, request.about or ticket_id or "")
+    params = secrets.seal(request.params, get_key, request.filed_under or ticket_id or "")
     return msgspec.structs.replace(request, params=params)
 
 
-def as_first_sent(tx: Transaction, request: Filed, earlier: Ticket) -> Filed:
+def as_first_sent(tx: Transaction, request: KeyedRequest, earlier: Ticket) -> KeyedRequest:
     """Only to compare with `earlier`, which may hold in the clear what is now hidden.
 
     The upgrade from format 1 cannot find a secret whose name JSON dropped, as in a named tuple.
@@ -54,7 +54,11 @@ def as_first_sent(tx: Transaction, request: Filed, earlier: Ticket) -> Filed:
             # It has no digest to check, so it may get an old result, but never start anything.
             return old if earlier.status == "done" else new
         concealed = secrets.conceal({"old": old}, hide=["old"])["old"]
-        return old if new == secrets.seal(concealed, get_key, request.about or earlier.id) else new
+        return (
+            old
+            if new == secrets.seal(concealed, get_key, request.filed_under or earlier.id)
+            else new
+        )
 
     if not secrets.holds_hidden(request.params):
         return request

@@ -5,29 +5,37 @@ from __future__ import annotations
 from collections import deque
 from typing import TYPE_CHECKING
 
-from rightofway.books import instructions, marks, precedents, reviews, tickets, timeouts
-from rightofway.books.outbox import Notice
-from rightofway.books.tickets import Ticket
-from rightofway.books.turn import Answered, Due, Event, Rechecked, Submitted, Turn
-from rightofway.engine import admission, answers, journal, keys, lookahead, sealing
+from rightofway.engine import admission, answers, idempotency, journal, lookahead, sealing
 from rightofway.engine.clock import ClockStepped
 from rightofway.engine.routing import has_kind, kind_of, refresh_of
 from rightofway.policy.model import Caller
-from rightofway.protocol.acts import Propose
-from rightofway.protocol.base import Filed, FollowUp, Request
-from rightofway.protocol.decisions import Decision, Rebuff
-from rightofway.protocol.reviews import Answer, Cancel
+from rightofway.protocol.acts import ProposeRequest
+from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
+from rightofway.protocol.decisions import AbortRequest, Decision
+from rightofway.protocol.reviews import AnswerRequest, CancelRequest
+from rightofway.state import gates, resources, reviews, tickets, timeouts
+from rightofway.state.context import Answered, Due, Event, Rechecked, Submitted, Turn
+from rightofway.state.outbox import Notice
+from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Transaction
 from rightofway.store.log import Draft
 from rightofway.values.times import MINUTE
 
 if TYPE_CHECKING:
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
 
 _PUT_OFF_FOR = MINUTE
 # What a step can raise that is neither the store's fault nor a signal to the engine.
 _STEP_FAULTS = (
-    *(ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError, Rebuff),
+    *(
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AbortRequest,
+    ),
 )
 
 
@@ -102,18 +110,18 @@ class Session:
                 changes = refresh(tx, policy, earlier)
                 for change in () if request.dry_run else changes:
                     change.save(tx)
-        if isinstance(request, Filed):
+        if isinstance(request, KeyedRequest):
             assert ticket_id is not None
-            if earlier is None or not keys.is_retry(
+            if earlier is None or not idempotency.is_retry(
                 sealing.as_first_sent(tx, request, earlier), earlier
             ):
-                ticket = keys.file(ticket_id, request, earlier, self.now)
+                ticket = idempotency.file(ticket_id, request, earlier, self.now)
                 return self._decide(Submitted(request, caller, ticket, earlier is None))
             follow_up = request.on_retry()
             if follow_up is None or not reviews.is_caller(caller, earlier, earlier.executor):
                 return earlier.replay()
             request = follow_up
-        if isinstance(request, FollowUp):
+        if isinstance(request, FollowUpRequest):
             return self._follow_up(request, caller, earlier)
         return self._decide(Submitted(request, caller, None))
 
@@ -129,9 +137,11 @@ class Session:
         self.tx.lock([*locks, *kind_of(own.op).locks(own, self.policy)])
         return tickets.find(self.tx, ticket.id) if self.tx.concurrent else ticket
 
-    def _follow_up(self, request: FollowUp, caller: Caller, ticket: Ticket | None) -> Decision:
+    def _follow_up(
+        self, request: FollowUpRequest, caller: Caller, ticket: Ticket | None
+    ) -> Decision:
         if ticket is None:
-            raise Rebuff(
+            raise AbortRequest(
                 "error",
                 "not_found",
                 f"There is no request {request.subject}.",
@@ -140,10 +150,10 @@ class Session:
         event = Submitted(request, caller, ticket)
         if has_kind(request.op):
             return self._decide(event)
-        if not isinstance(request, Answer | Cancel):
+        if not isinstance(request, AnswerRequest | CancelRequest):
             return answers.status(self.policy, caller, ticket)
         turn = self._turn(event, self.now, request)
-        if isinstance(request, Cancel):
+        if isinstance(request, CancelRequest):
             outcome = answers.cancel(turn, request, caller, ticket)
         else:
             outcome = answers.answer(turn, request, caller, ticket)
@@ -209,17 +219,17 @@ class Session:
         turn = Turn(policy, event, now, self.engine.store_id, self.engine.simulated, dry_run)
         request = sent if event.ticket is None else event.ticket.request
         assert request is not None
-        if request.needs == "reader":
+        if request.min_role == "reader":
             return turn
-        if (about := request.about) is not None:
-            turn.marks = marks.load(tx, about)
+        if (about := request.filed_under) is not None:
+            turn.marks = resources.load(tx, about)
             if request.governed and len(request.targets) > 1:
-                turn.other_marks = [marks.load(tx, each) for each in request.targets[1:]]
-        if isinstance(request, Propose):
-            turn.precedent = precedents.load(tx, policy, request.topic)
+                turn.other_marks = [resources.load(tx, each) for each in request.targets[1:]]
+        if isinstance(request, ProposeRequest):
+            turn.precedent = resources.load_precedent(tx, policy, request.topic)
         # A recheck may come of an instruction that this very transaction gave.
         if self._instructed or isinstance(event, Rechecked):
-            turn.instructions = instructions.load(tx, now)
+            turn.instructions = gates.load_instructions(tx, now)
         if turn.instructions or policy.calibrates:
             turn.thresholds = timeouts.load(tx)
         return turn
@@ -239,9 +249,9 @@ class Session:
         if turn.dry_run:
             return decision
         self._save(turn, request, decision)
-        if not (turn.again or turn.lessons):
+        if not (turn.rechecks or turn.calibration_samples):
             return decision
-        again = deque(turn.again)
+        again = deque(turn.rechecks)
         while again:
             found = tickets.find(self.tx, again.popleft())
             ticket = found and self._lock(found.request, found)
@@ -249,14 +259,16 @@ class Session:
                 later = self._turn(Rechecked(ticket), turn.now)
                 self._step(later, ticket.request.op)
                 self._save(later, None, None)
-                again.extend(later.again)
-                for subject, lessons in later.lessons.items():
-                    turn.lessons.setdefault(subject, []).extend(lessons)
+                again.extend(later.rechecks)
+                for subject, calibration_samples in later.calibration_samples.items():
+                    turn.calibration_samples.setdefault(subject, []).extend(calibration_samples)
                 if ticket.id == decision.id and ticket.id in later.touched:
                     decision = ticket.decision
         # Once for all: lifting one instruction can end thousands of waits.
-        if turn.lessons:
-            self.drafts += journal.learn(self.tx, turn.lessons, turn.now, turn.policy.version)
+        if turn.calibration_samples:
+            self.drafts += journal.learn(
+                self.tx, turn.calibration_samples, turn.now, turn.policy.version
+            )
         return decision
 
     def _save(self, turn: Turn, request: Request | None, decision: Decision | None) -> None:
@@ -271,12 +283,12 @@ class Session:
         request = sealing.seal(self.tx, request, decision.id)
         caller = Caller(request.caller, request.person is not None, None)
         turn = Turn(self.policy, Submitted(request, caller, None), self.now, "")
-        turn.log(request.op, [request.about] if request.about else [])
+        turn.log(request.op, [request.filed_under] if request.filed_under else [])
         self.drafts += journal.drafts(turn, request, decision)
 
 
-def _stuck(ticket: Ticket) -> Rebuff:
-    return Rebuff(
+def _stuck(ticket: Ticket) -> AbortRequest:
+    return AbortRequest(
         "error",
         "wrong_state",
         f"{ticket.id} is past its deadline, which a fault in rightofway has kept from applying.",

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from rightofway.policy.meaning import differences
+from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import PolicySpec
 from rightofway.store import log
 from rightofway.store.base import Reader, Store
 from rightofway.store.log import Draft
-from rightofway.values.plain import decode, digest, encode
+from rightofway.values.json_values import decode, digest, encode
 
 PEOPLE_NEEDED = 3
 _TYPE = "signoff"

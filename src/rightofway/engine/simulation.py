@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Self
 
-from rightofway.engine import adoption
-from rightofway.engine.pipeline import Engine
+from rightofway.engine import activation
+from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision, invalid
 from rightofway.store.base import Store
@@ -24,7 +24,9 @@ class Simulation(Engine):
     def __init__(self, policy: Policy, store: Store | None = None, start: int = START) -> None:
         store = store or SqliteStore(None)
         store.simulated_now = self.now = start
-        super().__init__(store, adoption.adopt(store, policy.source, policy.document.file, policy))
+        super().__init__(
+            store, activation.adopt(store, policy.source, policy.document.file, policy)
+        )
         self.store_id = "simulation"
         self._keys_made = 0
 

@@ -10,14 +10,13 @@ from contextlib import suppress
 from typing import Any
 
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Call, Plan, run, run_async
+from rightofway.api.plans import Plan, RunFunction, run, run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
 from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
 from rightofway.protocol.decisions import invalid
-from rightofway.values.errors import RightOfWayError
-from rightofway.values.extras import needing
-from rightofway.values.plain import to_json
-from rightofway.values.spelling import quote
+from rightofway.values.errors import RightOfWayError, needing
+from rightofway.values.json_values import to_json
+from rightofway.values.text import quote
 
 with needing("langgraph", __name__, ImportError):
     from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
@@ -29,13 +28,7 @@ with needing("langgraph", __name__, ImportError):
     from langgraph.types import Command, interrupt
     from pydantic import BaseModel
 
-    from rightofway.integrations.pauses import (
-        Pause,
-        PausingGuard,
-        approve,
-        reject,
-        unknown_text,
-    )
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
     from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]
@@ -91,7 +84,7 @@ class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
         except Refused as refused:
             return _refusal(request, refused)
         if action is None:
-            unguarded: Reply = yield Call(lambda: handler(request))
+            unguarded: Reply = yield RunFunction(lambda: handler(request))
             return unguarded
         try:
             if tool is None:

@@ -8,10 +8,9 @@ from typing import Any, Self, TypedDict, cast
 
 from rightofway.api.merges import Merged
 from rightofway.api.rules import Rules
-from rightofway.values.errors import InvalidValueError
-from rightofway.values.extras import needing
-from rightofway.values.plain import canonical, plain, same
-from rightofway.values.spelling import quote
+from rightofway.values.errors import InvalidValueError, needing
+from rightofway.values.json_values import canonical, same, to_json_value
+from rightofway.values.text import quote
 
 with needing("langgraph", __name__, ImportError):
     from langgraph.channels import BaseChannel
@@ -91,7 +90,7 @@ class MergeReducer(BaseChannel[Record, Any, Record]):
     def _whole(self, write: Any) -> Record:
         if not (isinstance(write, Mapping) and isinstance(write.get("values"), Mapping)):
             raise InvalidValueError(f"{quote(write)} cannot be written to `{self.key}`. {_SHAPE}")
-        whole: Record = {**_new({}), **plain(write)}
+        whole: Record = {**_new({}), **to_json_value(write)}
         return whole
 
     def _merge(self, base: Record, writes: Sequence[Any]) -> Record:
@@ -104,7 +103,12 @@ class MergeReducer(BaseChannel[Record, Any, Record]):
         merged = self._rules.merge(self._kind, base["values"], updates)
         sources = _sources(base, updates, merged)
         unwritten = [
-            {**plain(update), "status": each.status, "rule": each.rule, "message": each.message}
+            {
+                **to_json_value(update),
+                "status": each.status,
+                "rule": each.rule,
+                "message": each.message,
+            }
             for update, each in zip(updates, merged.decisions, strict=True)
             if each.status in ("denied", "pending")
         ]
@@ -144,7 +148,7 @@ def _is_update(write: Any) -> bool:
 def _sources(base: Record, updates: Sequence[Update], merged: Merged) -> dict[str, dict[str, Any]]:
     """For each field written: the update whose value stands, or else the first that added to it."""
     sources: dict[str, dict[str, Any]] = {}
-    for update, decision in zip(map(plain, updates), merged.decisions, strict=True):
+    for update, decision in zip(map(to_json_value, updates), merged.decisions, strict=True):
         for name, outcome in (decision.fields or {}).items():
             value, sent = merged.values.get(name), update["set"].get(name)
             if outcome.status == "done" and not same(sent, base["values"].get(name)):

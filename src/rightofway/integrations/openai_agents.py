@@ -13,8 +13,7 @@ from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
 from rightofway.integrations.tools import Action, ToolCall, refusal_text
 from rightofway.protocol.decisions import Decision, invalid
-from rightofway.values.errors import InvalidValueError
-from rightofway.values.extras import needing
+from rightofway.values.errors import InvalidValueError, needing
 
 with needing("openai-agents", __name__, ImportError):
     from agents import FunctionTool, RunContextWrapper, RunState, ToolApprovalItem
@@ -25,13 +24,7 @@ with needing("openai-agents", __name__, ImportError):
     )
     from agents.tool_context import ToolContext
 
-    from rightofway.integrations.pauses import (
-        Pause,
-        PausingGuard,
-        approve,
-        reject,
-        unknown_text,
-    )
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
     from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "GuardedTools", "Pause", "approve", "reject"]

@@ -14,21 +14,14 @@ import msgspec
 
 from rightofway.api.attempts import Failures
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Plan, Send, Sleep
+from rightofway.api.plans import Plan, Send, Sleep, ask, follow_up, pauses
 from rightofway.api.refusals import Refused, ResultNotKept, refusal
-from rightofway.api.waiting import ask, follow_up, pauses
 from rightofway.integrations.jobs import Found
-from rightofway.integrations.tools import (
-    ALL_ARGUMENTS,
-    Action,
-    ToolCall,
-    ToolGuard,
-    refusal_text,
-)
+from rightofway.integrations.tools import ALL_ARGUMENTS, Action, ToolCall, ToolGuard, refusal_text
 from rightofway.protocol.decisions import Decision, answer
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import to_json
+from rightofway.values.json_values import to_json
 
 Result = TypeVar("Result")
 
@@ -139,7 +132,7 @@ def _patiently(
 ) -> Plan[Result]:
     """Waits out a short window, a rival at work, or another call that is doing this job."""
     request, may_wait = found.request, True
-    patience = pauses(_WAIT_FOR_RIVAL if action.wait is None else None)
+    backoff = pauses(_WAIT_FOR_RIVAL if action.wait is None else None)
     while True:
         try:
             return (yield from attempt(found))
@@ -154,16 +147,16 @@ def _patiently(
             elif decision.status == "running":
                 # A re-run that finds itself running has crashed, and no result is on its way.
                 has_crashed = found.is_rerun and call.place is None
-                if has_crashed or not (yield from _outwait_twin(request, decision, patience)):
+                if has_crashed or not (yield from _outwait_twin(request, decision, backoff)):
                     raise
-            elif not (yield from _outwait_rival(request, decision, patience)):
+            elif not (yield from _outwait_rival(request, decision, backoff)):
                 raise
 
 
 def _outwait_twin(
-    request: Mapping[str, Any], decision: Decision, patience: Iterator[Sleep]
+    request: Mapping[str, Any], decision: Decision, backoff: Iterator[Sleep]
 ) -> Plan[bool]:
-    for pause in patience:
+    for pause in backoff:
         yield pause
         if (yield follow_up(request, "status", decision.id)).status != "running":
             return True
@@ -181,12 +174,12 @@ def _sit_out_window(request: Mapping[str, Any], decision: Decision) -> Plan[None
 
 
 def _outwait_rival(
-    request: Mapping[str, Any], decision: Decision, patience: Iterator[Sleep]
+    request: Mapping[str, Any], decision: Decision, backoff: Iterator[Sleep]
 ) -> Plan[bool]:
     """Whether it lost to a rival that was at work, and is no longer."""
     if not _is_behind_running(decision):
         return False
-    for pause in patience:
+    for pause in backoff:
         yield pause
         if not _is_behind_running((yield Send({**request, "dry_run": True}))):
             return True

@@ -15,7 +15,7 @@ from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import Pending, Refused
 from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
-from rightofway.values.extras import needing
+from rightofway.values.errors import needing
 
 with needing("pydantic-ai", __name__, ImportError):
     from pydantic import TypeAdapter

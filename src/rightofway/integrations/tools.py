@@ -11,10 +11,9 @@ from typing import Any, NamedTuple, TypeVar
 from rightofway.api import templates
 from rightofway.api.attempts import Failures, as_tuple, check_failures
 from rightofway.api.guard import Effect, perform
-from rightofway.api.plans import Plan
+from rightofway.api.plans import Plan, Span
 from rightofway.api.refusals import Denied, InvalidRequest, Lost, Refused
-from rightofway.api.sending import Amount, Sender, parts_of
-from rightofway.api.waiting import Span
+from rightofway.api.requests import Amount, BaseHandle, parts_of
 from rightofway.integrations import jobs
 from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import Decision, answer, invalid
@@ -22,8 +21,8 @@ from rightofway.values import names, secrets
 from rightofway.values.amounts import parse_amount
 from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import digest, plain
-from rightofway.values.spelling import listing, printable, quote
+from rightofway.values.json_values import digest, to_json_value
+from rightofway.values.text import listing, printable, quote
 
 Result = TypeVar("Result")
 Arguments = Mapping[str, Any]
@@ -139,7 +138,7 @@ class Action:
     def released_fields(self, call: ToolCall) -> dict[str, Any]:
         """As release 0.1 had them: its templates read the arguments as JSON, zones and all."""
         sent = call._replace(arguments=call.arguments if call.as_sent is None else call.as_sent)
-        as_json = plain(sent.arguments, on_secret=lambda secret: secrets.HIDDEN)
+        as_json = to_json_value(sent.arguments, on_secret=lambda secret: secrets.HIDDEN)
         return {"key": call.origin, **self._fill(sent, as_json)}
 
     def _fill(self, call: ToolCall, for_templates: Arguments) -> dict[str, Any]:
@@ -188,7 +187,7 @@ class Action:
                 )
         is_own_job = self.repeatable and call.id
         among = [call.origin, call.place] if is_own_job else call.conversation or call.scope
-        about = plain([fields.get(name) for name in ("action", "resource", "account")])
+        about = to_json_value([fields.get(name) for name in ("action", "resource", "account")])
         job = digest([among, call.name, about, secrets.blank(shown)])
         fields["key"] = f"{_shown(call.name)}.{job[:24]}"
 
@@ -217,7 +216,7 @@ class ToolGuard:
     """
 
     def __init__(
-        self, agent: Sender[Any], tools: Mapping[str, Action | None], *, key_prefix: str = ""
+        self, agent: BaseHandle[Any], tools: Mapping[str, Action | None], *, key_prefix: str = ""
     ) -> None:
         if "agent" not in agent.caller:
             raise InvalidValueError("A model may not act as a person. Pass `row.agent(NAME)`.")

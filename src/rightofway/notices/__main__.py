@@ -8,8 +8,8 @@ import threading
 import time
 from contextlib import closing
 
-from rightofway.engine import adoption, clock
-from rightofway.engine.pipeline import Engine
+from rightofway.engine import activation, clock
+from rightofway.engine.core import Engine
 from rightofway.notices.sender import LOOK_EVERY_SECONDS, Sender
 from rightofway.store import open_store
 
@@ -18,7 +18,7 @@ _OUTLIVES_SECONDS = 10 * 60
 
 def main() -> None:
     with closing(open_store(json.loads(sys.stdin.readline()), create=False)) as store:
-        sender = Sender(Engine(store, adoption.current(store)))
+        sender = Sender(Engine(store, activation.current(store)))
         dismissed = threading.Event()
         sending = threading.Thread(target=sender.run, args=(dismissed,))
         sending.start()

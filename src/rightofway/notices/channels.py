@@ -20,12 +20,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from rightofway import __version__
-from rightofway.engine.addresses import Address, UnusableError
-from rightofway.engine.deliveries import GONE, LONGEST_REST, Failure
+from rightofway.notices.addresses import Address, UnusableError
+from rightofway.notices.deliveries import GONE, LONGEST_REST, Failure
 from rightofway.notices.messages import Message
+from rightofway.values.json_values import encode
 from rightofway.values.names import is_loopback
-from rightofway.values.plain import encode
-from rightofway.values.spelling import clip
+from rightofway.values.text import clip
 from rightofway.values.times import SECOND
 
 Channel = Callable[[Message], Failure | None]

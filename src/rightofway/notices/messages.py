@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rightofway.books import handoff, outbox, reviews
-from rightofway.books.tickets import Ticket
-from rightofway.engine import links, tokens
-from rightofway.engine.deliveries import Delivery
-from rightofway.engine.pipeline import Engine
-from rightofway.policy.targets import Target
+from rightofway.access import links, tokens
+from rightofway.engine.core import Engine
+from rightofway.notices.deliveries import Delivery
+from rightofway.policy.queues import Target
 from rightofway.protocol.decisions import Handoff, Party
-from rightofway.values.plain import to_json
-from rightofway.values.spelling import clip, printable
+from rightofway.state import handoff, outbox, reviews
+from rightofway.state.tickets import Ticket
+from rightofway.values.json_values import to_json
+from rightofway.values.text import clip, printable
 from rightofway.values.times import DAY, format_time
 
 _LINK_LASTS = DAY
@@ -89,7 +89,7 @@ def compose(engine: Engine, delivery: Delivery, target: Target, address: str | N
         data |= {"open": False, "requests": sides}
         first = f"Nobody answered it in time. Review {notice.review} is closed."
         lines = [f"{_wish(side)} It is now {side.status}." for side in sides[:_SIDES_SHOWN]]
-    about = _short(members[0].request.about or members[0].request.name)
+    about = _short(members[0].request.filed_under or members[0].request.name)
     title = inert(f"{_TITLES[notice.occasion]}: {about}")
     lines = [first, *map(inert, lines)]
     event = {

@@ -9,14 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from rightofway.engine import addresses, clock, deliveries, links
-from rightofway.engine.addresses import Address, UnusableError
-from rightofway.engine.deliveries import Backlog, Delivery, Failure, State
-from rightofway.engine.pipeline import Engine
-from rightofway.notices import channels, messages
+from rightofway.access import links
+from rightofway.engine import clock
+from rightofway.engine.core import Engine
+from rightofway.notices import addresses, channels, deliveries, messages
+from rightofway.notices.addresses import Address, UnusableError
 from rightofway.notices.channels import Channel
-from rightofway.policy import targets
-from rightofway.policy.targets import Target
+from rightofway.notices.deliveries import Backlog, Delivery, Failure, State
+from rightofway.policy import queues
+from rightofway.policy.queues import Target
 from rightofway.values.errors import StoreError
 
 LOOK_EVERY_SECONDS = 0.5
@@ -53,12 +54,12 @@ class Sender:
         self._tidied: tuple[float, int] | None = None
         self._is_closed = False
         # This process has a sender now, and needs no other beside it.
-        if engine.courier is not None:
-            engine.courier.dismiss()
-        engine.courier = None
+        if engine.notice_process is not None:
+            engine.notice_process.dismiss()
+        engine.notice_process = None
 
     def targets(self) -> dict[str, Target]:
-        return targets.of_queues(self.engine.policy.queues.values())
+        return queues.targets_of(self.engine.policy.queues.values())
 
     def channel(self, target: Target) -> Channel:
         """Raises `UnusableError`."""

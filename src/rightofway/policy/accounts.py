@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rightofway.policy.spec import AccountSpec, LimitSpec
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import quote
+from rightofway.values.text import quote
 from rightofway.values.times import start_of
 
 # An account's name and currency -> the decimals in which a store counts it.

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from rightofway.policy.conditions import RuleError
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts, RuleError
 from rightofway.policy.gates import Gate, hard_gates, is_answerable, last_gate
 from rightofway.policy.ladder import Rank
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.spec import ActionSpec, RuleSpec
-from rightofway.protocol.acts import Act, Contending, Propose
+from rightofway.protocol.acts import ActRequest, ContendingRequest, ProposeRequest
 from rightofway.protocol.base import Request
-from rightofway.protocol.memory import Remember
-from rightofway.values.spelling import quote, suggest
+from rightofway.protocol.memory import RememberRequest
+from rightofway.values.text import quote, suggest
 
 
 class Denial(NamedTuple):
@@ -48,7 +47,7 @@ def gather_facts(
 
     `arrived` is when the store got the request, by the store's clock.
     """
-    if isinstance(request, Remember):
+    if isinstance(request, RememberRequest):
         from rightofway.policy import beliefs
 
         return beliefs.facts_of(policy, beliefs.belief_of(request, arrived))
@@ -67,15 +66,15 @@ def gather_facts(
         facts.resource = resource
         facts.kind, _, facts.name = resource.partition(":")
         facts.owner = owner or policy.owner_of(resource)
-    if isinstance(request, Contending):
+    if isinstance(request, ContendingRequest):
         facts.urgent = request.urgent
-    if isinstance(request, Act):
+    if isinstance(request, ActRequest):
         facts.payee = request.payee
         if request.account is not None and request.amount is not None:
             account = policy.accounts.get(request.account)
             facts.account, facts.amount = request.account, request.amount
             facts.currency = account.currency if account else request.currency
-    elif isinstance(request, Propose):
+    elif isinstance(request, ProposeRequest):
         facts.topic, facts.choice = request.topic, request.choice
         areas = policy.areas.get(role or "", [])
         covering = [area for area in areas if f"{request.topic}/".startswith(f"{area}/")]
@@ -98,11 +97,11 @@ def unknown_caller(policy: Policy, request: Request) -> Denial:
 
 def not_allowed(caller: Caller, request: Request) -> Denial | None:
     """Whether the caller is too little for this op."""
-    if request.needs == "admin" and not caller.is_admin:
+    if request.min_role == "admin" and not caller.is_admin:
         who = "an admin"
-    elif request.needs == "person" and not caller.is_person:
+    elif request.min_role == "person" and not caller.is_person:
         who = "a person"
-    elif request.needs != "reader" and caller.is_viewer:
+    elif request.min_role != "reader" and caller.is_viewer:
         who = "an approver or an admin"
     else:
         return None
@@ -116,9 +115,17 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
             name = resource.partition(":")[0]
             return _unlisted("kind of resource", name, list(policy.spec.scope.resources))
         actions = kind.spec.actions
-        if isinstance(request, Act) and actions is not None and request.action not in actions:
+        if (
+            isinstance(request, ActRequest)
+            and actions is not None
+            and request.action not in actions
+        ):
             return _unlisted(f"{kind.name} action", request.action, list(actions))
-    if isinstance(request, Act) and request.account and request.account not in policy.accounts:
+    if (
+        isinstance(request, ActRequest)
+        and request.account
+        and request.account not in policy.accounts
+    ):
         return _unlisted("account", request.account, list(policy.accounts))
     return None
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from rightofway.policy import trust
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts
 from rightofway.policy.model import Policy
-from rightofway.protocol.memory import SUBJECT, Remember, spell
-from rightofway.values.plain import decode, digest, to_json
+from rightofway.protocol.memory import SUBJECT, RememberRequest, canonical_name
+from rightofway.values.json_values import decode, digest, to_json
 from rightofway.values.times import SECOND, format_time, parse_time, to_datetime
 
 
@@ -38,17 +38,19 @@ class Belief(msgspec.Struct, gc=False):
 def in_one_form(value: Any) -> Any:
     """A value as beliefs are compared: an accent counts the same, composed or not."""
     if isinstance(value, dict):
-        return {spell(key): in_one_form(item) for key, item in value.items()}
+        return {canonical_name(key): in_one_form(item) for key, item in value.items()}
     if isinstance(value, list):
         return [in_one_form(item) for item in value]
-    return spell(value) if isinstance(value, str) else value
+    return canonical_name(value) if isinstance(value, str) else value
 
 
 def key_of(value: Any) -> str:
     return digest(in_one_form(value))
 
 
-def belief_of(request: Remember, arrived: int, arrival: int = 0, ticket_id: str = "") -> Belief:
+def belief_of(
+    request: RememberRequest, arrived: int, arrival: int = 0, ticket_id: str = ""
+) -> Belief:
     """`arrival` orders it among the beliefs that the store dates to the same instant."""
     said = None if request.as_of is None else parse_time(request.as_of)
     if said is not None and said <= arrived:
@@ -58,7 +60,7 @@ def belief_of(request: Remember, arrived: int, arrival: int = 0, ticket_id: str 
     context = [request.channel, request.params, request.observation]
     return Belief(
         id=ticket_id,
-        resource=request.about,
+        resource=request.filed_under,
         slot=request.slot,
         writer=request.caller,
         is_person=int(request.person is not None),
@@ -95,7 +97,7 @@ def facts_of(policy: Policy, belief: Belief) -> Facts:
         name,
         caller.role if caller else None,
         "human" if is_person else "agent",
-        Remember.op,
+        RememberRequest.op,
         resource=belief.resource,
         kind=SUBJECT.rstrip(":"),
         name=belief.resource.removeprefix(SUBJECT),

@@ -1,4 +1,4 @@
-"""Conditions: a small part of Python's expressions, compiled to closures and never `eval`ed."""
+"""Conditions, and the facts that they read. They are compiled to closures, and never `eval`ed."""
 
 from __future__ import annotations
 
@@ -8,11 +8,81 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from rightofway.policy.facts import ATTRIBUTES, PARAMS, Facts
+import msgspec
+
 from rightofway.values import limits, names, secrets
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import check_number, is_number, plain, same
-from rightofway.values.spelling import quote, suggest
+from rightofway.values.json_values import check_number, is_number, same, to_json_value
+from rightofway.values.text import quote, suggest
+
+PARAMS = "action.params."
+
+# Attribute -> the name that a policy uses.
+NAMES = {
+    "caller": "agent.id",
+    "role": "agent.role",
+    "source": "action.source",
+    "action": "action.name",
+    "channel": "action.channel",
+    "urgent": "action.urgent",
+    "params": "action.params",
+    "amount": "action.amount",
+    "account": "action.account",
+    "currency": "action.currency",
+    "payee": "action.payee",
+    "resource": "resource.id",
+    "kind": "resource.kind",
+    "name": "resource.name",
+    "owner": "resource.owner_agent_id",
+    "observed": "observation.source",
+    "sequence_number": "observation.sequence_number",
+    "trust": "belief.trust",
+    "authority": "belief.authority",
+    "as_of": "belief.as_of",
+    "confidence": "belief.confidence",
+    "digest": "belief.digest",
+    "slot": "belief.slot",
+    "topic": "position.topic",
+    "choice": "position.choice",
+    "scope": "position.scope",
+    "precedent": "position.precedent",
+}
+ATTRIBUTES = {name: attribute for attribute, name in NAMES.items() if attribute != "params"}
+
+
+class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
+    """One request, as the rules see it. An absent fact is None. No fact is an agent's clock."""
+
+    caller: str
+    role: str | None
+    source: str
+    action: str
+    channel: str | None = None
+    urgent: bool = False
+    params: dict[str, Any] = {}
+    amount: Decimal | int = 0
+    account: str | None = None
+    currency: str | None = None
+    payee: str | None = None
+    resource: str | None = None
+    kind: str | None = None
+    name: str | None = None
+    owner: str | None = None
+    observed: str | None = None
+    sequence_number: int | None = None
+    trust: Decimal | None = None
+    authority: Decimal | None = None
+    as_of: str | None = None
+    # What `compare: belief.as_of` orders by: the exact time, then arrival if the store dated it.
+    said: str | None = None
+    confidence: Decimal | None = None
+    digest: str | None = None
+    slot: str | None = None
+    topic: str | None = None
+    choice: str | None = None
+    scope: int | None = None
+    precedent: bool | None = None
+
 
 Getter = Callable[[Facts], Any]
 Condition = Callable[[Facts], bool]
@@ -292,7 +362,7 @@ class _Compiler:
                 except ArithmeticError:
                     raise self._not_allowed(node) from None
             case ast.Constant(value=str() | int() | None as value):
-                return plain(value)
+                return to_json_value(value)
             case ast.UnaryOp(op=ast.USub(), operand=operand):
                 if is_number(number := self._literal(operand)):
                     return Decimal(number).copy_negate()

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import APPROVALS
 from rightofway.policy.spec import ActionSpec, RuleSpec
-from rightofway.protocol.acts import Propose
+from rightofway.protocol.acts import ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.values import names
 from rightofway.values.amounts import to_units
@@ -70,7 +70,7 @@ def last_gate(
             if above == 0:
                 reason = f"every payment from {account.name} needs approval"
             return [Gate(APPROVAL_THRESHOLD, reason)]
-    if isinstance(request, Propose) and precedent is not None and request.person is None:
+    if isinstance(request, ProposeRequest) and precedent is not None and request.person is None:
         if not facts.precedent and facts.scope == 0:
             reason = f'it departs from the precedent "{precedent}", outside its own areas'
             return [Gate("novelty", reason)]

@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from rightofway.policy.document import Place
 from rightofway.policy.queues import written_ladders
 from rightofway.policy.spec import PolicySpec
-from rightofway.values.spelling import quote
+from rightofway.policy.yaml_document import Place
+from rightofway.values.text import quote
 
 MISSPELT_ROLE = "misspelt_role"
 NEAR_FIRST_PARTY = "near_first_party"

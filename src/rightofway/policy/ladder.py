@@ -11,11 +11,10 @@ from typing import Any
 
 import msgspec
 
-from rightofway.policy.conditions import RuleError, compile_condition, compile_fact
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts, RuleError, compile_condition, compile_fact
 from rightofway.policy.spec import RungSpec
-from rightofway.values.plain import is_number
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import is_number
+from rightofway.values.text import quote
 from rightofway.values.times import MINUTE, Duration
 
 # What a rival scores on each rung. A `compare` scores None or (scale, value), and values on
@@ -69,7 +68,7 @@ def _scorer(fact: str) -> Callable[[Facts], Any]:
     return score
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class Comparison(msgspec.Struct, frozen=True):
     """How the first of two rivals stands to the second."""
 
     # 1 if it wins, -1 if it loses, 0 for a tie.
@@ -99,18 +98,18 @@ class Ladder:
         except RuleError:
             return None
 
-    def compare(self, first: Rank | None, second: Rank | None) -> Verdict:
+    def compare(self, first: Rank | None, second: Rank | None) -> Comparison:
         for rung, mine, theirs in zip(self.rungs, first or (), second or ()):  # noqa: B905
             if rung.queue is not None:
                 if mine or theirs:
-                    return Verdict(0, rung, rung)
+                    return Comparison(0, rung, rung)
             elif mine != theirs:
                 if rung.is_compare and (mine is None or theirs is None or mine[0] != theirs[0]):
-                    return Verdict(0, self.last, rung)
-                return Verdict(1 if (mine > theirs) != rung.prefers_low else -1, rung, rung)
-        return Verdict(0, self.last, self.last)
+                    return Comparison(0, self.last, rung)
+                return Comparison(1 if (mine > theirs) != rung.prefers_low else -1, rung, rung)
+        return Comparison(0, self.last, self.last)
 
-    def highest(self, verdicts: Iterable[Verdict]) -> Verdict:
+    def highest(self, verdicts: Iterable[Comparison]) -> Comparison:
         """The one verdict that speaks for several."""
         place = self.rungs.index
         return min(verdicts, key=lambda verdict: (place(verdict.rung), place(verdict.stopped_at)))

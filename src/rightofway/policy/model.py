@@ -11,7 +11,6 @@ import msgspec
 
 from rightofway.policy.accounts import Account
 from rightofway.policy.conditions import Condition, compile_condition
-from rightofway.policy.document import Document
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.queues import APPROVALS, MANAGER, Queue, build_queues
 from rightofway.policy.spec import (
@@ -23,7 +22,8 @@ from rightofway.policy.spec import (
     RungSpec,
     Strategy,
 )
-from rightofway.protocol.acts import spell_topic
+from rightofway.policy.yaml_document import Document
+from rightofway.protocol.acts import canonical_topic
 from rightofway.protocol.base import Request
 from rightofway.values import names
 
@@ -69,7 +69,7 @@ class Terms(msgspec.Struct, frozen=True):
     confirms: bool
 
 
-class Kind:
+class ResourceKind:
     """The settings of one kind of resource."""
 
     def __init__(self, name: str, spec: KindSpec, ladder: Ladder) -> None:
@@ -83,7 +83,7 @@ class Kind:
     def _fold(self, name: str) -> str:
         return unicodedata.normalize("NFC", name.casefold() if self.spec.ignore_case else name)
 
-    def spell(self, name: str) -> str:
+    def canonical_name(self, name: str) -> str:
         return names.normalise_path(self._fold(name)) if self.paths else self._fold(name)
 
     def owner(self, name: str) -> str | None:
@@ -138,11 +138,13 @@ class Policy:
 
     @cached_property
     def areas(self) -> dict[str, list[str]]:
-        return {role: list(map(spell_topic, own)) for role, own in self.spec.scope.areas.items()}
+        return {
+            role: list(map(canonical_topic, own)) for role, own in self.spec.scope.areas.items()
+        }
 
     @cached_property
     def precedents(self) -> dict[str, str]:
-        return {spell_topic(topic): to for topic, to in self.spec.scope.precedents.items()}
+        return {canonical_topic(topic): to for topic, to in self.spec.scope.precedents.items()}
 
     def _identify(self, agent: str | None, person: str | None) -> Caller | None:
         people, agents = self.spec.scope.people, self.spec.scope.agents
@@ -175,20 +177,20 @@ class Policy:
             return name == self.spec.escalation.manager
         return any(glob != "*" and names.matches(name, glob) for glob in scope.agents)
 
-    def _kind(self, name: str) -> Kind | None:
+    def _kind(self, name: str) -> ResourceKind | None:
         listed = self.spec.scope.resources
         spec = KindSpec() if listed == "*" else listed.get(name) or listed.get("*")
-        return None if spec is None else Kind(name, spec, self.ladder)
+        return None if spec is None else ResourceKind(name, spec, self.ladder)
 
-    def _kind_of(self, resource: str | None) -> Kind | None:
+    def _kind_of(self, resource: str | None) -> ResourceKind | None:
         """None if there is no resource, or its kind is out of scope."""
         return None if resource is None else self.kind(resource.partition(":")[0])
 
-    def spell(self, resource: str) -> str:
+    def canonical_name(self, resource: str) -> str:
         """The one spelling of a resource, so that two spellings never count as two."""
         name, _, rest = resource.partition(":")
         kind = self.kind(name)
-        return resource if kind is None else f"{name}:{kind.spell(rest)}"
+        return resource if kind is None else f"{name}:{kind.canonical_name(rest)}"
 
     def owner_of(self, resource: str) -> str | None:
         kind = self.kind_of(resource)
@@ -198,7 +200,7 @@ class Policy:
         targets = request.targets
         return self._terms(request.op, request.name, self.kind_of(targets[0]) if targets else None)
 
-    def _work_out_terms(self, op: str, name: str, kind: Kind | None) -> Terms:
+    def _work_out_terms(self, op: str, name: str, kind: ResourceKind | None) -> Terms:
         spec = KindSpec() if kind is None else kind.spec
         action = (spec.actions or {}).get(name, _ANY_ACTION)
         if op == "propose":

@@ -11,11 +11,11 @@ from rightofway.policy.accounts import Account
 from rightofway.policy.admission import Denial
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import ActionSpec
-from rightofway.protocol.acts import Act
+from rightofway.protocol.acts import ActRequest
 from rightofway.values import names
 from rightofway.values.amounts import to_units
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import listing
+from rightofway.values.text import listing
 
 DRAFT = Denial(
     "draft",
@@ -52,7 +52,7 @@ class Cap(msgspec.Struct):
     held: int
 
 
-def check_shape(policy: Policy, request: Act, action: ActionSpec) -> None:
+def check_shape(policy: Policy, request: ActRequest, action: ActionSpec) -> None:
     """Raises `InvalidValueError` unless the request carries money exactly where it should."""
     kind = policy.kind_of(request.resource)
     if kind is None:
@@ -70,7 +70,7 @@ def check_shape(policy: Policy, request: Act, action: ActionSpec) -> None:
             )
 
 
-def check_account(policy: Policy, request: Act, action: ActionSpec) -> Denial | None:
+def check_account(policy: Policy, request: ActRequest, action: ActionSpec) -> Denial | None:
     """Whether the request names an account that can serve it."""
     account = policy.accounts[request.account or ""]
     if action.accounts is not None and account.name not in action.accounts:
@@ -95,7 +95,7 @@ def check_account(policy: Policy, request: Act, action: ActionSpec) -> Denial | 
     return None
 
 
-def check_terms(policy: Policy, request: Act, *, simulated: bool = False) -> Denial | None:
+def check_terms(policy: Policy, request: ActRequest, *, simulated: bool = False) -> Denial | None:
     """Whether the account allows this payment at all."""
     account = policy.accounts[request.account or ""]
     units = to_units(request.amount or 0, account.decimals)
@@ -121,12 +121,12 @@ def check_terms(policy: Policy, request: Act, *, simulated: bool = False) -> Den
     return None
 
 
-def is_writer(account: Account, request: Act, executor: str) -> bool:
+def is_writer(account: Account, request: ActRequest, executor: str) -> bool:
     """Whether the executor may carry the payment out. A person never does."""
     return executor != request.person and names.matches(executor, account.spec.writer)
 
 
-def caps(account: Account, request: Act, action: ActionSpec, usage: Usage) -> list[Cap]:
+def caps(account: Account, request: ActRequest, action: ActionSpec, usage: Usage) -> list[Cap]:
     found = []
 
     def add(rule: str, name: str, most: int, use: Use) -> None:

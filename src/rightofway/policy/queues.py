@@ -1,13 +1,17 @@
-"""The queues of a policy, with their defaults and the built-in ones filled in."""
+"""A policy's queues, with their defaults, and the targets that each one notifies."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from rightofway.policy.document import Place
 from rightofway.policy.ladder import Rung
 from rightofway.policy.spec import PolicySpec, QueueSpec, RungSpec
+from rightofway.policy.yaml_document import Place
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.json_values import digest
 from rightofway.values.times import MINUTE, Duration
 
 APPROVALS = "approvals"
@@ -77,3 +81,44 @@ def build_queues(spec: PolicySpec) -> dict[str, Queue]:
             notify_params=own.notify_params,
         )
     return queues
+
+
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*(?=://)")
+_VARIABLE = re.compile(r"env: *([A-Za-z_][A-Za-z0-9_]*)")
+
+
+@dataclass(frozen=True)
+class Target:
+    # What it is called in the store and in messages. It holds no secret.
+    label: str
+    address: str = field(repr=False)
+    variable: str | None
+    # The one person who reads it. Without one, it counts as shared.
+    person: str | None
+
+    def check(self) -> None:
+        if self.variable is None and scheme_of(self.address) is None:
+            raise InvalidValueError(
+                "Write env:NAME or a URL, with PERSON= before it if only that person reads it."
+            )
+
+
+def scheme_of(address: str) -> str | None:
+    found = _SCHEME.match(address)
+    return found and found[0].lower()
+
+
+def parse_target(entry: str) -> Target:
+    person, equals, address = (part.strip() for part in entry.partition("="))
+    if not equals or ":" in person:
+        person, address = "", entry.strip()
+    named = _VARIABLE.fullmatch(address)
+    label = f"env:{named[1]}" if named else f"{scheme_of(address) or 'url'} {digest(address)[:8]}"
+    if person and (named or scheme_of(address)):
+        label = f"{person}={label}"
+    return Target(label, address, named and named[1], person or None)
+
+
+def targets_of(queues: Iterable[Queue]) -> dict[str, Target]:
+    """By label, each once."""
+    return {target.label: target for queue in queues for target in map(parse_target, queue.notify)}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from rightofway.policy.admission import Denial
 from rightofway.policy.model import Policy
-from rightofway.protocol.acts import Act, Defer, Propose
+from rightofway.protocol.acts import ActRequest, DeferRequest, ProposeRequest
 from rightofway.protocol.base import Request
 
 # A resource's `once` money actions count as one action, under this name. No action has a colon.
@@ -14,12 +14,12 @@ PAYMENT = ":payment"
 
 
 def moves_money(request: Request) -> bool:
-    return isinstance(request, Act) and request.amount is not None
+    return isinstance(request, ActRequest) and request.amount is not None
 
 
 def once_as(policy: Policy, request: Request) -> str | None:
     """The name under which the request may succeed only once, if it has one."""
-    if not isinstance(request, Act):
+    if not isinstance(request, ActRequest):
         return None
     once = policy.action_of(request).once
     if moves_money(request):
@@ -29,11 +29,13 @@ def once_as(policy: Policy, request: Request) -> str | None:
 
 def collide(policy: Policy, first: Request, second: Request) -> bool:
     """Whether only one of the two may go."""
-    if isinstance(first, Propose) or isinstance(second, Propose):
+    if isinstance(first, ProposeRequest) or isinstance(second, ProposeRequest):
         return first.op == second.op
-    if isinstance(first, Defer) or isinstance(second, Defer):
-        act = second if isinstance(first, Defer) else first
-        return isinstance(act, Act) and (moves_money(act) or not policy.action_of(act).shared)
+    if isinstance(first, DeferRequest) or isinstance(second, DeferRequest):
+        act = second if isinstance(first, DeferRequest) else first
+        return isinstance(act, ActRequest) and (
+            moves_money(act) or not policy.action_of(act).shared
+        )
     if policy.action_of(first).shared or policy.action_of(second).shared:
         once = once_as(policy, first)
         return once is not None and once == once_as(policy, second)
@@ -52,7 +54,7 @@ def check_prerequisites(
             return Denial(
                 "only_after",
                 f"`{request.name}` comes only after `{earlier}`, which has not succeeded on "
-                f"{request.about}{lately}.",
+                f"{request.filed_under}{lately}.",
                 f"Check the resource. If it is right, send this again once `{earlier}` is done.",
             )
     return None

@@ -11,10 +11,10 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import msgspec
 
-from rightofway.policy.document import Document, Place
+from rightofway.policy.yaml_document import Document, Place
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import listing, quote, suggest
+from rightofway.values.text import listing, quote, suggest
 from rightofway.values.times import Duration, parse_duration
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -7,8 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeVar
 
-from rightofway.policy.document import Place
 from rightofway.policy.spec import MemorySpec
+from rightofway.policy.yaml_document import Place
 from rightofway.values import names
 
 Setting = TypeVar("Setting")
@@ -24,7 +24,7 @@ class Score(NamedTuple):
     trust: Decimal
 
 
-class Standing(NamedTuple):
+class WriterTrust(NamedTuple):
     """A listed writer's own word on one slot."""
 
     writer: str
@@ -69,7 +69,7 @@ def score(
     return Score(authority, authority if is_own_word else min(authority, memory.out_of_domain))
 
 
-def standings(memory: MemorySpec) -> dict[str, list[Standing]]:
+def standings(memory: MemorySpec) -> dict[str, list[WriterTrust]]:
     """For each slot, every listed writer, the most trusted first.
 
     A slot that only a glob in `slots` covers has a row if some writer's competence names it.
@@ -79,9 +79,11 @@ def standings(memory: MemorySpec) -> dict[str, list[Standing]]:
     return {slot: _ranked(memory, slot) for slot in dict.fromkeys(slots)}
 
 
-def _ranked(memory: MemorySpec, slot: str) -> list[Standing]:
+def _ranked(memory: MemorySpec, slot: str) -> list[WriterTrust]:
     scores = {writer: score(memory, writer, slot) for writer in sorted(memory.writers)}
-    rows = [Standing(name, *own, own.trust >= memory.first_party) for name, own in scores.items()]
+    rows = [
+        WriterTrust(name, *own, own.trust >= memory.first_party) for name, own in scores.items()
+    ]
     return sorted(rows, key=lambda row: row.trust, reverse=True)
 
 

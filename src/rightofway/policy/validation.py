@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
-from rightofway.policy import location, targets
+from rightofway.policy import loader, queues
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.conditions import compile_condition
-from rightofway.policy.document import Document, Place
 from rightofway.policy.ladder import Rung
 from rightofway.policy.queues import ENDINGS, build_queues, written_ladders
 from rightofway.policy.spec import AccountSpec, ActionSpec, KindSpec, PolicySpec, RuleSpec, RungSpec
-from rightofway.protocol.acts import spell_topic
+from rightofway.policy.yaml_document import Document, Place
+from rightofway.protocol.acts import canonical_topic
 from rightofway.values import limits, names
 from rightofway.values.amounts import to_units
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import closest, quote, suggest
+from rightofway.values.text import closest, quote, suggest
 from rightofway.values.times import find_zone
 
 GOVERNED_OPS = ("act", "defer", "propose", "book", "claim", "update", "remember")
@@ -28,7 +28,7 @@ _ALIKE = 0.8
 
 def validate(spec: PolicySpec, document: Document, kept: KeptDecimals) -> None:
     """Adds each fault to the document's problems."""
-    location.variable_in(document)
+    loader.variable_in(document)
     if not spec.ladder:
         document.complain(("ladder",), "It is empty. End it with a rung that names a `queue`.")
         return
@@ -150,10 +150,10 @@ class _Checks:
         for role, topics in scope.areas.items():
             for topic in topics:
                 with self.at("scope", "areas", role):
-                    spell_topic(topic)
+                    canonical_topic(topic)
         for topic in scope.precedents:
             with self.at("scope", "precedents", topic):
-                spell_topic(topic)
+                canonical_topic(topic)
         for name, kind in self.kinds.items():
             self.kind(("scope", "resources", name), kind)
         self.unique_ids(("scope", "rules"), scope.rules)
@@ -332,7 +332,7 @@ class _Checks:
         for name, queue in (escalation.queues or {}).items():
             place = ("escalation", "queues", name)
             self.answerers((*place, "answered_by"), queue.answered_by)
-            for index, target in enumerate(map(targets.parse, queue.notify)):
+            for index, target in enumerate(map(queues.parse_target, queue.notify)):
                 with self.at(*place, "notify", index):
                     target.check()
                     if target.person is not None and self.people is not None:

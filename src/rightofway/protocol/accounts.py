@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from decimal import Decimal
 
-from rightofway.protocol.base import Filed, Request, check_positive
+from rightofway.protocol.base import KeyedRequest, Request, check_positive
 from rightofway.values import names
 
 
-class Balance(Request, kw_only=True):
+class BalanceRequest(Request, kw_only=True):
     """Reads an account's balance, holds and limits."""
 
-    needs = "reader"
+    min_role = "reader"
 
     account: str
 
@@ -20,16 +20,16 @@ class Balance(Request, kw_only=True):
         names.check_name("account", self.account)
 
 
-class Deposit(Filed, kw_only=True):
+class DepositRequest(KeyedRequest, kw_only=True):
     """Adds money to an account that keeps a balance."""
 
-    needs = "admin"
+    min_role = "admin"
 
     account: str
     amount: Decimal
 
     @property
-    def about(self) -> str:
+    def filed_under(self) -> str:
         return f"account:{self.account}"
 
     def check(self) -> None:

@@ -6,7 +6,14 @@ import unicodedata
 from decimal import Decimal
 from typing import Any, Literal
 
-from rightofway.protocol.base import Filed, FollowUp, Request, Speller, check_positive, check_ttl
+from rightofway.protocol.base import (
+    Canonicalizer,
+    FollowUpRequest,
+    KeyedRequest,
+    Request,
+    check_positive,
+    check_ttl,
+)
 from rightofway.values import limits, names
 from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
@@ -19,7 +26,7 @@ RETURNED_NOTHING = "nothing"
 REVERSED = "reversed"
 
 
-class Contending(Filed, kw_only=True):
+class ContendingRequest(KeyedRequest, kw_only=True):
     """A request that meets its rivals on a ladder."""
 
     governed = True
@@ -33,13 +40,13 @@ class Contending(Filed, kw_only=True):
         check_ttl(self.ttl)
 
 
-class Beginnable(Contending, kw_only=True):
+class BeginnableRequest(ContendingRequest, kw_only=True):
     begin: bool = False
 
-    def on_retry(self) -> FollowUp | None:
+    def on_retry(self) -> FollowUpRequest | None:
         if not self.begin:
             return None
-        return Begin(
+        return BeginRequest(
             agent=self.agent,
             person=self.person,
             instance=self.instance,
@@ -48,7 +55,7 @@ class Beginnable(Contending, kw_only=True):
         )
 
 
-class Act(Beginnable, kw_only=True):
+class ActRequest(BeginnableRequest, kw_only=True):
     """Asks to carry out an action on a resource, with or without money."""
 
     confirmable = True
@@ -73,7 +80,7 @@ class Act(Beginnable, kw_only=True):
         return () if self.resource is None else (self.resource,)
 
     @property
-    def about(self) -> str | None:
+    def filed_under(self) -> str | None:
         return self.resource
 
     def check(self) -> None:
@@ -95,9 +102,9 @@ class Act(Beginnable, kw_only=True):
         elif (self.account, self.amount, self.currency) != (None, None, None):
             raise InvalidValueError("A payment needs both `account` and `amount`.")
 
-    def respell(self, spell: Speller) -> None:
+    def canonicalize(self, canonical: Canonicalizer) -> None:
         if self.resource is not None:
-            self.resource = spell(self.resource)
+            self.resource = canonical(self.resource)
 
     def payload(self) -> dict[str, Any]:
         fields = super().payload()
@@ -111,7 +118,7 @@ class Act(Beginnable, kw_only=True):
         return comparable(self.params, amount=self.amount, payee=self.payee)
 
 
-class Defer(Contending, kw_only=True):
+class DeferRequest(ContendingRequest, kw_only=True):
     """Says "not now" to acts on a resource, until `ttl` ends or it is cancelled."""
 
     resource: str
@@ -124,11 +131,11 @@ class Defer(Contending, kw_only=True):
         super().check()
         names.check_resource("resource", self.resource)
 
-    def respell(self, spell: Speller) -> None:
-        self.resource = spell(self.resource)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resource = canonical(self.resource)
 
 
-class Propose(Beginnable, kw_only=True):
+class ProposeRequest(BeginnableRequest, kw_only=True):
     """Takes a position on a topic, such as `db/schema/orders`."""
 
     reversible = True
@@ -139,12 +146,12 @@ class Propose(Beginnable, kw_only=True):
     ttl: Duration = Duration(7 * DAY)
 
     @property
-    def about(self) -> str:
+    def filed_under(self) -> str:
         return f"topic:{self.topic}"
 
     def check(self) -> None:
         super().check()
-        self.topic = spell_topic(self.topic)
+        self.topic = canonical_topic(self.topic)
         names.check_label("choice", self.choice, limits.TEXT_CHARS)
         if not (self.concern and self.concern.strip()):
             raise InvalidValueError(
@@ -152,7 +159,7 @@ class Propose(Beginnable, kw_only=True):
             )
 
 
-def spell_topic(topic: str) -> str:
+def canonical_topic(topic: str) -> str:
     names.check_label("topic", topic, limits.RESOURCE_CHARS)
     path = names.normalise_path(unicodedata.normalize("NFC", topic)).rstrip("/")
     if "*" in path or path.count("/") >= limits.NESTING:
@@ -162,11 +169,11 @@ def spell_topic(topic: str) -> str:
     return path
 
 
-class Begin(FollowUp):
+class BeginRequest(FollowUpRequest):
     """Starts a granted act. Exactly one caller gets `started`."""
 
 
-class Renew(FollowUp, kw_only=True):
+class RenewRequest(FollowUpRequest, kw_only=True):
     """Extends a granted or running act, or a deferral. `ttl` defaults to the request's own."""
 
     ttl: Duration | None = None
@@ -176,7 +183,7 @@ class Renew(FollowUp, kw_only=True):
         check_ttl(self.ttl)
 
 
-class Finish(FollowUp, kw_only=True):
+class FinishRequest(FollowUpRequest, kw_only=True):
     """Reports how an attempt ended."""
 
     outcome: Literal["done", "failed", "unknown"]
@@ -194,10 +201,10 @@ class Finish(FollowUp, kw_only=True):
             check_positive(self.amount)
 
 
-class Reverse(FollowUp, kw_only=True):
+class ReverseRequest(FollowUpRequest, kw_only=True):
     """Returns a done payment's money. `minutes` is how long the clean-up took."""
 
-    needs = "admin"
+    min_role = "admin"
 
     minutes: Decimal | None = None
 
@@ -209,7 +216,7 @@ class Reverse(FollowUp, kw_only=True):
             raise InvalidValueError("`minutes` must be from 0 to 10,000,000.")
 
 
-class OnResource(Request, kw_only=True):
+class ResourceRequest(Request, kw_only=True):
     """A request about one resource that keeps no state of its own."""
 
     resource: str
@@ -222,14 +229,14 @@ class OnResource(Request, kw_only=True):
         super().check()
         names.check_resource("resource", self.resource)
 
-    def respell(self, spell: Speller) -> None:
-        self.resource = spell(self.resource)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resource = canonical(self.resource)
 
 
-class Assign(OnResource, kw_only=True):
+class AssignRequest(ResourceRequest, kw_only=True):
     """Makes an agent a resource's owner. A null `owner` goes back to the policy's."""
 
-    needs = "admin"
+    min_role = "admin"
 
     owner: str | None
 

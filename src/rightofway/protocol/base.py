@@ -11,16 +11,20 @@ import msgspec
 from rightofway.values import limits, names
 from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import decode, encode
+from rightofway.values.json_values import decode, encode
 from rightofway.values.times import Duration, format_time, parse_time
 
 # The one spelling of a resource, which only the policy knows.
-Speller = Callable[[str], str]
+Canonicalizer = Callable[[str], str]
 
 NOT_PAYLOAD = frozenset(
     {"agent", "person", "key", "dry_run", "origin"}
     | {"instance", "reason", "concern", "ttl", "urgent", "begin", "observation"}
 )
+
+
+def _op_of(class_name: str) -> str:
+    return class_name.removesuffix("Request").lower()
 
 
 class Observation(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -33,7 +37,7 @@ class Observation(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True
 class Request(
     msgspec.Struct,
     tag_field="op",
-    tag=str.lower,
+    tag=_op_of,
     kw_only=True,
     forbid_unknown_fields=True,
     omit_defaults=True,
@@ -46,7 +50,7 @@ class Request(
 
     op: ClassVar[str]
     # The least that a caller must be: anyone, anyone but a viewer, a person, an admin.
-    needs: ClassVar[Literal["reader", "writer", "person", "admin"]] = "writer"
+    min_role: ClassVar[Literal["reader", "writer", "person", "admin"]] = "writer"
     # Hard rules and gates apply.
     governed: ClassVar[bool] = False
     # Confirm mode applies.
@@ -72,7 +76,7 @@ class Request(
     dry_run: bool = False
 
     def __init_subclass__(cls) -> None:
-        cls.op = cls.__name__.lower()
+        cls.op = _op_of(cls.__name__)
 
     @property
     def caller(self) -> str:
@@ -94,13 +98,13 @@ class Request(
         return True
 
     @property
-    def about(self) -> str | None:
+    def filed_under(self) -> str | None:
         """What its state is filed under, and its history found by."""
         targets = self.targets
         return targets[0] if targets else None
 
     @property
-    def worry(self) -> str | None:
+    def concern_text(self) -> str | None:
         """What its author says is lost if it does not go."""
         return getattr(self, "concern", None) or self.reason
 
@@ -117,7 +121,7 @@ class Request(
             names.check_label("observation.source", self.observation.source)
         names.check_text("reason", self.reason)
 
-    def respell(self, spell: Speller) -> None:
+    def canonicalize(self, canonical: Canonicalizer) -> None:
         """Puts each resource that it names into its one spelling."""
 
     def check_size(self) -> None:
@@ -125,7 +129,7 @@ class Request(
         others = (
             self.caller + (getattr(self, "key", None) or "") + (getattr(self, "slot", None) or "")
         )
-        for name in self.targets or (self.about or "",):
+        for name in self.targets or (self.filed_under or "",):
             check_bytes("The resource, caller and key", name + others, limits.NAMES_BYTES)
 
     def payload(self) -> dict[str, Any]:
@@ -139,7 +143,7 @@ class Request(
         return comparable(self.params)
 
 
-class Filed(Request, kw_only=True):
+class KeyedRequest(Request, kw_only=True):
     """A request whose state is kept under the id `NAME:KEY`. With no key, it is given one."""
 
     needs_key: ClassVar[bool] = True
@@ -159,12 +163,12 @@ class Filed(Request, kw_only=True):
                 f"`{self.op}` needs a `key`. Choose one that a retry of this job would choose too."
             )
 
-    def on_retry(self) -> FollowUp | None:
+    def on_retry(self) -> FollowUpRequest | None:
         """What a retry asks for besides the present state."""
         return None
 
 
-class FollowUp(Request, kw_only=True):
+class FollowUpRequest(Request, kw_only=True):
     """A request about an earlier one, named by the caller's own `key` or by its `id`."""
 
     key: str | None = None

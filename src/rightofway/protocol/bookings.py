@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from rightofway.protocol.base import Filed, Request, Speller, check_page, in_utc
+from rightofway.protocol.base import Canonicalizer, KeyedRequest, Request, check_page, in_utc
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import DAY, parse_time
 
 
-class Book(Filed, kw_only=True):
+class BookRequest(KeyedRequest, kw_only=True):
     """Takes a resource from `start` up to `end`. `replaces` moves the caller's booking so keyed."""
 
     governed = True
@@ -48,14 +48,14 @@ class Book(Filed, kw_only=True):
             if self.replaces == self.key:
                 raise InvalidValueError("A move needs a new `key`, with the old one in `replaces`.")
 
-    def respell(self, spell: Speller) -> None:
-        self.resource = spell(self.resource)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resource = canonical(self.resource)
 
 
-class Bookings(Request, kw_only=True):
+class BookingsRequest(Request, kw_only=True):
     """Lists the slots that are taken: on one resource or all, between two times or ever."""
 
-    needs = "reader"
+    min_role = "reader"
 
     resource: str | None = None
     start: str | None = None
@@ -80,8 +80,8 @@ class Bookings(Request, kw_only=True):
             _check_order(self.start, self.end)
         check_page(self.limit, self.cursor)
 
-    def respell(self, spell: Speller) -> None:
-        self.resource = self.resource and spell(self.resource)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resource = self.resource and canonical(self.resource)
 
 
 def _check_order(start: str, end: str) -> None:

@@ -5,11 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from rightofway.protocol.acts import DEFAULT_TTL
-from rightofway.protocol.base import Filed, Request, Speller, check_bytes, check_page, check_ttl
+from rightofway.protocol.base import (
+    Canonicalizer,
+    KeyedRequest,
+    Request,
+    check_bytes,
+    check_page,
+    check_ttl,
+)
 from rightofway.values import limits, names, secrets
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import digest
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import digest
+from rightofway.values.text import quote
 from rightofway.values.times import SECOND, Duration
 
 # A waiter that does not ask again within this time loses its place.
@@ -22,7 +29,7 @@ MOST_PATTERN_PARTS = 64
 MOST_PATTERNS = 64
 
 
-class Claim(Filed, kw_only=True):
+class ClaimRequest(KeyedRequest, kw_only=True):
     """Takes resources for a while, all or none. Claiming again renews.
 
     With `queue`, a claim that is held waits for its turn. With `renew`, it takes nothing new.
@@ -58,8 +65,8 @@ class Claim(Filed, kw_only=True):
             self.key = "claim-" + digest(secrets.blank(self.payload()))[:20]
         super().check()
 
-    def respell(self, spell: Speller) -> None:
-        self.resources = _spelt(self.resources, spell)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resources = _spelt(self.resources, canonical)
 
     def check_size(self) -> None:
         holder = self.caller + (self.instance or "") + (self.worktree or "")
@@ -73,7 +80,7 @@ class Claim(Filed, kw_only=True):
         return fields
 
 
-class Release(Request, kw_only=True):
+class ReleaseRequest(Request, kw_only=True):
     """Frees the caller's claims: by default all, its subagents' too.
 
     A person frees anyone's claims on or within `resources`, or with `own` only their own.
@@ -98,17 +105,17 @@ class Release(Request, kw_only=True):
         if self.is_forced and self.resources is None:
             raise InvalidValueError("A person frees anyone's claims, so must name the `resources`.")
 
-    def respell(self, spell: Speller) -> None:
-        self.resources = self.resources and _spelt(self.resources, spell)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resources = self.resources and _spelt(self.resources, canonical)
 
 
-class Claims(Request, kw_only=True):
+class ClaimsRequest(Request, kw_only=True):
     """Lists the live claims: all, or those that collide with `resources` or bind `worktree`.
 
     With `own`, only the caller's are listed.
     """
 
-    needs = "reader"
+    min_role = "reader"
 
     resources: list[str] | None = None
     worktree: str | None = None
@@ -125,12 +132,12 @@ class Claims(Request, kw_only=True):
         _check_names(self.resources, self.worktree)
         check_page(self.limit, self.cursor)
 
-    def respell(self, spell: Speller) -> None:
-        self.resources = self.resources and _spelt(self.resources, spell)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resources = self.resources and _spelt(self.resources, canonical)
 
 
-def _spelt(resources: list[str], spell: Speller) -> list[str]:
-    return list(dict.fromkeys(map(spell, resources)))
+def _spelt(resources: list[str], canonical: Canonicalizer) -> list[str]:
+    return list(dict.fromkeys(map(canonical, resources)))
 
 
 def _check_holder(request: Request) -> None:

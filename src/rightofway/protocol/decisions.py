@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from rightofway.values.plain import decode, encode, to_json
+from rightofway.values.json_values import decode, encode, to_json
 
 Status = Literal[
     "granted",
@@ -69,7 +69,7 @@ class Writeup(Part, kw_only=True):
     owner: str | None
 
     def __str__(self) -> str:
-        from rightofway.values.spelling import printable
+        from rightofway.values.text import printable
 
         lines = (
             f"Decision: {self.decision}",
@@ -139,7 +139,7 @@ class Handoff(ReviewRef, kw_only=True):
     note: str = ""
 
 
-class Standing(Part, kw_only=True):
+class Instruction(Part, kw_only=True):
     """An instruction that is in force."""
 
     id: str
@@ -214,7 +214,7 @@ class Decision(Part, kw_only=True):
     # The inbox and history. `cursor` is set while there is a further page.
     reviews: list[Handoff] | None = None
     ready: list[Party] | None = None
-    instructions: list[Standing] | None = None
+    instructions: list[Instruction] | None = None
     more: bool | None = None
     entries: list[dict[str, Any]] | None = None
     cursor: int | None = None
@@ -292,7 +292,7 @@ def invalid(message: str) -> Decision:
     return answer("error", "invalid_request", message, "Correct the request and send it again.")
 
 
-class Rebuff(Exception):  # noqa: N818 - it carries an answer, and never leaves the engine
+class AbortRequest(Exception):  # noqa: N818 - it carries an answer, and never leaves the engine
     """Ends a request with this decision, and saves nothing that its step had done."""
 
     def __init__(self, status: Status, rule: str, message: str, next: str, **fields: Any) -> None:

@@ -7,34 +7,71 @@ from typing import Any, get_args
 
 import msgspec
 
-from rightofway.protocol.accounts import Balance, Deposit
-from rightofway.protocol.acts import Act, Assign, Begin, Defer, Finish, Propose, Renew, Reverse
+from rightofway.protocol.accounts import BalanceRequest, DepositRequest
+from rightofway.protocol.acts import (
+    ActRequest,
+    AssignRequest,
+    BeginRequest,
+    DeferRequest,
+    FinishRequest,
+    ProposeRequest,
+    RenewRequest,
+    ReverseRequest,
+)
+from rightofway.protocol.admin import EraseRequest, ReviewedRequest
 from rightofway.protocol.base import Request
-from rightofway.protocol.bookings import Book, Bookings
-from rightofway.protocol.claims import Claim, Claims, Release
-from rightofway.protocol.instructions import Calibrate, Correct, Instruct
-from rightofway.protocol.memory import Recall, Remember
-from rightofway.protocol.records import Get, Update
-from rightofway.protocol.reviews import Approve, Cancel, History, Inbox, Reject, Status
-from rightofway.protocol.upkeep import Erase, Reviewed
+from rightofway.protocol.bookings import BookingsRequest, BookRequest
+from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest
+from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
+from rightofway.protocol.memory import RecallRequest, RememberRequest
+from rightofway.protocol.records import GetRequest, UpdateRequest
+from rightofway.protocol.reviews import (
+    ApproveRequest,
+    CancelRequest,
+    HistoryRequest,
+    InboxRequest,
+    RejectRequest,
+    StatusRequest,
+)
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import decode_other, plain
+from rightofway.values.json_values import decode_other, to_json_value
 from rightofway.values.secrets import conceal_request
-from rightofway.values.spelling import quote, suggest
+from rightofway.values.text import quote, suggest
 from rightofway.values.times import check_datetimes
 
-# fmt: off
 AnyRequest = (
-    Act | Defer | Propose | Begin | Renew | Finish | Reverse | Assign
-    | Balance | Deposit
-    | Claim | Release | Claims | Book | Bookings
-    | Get | Update | Remember | Recall
-    | Status | Cancel | Approve | Reject | Inbox | History
-    | Instruct | Correct | Calibrate
-    | Erase | Reviewed
+    ActRequest
+    | DeferRequest
+    | ProposeRequest
+    | BeginRequest
+    | RenewRequest
+    | FinishRequest
+    | ReverseRequest
+    | AssignRequest
+    | BalanceRequest
+    | DepositRequest
+    | ClaimRequest
+    | ReleaseRequest
+    | ClaimsRequest
+    | BookRequest
+    | BookingsRequest
+    | GetRequest
+    | UpdateRequest
+    | RememberRequest
+    | RecallRequest
+    | StatusRequest
+    | CancelRequest
+    | ApproveRequest
+    | RejectRequest
+    | InboxRequest
+    | HistoryRequest
+    | InstructRequest
+    | CorrectRequest
+    | CalibrateRequest
+    | EraseRequest
+    | ReviewedRequest
 )
-# fmt: on
 OPS: dict[str, type[Request]] = {shape.op: shape for shape in get_args(AnyRequest)}
 
 _TYPE_NAMES = {
@@ -84,7 +121,7 @@ def _make_whole(fields: dict[str, Any], path: str) -> None:
     number = fields[name]
     if number != int(number):
         raise InvalidValueError(f"`{path}` must be a whole number, not {number}.")
-    fields[name] = plain(int(number))
+    fields[name] = to_json_value(int(number))
 
 
 def _explain(error: str, shape: type[Request], fields: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from rightofway.protocol.base import Filed, FollowUp, Request, check_ttl
+from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request, check_ttl
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import Duration
@@ -15,7 +15,7 @@ ALL_INSTRUCTIONS = "instructions"
 LATEST_SAMPLES = 5000
 
 
-class Instruct(Filed, kw_only=True):
+class InstructRequest(KeyedRequest, kw_only=True):
     """Tells the agents in `to` (globs) to hold these actions or ops: by default, all."""
 
     stays_open = True
@@ -27,7 +27,7 @@ class Instruct(Filed, kw_only=True):
     ttl: Duration | None = None
 
     @property
-    def about(self) -> str:
+    def filed_under(self) -> str:
         return ALL_INSTRUCTIONS
 
     def check(self) -> None:
@@ -58,10 +58,10 @@ class Instruct(Filed, kw_only=True):
         return (self.actions is None or listed(self.actions)) and not listed(self.exceptions)
 
 
-class Correct(FollowUp, kw_only=True):
+class CorrectRequest(FollowUpRequest, kw_only=True):
     """Records that a decision was wrong. `wait` becomes its instructor's or queue's timeout."""
 
-    needs = "person"
+    min_role = "person"
 
     wait: Duration | None = None
 
@@ -77,10 +77,10 @@ class PastWait(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     answered: bool = True
 
 
-class Calibrate(Request, kw_only=True):
+class CalibrateRequest(Request, kw_only=True):
     """Sets the imported history of an instructor or a queue. Each list replaces the last one."""
 
-    needs = "admin"
+    min_role = "admin"
 
     instructor: str | None = None
     queue: str | None = None

@@ -6,31 +6,31 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
-from rightofway.protocol.base import Filed, Request, check_page, in_utc
+from rightofway.protocol.base import KeyedRequest, Request, check_page, in_utc
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import check_number, encode
+from rightofway.values.json_values import check_number, encode
 
 # What a subject's beliefs, log entries and reviews are filed under, before its name.
 SUBJECT = "subject:"
 VALUE_BYTES = 64 * 1024
 
 
-def spell(name: str) -> str:
+def canonical_name(name: str) -> str:
     """The one spelling of a subject or a slot."""
     return unicodedata.normalize("NFC", name)
 
 
 def _checked_name(field: str, name: str) -> str:
     names.check_label(field, name)
-    return spell(name)
+    return canonical_name(name)
 
 
 def _as_of(as_of: str | None, zone: str | None) -> str | None:
     return None if as_of is None else in_utc("as_of", as_of, zone)
 
 
-class Remember(Filed, kw_only=True):
+class RememberRequest(KeyedRequest, kw_only=True):
     """States a belief about one slot of a subject, or retracts a value."""
 
     needs_key = False
@@ -48,7 +48,7 @@ class Remember(Filed, kw_only=True):
     retract: bool = False
 
     @property
-    def about(self) -> str:
+    def filed_under(self) -> str:
         return SUBJECT + self.subject
 
     def check(self) -> None:
@@ -68,10 +68,10 @@ class Remember(Filed, kw_only=True):
             self.confidence = None if self.confidence == 1 else check_number(self.confidence)
 
 
-class Recall(Request, kw_only=True):
+class RecallRequest(Request, kw_only=True):
     """Reads a slot's value and a page of its history, or with no slot, a subject's values."""
 
-    needs = "reader"
+    min_role = "reader"
 
     subject: str
     slot: str | None = None
@@ -81,7 +81,7 @@ class Recall(Request, kw_only=True):
     limit: int = limits.PAGE
 
     @property
-    def about(self) -> str:
+    def filed_under(self) -> str:
         return SUBJECT + self.subject
 
     def check(self) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from rightofway.protocol.acts import OnResource
-from rightofway.protocol.base import Filed, Speller, check_page
+from rightofway.protocol.acts import ResourceRequest
+from rightofway.protocol.base import Canonicalizer, KeyedRequest, check_page
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 
@@ -17,10 +17,10 @@ def _check_revision(field: str, revision: int) -> None:
         raise InvalidValueError(f"`{field}` must be a revision that `get` returned, or 0 if new.")
 
 
-class Get(OnResource, kw_only=True):
+class GetRequest(ResourceRequest, kw_only=True):
     """Reads a record, with the latest of the values that lost."""
 
-    needs = "reader"
+    min_role = "reader"
 
     # Reads the values as they were then.
     revision: int | None = None
@@ -37,7 +37,7 @@ class Get(OnResource, kw_only=True):
             names.check_label("field", self.field, limits.NAME_CHARS)
 
 
-class Update(Filed, kw_only=True):
+class UpdateRequest(KeyedRequest, kw_only=True):
     """Changes fields of the record that was read at revision `base`. Null clears a field."""
 
     governed = True
@@ -54,8 +54,8 @@ class Update(Filed, kw_only=True):
     def targets(self) -> tuple[str, ...]:
         return (self.resource,)
 
-    def respell(self, spell: Speller) -> None:
-        self.resource = spell(self.resource)
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resource = canonical(self.resource)
 
     def check(self) -> None:
         super().check()

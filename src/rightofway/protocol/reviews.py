@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from rightofway.protocol.acts import OnResource
-from rightofway.protocol.base import FollowUp, Request, check_page
+from rightofway.protocol.acts import ResourceRequest
+from rightofway.protocol.base import FollowUpRequest, Request, check_page
 from rightofway.values import names
 
 
-class Status(FollowUp):
+class StatusRequest(FollowUpRequest):
     """Reads a request's present state."""
 
-    needs = "reader"
+    min_role = "reader"
 
 
-class Cancel(FollowUp):
+class CancelRequest(FollowUpRequest):
     """Withdraws a request that has not begun."""
 
 
-class Answer(FollowUp, kw_only=True):
+class AnswerRequest(FollowUpRequest, kw_only=True):
     """`review` pins the answer to what the reviewer saw."""
 
     review: str | None = None
@@ -28,18 +28,18 @@ class Answer(FollowUp, kw_only=True):
             names.check_label("review", self.review)
 
 
-class Approve(Answer):
+class ApproveRequest(AnswerRequest):
     """Says yes to a request's open review."""
 
 
-class Reject(Answer):
+class RejectRequest(AnswerRequest):
     """Says no to a request's open review."""
 
 
-class Inbox(Request, kw_only=True):
+class InboxRequest(Request, kw_only=True):
     """Lists the reviews that the caller may answer, and the acts that it may begin."""
 
-    needs = "reader"
+    min_role = "reader"
 
     limit: int = 200
     # List only the caller's own acts that have not begun: `ready` if granted, else `waiting`.
@@ -50,10 +50,10 @@ class Inbox(Request, kw_only=True):
         check_page(self.limit, 0)
 
 
-class History(OnResource, kw_only=True):
+class HistoryRequest(ResourceRequest, kw_only=True):
     """Reads a page of what happened to a resource, oldest first."""
 
-    needs = "reader"
+    min_role = "reader"
 
     cursor: int = 0
     limit: int = 100

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rightofway.protocol.acts import Propose
+from rightofway.protocol.acts import ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Option, Writeup
-from rightofway.values.spelling import listing, printable
+from rightofway.values.text import listing, printable
 
 _SIDES_NAMED = 4
 _NOUNS = {"defer": "deferral", "book": "booking"}
@@ -15,14 +15,14 @@ _NOUNS = {"defer": "deferral", "book": "booking"}
 
 def describe(request: Request) -> str:
     """As in "treasury-agent's deferral"."""
-    if isinstance(request, Propose):
+    if isinstance(request, ProposeRequest):
         return f'{request.caller}\'s choice "{request.choice}"'
     return f"{request.caller}'s {_NOUNS.get(request.op, request.name)}"
 
 
 def place_of(request: Request) -> str:
     """Its resource or topic."""
-    return request.topic if isinstance(request, Propose) else request.about or "this"
+    return request.topic if isinstance(request, ProposeRequest) else request.filed_under or "this"
 
 
 def write_up(winner: Request, loser: Request, rule: str, owner: str | None = None) -> Writeup:
@@ -30,7 +30,7 @@ def write_up(winner: Request, loser: Request, rule: str, owner: str | None = Non
     return Writeup(
         decision=f"On {place_of(loser)}, {describe(winner)} goes ahead of {describe(loser)}.",
         rule=rule,
-        concern=loser.worry,
+        concern=loser.concern_text,
         owner=owner or winner.caller,
     )
 
@@ -38,7 +38,7 @@ def write_up(winner: Request, loser: Request, rule: str, owner: str | None = Non
 def write_off(loser: Request, rule: str, why: str) -> Writeup:
     """For a request that no rival beat: a rule, a reviewer or a deadline stopped it."""
     decision = f"On {place_of(loser)}, {describe(loser)} does not go ahead. {why}"
-    return Writeup(decision=decision, rule=rule, concern=loser.worry, owner=None)
+    return Writeup(decision=decision, rule=rule, concern=loser.concern_text, owner=None)
 
 
 def tie_question(sides: Sequence[Request]) -> str:
@@ -50,7 +50,9 @@ def tie_question(sides: Sequence[Request]) -> str:
 def _cost(losers: Sequence[Request]) -> str:
     """Only in the losers' own words, so that the note takes no side."""
     costs = [
-        f'{each.caller} says "{each.worry}"' if each.worry else f"{each.caller} names no cost"
+        f'{each.caller} says "{each.concern_text}"'
+        if each.concern_text
+        else f"{each.caller} names no cost"
         for each in losers[:_SIDES_NAMED]
     ]
     return "; ".join(costs + ["others lose too"] * (len(losers) > _SIDES_NAMED))

@@ -14,7 +14,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from rightofway.api.embedded import RightOfWay
 from rightofway.notices.sender import Sender
 from rightofway.server import limits, mcp, notifying, replies, routes
-from rightofway.server.desk import Desk
+from rightofway.server.desk import AppState
 from rightofway.server.metrics import Timing
 from rightofway.server.web import routes as web
 from rightofway.server.web.local import HOSTS, Local
@@ -29,11 +29,11 @@ def create_app(
 ) -> Starlette:
     """An application that serves an open store. `rate` is requests a second, for each token.
 
-    A route finds the `Desk` with `desk_of(request)`. Work that runs beside the routes is an async
+    A route finds the `AppState` with `desk_of(request)`. Work that runs beside the routes is an async
     context manager in `services`. With `local` it serves only the web inbox, to that one person.
     `public_url` is where people reach it, for the links in notices.
     """
-    desk = Desk(row.engine, rate)
+    desk = AppState(row.engine, rate)
     services: list[Callable[[], AbstractAsyncContextManager[None]]] = [
         desk.running,
         partial(notifying.sending, Sender(row.engine, public_url)),

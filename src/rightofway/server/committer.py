@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from rightofway.engine.core import Engine, Submission
 from rightofway.engine.groups import Outcome
-from rightofway.engine.pipeline import Engine, Job
 from rightofway.server.metrics import Metrics
 
 # Bounds how long one transaction keeps other processes from the store.
 _GROUP_REQUESTS = 128
 
-_Call = tuple[Sequence[Job], asyncio.Future[list[Outcome]]]
+_Call = tuple[Sequence[Submission], asyncio.Future[list[Outcome]]]
 
 
 class Committer:
@@ -26,7 +26,7 @@ class Committer:
         self._thread = ThreadPoolExecutor(1, "rightofway-commit")
         self._draining: asyncio.Task[None] | None = None
 
-    async def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+    async def run(self, jobs: Sequence[Submission]) -> list[Outcome]:
         """Returns once they are committed, in order and with no other caller's in between."""
         outcomes: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
         self._queue.append((jobs, outcomes))

@@ -10,10 +10,11 @@ from typing import TypeVar
 
 from starlette.requests import HTTPConnection
 
-from rightofway.engine import receipts, tokens
-from rightofway.engine.pipeline import Engine, Job
+from rightofway.access import tokens
+from rightofway.engine import receipts
+from rightofway.engine.core import Engine, Submission
+from rightofway.protocol.admin import BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.remote import BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.server import limits
 from rightofway.server.committer import Committer
 from rightofway.server.metrics import Metrics
@@ -27,16 +28,16 @@ _SWEEP_EVERY_SECONDS = 60
 _LOOKUPS_AT_ONCE = 2
 
 
-class Desk:
+class AppState:
     """It holds nothing that matters after a restart, so any number can share a store."""
 
     def __init__(self, engine: Engine, requests_per_second: int) -> None:
         self.engine = engine
         self.metrics = Metrics()
         self.watcher = Watcher(engine)
-        self.rate = limits.Rate(requests_per_second)
-        self.calls = limits.Seats(limits.CALLS_AT_ONCE, "calls")
-        self.waits = limits.Seats(limits.WAITS_AT_ONCE, "long polls")
+        self.rate = limits.RateLimit(requests_per_second)
+        self.calls = limits.ConcurrencyLimit(limits.CALLS_AT_ONCE, "calls")
+        self.waits = limits.ConcurrencyLimit(limits.WAITS_AT_ONCE, "long polls")
         self._committer = Committer(engine, self.metrics)
         self._seen: dict[str, Token] = {}
         self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
@@ -58,10 +59,10 @@ class Desk:
         return token
 
     async def recognise(self, secret: str) -> Token:
-        """Quicker, and only for a token that goes into a `Job`: the engine checks it again."""
+        """Quicker, and only for a token that goes into a `Submission`: the engine checks it again."""
         return self._seen.get(tokens.digest(secret)) or await self.authenticate(secret)
 
-    async def submit(self, jobs: Sequence[Job]) -> list[Decision]:
+    async def submit(self, jobs: Sequence[Submission]) -> list[Decision]:
         """One decision for each job, once it is on disk. A failure is an `error` decision."""
         outcomes = await self._committer.run(jobs)
         errors = {each for each in outcomes if isinstance(each, Exception)}
@@ -81,7 +82,9 @@ class Desk:
             if left <= 0 or decision.id is None or self.watcher.is_closed:
                 break
             await self.watcher.until_changed(decision.id, decision.status, left)
-            (decision,) = await self.submit([Job({"op": "status", "id": decision.id}, token)])
+            (decision,) = await self.submit(
+                [Submission({"op": "status", "id": decision.id}, token)]
+            )
         return decision
 
     @asynccontextmanager
@@ -101,8 +104,8 @@ class Desk:
             await asyncio.sleep(_SWEEP_EVERY_SECONDS)
 
 
-def desk_of(connection: HTTPConnection) -> Desk:
-    desk: Desk = connection.app.state.desk
+def desk_of(connection: HTTPConnection) -> AppState:
+    desk: AppState = connection.app.state.desk
     return desk
 
 

@@ -25,7 +25,7 @@ def _too_many(message: str) -> TurnedAway:
     return TurnedAway.because(429, "rate_limited", message, cure)
 
 
-class Rate:
+class RateLimit:
     """A bucket for each token, which refills at `per_second`."""
 
     def __init__(self, per_second: int) -> None:
@@ -46,7 +46,7 @@ class Rate:
         self._buckets[token_id] = (level - more, then)
 
 
-class Seats:
+class ConcurrencyLimit:
     """Counts what each token has open at once."""
 
     def __init__(self, most: int, what: str) -> None:

@@ -11,13 +11,13 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from rightofway.engine.pipeline import Job
+from rightofway.engine.core import Submission
+from rightofway.protocol.admin import WRONG_IDENTITY
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.remote import WRONG_IDENTITY
 from rightofway.server.desk import bearer_of, desk_of
 from rightofway.server.replies import TurnedAway
 from rightofway.server.routes import read_body
-from rightofway.values.extras import how_to_install
+from rightofway.values.errors import how_to_install
 
 _TOOLS = "rightofway.integrations.mcp.requests"
 
@@ -39,7 +39,7 @@ class _Endpoint:
             )
 
         async def submit(sent: dict[str, Any]) -> Decision:
-            return (await desk.submit([Job(sent, token)]))[0]
+            return (await desk.submit([Submission(sent, token)]))[0]
 
         with desk.calls.take(token.id):
             unread: list[Message] = [{"type": "http.request", "body": await read_body(request)}]

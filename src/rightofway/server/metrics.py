@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from rightofway.engine.watching import Vitals
+from rightofway.engine.monitor import Vitals
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.decoding import OPS
 

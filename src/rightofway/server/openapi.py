@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from rightofway import __version__
+from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.decoding import OPS
-from rightofway.protocol.remote import CALL_HEADER, Token
 from rightofway.server import limits
 from rightofway.values.times import Duration
 

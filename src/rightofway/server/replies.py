@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from rightofway.protocol.admin import BAD_TOKEN, WRONG_IDENTITY
 from rightofway.protocol.decisions import Decision, answer, invalid
-from rightofway.protocol.remote import BAD_TOKEN, WRONG_IDENTITY
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.plain import encode
+from rightofway.values.json_values import encode
 
 _logger = logging.getLogger("rightofway.server")
 _CODES = {

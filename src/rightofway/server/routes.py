@@ -11,17 +11,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from rightofway.engine import watching
-from rightofway.engine.pipeline import Job
+from rightofway.engine import monitor
+from rightofway.engine.core import Submission
+from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.decisions import invalid
-from rightofway.protocol.remote import CALL_HEADER, Token
 from rightofway.server import limits, openapi
 from rightofway.server.desk import bearer_of, desk_of
 from rightofway.server.replies import TurnedAway, code_of, reply
 from rightofway.values.errors import InvalidValueError, StoreError
+from rightofway.values.json_values import TOO_LARGE, parse_json
 from rightofway.values.limits import REQUEST_BYTES
-from rightofway.values.plain import TOO_LARGE, parse_json
-from rightofway.values.spelling import quote
+from rightofway.values.text import quote
 from rightofway.values.times import SECOND, parse_duration
 
 
@@ -41,9 +41,9 @@ async def _answer_one(request: Request, status_of: str | None) -> Response:
     with desk.waits.take(token.id) if seconds else desk.calls.take(token.id):
         if status_of is None:
             body = await read_body(request)
-            job = Job(parse_json(body), token, _call_id(request, token, body))
+            job = Submission(parse_json(body), token, _call_id(request, token, body))
         else:
-            job = Job({"op": "status", "id": status_of}, token)
+            job = Submission({"op": "status", "id": status_of}, token)
         (decision,) = await desk.submit([job])
         decision = await desk.follow(token, decision, seconds)
     return reply(decision, code_of(decision))
@@ -58,7 +58,7 @@ async def batch(request: Request) -> Response:
         body = await read_body(request)
         requests, call = _requests_in(parse_json(body)), _call_id(request, token, body)
         desk.rate.charge(token.id, len(requests) - 1)
-        jobs = [Job(sent, token, call and f"{call}-{n}") for n, sent in enumerate(requests)]
+        jobs = [Submission(sent, token, call and f"{call}-{n}") for n, sent in enumerate(requests)]
         decisions = await desk.submit(jobs)
     for code in (401, 503):
         if all(code_of(decision) == code for decision in decisions):
@@ -73,14 +73,14 @@ async def whoami(request: Request) -> Response:
 
 
 async def health(request: Request) -> Response:
-    vitals = await desk_of(request).look(watching.vitals)
+    vitals = await desk_of(request).look(monitor.vitals)
     return reply({"status": "ok", "policy_version": vitals.policy_version})
 
 
 async def metrics(request: Request) -> Response:
     desk = desk_of(request)
     try:
-        vitals = await desk.look(watching.vitals)
+        vitals = await desk.look(monitor.vitals)
     except StoreError:
         vitals = None
     return Response(desk.metrics.render(vitals), media_type=CONTENT_TYPE_LATEST)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 
-from rightofway.engine import watching
-from rightofway.engine.pipeline import Engine
+from rightofway.engine import monitor
+from rightofway.engine.core import Engine
 from rightofway.values.errors import StoreError
 
 # The change may come from another server or process, or from a deadline, so the store is asked.
@@ -52,7 +52,7 @@ class Watcher:
             since, self._has_newcomer = None if self._has_newcomer else last_entry, False
             try:
                 last_entry, now = await asyncio.to_thread(
-                    watching.statuses, self._engine, ids, since
+                    monitor.statuses, self._engine, ids, since
                 )
             except StoreError:
                 # Each waiter then asks for itself, and is told.

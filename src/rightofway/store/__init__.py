@@ -43,7 +43,7 @@ def open_postgres(url: str, *, create: bool = True, temporary: bool = False) -> 
             "That kind of store is not supported. Give the path of a SQLite file, or a URL such "
             "as postgresql://USER@HOST/DATABASE."
         )
-    from rightofway.values.extras import needing
+    from rightofway.values.errors import needing
 
     with needing("postgres", "A PostgreSQL store", StoreError):
         from rightofway.store.postgres import PostgresStore

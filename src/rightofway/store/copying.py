@@ -19,7 +19,7 @@ from rightofway.values.errors import StoreError
 _PAGE = 200
 
 
-class Table(NamedTuple):
+class TableLayout(NamedTuple):
     name: str
     columns: list[str]
     key: list[str]
@@ -35,7 +35,7 @@ class Copied(NamedTuple):
 
 
 @cache
-def tables() -> list[Table]:
+def tables() -> list[TableLayout]:
     """Every table but `store`, as the migrations make them."""
     found = []
     with closing(SqliteStore(None)) as model, model.reading() as reader:
@@ -44,7 +44,7 @@ def tables() -> list[Table]:
             info = reader.rows("SELECT name, type, pk FROM pragma_table_info(?)", (name,))
             key = [column for column, _, place in sorted(info, key=lambda row: row[2]) if place]
             serial = next((row[0] for row in info if row[1:] == ("INTEGER", 1)), None)
-            found.append(Table(name, [row[0] for row in info], key, serial))
+            found.append(TableLayout(name, [row[0] for row in info], key, serial))
     return [table for table in found if table.name != "store"]
 
 
@@ -160,7 +160,7 @@ def _copy(source: Store, tx: Transaction) -> Copied:
     return Copied(count, entries, head.hex())
 
 
-def _rows(reader: Reader, table: Table) -> Iterator[Row]:
+def _rows(reader: Reader, table: TableLayout) -> Iterator[Row]:
     """A page at a time, in the order of the primary key."""
     select = f"SELECT {', '.join(table.columns)} FROM {table.name}"
     if not table.key:

@@ -14,15 +14,8 @@ from psycopg import errors
 from psycopg_pool import PoolTimeout
 
 from rightofway.store import postgres_url, schema
-from rightofway.store.base import (
-    LOCK_SECONDS,
-    LOG_HEAD,
-    WHOLE_WORLD,
-    Lock,
-    Reader,
-    Store,
-)
-from rightofway.store.postgres_pool import Connections
+from rightofway.store.base import LOCK_SECONDS, LOG_HEAD, WHOLE_WORLD, Lock, Reader, Store
+from rightofway.store.postgres_pool import PostgresPool
 from rightofway.store.postgres_transaction import PostgresTransaction
 from rightofway.store.postgres_wire import is_cut_off
 from rightofway.values.errors import StoreError
@@ -59,7 +52,7 @@ class PostgresStore(Store):
         self.schema = address.schema
         self.world_key, self.log_key = self.key_of(WHOLE_WORLD), self.key_of(LOG_HEAD)
         self.lock_seconds = lock_seconds
-        self.connections = Connections(address, lock_seconds)
+        self.connections = PostgresPool(address, lock_seconds)
         self._dropped_by: int | None = None
         # Also at exit, while the pool's threads can still be stopped.
         self.disconnect = weakref.finalize(self, self.connections.close)

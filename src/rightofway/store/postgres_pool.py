@@ -12,7 +12,7 @@ from typing import Any, Self
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from rightofway.store.postgres_url import Address
+from rightofway.store.postgres_url import ServerAddress
 from rightofway.store.postgres_wire import Statement, Wire
 
 MOST_CONNECTIONS = 10
@@ -49,11 +49,11 @@ class _Reporting(Wire):
 
 class _Pool(ConnectionPool[_Reporting]):
     def __del__(self) -> None:
-        """`Connections` closes it. A forked child must leave its parent's pool as it is."""
+        """`PostgresPool` closes it. A forked child must leave its parent's pool as it is."""
 
 
-class Connections:
-    def __init__(self, address: Address, lock_seconds: float) -> None:
+class PostgresPool:
+    def __init__(self, address: ServerAddress, lock_seconds: float) -> None:
         self._address = address
         self._lock_seconds = lock_seconds
         self.start_afresh()
@@ -154,7 +154,7 @@ class Connections:
                 self._spare = None
 
 
-_every: weakref.WeakSet[Connections] = weakref.WeakSet()
+_every: weakref.WeakSet[PostgresPool] = weakref.WeakSet()
 
 
 def _after_fork_in_child() -> None:

@@ -18,7 +18,7 @@ _SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     """Which database, and which schema in it."""
 
     settings: dict[str, str] = field(repr=False)
@@ -32,7 +32,7 @@ class Address:
         return f"postgresql://{user}{get('host', '')}{port}/{get('dbname', '')}{schema}"
 
 
-def parse(url: str) -> Address:
+def parse(url: str) -> ServerAddress:
     """Takes what libpq takes, and `schema=NAME`."""
     settings, schema = None, DEFAULT_SCHEMA
     if parts := _URL.fullmatch(url.strip()):
@@ -62,4 +62,4 @@ def parse(url: str) -> Address:
             "The `schema` in the store's URL must be at most 63 small letters, digits and "
             "underscores, and start with neither a digit nor pg_."
         )
-    return Address(settings, schema)
+    return ServerAddress(settings, schema)

@@ -27,7 +27,7 @@ from rightofway.store.base import (
     head_from,
 )
 from rightofway.store.disk import make_folder, refuse_network_disk
-from rightofway.store.turnstile import Turnstile
+from rightofway.store.turnstile import FairFileLock
 from rightofway.values.errors import StoreError
 
 _DIALECT = {"SERIAL": "INTEGER PRIMARY KEY", "CLUSTERED": "WITHOUT ROWID"}
@@ -67,7 +67,7 @@ class SqliteStore(Store):
         self._inode: int | None = None
         # One for all statements: a new one for each costs more.
         self._cursor: sqlite3.Cursor | None = None
-        self._turnstile: Turnstile | None = None
+        self._turnstile: FairFileLock | None = None
         if self.path is not None:
             with _registry:
                 _open_stores.add(self)
@@ -150,11 +150,11 @@ class SqliteStore(Store):
             self._cursor = self._connect().cursor()
         return self._cursor
 
-    def take_turn(self) -> Turnstile | None:
+    def take_turn(self) -> FairFileLock | None:
         if self.path is None:
             return None
         if self._turnstile is None:
-            self._turnstile = Turnstile(Path(f"{self.path}-gate"), Path(f"{self.path}-lock"))
+            self._turnstile = FairFileLock(Path(f"{self.path}-gate"), Path(f"{self.path}-lock"))
         if not self._turnstile.acquire(self.lock_seconds):
             raise self.stuck()
         return self._turnstile
@@ -253,7 +253,7 @@ class _Transaction(Transaction):
         self._store = store
         self._writes = writes
         self.was_entered = False
-        self._turn: Turnstile | None = None
+        self._turn: FairFileLock | None = None
         self._tail: tuple[int, bytes, int] | None = None
 
     def __enter__(self) -> _Transaction:

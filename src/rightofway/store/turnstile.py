@@ -22,7 +22,7 @@ else:
     from fcntl import LOCK_EX, LOCK_NB, LOCK_UN, flock
 
 
-class Turnstile:
+class FairFileLock:
     """One thread at a time may use it."""
 
     def __init__(self, gate: Path, write: Path) -> None:

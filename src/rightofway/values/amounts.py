@@ -7,8 +7,8 @@ from functools import lru_cache
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import check_number
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import check_number
+from rightofway.values.text import quote
 
 
 def parse_amount(value: object) -> Decimal:

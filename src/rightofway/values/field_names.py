@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from rightofway.values.plain import plain
+from rightofway.values.json_values import to_json_value
 
 # Its key or index in the JSON form, its names, and what it was made from, if that is known.
 Part = tuple[Any, tuple[str, ...], Any]
@@ -50,7 +50,7 @@ def _fields(source: Any) -> dict[str, tuple[tuple[str, ...], Any]]:
     """By each key that a field may have in JSON."""
     if isinstance(source, Mapping):
         return {
-            key if type(key) is str else plain(key): ((_as_text(key),), item)
+            key if type(key) is str else to_json_value(key): ((_as_text(key),), item)
             for key, item in source.items()
             if isinstance(key, str | bytes)
         }

@@ -6,8 +6,8 @@ import re
 from decimal import Decimal
 from hashlib import sha256
 
+from rightofway.values.json_values import canonical
 from rightofway.values.names import fold_payee
-from rightofway.values.plain import canonical
 
 _SEPARATORS = re.compile(r"[\W_]+")
 _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import quote
+from rightofway.values.text import quote
 
 
 def check_label(field: str, text: str, most: int = limits.KEY_CHARS) -> None:

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 from rightofway.values.field_names import named_parts
-from rightofway.values.plain import canonical, digest, plain
+from rightofway.values.json_values import canonical, digest, to_json_value
 
 # Alone, it says nothing of the value.
 HIDDEN = "(hidden)"
@@ -88,7 +88,9 @@ def conceal(arguments: object, *, hide: Collection[str] = (), used: Collection[s
             return value if is_hidden(value) else HIDDEN
         return _unkeyed(value)
 
-    copy = plain(arguments, on_secret=lambda secret: f"(secret {digest(plain(secret))})")
+    copy = to_json_value(
+        arguments, on_secret=lambda secret: f"(secret {digest(to_json_value(secret))})"
+    )
     concealed = walk(copy, arguments)
     for name in hide:
         if name in concealed:
@@ -107,7 +109,7 @@ def conceal_request(sent: object) -> Any:
     """What a caller sent, as plain values, with its `params` concealed."""
     if isinstance(sent, Mapping) and sent.get("params") is not None:
         sent = {**sent, "params": conceal(sent["params"])}
-    return plain(sent)
+    return to_json_value(sent)
 
 
 def seal(concealed: Any, get_key: Callable[[], str], context: str) -> Any:

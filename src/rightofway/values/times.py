@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import quote
+from rightofway.values.text import quote
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND

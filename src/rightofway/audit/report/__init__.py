@@ -8,14 +8,12 @@ import msgspec
 
 from rightofway.audit.report.escalations import Cluster, Escalations
 from rightofway.audit.report.modes import Confirmations, Confirmed, ModeChange, mode_history
-from rightofway.audit.report.responses import Responses, ResponseTimes
-from rightofway.audit.report.rules import Day, Rules, RuleUse
-from rightofway.audit.report.thresholds import Costs, Payments, Threshold
-from rightofway.audit.search import Shown, Track, untracked, view, whole_log
-from rightofway.audit.versions import Versions
-from rightofway.books import erasures
+from rightofway.audit.report.rules import Day, Responses, ResponseTimes, RuleStatistics, RuleUse
+from rightofway.audit.report.thresholds import ApprovalAdvice, Costs, Payments
+from rightofway.audit.search import Shown, Track, Versions, untracked, view, whole_log
 from rightofway.engine import clock
-from rightofway.engine.pipeline import Engine
+from rightofway.engine.core import Engine
+from rightofway.state import log_entries
 from rightofway.store import log
 from rightofway.store.log import Entry
 from rightofway.values.times import format_time
@@ -52,7 +50,7 @@ class Report(msgspec.Struct, kw_only=True):
     response_times: list[ResponseTimes]
     modes: list[ModeChange]
     confirmations: list[Confirmed]
-    thresholds: list[Threshold]
+    thresholds: list[ApprovalAdvice]
     review: ReviewStatus
 
 
@@ -65,13 +63,17 @@ def build(
 ) -> Report:
     """Reads the log once, in memory that does not grow with its length."""
     now, versions = clock.now(engine), Versions(engine.store)
-    rules, escalations, responses = Rules(engine.policy), Escalations(engine.policy), Responses()
+    rules, escalations, responses = (
+        RuleStatistics(engine.policy),
+        Escalations(engine.policy),
+        Responses(),
+    )
     confirmations, payments = Confirmations(engine), Payments(engine, since)
     requests = erased = 0
     for group in _transactions(whole_log(engine.store, track)):
         if since is None or group[0].effective >= since:
             erased += sum(entry.salt is None for entry in group)
-            if group[0].type not in erasures.TYPES:
+            if group[0].type not in log_entries.TYPES:
                 shown = [view(entry) for entry in group if entry.salt is not None]
                 requests += any("request" in each for each in shown)
                 rules.add(shown, versions.at(group[0].seq))

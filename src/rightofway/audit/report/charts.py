@@ -8,7 +8,7 @@ from html import escape
 from typing import NamedTuple
 
 from rightofway.audit.report.rules import Day
-from rightofway.values.spelling import printable
+from rightofway.values.text import printable
 
 STYLE = """
 .chart { width: 100%; height: auto; font-size: 13px;

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from rightofway.audit.search import Shown, reviews_of
-from rightofway.policy.facts import Facts
+from rightofway.policy.conditions import Facts
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import RungSpec
-from rightofway.values.plain import to_json
+from rightofway.values.json_values import to_json
 
 FEWEST_ANSWERS = 3
 AGREEMENT = 0.9
@@ -27,7 +27,7 @@ _ENDINGS = ("approved", "rejected", "proceed", "expired", "withdrawn", "cancelle
 _LAST = RungSpec(id="tie", queue="tie")
 
 
-class Side(NamedTuple):
+class TieSide(NamedTuple):
     action: str
     role: str
     agent: str
@@ -45,7 +45,7 @@ class Shape(NamedTuple):
     kind: str
     # The rung at which comparing stopped.
     rung: str
-    sides: tuple[Side, ...]
+    sides: tuple[TieSide, ...]
     # The place of the side that was chosen, if one was.
     winner: int | None
 
@@ -76,7 +76,7 @@ class Cluster(msgspec.Struct):
 class _Tie:
     review: dict[str, Any]
     resource: str
-    sides: dict[str, Side] = field(default_factory=dict)
+    sides: dict[str, TieSide] = field(default_factory=dict)
     waiting: set[str] = field(default_factory=set)
     answers: dict[str, str] = field(default_factory=dict)
 
@@ -111,15 +111,18 @@ class Escalations:
             if "by" in review:
                 tie.answers[own] = event
 
-    def _sides(self, shown: Shown) -> Iterator[tuple[str, Side]]:
+    def _sides(self, shown: Shown) -> Iterator[tuple[str, TieSide]]:
         caller = self._policy.identify(shown.get("agent"), shown.get("person"))
         name, role = shown.get("agent") or shown["person"], caller.role if caller else None
-        yield shown["id"], Side(shown["action"], role or "", name, Decimal(shown.get("amount", 0)))
+        yield (
+            shown["id"],
+            TieSide(shown["action"], role or "", name, Decimal(shown.get("amount", 0))),
+        )
         # A record's standing value is a side, though its writer does not wait.
         if shown["action"] == "update":
             for rival, facts in shown.get("against", {}).items():
                 role = facts.get("agent.role")
-                yield rival, Side("update", role or "", facts["agent.id"], Decimal(0))
+                yield rival, TieSide("update", role or "", facts["agent.id"], Decimal(0))
 
     def _close(self, tie: _Tie) -> None:
         amounts = sorted({side.amount for side in tie.sides.values()})
@@ -193,7 +196,7 @@ class Escalations:
 
 def _rungs(kind: str, shapes: Counter[Shape]) -> Iterator[RungSpec]:
     """What might tell the usual winner from the others, the most general first."""
-    winners: Counter[Side] = Counter()
+    winners: Counter[TieSide] = Counter()
     for shape, count in shapes.items():
         if shape.winner is not None:
             winners[shape.sides[shape.winner]] += count

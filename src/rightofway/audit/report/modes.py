@@ -5,12 +5,11 @@ from __future__ import annotations
 import msgspec
 
 from rightofway.audit.explain import find
-from rightofway.audit.search import Shown, reviews_of, view
-from rightofway.audit.versions import Versions
-from rightofway.engine.pipeline import Engine
+from rightofway.audit.search import Shown, Versions, reviews_of, view
+from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import AgentSpec
-from rightofway.protocol.acts import Act
+from rightofway.protocol.acts import ActRequest
 from rightofway.store import log
 
 STREAK = 20
@@ -87,7 +86,7 @@ class Confirmations:
 
     def _break_streak(self, request_id: str) -> None:
         if self._actions and (ticket := find(self._engine, request_id)) is not None:
-            key = ((ticket.request.about or "").partition(":")[0], ticket.request.name)
+            key = ((ticket.request.filed_under or "").partition(":")[0], ticket.request.name)
             if key in self._actions:
                 self._actions[key].streak = 0
 
@@ -97,7 +96,7 @@ class Confirmations:
             # The mode depends only on who asks for what, so an act can stand for any op.
             latest = self._latest[key]
             resource = None if tally.action == "remember" else latest.get("resource")
-            like_it = Act(agent=latest["agent"], action=tally.action, resource=resource)
+            like_it = ActRequest(agent=latest["agent"], action=tally.action, resource=resource)
             caller = policy.identify(like_it.agent, None)
             by_mode = policy.terms(like_it).confirms
             tally.still_confirmed = caller is not None and (by_mode or caller.confirms)

@@ -10,7 +10,7 @@ from html import escape
 
 from rightofway.audit.report import Report, charts
 from rightofway.audit.report.sections import Block, Chart, Table, sections
-from rightofway.values.spelling import printable
+from rightofway.values.text import printable
 
 # For `fragment`, in a page that sets its own colours and type.
 STYLE = (

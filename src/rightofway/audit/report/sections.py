@@ -9,7 +9,7 @@ from rightofway.audit.report import Report, charts, modes, thresholds
 from rightofway.audit.report.charts import Bar
 from rightofway.audit.report.escalations import FEWEST_ANSWERS, Cluster
 from rightofway.audit.report.rules import RuleUse
-from rightofway.values.spelling import listing
+from rightofway.values.text import listing
 from rightofway.values.times import SECOND, format_duration
 
 

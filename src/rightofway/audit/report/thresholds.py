@@ -18,7 +18,7 @@ import msgspec
 
 from rightofway.audit.explain import find
 from rightofway.audit.search import Shown
-from rightofway.engine.pipeline import Engine
+from rightofway.engine.core import Engine
 from rightofway.policy.accounts import Account
 from rightofway.values.amounts import format_units
 
@@ -37,7 +37,7 @@ class Costs(NamedTuple):
     hourly: Mapping[str | None, Decimal] = {}
 
 
-class Threshold(msgspec.Struct, kw_only=True):
+class ApprovalAdvice(msgspec.Struct, kw_only=True):
     account: str
     action: str
     currency: str
@@ -90,7 +90,7 @@ class Payments:
                 tally.timed += 1
                 tally.minutes += Fraction(shown["minutes"])
 
-    def thresholds(self, costs: Costs) -> list[Threshold]:
+    def thresholds(self, costs: Costs) -> list[ApprovalAdvice]:
         accounts = self._engine.policy.accounts
         return [
             _threshold(accounts[account], action, tally, costs)
@@ -99,13 +99,13 @@ class Payments:
         ]
 
 
-def _threshold(account: Account, action: str, tally: _Class, costs: Costs) -> Threshold:
+def _threshold(account: Account, action: str, tally: _Class, costs: Costs) -> ApprovalAdvice:
     usual = USUAL_HOURLY_COST if account.currency in _USUAL_CURRENCIES else None
     hourly = costs.hourly.get(account.currency, costs.hourly.get(None, usual))
     rate = Fraction(tally.reversals, tally.payments)
     cleanup = tally.minutes / tally.timed if tally.timed else Fraction(0)
     above = account.approval_above
-    found = Threshold(
+    found = ApprovalAdvice(
         account=account.name,
         action=action,
         currency=account.currency,

@@ -94,7 +94,7 @@ def _read(file: str, cure: str) -> str:
 
 
 def _waits(files: tuple[str, ...], given: dict[str, Any]) -> list[dict[str, Any]] | None:
-    from rightofway.audit.importing import waits
+    from rightofway.audit.history_import import waits
     from rightofway.values.times import format_duration, parse_time
 
     if not files:
@@ -114,21 +114,23 @@ def _waits(files: tuple[str, ...], given: dict[str, Any]) -> list[dict[str, Any]
 
 
 def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str] | None:
-    from rightofway.audit.importing import spells
+    from rightofway.audit.history_import import work_sessions
     from rightofway.values.times import format_duration, parse_duration
 
     if source is None:
         return None
     if Path(source).is_dir():
-        log = spells.log_of(Path(source))
+        log = work_sessions.log_of(Path(source))
     else:
         log = _read(source, "Save it with `git log --output=FILE`, or name the repository.")
-    return list(map(format_duration, spells.read_spells(log, source, authors, parse_duration(gap))))
+    return list(
+        map(format_duration, work_sessions.read_spells(log, source, authors, parse_duration(gap)))
+    )
 
 
 def _show(found: list[Calibration]) -> None:
     from rightofway.audit.calibration import about
-    from rightofway.books.timeouts import FEWEST_SAMPLES
+    from rightofway.state.timeouts import FEWEST_SAMPLES
 
     if not found:
         output.say("Nothing is calibrated yet. Give a queue `timeout: calibrated`, or `instruct`.")

@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import click
 
-from rightofway.api import held
-from rightofway.audit import advice
+from rightofway.api import stores
 from rightofway.cli import options, output
-from rightofway.engine import adoption, leaps
+from rightofway.engine import activation, clock_leaps
 from rightofway.policy import hazards
 from rightofway.policy.model import Policy
 from rightofway.store.base import Store
 from rightofway.values.errors import PolicyError, Problem, StoreError
-from rightofway.values.spelling import counted
+from rightofway.values.text import counted
+from rightofway.workbench import advice
 
 
 @click.command("check")
@@ -31,14 +31,16 @@ from rightofway.values.spelling import counted
 def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool) -> None:
     """Check a policy: its errors first, then advice, each with its line and its cure."""
     path = options.policy_path(file)
-    policy = held.load(path, options.given("store"), tolerated=[hazards.NEAR_FIRST_PARTY])
+    policy = stores.load_held_policy(
+        path, options.given("store"), tolerated=[hazards.NEAR_FIRST_PARTY]
+    )
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
     store = options.open_if_made(path)
     clock: list[str] = []
     if store is not None:
         _warn_if_refused(store, policy)
         with suppress(StoreError):
-            clock = leaps.report(store)
+            clock = clock_leaps.report(store)
     ok = not errors and not (strict and found)
     if as_json:
         listed = {"errors": errors, "advice": found}
@@ -65,6 +67,6 @@ def command(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bo
 def _warn_if_refused(store: Store, policy: Policy) -> None:
     """The file alone decides the exit status, so that a check in CI agrees with one at a desk."""
     try:
-        adoption.check_fit(store, policy)
+        activation.check_fit(store, policy)
     except PolicyError as error:
         output.warn(f"Its store will refuse it as it is. {error}")

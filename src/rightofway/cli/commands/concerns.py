@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from rightofway.cli import auditing, disputing, options, output
-from rightofway.values.spelling import counted
+from rightofway.values.text import counted
 
 
 @click.command("concerns")
@@ -24,10 +24,10 @@ def command(
 ) -> None:
     """List what past losers said would be lost, for a retrospective."""
     from rightofway.audit import concerns, search
-    from rightofway.protocol.acts import spell_topic
+    from rightofway.protocol.acts import canonical_topic
     from rightofway.values import names
 
-    within = "" if topic is None else f"topic:{spell_topic(topic)}/"
+    within = "" if topic is None else f"topic:{canonical_topic(topic)}/"
     query = search.Query(resource=resource, since=since, until=until)
     count = 0
     for concern in concerns.concerns(search.search(options.open_to_read(), query)):

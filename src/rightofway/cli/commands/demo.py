@@ -6,15 +6,15 @@ import click
 
 from rightofway.cli import options, output
 from rightofway.demo import scenes
-from rightofway.demo.scenes import Report, Tally
-from rightofway.values.spelling import counted
+from rightofway.demo.scenes import DemoReport, Tally
+from rightofway.values.text import counted
 
 
 def _paid(tally: Tally) -> str:
     return f"{counted(tally.payments, 'payment')}, ${tally.dollars:,}"
 
 
-def _show(number: int, report: Report) -> None:
+def _show(number: int, report: DemoReport) -> None:
     output.say()
     output.say(f"{number}. {report.title}", bold=True)
     output.say(f"   {report.setting}")

@@ -4,12 +4,12 @@ import sys
 
 import click
 
-from rightofway.api import held
-from rightofway.audit import comparing
-from rightofway.audit.examples import wording
+from rightofway.api import stores
 from rightofway.cli import options, output, progress
 from rightofway.policy import hazards
-from rightofway.values.spelling import counted, listing
+from rightofway.values.text import counted, listing
+from rightofway.workbench import diff
+from rightofway.workbench.examples import conflicts
 
 
 @click.command("diff")
@@ -26,9 +26,11 @@ def command(old: str, new: str | None, strict: bool, as_json: bool) -> None:
     paths = (options.policy_path(file) for file in (old, new))
     store = options.given("store")
     # The edit may be the one that mends a hazard.
-    before, after = (held.load(path, store, tolerated=hazards.EVERY) for path in paths)
+    before, after = (
+        stores.load_held_policy(path, store, tolerated=hazards.EVERY) for path in paths
+    )
     with progress.bar("Trying requests") as advance:
-        found = comparing.compare(before, after, advance)
+        found = diff.compare(before, after, advance)
     if as_json:
         output.json_line(found)
     elif not found.changes:
@@ -38,7 +40,7 @@ def command(old: str, new: str | None, strict: bool, as_json: bool) -> None:
     sys.exit(strict and bool(found.changes))
 
 
-def _show(found: comparing.Comparison) -> None:
+def _show(found: diff.PolicyDiff) -> None:
     versions = f"From version {found.old_version} to {found.new_version}"
     output.say(f"{versions}, {counted(len(found.changes), 'setting')} changed:", bold=True)
     rows = (
@@ -58,10 +60,10 @@ def _show(found: comparing.Comparison) -> None:
         output.say()
         what = "The winner changes" if example.winner_changes else "What it waits for changes"
         output.say(f"{what} when:", bold=True)
-        output.say(f"  A: {wording.request(example.a)}")
-        output.say(f"  B: {wording.request(example.b)}")
-        output.say(f"  Old: {wording.outcome(example.old)}")
-        output.say(f"  New: {wording.outcome(example.new)}")
+        output.say(f"  A: {conflicts.request(example.a)}")
+        output.say(f"  B: {conflicts.request(example.b)}")
+        output.say(f"  Old: {conflicts.outcome(example.old)}")
+        output.say(f"  New: {conflicts.outcome(example.new)}")
     if not any(example.winner_changes for example in found.examples):
         output.say()
         output.say("No example changes its winner. `rightofway replay` tries the logged conflicts.")

@@ -4,9 +4,9 @@ import sys
 
 import click
 
-from rightofway.api import held
-from rightofway.audit import drills
+from rightofway.api import stores
 from rightofway.cli import options, output, progress
+from rightofway.workbench import drills
 
 _COLOURS = {"passed": "green", "failed": "red", "not applicable": "yellow"}
 
@@ -23,7 +23,7 @@ def command(file: str | None, only: tuple[str, ...], as_json: bool) -> None:
 
     They run on scratch stores, whatever --store says, and notify nobody.
     """
-    policy = held.load(options.policy_path(file), options.given("store"))
+    policy = stores.load_held_policy(options.policy_path(file), options.given("store"))
     names = [name for name in drills.DRILLS if name in only or not only]
     with progress.bar("Running drills", len(names)) as advance:
         results = drills.run(policy, names, advance)
@@ -35,7 +35,8 @@ def command(file: str | None, only: tuple[str, ...], as_json: bool) -> None:
         sys.exit(not ok)
     for result in results:
         output.say(
-            f"{result.drill} ({result.about}): {result.status}", colour=_COLOURS[result.status]
+            f"{result.drill} ({result.about}): {result.status}",
+            colour=_COLOURS[result.status],
         )
         for line in result.checked:
             output.say(f"  - {line}")

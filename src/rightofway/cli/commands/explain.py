@@ -8,7 +8,7 @@ from rightofway.cli import auditing, options, output
 from rightofway.values.errors import InvalidValueError
 
 if TYPE_CHECKING:
-    from rightofway.audit.explain import Comparison, Explanation
+    from rightofway.audit.explain import Explanation, RivalComparison
 
 
 @click.command("explain")
@@ -65,7 +65,7 @@ def _heading(text: str) -> None:
     output.say(text, bold=True)
 
 
-def _show_comparison(own: str, met: Comparison) -> None:
+def _show_comparison(own: str, met: RivalComparison) -> None:
     verdict = f"{met.verdict} {met.rule}"
     _heading(f"Against {met.rival}, it {verdict} (entry {met.seq}, version {met.policy_version})")
     rungs = [(each.rung, each.test, each.own, each.rival, each.result) for each in met.rungs]

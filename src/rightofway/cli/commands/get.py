@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.plain import to_json
+from rightofway.values.json_values import to_json
 
 
 @click.command("get")

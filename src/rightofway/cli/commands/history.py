@@ -7,7 +7,7 @@ import click
 
 from rightofway.cli import auditing, log_formats, options, output
 from rightofway.values import names
-from rightofway.values.spelling import listing
+from rightofway.values.text import listing
 
 if TYPE_CHECKING:
     from rightofway.audit.explain import Authorisation
@@ -25,7 +25,7 @@ def command(resource: str, as_json: bool) -> None:
     engine = options.open_to_read()
     entries, allowed = explain.history(engine, resource), explain.authorisations(engine, resource)
     if as_json:
-        spelt = engine.spell(resource)
+        spelt = engine.canonical_name(resource)
         output.json_document({"resource": spelt, "authorisations": allowed, "entries": entries})
         return
     first = next(entries, None)

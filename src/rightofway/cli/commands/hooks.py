@@ -7,7 +7,7 @@ import click
 from rightofway.api import locate
 from rightofway.cli import options, output
 from rightofway.integrations.hooks import installing, places
-from rightofway.integrations.hooks.installing import Change
+from rightofway.integrations.hooks.installing import SettingsChange
 from rightofway.integrations.hooks.programs import PROGRAMS
 
 _programs = click.argument("names", metavar="[PROGRAM]...", nargs=-1, type=click.Choice(PROGRAMS))
@@ -84,7 +84,7 @@ def _check_policy(agents: list[str]) -> None:
             )
 
 
-def _report(changes: list[Change], root: Path, as_json: bool) -> None:
+def _report(changes: list[SettingsChange], root: Path, as_json: bool) -> None:
     if as_json:
         output.json_line({"changes": [change._asdict() for change in changes]})
         return

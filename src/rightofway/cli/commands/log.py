@@ -14,7 +14,7 @@ from rightofway.cli.log_formats import FORMATS
 
 if TYPE_CHECKING:
     from rightofway.audit.search import Shown
-    from rightofway.engine.pipeline import Engine
+    from rightofway.engine.core import Engine
 
 _SEQ = click.IntRange(0, 2**62)
 
@@ -91,7 +91,7 @@ def command(
 
 
 def _print_cases(engine: Engine, found: Iterable[Shown], *, as_json: bool) -> None:
-    from rightofway.audit.as_cases import cases
+    from rightofway.workbench.logged_cases import cases
 
     made = []
     for tried, case in enumerate(cases(engine, found)):
@@ -133,7 +133,7 @@ def _print_cases(engine: Engine, found: Iterable[Shown], *, as_json: bool) -> No
 def verify(heads: tuple[str, ...], as_json: bool) -> None:
     """Check the hash chain, and name the first altered entry."""
     from rightofway.audit import chain
-    from rightofway.policy.document import read_text
+    from rightofway.policy.yaml_document import read_text
 
     texts = (read_text(Path(head)) if os.path.isfile(head) else head for head in heads)
     saved = [head for text in texts for head in chain.parse_heads(text)]

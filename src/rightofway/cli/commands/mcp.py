@@ -7,8 +7,7 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import options, output
-from rightofway.values.errors import RightOfWayError
-from rightofway.values.extras import needing
+from rightofway.values.errors import RightOfWayError, needing
 
 
 @click.command("mcp")
@@ -44,7 +43,7 @@ def command(
     mapping = store_variable = None
     if wrap:
         from rightofway.integrations.mcp.mapping import FILE_NAME, ToolMapping
-        from rightofway.policy.location import variable_of
+        from rightofway.policy.loader import variable_of
 
         policy = locate.deciding_policy(options.policy_path())
         usual, store_variable = policy.with_name(FILE_NAME), variable_of(policy)

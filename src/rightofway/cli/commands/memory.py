@@ -9,8 +9,8 @@ import click
 from rightofway.cli import auditing, options, output
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import parse_json, to_json
-from rightofway.values.spelling import clip, quote, suggest
+from rightofway.values.json_values import parse_json, to_json
+from rightofway.values.text import clip, quote, suggest
 from rightofway.values.times import format_time
 
 if TYPE_CHECKING:
@@ -167,11 +167,11 @@ def _print_conflicts(found: Conflicts) -> None:
 @options.as_json
 def trust(file: str | None, as_json: bool) -> None:
     """Show who is above the first-party line for each slot. It needs no store."""
-    from rightofway.api import held
+    from rightofway.api import stores
     from rightofway.policy.hazards import NEAR_FIRST_PARTY
     from rightofway.policy.trust import above_the_line, near_the_line, standings
 
-    policy = held.load(
+    policy = stores.load_held_policy(
         options.policy_path(file), options.given("store"), tolerated=[NEAR_FIRST_PARTY]
     )
     memory = policy.spec.merge.memory

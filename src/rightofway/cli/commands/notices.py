@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.spelling import counted, quote, suggest
+from rightofway.values.text import counted, quote, suggest
 
 
 @click.group("notices", invoke_without_command=True)
@@ -22,8 +22,8 @@ def command(finished: bool, limit: int, as_json: bool) -> None:
     if ctx.invoked_subcommand is not None:
         ctx.default_map = {ctx.invoked_subcommand: {"as_json": as_json}}
         return
-    from rightofway.engine import deliveries
-    from rightofway.engine.addresses import UnusableError
+    from rightofway.notices import deliveries
+    from rightofway.notices.addresses import UnusableError
     from rightofway.notices.sender import Sender
 
     sender = Sender(options.open_store().engine)
@@ -67,13 +67,13 @@ def command(finished: bool, limit: int, as_json: bool) -> None:
 def test(queue: str | None, as_json: bool) -> None:
     """Send a test notice to each target of QUEUE, or of every queue."""
     from rightofway.notices.sender import Sender
-    from rightofway.policy import targets
+    from rightofway.policy.queues import targets_of
 
     sender = Sender(options.open_store().engine)
     queues = sender.engine.policy.queues
     if queue is not None and queue not in queues:
         raise click.UsageError(f"{quote(queue)} is not a queue. {suggest(queue, queues)}")
-    chosen = sender.targets() if queue is None else targets.of_queues([queues[queue]])
+    chosen = sender.targets() if queue is None else targets_of([queues[queue]])
     if not chosen:
         place = f"escalation.queues.{queue or 'approvals'}.notify"
         raise click.UsageError(f"There is nobody to notify. Set {place} in the policy.")
@@ -92,7 +92,7 @@ def test(queue: str | None, as_json: bool) -> None:
 @options.as_json
 def retry(as_json: bool) -> None:
     """Try every waiting or failed notice now, and give each all its attempts again."""
-    from rightofway.engine import deliveries
+    from rightofway.notices import deliveries
     from rightofway.notices.sender import Sender
 
     engine = options.open_store().engine

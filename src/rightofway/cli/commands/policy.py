@@ -5,12 +5,12 @@ from datetime import date
 import click
 import msgspec
 
-from rightofway.api import held, locate
-from rightofway.audit import finalizing, signoff
+from rightofway.api import locate, stores
 from rightofway.cli import options, output
-from rightofway.engine import adoption
-from rightofway.policy import editing, loading
+from rightofway.engine import activation
+from rightofway.policy import editor, loader
 from rightofway.values.names import check_name
+from rightofway.workbench import signoff
 
 
 @click.group("policy")
@@ -37,11 +37,11 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
     """
     path = options.policy_path(file)
     approver, today = locate.find_person(approved_by), date.today().isoformat()
-    policy = held.load(path, options.given("store"))
+    policy = stores.load_held_policy(path, options.given("store"))
     if (store := options.open_if_made(path)) is not None:
-        adoption.check_fit(store, policy, once_bumped=True)
-    kept = loading.decimals_in(policy)
-    change = editing.bump(path, date=today, approved_by=approver, reason=reason, kept=kept)
+        activation.check_fit(store, policy, once_bumped=True)
+    kept = loader.decimals_in(policy)
+    change = editor.bump(path, date=today, approved_by=approver, reason=reason, kept=kept)
     if as_json:
         output.json_line({"file": path, "policy_version": change.version, "change": change})
     else:
@@ -64,11 +64,14 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     edit needs `policy bump`.
     """
     path = locate.deciding_policy(options.policy_path(file))
-    policy, person = held.load(path, options.given("store")), locate.find_person(person)
+    policy, person = (
+        stores.load_held_policy(path, options.given("store")),
+        locate.find_person(person),
+    )
     check_name("person", person)
     store = options.open_unadopted(path, is_draft=policy.spec.draft)
     if policy.spec.draft:
-        finalizing.finalize(store, path, policy, person)
+        signoff.finalize(store, path, policy, person)
     standing = signoff.standing(store, policy)
     if as_json:
         fields = msgspec.structs.asdict(standing)

@@ -26,11 +26,11 @@ def command(
     as_json: bool,
 ) -> None:
     """Take a position on a topic, such as db/schema/orders."""
-    from rightofway.protocol.acts import spell_topic
-    from rightofway.values.plain import digest
+    from rightofway.protocol.acts import canonical_topic
+    from rightofway.values.json_values import digest
 
     handle = options.open_handle()
-    key = key or f"p-{digest([spell_topic(topic), choice])[:10]}"
+    key = key or f"p-{digest([canonical_topic(topic), choice])[:10]}"
     (name,) = handle.caller.values()
     with disputing.showing_losers(f"{name}:{key}", as_json=as_json):
         answer = handle.propose(topic, choice, key=key, concern=concern, ttl=ttl, dry_run=dry_run)

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from rightofway.cli import auditing, options, output
-from rightofway.values.plain import same
+from rightofway.values.json_values import same
 
 if TYPE_CHECKING:
-    from rightofway.audit.outcomes import Outcome
-    from rightofway.audit.replay import Replayed
+    from rightofway.audit.replay import Replayed, ReplayOutcome
 
 
 @click.command("replay")
@@ -29,12 +28,12 @@ def command(file: str | None, every_version: bool, as_json: bool) -> None:
     The store is only read, and does not adopt the policy. Exits with 1 if anything would change.
     """
     from rightofway.audit.replay import replay
-    from rightofway.engine import adoption
-    from rightofway.policy import loading
+    from rightofway.engine import activation
+    from rightofway.policy import loader
 
     path = options.policy_path(file)
-    source, engine = loading.read_source(path), options.open_as_stored(near=path)
-    policy = adoption.read(engine.store, source, str(path))
+    source, engine = loader.read_source(path), options.open_as_stored(near=path)
+    policy = activation.read(engine.store, source, str(path))
     ctx = click.get_current_context()
     with auditing.tracking("Replaying") as track:
         result = ctx.with_resource(replay(engine, policy, every_version=every_version, track=track))
@@ -65,7 +64,7 @@ def _show(result: Replayed) -> None:
         )
 
 
-def _words(outcomes: list[Outcome], others: list[Outcome]) -> str:
+def _words(outcomes: list[ReplayOutcome], others: list[ReplayOutcome]) -> str:
     before = others[-1].values or {} if others else {}
     parts = []
     for each in outcomes:

@@ -9,7 +9,7 @@ import click
 from rightofway.cli import auditing, options, output
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.spelling import quote, suggest
+from rightofway.values.text import quote, suggest
 
 if TYPE_CHECKING:
     from rightofway.audit.report import Costs, Report

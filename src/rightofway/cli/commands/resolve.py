@@ -5,7 +5,7 @@ from typing import Literal
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.plain import parse_json
+from rightofway.values.json_values import parse_json
 
 
 @click.command("resolve")

@@ -6,7 +6,7 @@ from contextlib import suppress
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.extras import needing
+from rightofway.values.errors import needing
 from rightofway.values.names import is_loopback
 
 _PEM = click.Path(exists=True, dir_okay=False)
@@ -48,7 +48,7 @@ def command(
 ) -> None:
     """Answer requests over HTTP, for callers with a token from `rightofway token create`."""
     with needing("server", "The server"):
-        from rightofway.engine import watching
+        from rightofway.engine import monitor
         from rightofway.server import limits
         from rightofway.server.app import create_app
         from rightofway.server.running import Server
@@ -58,7 +58,7 @@ def command(
         raise click.UsageError("--host is empty. Give an address, such as 127.0.0.1.")
 
     row = options.open_store()
-    version = watching.vitals(row.engine).policy_version
+    version = monitor.vitals(row.engine).policy_version
     app = create_app(row, rate=rate or limits.REQUESTS_PER_SECOND, public_url=public_url)
     server = Server(app, host, port, certificate=tls_cert, key=tls_key)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

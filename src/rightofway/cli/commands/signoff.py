@@ -5,13 +5,13 @@ import sys
 import click
 import msgspec
 
-from rightofway.api import held, locate
-from rightofway.audit import signoff
-from rightofway.audit.examples import wording
-from rightofway.audit.examples.conflicts import Answer, Conflict
+from rightofway.api import locate, stores
 from rightofway.cli import options, output, progress
 from rightofway.policy.model import Policy
 from rightofway.values.names import check_name
+from rightofway.workbench import signoff
+from rightofway.workbench.examples import conflicts
+from rightofway.workbench.examples.conflicts import Answer, Conflict
 
 _HOW = """Read the policy, and say how each conflict ends. Nothing has begun, and every
 approval that a request needs by itself is given.
@@ -49,7 +49,10 @@ def command(
     if show + status + (answers is not None) > 1:
         raise click.UsageError("Give only one of --show, --answers and --status.")
     path = options.policy_path(file)
-    policy, person = held.load(path, options.given("store")), locate.find_person(person)
+    policy, person = (
+        stores.load_held_policy(path, options.given("store")),
+        locate.find_person(person),
+    )
     only_lists = show or (as_json and answers is None and not status)
     if not (status or only_lists):
         _check_person(policy, person)
@@ -81,7 +84,7 @@ def _check_person(policy: Policy, person: str) -> None:
 def _list(policy: Policy, asked: list[Conflict], as_json: bool) -> None:
     if as_json:
         sides = [{"a": each.a, "b": each.b} for each in asked]
-        choices = list(wording.ANSWERS)
+        choices = list(conflicts.ANSWERS)
         output.json_line({"policy_version": policy.version, "choices": choices, "conflicts": sides})
         return
     for number, conflict in enumerate(asked, 1):
@@ -93,12 +96,12 @@ def _put(number: int, conflict: Conflict) -> None:
         for line in _HOW.splitlines():
             output.say(line)
     output.say()
-    output.say(f"{number:2}. A: {wording.request(conflict.a)}")
-    output.say(f"    B: {wording.request(conflict.b)}")
+    output.say(f"{number:2}. A: {conflicts.request(conflict.a)}")
+    output.say(f"    B: {conflicts.request(conflict.b)}")
 
 
 def _ask(asked: list[Conflict]) -> list[Answer]:
-    choices, given = click.Choice(list(wording.ANSWERS), case_sensitive=False), []
+    choices, given = click.Choice(list(conflicts.ANSWERS), case_sensitive=False), []
     for number, conflict in enumerate(asked, 1):
         _put(number, conflict)
         try:
@@ -111,15 +114,15 @@ def _ask(asked: list[Conflict]) -> list[Answer]:
     return given
 
 
-def _show(policy: Policy, standing: signoff.Standing, sitting: signoff.Sitting | None) -> None:
+def _show(policy: Policy, standing: signoff.SignoffStatus, sitting: signoff.Sitting | None) -> None:
     # Someone who matched has no need of the answers, and might pass them on.
     for each in standing.ambiguities if sitting is None or not sitting.matched else ():
         output.say("Ambiguity:", colour="yellow")
         output.say(f"  A: {each.a}")
         output.say(f"  B: {each.b}")
         for person, answer in each.readings.items():
-            output.say(f"  {person}: {wording.ANSWERS[answer]}")
-        output.say(f"  The engine: {wording.outcome(each.engine)}")
+            output.say(f"  {person}: {conflicts.ANSWERS[answer]}")
+        output.say(f"  The engine: {conflicts.outcome(each.engine)}")
         output.say()
     if sitting is not None:
         right = sum(each.matches for each in sitting.answers)

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import click
 
-from rightofway.api import held
+from rightofway.api import stores
 from rightofway.cli import options, output, streaming
 from rightofway.engine.simulation import Simulation
 from rightofway.store import is_url, open_postgres
@@ -27,7 +27,7 @@ def command(files: tuple[str, ...], as_json: bool) -> None:
     """
     if len(files) not in (1, 2):
         raise click.UsageError("Give a file of requests, or - for standard input.")
-    policy = held.load(
+    policy = stores.load_held_policy(
         options.policy_path(files[0] if len(files) == 2 else None), options.given("store")
     )
     with (

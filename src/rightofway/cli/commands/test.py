@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
-from rightofway.api import held
-from rightofway.audit import case_files, suite
+from rightofway.api import stores
 from rightofway.cli import options, output, progress
-from rightofway.values.plain import to_json
-from rightofway.values.spelling import counted
+from rightofway.values.json_values import to_json
+from rightofway.values.text import counted
+from rightofway.workbench import cases
+from rightofway.workbench.cases import Results, run_suite
 
 
 @click.command("test")
@@ -25,7 +26,7 @@ def command(files: tuple[Path, ...], strict: bool, as_json: bool) -> None:
     """
     cases = _load(files)
     with progress.bar("Running cases", sum(case.order_count for case in cases)) as advance:
-        results = suite.run_suite(cases, advance)
+        results = run_suite(cases, advance)
     if strict and any(each.unreached for each in results.coverage):
         results.ok = False
     if as_json:
@@ -35,19 +36,19 @@ def command(files: tuple[Path, ...], strict: bool, as_json: bool) -> None:
     sys.exit(not results.ok)
 
 
-def _load(files: tuple[Path, ...]) -> list[case_files.Case]:
-    paths = files or case_files.beside(options.policy_path())
+def _load(files: tuple[Path, ...]) -> list[cases.Case]:
+    paths = files or cases.beside(options.policy_path())
     if not paths:
         raise click.UsageError("Name a file of cases, or put a cases.yaml beside the policy.")
     policy = (
-        held.load(options.policy_path(), options.given("store"))
+        stores.load_held_policy(options.policy_path(), options.given("store"))
         if options.given("policy")
         else None
     )
-    return [case for path in dict.fromkeys(paths) for case in case_files.load_cases(path, policy)]
+    return [case for path in dict.fromkeys(paths) for case in cases.load_cases(path, policy)]
 
 
-def _show(results: suite.Results) -> None:
+def _show(results: Results) -> None:
     for case in results.cases:
         if (fault := case.fault) is None:
             continue

@@ -9,8 +9,8 @@ from rightofway.cli import options, output
 from rightofway.values.errors import PolicyError, StoreError
 
 if TYPE_CHECKING:
-    from rightofway.engine.tokens import Tokens
-    from rightofway.protocol.remote import Token
+    from rightofway.access.tokens import Tokens
+    from rightofway.protocol.admin import Token
 
 
 @click.group("token")
@@ -107,7 +107,7 @@ def revoke_links(as_json: bool) -> None:
 
 def _tokens() -> Tokens:
     """Servers go on while the policy file is broken, so a leaked token must still be ended."""
-    from rightofway.engine.tokens import Tokens
+    from rightofway.access.tokens import Tokens
 
     try:
         return options.open_store().tokens

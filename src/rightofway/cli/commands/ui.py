@@ -7,7 +7,7 @@ from contextlib import suppress
 import click
 
 from rightofway.cli import options, output
-from rightofway.values.extras import needing
+from rightofway.values.errors import needing
 
 
 @click.command("ui")

@@ -7,8 +7,8 @@ import click
 
 from rightofway.cli import options, output
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import parse_json
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import parse_json
+from rightofway.values.text import quote
 
 
 def _values(assignments: tuple[str, ...]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import click
 from rightofway.cli import options, output
 
 if TYPE_CHECKING:
-    from rightofway.engine.deliveries import Delivery, Failure
+    from rightofway.notices.deliveries import Delivery, Failure
 
 
 @click.command("watch")
@@ -24,7 +24,7 @@ def command(once: bool, as_json: bool) -> None:
 
     With --once, the exit status is 1 if a notice is left unsent.
     """
-    from rightofway.engine import deliveries
+    from rightofway.notices import deliveries
     from rightofway.notices.sender import Sender
 
     engine = options.open_store().engine

@@ -10,22 +10,22 @@ from typing import TYPE_CHECKING
 from rightofway.integrations.hooks import places, reserved, startup, wording
 from rightofway.integrations.hooks.effects import Effects
 from rightofway.integrations.hooks.places import EVERYTHING, Tree
-from rightofway.integrations.hooks.programs import EDIT, END, PATCH, SHELL, Call
+from rightofway.integrations.hooks.programs import EDIT, END, PATCH, SHELL, HookCall
 from rightofway.integrations.hooks.wording import Blocked
 from rightofway.values.errors import RightOfWayError
 
 if TYPE_CHECKING:
-    from rightofway.integrations.hooks.holding import Desk
+    from rightofway.integrations.hooks.holding import HookClient
     from rightofway.protocol.decisions import Decision
 
 
-class Guard:
-    def __init__(self, call: Call) -> None:
+class HookGuard:
+    def __init__(self, call: HookCall) -> None:
         self.call = call
         # Every checkout with a policy that the call has been found to touch.
         self.trees: dict[Path, Tree] = {}
         self._checkouts: dict[tuple[Path, str], Tree] = {}
-        self._desks: dict[Path, Desk] = {}
+        self._desks: dict[Path, HookClient] = {}
 
     def homes(self) -> list[Tree]:
         """The checkouts that the agent works in."""
@@ -153,7 +153,7 @@ class Guard:
             self.trees[folder] = self._checkouts.setdefault((found.root, found.worktree), found)
         return self.trees.get(folder)
 
-    def _desk(self, tree: Tree) -> Desk:
+    def _desk(self, tree: Tree) -> HookClient:
         if tree.policy not in self._desks:
             caller = {"agent": self.call.agent, "instance": self.call.instance}
             self._desks[tree.policy] = startup.open_desk(tree, caller)

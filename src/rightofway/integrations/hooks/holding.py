@@ -8,11 +8,11 @@ from itertools import chain
 from typing import Any
 
 from rightofway.api import stores
-from rightofway.books import holders
 from rightofway.integrations.hooks.places import EVERYTHING, Tree
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.claims import MOST_PATTERNS, MOST_RESOURCES
 from rightofway.protocol.decisions import Decision
+from rightofway.state import holdings
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE, SECOND, parse_time
 
@@ -21,7 +21,7 @@ _RENEWED_AFTER = MINUTE
 Held = dict[str, Any]
 
 
-class Desk:
+class HookClient:
     """An open store, and who is asking."""
 
     def __init__(self, tree: Tree, caller: dict[str, str] | None = None) -> None:
@@ -51,8 +51,8 @@ class Desk:
         """The claims in a checkout that collide with these paths or patterns."""
         live = list(self.claims(resources=[f"file:{EVERYTHING}"], worktree=tree.worktree))
         policy = self.engine.policy
-        wanted = (policy.spell(f"file:{name}") for name in names)
-        pairs = holders.colliding_pairs(policy, wanted, {held["resource"] for held in live})
+        wanted = (policy.canonical_name(f"file:{name}") for name in names)
+        pairs = holdings.colliding_pairs(policy, wanted, {held["resource"] for held in live})
         met = {resource for _, resource in pairs}
         return [held for held in live if held["resource"] in met]
 

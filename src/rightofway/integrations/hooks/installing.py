@@ -19,8 +19,8 @@ from typing import Any, NamedTuple, NoReturn
 from rightofway.integrations.hooks.commits import run_git
 from rightofway.integrations.hooks.main import PRE_COMMIT
 from rightofway.integrations.hooks.programs import BEFORE, PROGRAMS, Program
-from rightofway.policy import editing
-from rightofway.policy.document import read_text
+from rightofway.policy import editor
+from rightofway.policy.yaml_document import read_text
 from rightofway.values.errors import FileError, InvalidValueError, Problem
 
 EXECUTABLE = "rightofway-hook"
@@ -37,7 +37,7 @@ _SHEBANG = "#!/bin/sh\n"
 _SHELL_SCRIPT = re.compile(rb"#![^\n]*\b(ba|da|z|k)?sh\b[^\n]*\n")
 
 
-class Change(NamedTuple):
+class SettingsChange(NamedTuple):
     name: str
     file: Path
     # "installed", "removed", "unchanged", or "skipped" for a hook that other repositories share.
@@ -58,14 +58,14 @@ def in_use(root: Path) -> list[Program]:
     return [first, *used]
 
 
-def install(root: Path, programs: Iterable[Program]) -> list[Change]:
+def install(root: Path, programs: Iterable[Program]) -> list[SettingsChange]:
     folder = _scripts_folder()
     changes = _rewrite(root, programs, adding=True)
     run_git(root, "config", "--local", _FOLDER_SETTING, str(folder))
     return [*changes, _add_to_git(root)]
 
 
-def uninstall(root: Path, programs: Iterable[Program]) -> list[Change]:
+def uninstall(root: Path, programs: Iterable[Program]) -> list[SettingsChange]:
     """The pre-commit check goes with the last program."""
     changes = _rewrite(root, programs, adding=False)
     files = (root / program.settings for program in PROGRAMS.values())
@@ -96,7 +96,7 @@ def _command(program: Program, moment: str) -> str:
     )
 
 
-def _rewrite(root: Path, programs: Iterable[Program], *, adding: bool) -> list[Change]:
+def _rewrite(root: Path, programs: Iterable[Program], *, adding: bool) -> list[SettingsChange]:
     # All are read before any is written, so that a broken one leaves nothing half done.
     planned = [(each, _planned(root / each.settings, each, adding)) for each in programs]
     changes = []
@@ -109,9 +109,9 @@ def _rewrite(root: Path, programs: Iterable[Program], *, adding: bool) -> list[C
         elif text is not None:
             file.parent.mkdir(exist_ok=True)
             file.touch()
-            editing.replace(file, text or "{}\n")
+            editor.replace(file, text or "{}\n")
         result = "unchanged" if text is None else "installed" if adding else "removed"
-        changes.append(Change(program.name, file, result))
+        changes.append(SettingsChange(program.name, file, result))
     return changes
 
 
@@ -192,18 +192,18 @@ def _git_hook(root: Path) -> tuple[Path, bool]:
     return hooks / PRE_COMMIT, hooks.is_relative_to(common) or hooks.is_relative_to(root.resolve())
 
 
-def _add_to_git(root: Path) -> Change:
+def _add_to_git(root: Path) -> SettingsChange:
     hook, is_own = _git_hook(root)
     script = hook.read_bytes() if hook.exists() else b""
     if f"{EXECUTABLE} {PRE_COMMIT}".encode() in script:
-        return Change("git", hook, "unchanged")
+        return SettingsChange("git", hook, "unchanged")
     if not is_own:
-        return Change("git", hook, "skipped")
+        return SettingsChange("git", hook, "skipped")
     # A shell script is added to where it is, since many find their work by their own name.
     shebang = _SHELL_SCRIPT.match(script)
     if shebang and not hook.is_symlink() and shutil.which(hook):
         hook.write_bytes(shebang[0] + check_line().encode() + script[shebang.end() :])
-        return Change("git", hook, "installed")
+        return SettingsChange("git", hook, "installed")
     if hook.exists() or hook.is_symlink():
         if hook.with_name(_KEPT).exists():
             _refuse(hook.with_name(_KEPT), None, "It is in the way of keeping the present hook")
@@ -211,19 +211,19 @@ def _add_to_git(root: Path) -> Change:
     hook.parent.mkdir(parents=True, exist_ok=True)
     hook.write_bytes((_SHEBANG + check_line() + _RUN_KEPT).encode())
     hook.chmod(0o755)
-    return Change("git", hook, "installed")
+    return SettingsChange("git", hook, "installed")
 
 
-def _remove_from_git(root: Path) -> Change:
+def _remove_from_git(root: Path) -> SettingsChange:
     hook, is_own = _git_hook(root)
     script = hook.read_bytes() if hook.exists() and is_own else b""
     rest = script.replace(check_line().encode(), b"")
     if rest == script:
-        return Change("git", hook, "unchanged")
+        return SettingsChange("git", hook, "unchanged")
     if rest == (_SHEBANG + _RUN_KEPT).encode():
         hook.unlink()
         with suppress(FileNotFoundError):
             hook.with_name(_KEPT).rename(hook)
     else:
         hook.write_bytes(rest)
-    return Change("git", hook, "removed")
+    return SettingsChange("git", hook, "removed")

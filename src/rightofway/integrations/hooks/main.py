@@ -13,11 +13,11 @@ import sys
 from typing import NoReturn
 
 from rightofway.integrations.hooks import places
-from rightofway.integrations.hooks.guarding import Guard
-from rightofway.integrations.hooks.programs import AFTER, BEFORE, PROGRAMS, Call, Program
+from rightofway.integrations.hooks.guarding import HookGuard
+from rightofway.integrations.hooks.programs import AFTER, BEFORE, PROGRAMS, HookCall, Program
 from rightofway.integrations.hooks.wording import Blocked
 from rightofway.values.errors import InvalidValueError, PolicyError, RightOfWayError
-from rightofway.values.spelling import printable
+from rightofway.values.text import printable
 
 PRE_COMMIT = "pre-commit"
 MOST_INPUT_BYTES = 64 * 2**20
@@ -49,11 +49,11 @@ def run(arguments: list[str]) -> int:
 
 def _answer(program: Program, sent: bytes) -> int:
     try:
-        call = Call(program, _decode(sent))
+        call = HookCall(program, _decode(sent))
         moment = call.moment
     except InvalidValueError as error:
         return _answer_unread(program, sent, error)
-    guard, reply = Guard(call), None
+    guard, reply = HookGuard(call), None
     try:
         if moment in (BEFORE, AFTER):
             warnings = guard.before() if moment == BEFORE else guard.after()
@@ -91,13 +91,13 @@ def _answer_unread(program: Program, sent: bytes, error: Exception) -> int:
     others = (event for event, moment in program.events.items() if moment != BEFORE)
     if any(f'"{event}"'.encode() in sent for event in others):
         return 0
-    if not _is_governed(Guard(Call(program, {}))):
+    if not _is_governed(HookGuard(HookCall(program, {}))):
         return 0
     print(_refusal(error), file=sys.stderr)
     return 2
 
 
-def _is_governed(guard: Guard) -> bool:
+def _is_governed(guard: HookGuard) -> bool:
     try:
         return bool(guard.trees or guard.homes())
     except (OSError, ValueError):

@@ -118,7 +118,7 @@ class Cursor(Program):
 PROGRAMS = {each.name: each for each in (Program(), Codex(), Gemini(), Cursor())}
 
 
-class Call:
+class HookCall:
     """One call of the hook. Reading a part that is malformed raises `InvalidValueError`."""
 
     def __init__(self, program: Program, payload: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rightofway.api.locate import POLICY_FILE
 from rightofway.integrations.hooks.places import Tree
-from rightofway.integrations.hooks.programs import Call
+from rightofway.integrations.hooks.programs import HookCall
 from rightofway.integrations.hooks.wording import Blocked
 from rightofway.values.names import matches
 
@@ -48,7 +48,7 @@ def _reaches(pattern: Path, path: Path) -> bool:
     return len(pattern.parts) <= len(path.parts) and all(map(matches, path.parts, pattern.parts))
 
 
-def check_command(words: list[str], call: Call) -> None:
+def check_command(words: list[str], call: HookCall) -> None:
     """`words` are the arguments of a `rightofway` command in the agent's shell."""
     from rightofway.integrations.hooks.shell import UNKNOWN, Arguments
 

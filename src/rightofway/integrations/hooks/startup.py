@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rightofway.integrations.hooks.holding import Desk
+    from rightofway.integrations.hooks.holding import HookClient
     from rightofway.integrations.hooks.places import Tree
 
 # msgspec, hashlib and uuid use these if they can, and do the same work without them. Loading them
@@ -27,15 +27,15 @@ class _Deferred(ModuleType):
         return getattr(import_module(self.__name__), name)
 
 
-def open_desk(tree: Tree, caller: dict[str, str] | None = None) -> Desk:
+def open_desk(tree: Tree, caller: dict[str, str] | None = None) -> HookClient:
     hidden = [name for name in _OPTIONAL if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     for name in _UNUSED:
         sys.modules.setdefault(name, _Deferred(name))
     try:
-        from rightofway.integrations.hooks.holding import Desk
+        from rightofway.integrations.hooks.holding import HookClient
     finally:
         # The PostgreSQL driver, which opening may load, cannot do without them.
         for name in hidden:
             del sys.modules[name]
-    return Desk(tree, caller)
+    return HookClient(tree, caller)

@@ -23,8 +23,8 @@ from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
 from rightofway.integrations.tools import Action, ToolCall, ToolGuard, refusal_text
 from rightofway.protocol.decisions import answer, invalid
 from rightofway.values.errors import StoreError
-from rightofway.values.plain import encode
-from rightofway.values.spelling import quote
+from rightofway.values.json_values import encode
+from rightofway.values.text import quote
 
 _logger = logging.getLogger("rightofway")
 

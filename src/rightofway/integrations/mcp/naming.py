@@ -17,8 +17,8 @@ from rightofway.protocol.decisions import invalid
 from rightofway.values import limits, secrets
 from rightofway.values.arguments import parse_instant
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import digest, encode, plain
-from rightofway.values.spelling import printable
+from rightofway.values.json_values import digest, encode, to_json_value
+from rightofway.values.text import printable
 
 # The rest of a request needs some room too.
 _ARGUMENT_BYTES = limits.REQUEST_BYTES - 16 * 1024
@@ -46,7 +46,7 @@ def _storable(sent: dict[str, Any], naming: Collection[str]) -> dict[str, Any]:
     for name, value in sent.items():
         try:
             # As deep as it will lie in a request.
-            stored[name] = plain([[value]])[0][0]
+            stored[name] = to_json_value([[value]])[0][0]
         except InvalidValueError:
             if name in naming:
                 raise

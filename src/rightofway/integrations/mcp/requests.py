@@ -17,8 +17,8 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision, invalid
 from rightofway.protocol.decoding import OPS
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import digest, to_json
-from rightofway.values.spelling import quote, suggest
+from rightofway.values.json_values import digest, to_json
+from rightofway.values.text import quote, suggest
 
 # Sends a request as the agent, over its channel.
 Submit = Callable[[dict[str, Any]], Awaitable[Decision]]
@@ -53,12 +53,12 @@ def build_server(submit: Submit, policy: Callable[[], Policy], instance: str | N
 def _offered(policy: Policy) -> list[str]:
     """Every tool takes room in a model's context, so those that could only refuse are left out."""
     merge = policy.spec.merge
-    needs = {
+    min_role = {
         "balance": policy.accounts,
         **dict.fromkeys(("get", "update"), merge.records),
         **dict.fromkeys(("remember", "recall"), merge.memory.slots),
     }
-    return [name for name in catalog.TOOLS if needs.get(name, True)]
+    return [name for name in catalog.TOOLS if min_role.get(name, True)]
 
 
 def _listed(name: str, with_holder: bool) -> types.Tool:
@@ -69,7 +69,7 @@ def _listed(name: str, with_holder: bool) -> types.Tool:
         input_schema=tool.schema(with_holder=with_holder),
         output_schema=catalog.DECISION,
         annotations=types.ToolAnnotations(
-            read_only_hint=OPS[name].needs == "reader",
+            read_only_hint=OPS[name].min_role == "reader",
             destructive_hint=False,
             open_world_hint=False,
         ),

@@ -15,7 +15,7 @@ from uuid import UUID
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import canonical, check_number, is_number, plain, same
+from rightofway.values.json_values import canonical, check_number, is_number, same, to_json_value
 
 _NONE = object()
 _TRUTHS = {
@@ -76,7 +76,7 @@ class Shape:
     def default(self) -> Any:
         """`_NONE` if there is none, or if alternatives disagree on it."""
         with suppress(InvalidValueError):
-            found = plain(self.said("default"))
+            found = to_json_value(self.said("default"))
             is_own = bool(found) and "default" in self._parts[0] and len(self._schemas) == 1
             if is_own or (found and all(same(each, found[0]) for each in found)):
                 return found[0]
@@ -211,7 +211,7 @@ def _converted(value: Any, shape: Shape) -> Any:
         if "boolean" in types and value.casefold() in _TRUTHS:
             return _TRUTHS[value.casefold()]
         with suppress(ValueError, RecursionError):
-            parsed = plain(json.loads(value))
+            parsed = to_json_value(json.loads(value))
             if _TYPE_NAMES.get(type(parsed)) in types:
                 return parsed
     return value

@@ -20,7 +20,7 @@ from rightofway.integrations.mcp.mapping import ToolMapping
 from rightofway.integrations.mcp.requests import build_server
 from rightofway.integrations.mcp.upstream import Upstream
 from rightofway.integrations.mcp.wrapper import Wrapper
-from rightofway.policy import targets
+from rightofway.policy import queues
 from rightofway.protocol.decisions import Decision, answer
 from rightofway.values.errors import RightOfWayError, StoreError
 from rightofway.values.times import SECOND
@@ -116,7 +116,7 @@ async def _serve_wrapper(server: Server[Any], is_stateless: bool) -> None:
 
 def _environment(row: RightOfWay, store_variable: str | None) -> dict[str, str]:
     """All that the server would have had without a wrapper, and none of the wrapper's secrets."""
-    own = {each.variable for each in targets.of_queues(row.engine.policy.queues.values()).values()}
+    own = {each.variable for each in queues.targets_of(row.engine.policy.queues.values()).values()}
     return {
         name: value
         for name, value in os.environ.items()

@@ -16,7 +16,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from rightofway.values.errors import RightOfWayError
-from rightofway.values.spelling import quote
+from rightofway.values.text import quote
 
 _logger = logging.getLogger("rightofway")
 

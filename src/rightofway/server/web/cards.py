@@ -5,14 +5,14 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from rightofway.audit import standing
-from rightofway.audit.standing import Ending
-from rightofway.books import handoff, reviews, tickets
-from rightofway.books.tickets import Ticket
-from rightofway.engine.pipeline import Engine
+from rightofway.audit import open_work
+from rightofway.audit.open_work import ReviewEnding
+from rightofway.engine.core import Engine
 from rightofway.policy.model import Caller
 from rightofway.protocol.decisions import Handoff, Party
-from rightofway.values.plain import digest
+from rightofway.state import handoff, reviews, tickets
+from rightofway.state.tickets import Ticket
+from rightofway.values.json_values import digest
 from rightofway.values.times import DAY, MINUTE, format_duration
 
 _NESTED = ("set", "observation", "params")
@@ -66,7 +66,7 @@ class Card(NamedTuple):
 
 class Ended(NamedTuple):
     id: str
-    ending: Ending | None
+    ending: ReviewEnding | None
 
 
 def find(engine: Engine, caller: Caller, review_id: str, now: int) -> Card | Ended:
@@ -74,7 +74,7 @@ def find(engine: Engine, caller: Caller, review_id: str, now: int) -> Card | End
         members = tickets.in_review(reader, review_id)
     if members:
         return draw(engine, caller, members, now)
-    return Ended(review_id, standing.ending(engine, review_id))
+    return Ended(review_id, open_work.ending(engine, review_id))
 
 
 def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Card:
@@ -105,7 +105,9 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
         sides=[_side(package, each, by_id[each.id or ""], disputed) for each in package.requests],
         stands=[Fact(name, value, True) for name, _, value in others],
         standing_by=list(dict.fromkeys(each.author for each in writers)),
-        standing_concerns=[each.request.worry for each in writers if each.request.worry],
+        standing_concerns=[
+            each.request.concern_text for each in writers if each.request.concern_text
+        ],
         due=_due(left, is_overdue=review.overdue),
         is_urgent=review.overdue or (left is not None and left < 10 * MINUTE),
         answerers=reviews.answerers(policy, first),

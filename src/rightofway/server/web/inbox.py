@@ -10,16 +10,17 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rightofway.audit import standing
-from rightofway.books import reviews
-from rightofway.engine import clock, links, signing
-from rightofway.engine.pipeline import Engine
+from rightofway.access import links
+from rightofway.audit import open_work
+from rightofway.engine import clock
+from rightofway.engine.core import Engine
 from rightofway.server.desk import desk_of
 from rightofway.server.replies import TurnedAway, code_of
 from rightofway.server.web import cards, live
 from rightofway.server.web.cards import Card, Ended
 from rightofway.server.web.rendering import page, redirect, render
 from rightofway.server.web.visitors import Visitor, identify, read_form, signed_in
+from rightofway.state import reviews
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 
@@ -51,7 +52,7 @@ async def inbox(request: Request, visitor: Visitor) -> Response:
     def make(engine: Engine, now: int, stamp: str) -> Response:
         policy = engine.policy
         with engine.store.reading() as reader:
-            every = standing.open_reviews(reader)
+            every = open_work.open_reviews(reader)
         mine = {id for id, each in every.items() if reviews.may_answer(policy, caller, each[0])}
         listed = [id for id in every if (id in mine) != of_others]
         drawn = [
@@ -92,7 +93,7 @@ async def link(request: Request) -> Response:
     def read(engine: Engine) -> tuple[Visitor, str]:
         try:
             found = links.read_link(engine, signed)
-        except signing.Expired:
+        except links.Expired:
             raise TurnedAway.because(410, "expired", "This link has expired.", cure) from None
         if found is None:
             raise TurnedAway.because(404, "not_found", "This link is not valid here.", cure)

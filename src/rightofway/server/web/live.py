@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from rightofway.audit import search
 from rightofway.engine import clock
-from rightofway.engine.pipeline import Engine
+from rightofway.engine.core import Engine
 from rightofway.server.desk import desk_of
 from rightofway.server.web.rendering import HEADERS
 from rightofway.values.times import SECOND

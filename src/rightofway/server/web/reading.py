@@ -12,11 +12,11 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rightofway.audit import explain, search, standing
+from rightofway.audit import explain, open_work, search
 from rightofway.audit.report import build
 from rightofway.audit.report.page import fragment
-from rightofway.engine.pipeline import Engine
-from rightofway.policy.meaning import differences
+from rightofway.engine.core import Engine
+from rightofway.policy.differences import differences
 from rightofway.policy.spec import PolicySpec
 from rightofway.server.desk import desk_of
 from rightofway.server.replies import TurnedAway
@@ -26,7 +26,7 @@ from rightofway.server.web.rendering import render
 from rightofway.server.web.visitors import Visitor, signed_in
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import plain
+from rightofway.values.json_values import to_json_value
 
 ROWS_ON_A_PAGE = 200
 ENTRIES_ON_A_PAGE = 50
@@ -57,7 +57,7 @@ async def holds(request: Request, visitor: Visitor) -> Response:
         claims = read(op="claims", cursor=cursor, limit=ROWS_ON_A_PAGE)
         balances = [read(op="balance", account=name) for name in engine.policy.accounts]
         with engine.store.reading() as reader:
-            held = standing.holds(reader, ROWS_ON_A_PAGE + 1)
+            held = open_work.holds(reader, ROWS_ON_A_PAGE + 1)
         return render(
             request,
             "holds",
@@ -78,7 +78,7 @@ async def log(request: Request, visitor: Visitor) -> Response:
     terms: dict[str, Any] = dict(given)
     try:
         for name, text in given.items():
-            names.check_text(name, plain(text))
+            names.check_text(name, to_json_value(text))
             if name in ("since", "until"):
                 terms[name] = search.parse_moment(text)
     except InvalidValueError as error:

@@ -19,8 +19,8 @@ from rightofway.protocol.decisions import invalid
 from rightofway.server.replies import TurnedAway, code_of, disguise
 from rightofway.server.web.cards import money, when
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.plain import to_json
-from rightofway.values.spelling import printable
+from rightofway.values.json_values import to_json
+from rightofway.values.text import printable
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from starlette.routing import BaseRoute, Mount, Route
 
-from rightofway.engine import links
+from rightofway.access import links
 from rightofway.server.web import inbox, local, reading, rendering, visitors
 
 _WITH_FORM = ["GET", "POST"]

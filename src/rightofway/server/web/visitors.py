@@ -16,11 +16,12 @@ from urllib.parse import parse_qsl, urlencode
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rightofway.engine import clock, signing
-from rightofway.engine.pipeline import Engine, Job
-from rightofway.engine.tokens import Tokens
+from rightofway.access import links
+from rightofway.access.tokens import Tokens
+from rightofway.engine import clock
+from rightofway.engine.core import Engine, Submission
 from rightofway.policy.model import Caller
-from rightofway.protocol.remote import Token
+from rightofway.protocol.admin import Token
 from rightofway.server.desk import desk_of
 from rightofway.server.replies import TurnedAway
 from rightofway.server.routes import read_body
@@ -43,8 +44,8 @@ class Visitor(NamedTuple):
     token: Token | None = None
     csrf: str = ""
 
-    def job(self, **sent: Any) -> Job:
-        return Job({**sent, "person": self.caller.name}, self.token)
+    def job(self, **sent: Any) -> Submission:
+        return Submission({**sent, "person": self.caller.name}, self.token)
 
 
 def identify(engine: Engine, person: str) -> Caller:
@@ -110,7 +111,7 @@ async def sign_in(request: Request) -> Response:
         identify(engine, token.person or "")
         # No two sign-ins have the same cookie, so each can be ended alone.
         words = [token.id, secrets.token_hex(8)]
-        return signing.sign(engine, _PURPOSE, words, clock.now(engine) + SESSION_LENGTH)
+        return links.sign(engine, _PURPOSE, words, clock.now(engine) + SESSION_LENGTH)
 
     wanted = request.query_params.get("next", "")
     response = redirect("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))
@@ -124,7 +125,7 @@ async def sign_out(request: Request, visitor: Visitor) -> Response:
     await read_form(request, visitor.csrf)
     if visitor.token is not None:
         cookie = request.cookies[_cookie_name(request, "session")]
-        await asyncio.to_thread(signing.sign_out, desk_of(request).engine, cookie, SESSION_LENGTH)
+        await asyncio.to_thread(links.sign_out, desk_of(request).engine, cookie, SESSION_LENGTH)
     response = redirect("./sign-in")
     _set_cookie(request, response, "session", "", 0)
     return response
@@ -144,8 +145,8 @@ async def _visitor(request: Request) -> Visitor | None:
 
 def _resume(engine: Engine, cookie: str) -> Visitor | None:
     """The cookie names a token and does not hold it, so it is of no use to the JSON routes."""
-    with suppress(signing.Expired, TurnedAway):
-        words = signing.check(engine, _PURPOSE, cookie)
+    with suppress(links.Expired, TurnedAway):
+        words = links.check(engine, _PURPOSE, cookie)
         token = Tokens(engine).get(words[0]) if words else None
         if token is not None and token.state == "active" and token.person is not None:
             return Visitor(identify(engine, token.person), token, _csrf(cookie))

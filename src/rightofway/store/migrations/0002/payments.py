@@ -7,8 +7,8 @@ from typing import Any
 
 from rightofway.store.base import Transaction
 from rightofway.values.amounts import finest
+from rightofway.values.json_values import decode, to_json
 from rightofway.values.likeness import twin_key
-from rightofway.values.plain import decode, to_json
 from rightofway.values.times import DAY
 
 _PAGE = 500

@@ -10,7 +10,7 @@ from rightofway.protocol.acts import RETURNED_NOTHING
 from rightofway.store import digest_key
 from rightofway.store.base import Transaction
 from rightofway.values import secrets
-from rightofway.values.plain import decode, to_json
+from rightofway.values.json_values import decode, to_json
 
 _PAGE = 500
 

@@ -1,0 +1,173 @@
+"""A handle's methods for claims and bookings."""
+
+from __future__ import annotations
+
+import dis
+import inspect
+import sys
+from collections.abc import Callable, Coroutine, Iterable
+from datetime import datetime
+from functools import lru_cache
+from types import CodeType, FrameType
+from typing import Any, Literal, Unpack
+
+from rightofway.api import renewals
+from rightofway.api.leases import Lease, LeaseManager, WaitingLease
+from rightofway.api.plans import Plan, Span, Unsent, run, run_async
+from rightofway.api.requests import BaseHandle, Common, Reply
+from rightofway.protocol.decisions import Decision
+
+_ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
+
+def use_of_result(caller: FrameType) -> Literal["sync", "async with", "either"]:
+    """`caller` is making the call. Only a coroutine that keeps the result can do `either`."""
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is None or asyncio._get_running_loop() is None:
+        return "sync"
+    while True:
+        then = _next_instruction(caller.f_code, caller.f_lasti)
+        if caller.f_code.co_flags & _ASYNC:
+            if then == "BEFORE_ASYNC_WITH":
+                return "async with"
+            return "sync" if then == "POP_TOP" else "either"
+        if then != "RETURN_VALUE" or caller.f_back is None:
+            return "sync"
+        caller = caller.f_back
+
+
+@lru_cache(maxsize=256)
+def _next_instruction(code: CodeType, offset: int) -> str:
+    return next((each.opname for each in dis.get_instructions(code) if each.offset > offset), "")
+
+
+# One resource, or several.
+Resources = str | Iterable[str]
+Time = str | datetime
+
+
+class ClaimOptions(Common, total=False):
+    ttl: Span | None
+    shared: bool
+    concern: str | None
+    worktree: str | None
+    parent: str | None
+    renew: bool
+    wait: Span | None
+    on_lost: Callable[[Decision], object] | None
+
+
+class ClaimRequests(BaseHandle[Reply]):
+    def release(
+        self,
+        *resources: Resources,
+        worktree: str | None = None,
+        own: bool = False,
+        **common: Unpack[Common],
+    ) -> Reply:
+        """Frees this holder's claims: by default all, its subagents' too.
+
+        A person frees anyone's claims on or within the resources, or with `own` only their own.
+        """
+        named = _flat(resources) if resources else None
+        return self._send("release", resources=named, worktree=worktree, own=own, **common)
+
+    def claims(
+        self,
+        *resources: Resources,
+        worktree: str | None = None,
+        cursor: int | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        """A page of the live claims: all, or those that collide with the resources."""
+        named = _flat(resources) if resources else None
+        return self._send("claims", resources=named, worktree=worktree, cursor=cursor, limit=limit)
+
+    def book(
+        self,
+        resource: str,
+        start: Time,
+        end: Time,
+        *,
+        key: str,
+        zone: str | None = None,
+        replaces: str | None = None,
+        concern: str | None = None,
+        wait: Span | None = None,
+        **common: Unpack[Common],
+    ) -> Reply:
+        """Takes a slot, from `start` up to `end`. `replaces` is the key of a booking to move."""
+        times = {"start": start, "end": end, "zone": zone}
+        terms = {"key": key, "replaces": replaces, "concern": concern}
+        return self._send("book", wait, resource=resource, **terms, **times, **common)
+
+    def bookings(
+        self,
+        resource: str | None = None,
+        start: Time | None = None,
+        end: Time | None = None,
+        *,
+        zone: str | None = None,
+        cursor: int | None = None,
+        limit: int | None = None,
+    ) -> Reply:
+        """A page of the slots that are taken, by granted and pending bookings."""
+        times = {"start": start, "end": end, "zone": zone}
+        return self._send("bookings", resource=resource, cursor=cursor, limit=limit, **times)
+
+    def _manager(self, resources: Iterable[Resources], options: ClaimOptions) -> LeaseManager:
+        fields = {k: v for k, v in options.items() if k not in ("wait", "on_lost")}
+        request = self._identity.request("claim", resources=_flat(resources), **fields)
+        wait, on_lost = options.get("wait"), options.get("on_lost")
+        return LeaseManager(self._transport, request, wait, on_lost)
+
+
+class SyncClaims(ClaimRequests[Decision]):
+    def claim(self, *resources: Resources, **options: Unpack[ClaimOptions]) -> Lease:
+        """Takes resources for `ttl`, all or none. Claiming again renews.
+
+        Returns the decision, which is true only while the claim is held. In `with` or
+        `async with`, it raises unless it is granted, renews the claim while the block runs, and
+        then releases it. `on_lost` is called, from another thread, if the claim is lost meanwhile.
+        `wait=` queues for resources that are held.
+        """
+        manager = self._manager(resources, options)
+        use = "sync" if options.get("wait") is None else use_of_result(sys._getframe(1))
+        lease = manager.hand_out(Lease if use == "sync" else WaitingLease)
+        if use != "async with":
+            run(manager.ask(waits=use == "sync"), self._transport)
+        return lease
+
+
+class AsyncClaims(ClaimRequests[Coroutine[Any, Any, Decision]]):
+    def claim(self, *resources: Resources, **options: Unpack[ClaimOptions]) -> AwaitedLease:
+        """`Agent.claim`, to be awaited or used in `async with`."""
+
+        def plan() -> Plan[Lease]:
+            # Built when it runs, so that its instance is that of the task which awaits it.
+            manager = self._manager(resources, options)
+            lease = manager.hand_out(Lease)
+            yield from manager.ask()
+            return lease
+
+        return AwaitedLease(run_async(plan(), self._transport))
+
+
+class AwaitedLease(Unsent[Lease]):
+    """A coroutine that `async with` can use as it is."""
+
+    async def __aenter__(self) -> Lease:
+        is_open = renewals.watch(self, is_async=True)
+        self._lease = await self
+        await run_async(self._lease._manager.enter(is_open), self._lease._manager.transport)
+        return self._lease
+
+    @renewals.ending
+    async def __aexit__(
+        self, kind: type | None, error: BaseException | None, traceback: object
+    ) -> None:
+        await self._lease.__aexit__(kind, error, traceback)
+
+
+def _flat(resources: Iterable[Resources]) -> list[str]:
+    return [name for each in resources for name in ([each] if isinstance(each, str) else each)]

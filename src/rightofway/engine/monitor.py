@@ -1,0 +1,42 @@
+"""Cheap looks at a store, for those who wait on it or monitor it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rightofway.engine.core import Engine
+from rightofway.state import tickets
+from rightofway.store import log, schema
+
+_IDS_AT_ONCE = 500
+
+
+class Vitals(NamedTuple):
+    log_entries: int
+    open_reviews: int
+    policy_version: int
+
+
+def vitals(engine: Engine) -> Vitals:
+    """Raises `StoreError` unless the store can be read, and has not moved."""
+    with engine.store.reading() as reader:
+        reviews, version, store_id, moved_to = reader.rows(
+            "SELECT (SELECT count(DISTINCT review) FROM tickets WHERE review IS NOT NULL), "
+            "(SELECT max(version) FROM policies), id, moved_to FROM store"
+        )[0]
+        schema.check_standing(engine.store, store_id, moved_to)
+        return Vitals(log.length(reader), reviews, version)
+
+
+def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int, dict[str, str]]:
+    """The last log entry, and each request's status unless that entry is still `since`."""
+    engine.settle()
+    found: dict[str, str] = {}
+    with engine.store.reading() as reader:
+        last = log.length(reader)
+        for start in range(0, len(ids) if last != since else 0, _IDS_AT_ONCE):
+            some = ids[start : start + _IDS_AT_ONCE]
+            among = f"id IN ({', '.join('?' * len(some))})"
+            found.update((each.id, each.status) for each in tickets.where(reader, among, some))
+    return last, found

@@ -1,0 +1,136 @@
+"""The open requests on one resource: which collide, and how they stand on the ladder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from rightofway.policy import rivalry
+from rightofway.policy.admission import Admitted
+from rightofway.policy.ladder import Comparison, Rank
+from rightofway.policy.spec import ActionSpec
+from rightofway.protocol import writeups
+from rightofway.protocol.acts import ContendingRequest, DeferRequest
+from rightofway.protocol.decisions import Writeup
+from rightofway.state.context import Turn
+from rightofway.state.holdings import ABOVE_HOLDER, Holding, holder_of
+from rightofway.state.ledger import Position
+from rightofway.state.tickets import Ticket
+
+PICKED = "picked"
+
+
+class Matchup(NamedTuple):
+    """How one ticket stands to a rival."""
+
+    rival: Ticket
+    # 1 if the ticket wins, -1 if it loses, 0 for a tie.
+    sign: int
+    rule: str
+    verdict: Comparison
+
+
+def is_deferral(ticket: Ticket) -> bool:
+    return isinstance(ticket.request, DeferRequest)
+
+
+def lifetime(ticket: Ticket) -> int:
+    assert isinstance(ticket.request, ContendingRequest)
+    return ticket.request.ttl
+
+
+def describe(ticket: Ticket) -> str:
+    return writeups.describe(ticket.request)
+
+
+def refusal_name(ticket: Ticket) -> str:
+    """What a person's no to this ticket covers on its resource."""
+    if rivalry.moves_money(ticket.request):
+        return rivalry.PAYMENT
+    return ticket.request.name if ticket.request.op == "act" else f":{ticket.request.op}"
+
+
+def write_up(winner: Ticket, loser: Ticket, rule: str) -> Writeup:
+    return writeups.write_up(winner.request, loser.request, rule, winner.executor)
+
+
+class ActState(msgspec.Struct):
+    turn: Turn
+    tickets: Sequence[Ticket]
+    # The account of the event's own ticket, and some of those who hold money on it.
+    position: Position | None = None
+    holders: Sequence[Ticket] = ()
+    # Twin key -> the payments that have it, on any resource.
+    lookalikes: dict[str | None, list[Ticket]] = {}
+    # The id of each ticket that waits for a claim -> the holdings that are still in its way.
+    claims: dict[str, list[Holding]] = {}
+    _actions: dict[str, ActionSpec] = {}
+    _ranks: dict[str, Rank | None] = {}
+
+    def action(self, ticket: Ticket) -> ActionSpec:
+        if ticket.id not in self._actions:
+            self._actions[ticket.id] = self.turn.policy.action_of(ticket.request)
+        return self._actions[ticket.id]
+
+    def once_as(self, ticket: Ticket) -> str | None:
+        return rivalry.once_as(self.turn.policy, ticket.request)
+
+    def rivals(self, ticket: Ticket) -> list[Ticket]:
+        return [
+            other
+            for other in self.tickets
+            if other is not ticket
+            and other.contending
+            and other.is_open
+            and rivalry.collide(self.turn.policy, ticket.request, other.request)
+        ]
+
+    def rank(self, ticket: Ticket) -> Rank | None:
+        if ticket.id not in self._ranks:
+            turn = self.turn
+            admitted = turn.admit(ticket)
+            if isinstance(admitted, Admitted):
+                self._ranks[ticket.id] = admitted.rank
+            else:
+                ladder = turn.policy.ladder_of(ticket.request)
+                self._ranks[ticket.id] = ladder.rank_or_none(turn.facts(ticket.request)[0])
+        return self._ranks[ticket.id]
+
+    def meet(self, ticket: Ticket, rival: Ticket) -> Matchup:
+        ladder = self.turn.policy.ladder_of(ticket.request)
+        verdict = ladder.compare(self.rank(ticket), self.rank(rival))
+        above = self._waits_on(ticket, rival) - self._waits_on(rival, ticket)
+        if above and above != verdict.sign:
+            return Matchup(rival, above, ABOVE_HOLDER, verdict)
+        if verdict.sign == 0 and ticket.picked != rival.picked:
+            return Matchup(rival, 1 if ticket.picked else -1, PICKED, verdict)
+        return Matchup(rival, verdict.sign, verdict.rung.id, verdict)
+
+    def _waits_on(self, ticket: Ticket, rival: Ticket) -> bool:
+        """Only an act above a claim's holder waits for the claim, so the holder's acts lose."""
+        holder = holder_of(rival.request)
+        return any(each.holder == holder for each in self.claims.get(ticket.id, ()))
+
+    def meetings(self, ticket: Ticket) -> list[Matchup]:
+        """With each rival that has not begun: by the highest rung, then by id."""
+        found = [self.meet(ticket, rival) for rival in self.rivals(ticket) if not rival.has_begun]
+        if len(found) > 1:
+            place = self.turn.policy.ladder_of(ticket.request).rungs.index
+            found.sort(key=lambda meeting: (place(meeting.verdict.rung), meeting.rival.id))
+        return found
+
+    def ties(self, ticket: Ticket) -> list[Matchup]:
+        return [meeting for meeting in self.meetings(ticket) if meeting.sign == 0]
+
+    def is_tied(self, ticket: Ticket) -> bool:
+        """Stops at the first tie, which in a large one spares comparing every pair."""
+        waiting = (rival for rival in self.rivals(ticket) if not rival.has_begun)
+        return any(self.meet(ticket, rival).sign == 0 for rival in waiting)
+
+    def log_facts(self, ticket: Ticket, rivals: Sequence[Ticket]) -> None:
+        """Keeps what the ladder saw of each side, in the ticket's entry."""
+        turn = self.turn
+        against = {rival.id: turn.facts(rival.request)[0] for rival in rivals}
+        turn.touch(ticket, facts=turn.facts(ticket.request)[0], against=against)

@@ -1,0 +1,120 @@
+"""Reads a contest: the open requests on one resource, and the account behind the one at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from rightofway.handlers.acts import funds, twins
+from rightofway.handlers.acts.contest import ActState
+from rightofway.policy.model import Policy, ResourceKind
+from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
+from rightofway.protocol.base import Request
+from rightofway.state import holdings, ledger, resources, tickets
+from rightofway.state.context import Submitted, Turn, Write, resource_locks
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader
+from rightofway.values import likeness, limits
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    wanted = resource_locks(request, policy)
+    if isinstance(request, ActRequest) and request.account is not None:
+        wanted.append((ACCOUNT, request.account))
+        wanted += [_twin_lock(resource) for resource in request.targets]
+    elif isinstance(request, ProposeRequest):
+        # Its precedent can come from any topic above it.
+        wanted.append((RESOURCE, f"topic:{request.topic.partition('/')[0]}"))
+    return wanted
+
+
+def _twin_lock(resource: str) -> Lock:
+    """Near twins may share neither a resource nor an account."""
+    return RESOURCE, f"twins {likeness.skeleton(resource)}"
+
+
+def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> Sequence[Write]:
+    """Tells the replay of a done act whether a later one has taken effect on its resource."""
+    if ticket.status == "done" and ticket.request.targets:
+        latest = resources.load(reader, ticket.request.targets[0]).detail(resources.LATEST)
+        ticket.decision.superseded_by = None if latest == ticket.id else latest
+    return ()
+
+
+def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
+    if isinstance(request, ContendingRequest):
+        _open_beside(reader, policy, request, is_tied=False)
+    if isinstance(request, ActRequest) and request.account is not None:
+        ledger.totals(reader, request.account)
+        if (key := twins.key_of(policy, request)) is not None:
+            tickets.with_twin_key(reader, key)
+
+
+def load(reader: Reader, turn: Turn) -> ActState:
+    ticket = turn.event.ticket
+    if ticket is None:
+        return ActState(turn, [])
+    sent = turn.event.request if isinstance(turn.event, Submitted) else None
+    # What has begun has no rivals, and within its hold it needs no totals.
+    if isinstance(sent, FinishRequest) and ticket.has_begun and sent.amount is None:
+        if ticket.money is None or ticket.money.held:
+            return ActState(turn, [ticket])
+    is_tied = ticket.review is not None and ticket.review.type == "tie"
+    contest = ActState(turn, [ticket])
+    if beside := _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied):
+        others = [each for each in beside if each.id != ticket.id]
+        contest.tickets = [*others, ticket]
+        # Its own account is among the request's locks.
+        reader.lock((ACCOUNT, each.money.account) for each in others if each.money)
+
+    for each in contest.tickets:
+        _load_obstacles(reader, contest, each)
+
+    name = ticket.request.account if isinstance(ticket.request, ActRequest) else None
+    account = turn.policy.accounts.get(name or "")
+    if account is not None:
+        contest.position = ledger.position(reader, account, ticket.author, turn.now)
+        if not ticket.contending and funds.is_tight(contest, ticket):
+            contest.holders = tickets.where(
+                reader,
+                "open_on IS NOT NULL AND holds_on = ? LIMIT ?",
+                (account.name, limits.RIVALS_LISTED),
+            )
+    return contest
+
+
+def _load_obstacles(reader: Reader, contest: ActState, ticket: Ticket) -> None:
+    """Any ticket in the contest may go on in this step, so each needs its claims and twins."""
+    if ticket.waits_for is not None:
+        contest.claims[ticket.id] = holdings.in_the_way(reader, contest.turn, ticket.request)
+    key = twins.key_to_check(contest.turn.policy, ticket)
+    if key is not None and key not in contest.lookalikes:
+        reader.lock(map(_twin_lock, ticket.request.targets))
+        if found := tickets.with_twin_key(reader, key):
+            at_hand = {each.id: each for each in contest.tickets}
+            contest.lookalikes[key] = [at_hand.get(each.id, each) for each in found]
+
+
+@lru_cache(maxsize=256)
+def _bystanders(kind: ResourceKind | None) -> tuple[tuple[str, ...], str]:
+    """The shared actions that are nobody's rival, and an SQL condition that leaves them out.
+
+    A resource can have any number of them open.
+    """
+    actions = (kind and kind.spec.actions) or {}
+    names = tuple(name for name, action in actions.items() if action.is_bystander)
+    others = f" AND (action NOT IN ({', '.join('?' * len(names))}) OR review IS NOT NULL)"
+    return names, "open_on = ?" + others * bool(names)
+
+
+def _open_beside(
+    reader: Reader, policy: Policy, request: Request, *, is_tied: bool
+) -> list[Ticket]:
+    about = request.filed_under
+    if about is None:
+        return []
+    bystanders, condition = _bystanders(policy.kind_of(about))
+    if bystanders and request.op == "act" and request.name in bystanders and not is_tied:
+        return []
+    found = tickets.where(reader, condition, (about, *bystanders))
+    return found and [each for each in found if isinstance(each.request, ContendingRequest)]

@@ -1,0 +1,91 @@
+"""Near twins: payments that `once` lets through, though they look like one job."""
+
+from __future__ import annotations
+
+from rightofway.handlers.acts.contest import ActState
+from rightofway.policy import rivalry
+from rightofway.policy.gates import POSSIBLE_DUPLICATE, Gate
+from rightofway.policy.model import Policy
+from rightofway.protocol.acts import ActRequest
+from rightofway.protocol.base import Request
+from rightofway.state import gates
+from rightofway.state.tickets import Ticket
+from rightofway.values import likeness, limits
+from rightofway.values.times import DAY, format_time
+
+_SAME_RESOURCE = DAY
+_SIMILAR_RESOURCE = 30 * DAY
+# In a ticket's `notes`: the reservations of the twins that its review showed.
+_SHOWN = "twins"
+
+
+def key_to_check(policy: Policy, ticket: Ticket) -> str | None:
+    """Once a payment is granted, it is the later ones that are compared with it."""
+    is_unchecked = ticket.status == "pending" and POSSIBLE_DUPLICATE not in ticket.passed
+    return key_of(policy, ticket.request) if is_unchecked else None
+
+
+def key_of(policy: Policy, request: Request) -> str | None:
+    """The twin key of a payment that the policy has compared with others."""
+    if not isinstance(request, ActRequest) or request.resource is None or request.amount is None:
+        return None
+    account = policy.accounts.get(request.account or "")
+    if account is None or account.spec.metered or not policy.action_of(request).possible_duplicate:
+        return None
+    return likeness.twin_key(request.resource, request.amount, account.currency, request.payee)
+
+
+def clear(contest: ActState, ticket: Ticket) -> bool:
+    """True unless the ticket is a near twin that no person has approved."""
+    if not contest.lookalikes:
+        return True
+    key = key_to_check(contest.turn.policy, ticket)
+    found = [each for each in contest.lookalikes.get(key, ()) if _is_twin(contest, ticket, each)]
+    if not found:
+        return True
+    shown, earlier_review = found[: limits.RIVALS_LISTED], ticket.review
+    if gates.hold(contest.turn, ticket, Gate(POSSIBLE_DUPLICATE, _reason(ticket, found))):
+        return True
+    if ticket.review is not None and ticket.review is not earlier_review:
+        ticket.notes[_SHOWN] = [each.decision.reservation for each in shown]
+        ticket.decision.rivals = [each.as_rival(POSSIBLE_DUPLICATE) for each in shown]
+        for rival, twin in zip(ticket.decision.rivals, shown, strict=True):
+            rival.resource = twin.request.filed_under
+    return False
+
+
+def _is_twin(contest: ActState, ticket: Ticket, other: Ticket) -> bool:
+    policy, money = contest.turn.policy, other.money
+    if other.id == ticket.id or money is None or not (money.held or money.spent):
+        return False
+    # The other one waits, or has waited, for a person who was shown both.
+    if ticket.decision.reservation in other.notes.get(_SHOWN, ()):
+        return False
+    mine, theirs = ticket.request, other.request
+    # A refund in full is no twin of the payment that it returns.
+    is_sequel = theirs.name in (
+        *contest.action(ticket).only_after,
+        *contest.action(ticket).capped_by,
+    )
+    if is_sequel:
+        return False
+    age = 0 if money.held else contest.turn.now - (money.spent_at or 0)
+    if mine.filed_under == theirs.filed_under:
+        is_same_sort = rivalry.once_as(policy, mine) == rivalry.once_as(policy, theirs)
+        return is_same_sort and age < _SAME_RESOURCE
+    return age < _SIMILAR_RESOURCE and likeness.are_alike(
+        mine.filed_under or "", theirs.filed_under or ""
+    )
+
+
+def _reason(ticket: Ticket, twins: list[Ticket]) -> str:
+    twin, decision = twins[0], ticket.decision
+    assert twin.money is not None
+    state = "is still open"
+    if not twin.money.held:
+        state = f"was paid at {format_time(twin.money.spent_at or 0)[:16].replace('T', ' ')} UTC"
+    more = f", and of {len(twins) - 1} more" if twins[1:] else ""
+    return (
+        f"{decision.amount} {decision.currency} on {ticket.request.filed_under} may be a duplicate of "
+        f"{twin.id} on {twin.request.filed_under}, which has the same amount and payee and {state}{more}"
+    )

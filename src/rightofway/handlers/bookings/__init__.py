@@ -1,0 +1,33 @@
+"""Bookings: slots of time on a resource, which never overlap."""
+
+from __future__ import annotations
+
+from rightofway.handlers.bookings import calendar, rules
+from rightofway.handlers.bookings.calendar import BookingPage, BookingState
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import Request
+from rightofway.protocol.bookings import BookingsRequest, BookRequest
+from rightofway.protocol.decisions import Decision
+from rightofway.state.context import Submitted, Turn, resource_locks
+from rightofway.store.base import KEY, Lock, Reader
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    if not isinstance(request, BookRequest):
+        return []
+    old = calendar.replaced_id(request)
+    return resource_locks(request, policy) + ([] if old is None else [(KEY, old)])
+
+
+def load(reader: Reader, turn: Turn) -> BookingState | BookingPage:
+    event = turn.event
+    if isinstance(event, Submitted) and isinstance(event.request, BookingsRequest):
+        return calendar.page(reader, event.request)
+    return calendar.load(reader, turn)
+
+
+def step(turn: Turn, state: BookingState | BookingPage) -> Decision | None:
+    if isinstance(state, BookingPage):
+        return rules.show(state)
+    rules.decide(turn, state)
+    return None

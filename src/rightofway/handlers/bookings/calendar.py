@@ -1,0 +1,137 @@
+"""The SQL for slots: what a booking meets, the next free one, and taking and freeing them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, takewhile
+from typing import NamedTuple, cast
+
+from rightofway.protocol.bookings import BookingsRequest, BookRequest
+from rightofway.state import tickets
+from rightofway.state.context import Submitted, Turn, resource_locks
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import Reader, Transaction
+from rightofway.values import limits
+from rightofway.values.times import parse_time
+
+_SELECT = "SELECT starts, ends, id, successor FROM bookings WHERE resource = ? AND "
+_ROW = "resource = ? AND starts = ? AND id = ?"
+_FIRST_BATCH = 8
+
+
+class Taken(NamedTuple):
+    starts: int
+    ends: int
+    id: str
+    successor: str | None
+
+
+class BookingState(NamedTuple):
+    # Loaded only for a new booking: one that is pending holds its slot already.
+    overlapping: list[Ticket]
+    next_free: int
+    # The booking that it names in `replaces`, and that one's slot while it has one.
+    old: Ticket | None
+    old_slot: Taken | None
+
+
+class BookingPage(NamedTuple):
+    bookings: list[Ticket]
+    cursor: int | None
+
+
+class Take(NamedTuple):
+    ticket: Ticket
+
+    def save(self, tx: Transaction) -> None:
+        book = terms(self.ticket)
+        sql = "INSERT INTO bookings (resource, starts, ends, id) VALUES (?, ?, ?, ?)"
+        tx.run(sql, (book.resource, *book.span, self.ticket.id))
+
+
+class Free(NamedTuple):
+    ticket: Ticket
+
+    def save(self, tx: Transaction) -> None:
+        tx.run(f"DELETE FROM bookings WHERE {_ROW}", _row_of(self.ticket))
+
+
+class Succeed(NamedTuple):
+    """Notes which pending booking is to replace this one, or that none is."""
+
+    ticket: Ticket
+    successor: str | None
+
+    def save(self, tx: Transaction) -> None:
+        sql = f"UPDATE bookings SET successor = ? WHERE {_ROW}"
+        tx.run(sql, (self.successor, *_row_of(self.ticket)))
+
+
+def terms(ticket: Ticket) -> BookRequest:
+    return cast(BookRequest, ticket.request)
+
+
+def replaced_id(book: BookRequest) -> str | None:
+    return None if book.replaces is None else f"{book.caller}:{book.replaces}"
+
+
+def _row_of(ticket: Ticket) -> tuple[str, int, str]:
+    return terms(ticket).resource, terms(ticket).span[0], ticket.id
+
+
+def load(reader: Reader, turn: Turn) -> BookingState:
+    assert turn.event.ticket is not None
+    book = terms(turn.event.ticket)
+    old_id = replaced_id(book)
+    old, old_slot = None if old_id is None else tickets.find(reader, old_id), None
+    if old is not None and isinstance(old.request, BookRequest):
+        reader.lock(resource_locks(old.request, turn.policy))
+        row = reader.row(_SELECT + "starts = ? AND id = ?", _row_of(old))
+        old_slot = None if row is None else Taken(*row)
+    if not isinstance(turn.event, Submitted):
+        return BookingState([], 0, old, old_slot)
+
+    start, end = book.span
+    free, overlapping = start, []
+    for taken in _from(reader, book.resource, start):
+        if taken.starts >= free + end - start:
+            break
+        if taken.id != old_id:
+            free = max(free, taken.ends)
+            overlapping += [taken.id] * (taken.starts < end)
+    return BookingState(_tickets(reader, overlapping[: limits.RIVALS_LISTED]), free, old, old_slot)
+
+
+def _from(reader: Reader, resource: str, time: int) -> Iterator[Taken]:
+    """The slots that end after `time`, in order, read as they are needed."""
+    # At most two overlap, a booking and its move, so only the last two can reach this far.
+    earlier = reader.rows(_SELECT + "starts < ? ORDER BY starts DESC LIMIT 2", (resource, time))
+    yield from (taken for taken in map(Taken._make, reversed(earlier)) if taken.ends > time)
+    after, size = (time, ""), _FIRST_BATCH
+    sql = _SELECT + "(starts, id) > (?, ?) ORDER BY starts, id LIMIT ?"
+    while True:
+        batch = list(map(Taken._make, reader.rows(sql, (resource, *after, size))))
+        yield from batch
+        if len(batch) < size:
+            return
+        after, size = (batch[-1].starts, batch[-1].id), size * 2
+
+
+def _tickets(reader: Reader, ids: list[str]) -> list[Ticket]:
+    return [ticket for each in ids if (ticket := tickets.find(reader, each))]
+
+
+def page(reader: Reader, request: BookingsRequest) -> BookingPage:
+    start = -(2**62) if request.start is None else parse_time(request.start)
+    end = 2**62 if request.end is None else parse_time(request.end)
+    if request.resource is None:
+        sql = (
+            "SELECT id FROM bookings WHERE ends > ? AND starts < ? "
+            "ORDER BY resource, starts, id LIMIT ? OFFSET ?"
+        )
+        ids = [row[0] for row in reader.rows(sql, (start, end, request.limit + 1, request.cursor))]
+    else:
+        slots = takewhile(lambda taken: taken.starts < end, _from(reader, request.resource, start))
+        ids = [taken.id for taken in islice(islice(slots, request.cursor, None), request.limit + 1)]
+    cursor = request.cursor + request.limit if len(ids) > request.limit else None
+    return BookingPage(_tickets(reader, ids[: request.limit]), cursor)

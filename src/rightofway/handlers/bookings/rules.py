@@ -1,0 +1,128 @@
+"""Deciding a booking. The first comer gets the slot, and holds it while a gate keeps it waiting."""
+
+from __future__ import annotations
+
+import msgspec
+
+from rightofway.handlers.bookings.calendar import (
+    BookingPage,
+    BookingState,
+    Free,
+    Succeed,
+    Take,
+    replaced_id,
+    terms,
+)
+from rightofway.policy.admission import Denial
+from rightofway.protocol.bookings import BookRequest
+from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Slot, paged
+from rightofway.protocol.writeups import write_up
+from rightofway.state import gates, reviews
+from rightofway.state.context import Answered, Submitted, Turn
+from rightofway.state.tickets import Ticket
+from rightofway.values.times import format_time
+
+# A person's no covers a booking's times: the mark's name goes on with `START/END`.
+_REFUSAL = ":book:"
+
+
+def decide(turn: Turn, diary: BookingState) -> None:
+    event, ticket = turn.event, turn.event.ticket
+    assert ticket is not None
+    book = terms(ticket)
+    if isinstance(event, Submitted):
+        ticket.decision.start, ticket.decision.end = book.start, book.end
+        _check_move(book, diary)
+        if diary.overlapping:
+            _lose(turn, ticket, diary)
+            return
+        turn.save(Take(ticket))
+    refusal = "{}{}/{}".format(_REFUSAL, *book.span)
+    if not isinstance(event, Answered) or reviews.conclude(turn, event, [refusal]):
+        _advance(turn, ticket)
+    if ticket.status not in ("granted", "pending"):
+        turn.save(Free(ticket))
+    # The old booking may have been cancelled meanwhile, and its key used for another.
+    old, slot = diary.old, diary.old_slot
+    if old and slot and (isinstance(event, Submitted) or slot.successor == ticket.id):
+        _follow_move(turn, ticket, old)
+
+
+def _check_move(book: BookRequest, diary: BookingState) -> None:
+    old, old_id = diary.old, replaced_id(book)
+    if old_id is None:
+        return
+    if old is None or not isinstance(old.request, BookRequest) or old.request.person != book.person:
+        message = f"There is no booking {old_id} to replace."
+        raise AbortRequest(
+            "error", "not_found", message, "`replaces` is the key of your own booking."
+        )
+    if diary.old_slot is None:
+        message = f"{old_id} is {old.status}, so it has no slot to move."
+        raise AbortRequest("error", "wrong_state", message, "Leave `replaces` out to book anew.")
+    is_itself_moving = old.status == "pending" and old.request.replaces is not None
+    if moving := diary.old_slot.successor or (old_id if is_itself_moving else None):
+        message = f"The move {moving} is still waiting for a review."
+        raise AbortRequest("error", "wrong_state", message, "Cancel it, or wait for its answer.")
+
+
+def _advance(turn: Turn, ticket: Ticket) -> None:
+    admitted, book = turn.admit(ticket), terms(ticket)
+    if isinstance(admitted, Denial):
+        turn.deny(ticket, admitted)
+    elif gates.clear(turn, ticket, admitted, _refused_before(turn, book)):
+        message = f"{book.resource} is booked from {book.start} to {book.end}."
+        next = "Cancel it if you no longer need it, or move it with `replaces`."
+        turn.move(ticket, "granted", ticket.grant_rule, message, next)
+
+
+def _refused_before(turn: Turn, book: BookRequest) -> str | None:
+    start, end = book.span
+    for name, refused in sorted(turn.marks.refusals().items()):
+        if name.startswith(_REFUSAL):
+            starts, ends = map(int, name.removeprefix(_REFUSAL).split("/"))
+            if starts < end and start < ends:
+                return refused
+    return None
+
+
+def _follow_move(turn: Turn, ticket: Ticket, old: Ticket) -> None:
+    if ticket.status != "granted":
+        turn.save(Succeed(old, ticket.id if ticket.status == "pending" else None))
+        return
+    turn.save(Free(old))
+    message = f"It was moved, and is now {ticket.id}."
+    turn.move(old, "cancelled", "replaced", message, f"Use {ticket.id} from now on.")
+
+
+def _lose(turn: Turn, ticket: Ticket, diary: BookingState) -> None:
+    book, first = terms(ticket), diary.overlapping[0]
+    (start, end), theirs = book.span, terms(first)
+    free = Slot(start=format_time(diary.next_free), end=format_time(diary.next_free + end - start))
+    kept = f" {replaced_id(book)} stays as it was." if book.replaces else ""
+    turn.move(
+        ticket,
+        "lost",
+        "overlap",
+        f"{first.author} has {book.resource} from {theirs.start} to {theirs.end}.",
+        f"The next free slot of this length is from {free.start} to {free.end}.{kept}",
+        rivals=[_as_rival(each) for each in diary.overlapping],
+        writeup=write_up(theirs, book, "overlap"),
+    )
+    ticket.decision.suggestion = free
+
+
+def _as_rival(ticket: Ticket) -> Rival:
+    book = terms(ticket)
+    return msgspec.structs.replace(
+        ticket.as_rival(), resource=book.resource, start=book.start, end=book.end
+    )
+
+
+def show(page: BookingPage) -> Decision:
+    count = len(page.bookings)
+    return paged(
+        f"{count} {'slot is' if count == 1 else 'slots are'} taken.",
+        page.cursor,
+        bookings=[_as_rival(each) for each in page.bookings],
+    )

@@ -1,0 +1,100 @@
+"""The board: the holdings and waiters that one step may see, and the changes that it makes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rightofway.handlers.claims import queueing
+from rightofway.handlers.claims.rows import Drop, Put
+from rightofway.protocol.decisions import Status
+from rightofway.state.context import Turn
+from rightofway.state.holdings import Holding
+from rightofway.state.tickets import Ticket
+
+RENEWED = "renewed"
+
+
+class ClaimEnding(NamedTuple):
+    """What a claim's ticket says once the last of its holdings has gone."""
+
+    status: Status
+    rule: str
+    message: str
+
+
+class ClaimState:
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        # Resource that the request names -> the live holdings that collide with it.
+        self.near: dict[str, list[Holding]] = {}
+        # The tickets that this step may change, and all that each of them holds.
+        self.tickets: dict[str, Ticket] = {}
+        self.held_by: dict[str, list[Holding]] = {}
+        # What a `release` frees.
+        self.named: list[Holding] = []
+        self.highest_token = 0
+        # Every waiter in the store, the event's own ticket aside.
+        self.waiters: list[Ticket] = []
+        # Loaded only where there are waiters: whether the claimant holds anything at all, and for
+        # each waiter that it waits for, directly or not, the holdings in that one's way.
+        self.holds_something = False
+        self.blockers: dict[str, list[Holding]] = {}
+
+        # Claim's id -> the acts that outrank its holder, and wait for it to end.
+        self.outranked_by: dict[str, list[str]] = {}
+        self._freed: list[Holding] = []
+        self._was_waiting = turn.event.ticket is not None and queueing.is_waiting(turn.event.ticket)
+
+    def put(self, holding: Holding) -> None:
+        self.held_by[holding.ticket].append(holding)
+        self.turn.save(Put(holding))
+
+    def detach(self, holdings: Iterable[Holding], ending: ClaimEnding) -> None:
+        """Takes holdings off their tickets, and ends each granted one that is left with none."""
+        gone: dict[str, set[Holding]] = {}
+        for holding in holdings:
+            gone.setdefault(holding.ticket, set()).add(holding)
+        for ticket_id, own in gone.items():
+            ticket = self.tickets[ticket_id]
+            left = self.held_by[ticket_id] = [h for h in self.held_by[ticket_id] if h not in own]
+            if ticket is self.turn.event.ticket and ending.rule == RENEWED:
+                continue
+            self.turn.touch(ticket, ended=sorted(each.resource for each in own), how=ending.rule)
+            if ticket.status == "granted" and left:
+                ticket.decision.resources = sorted(each.resource for each in left)
+                ticket.decision.message = ending.message
+            elif ticket.status == "granted":
+                self.turn.move(ticket, *ending, "Claim it again if it is still needed.")
+
+    def drop(self, holdings: Iterable[Holding], ending: ClaimEnding) -> None:
+        """Frees holdings for others."""
+        freed = list(dict.fromkeys(holdings))
+        self.detach(freed, ending)
+        self.open_up(freed)
+        for holding in freed:
+            self.turn.save(Drop(holding))
+
+    def open_up(self, holdings: Iterable[Holding]) -> None:
+        """Notes that those who wait for these may now get them."""
+        self._freed.extend(holdings)
+
+    def finish(self) -> None:
+        """Sets each changed ticket's timer, and has the waiters that may now go looked at."""
+        turn, own = self.turn, self.turn.event.ticket
+        for ticket in turn.touched.values():
+            # Before the queue, so that the next holder does not shut them out again.
+            turn.recheck(self.outranked_by.get(ticket.id, ()))
+            ticket.lapses = min((each.expires for each in self.held_by[ticket.id]), default=None)
+            if ticket.status == "granted":
+                turn.expire_at(ticket, ticket.lapses)
+            else:
+                ticket.decision.token = ticket.decision.warnings = None
+        if not self.waiters:
+            return
+        opened = {each.resource for each in self._freed}
+        if own is not None and self._was_waiting and own.status not in ("pending", "granted"):
+            opened.update(own.request.targets)
+        if opened:
+            served = queueing.in_order(turn.policy, self.waiters)
+            turn.recheck(each.id for each in served if queueing.wants(turn.policy, each, opened))

@@ -1,0 +1,83 @@
+"""Erasure: callers' values go, and what stops a second payment stays."""
+
+from __future__ import annotations
+
+import os
+
+from rightofway.handlers.erasure import decide
+from rightofway.handlers.erasure.sql import Traces, Wipe, find_traces
+from rightofway.policy.model import Policy
+from rightofway.protocol.admin import EraseRequest
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import AbortRequest, Decision, answer
+from rightofway.state import log_entries, tickets
+from rightofway.state.context import Submitted, Turn
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import WHOLE_WORLD, Lock, Reader
+from rightofway.values import limits
+from rightofway.values.text import listing
+
+_ENTRIES_A_VOUCHER = 1000
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    return [WHOLE_WORLD]
+
+
+def _about(turn: Turn) -> str:
+    assert isinstance(turn.event, Submitted) and isinstance(turn.event.request, EraseRequest)
+    return turn.event.request.filed_under
+
+
+def load(reader: Reader, turn: Turn) -> Traces:
+    return find_traces(reader, _about(turn))
+
+
+def step(turn: Turn, traces: Traces) -> Decision:
+    about = _about(turn)
+    if not traces.is_known:
+        message = f"The log has nothing about {about}, so nothing was erased."
+        raise AbortRequest("error", "not_found", message, "Check the name: it must be exact.")
+    _refuse_if_open(about, traces.own)
+    seqs = traces.entries
+    vouchers = {
+        f"erasure {os.urandom(12).hex()}": seqs[start : start + _ENTRIES_A_VOUCHER]
+        for start in range(0, len(seqs), _ENTRIES_A_VOUCHER)
+    }
+    own = [decide.without_values(ticket) for ticket in traces.own]
+    quoting = [decide.without_quotes(ticket) for ticket in traces.quoting]
+    turn.save(Wipe(about, own, quoting, vouchers))
+    turn.log(log_entries.ERASE, [about, log_entries.SUBJECT], entries=len(seqs), requests=len(own))
+    for name, covered in vouchers.items():
+        turn.log(log_entries.VOUCHER, [name], entries=covered)
+    # Their entries are blank now, and the log must still say who asked and who approved.
+    for ticket in (*own, *quoting):
+        turn.log(
+            log_entries.ERASED,
+            tickets.subjects(ticket),
+            decision=decide.bare(ticket.decision),
+            author={"agent": ticket.request.agent, "person": ticket.request.person},
+        )
+    done = "would be" if turn.dry_run else "were"
+    return answer(
+        "ok",
+        log_entries.ERASED,
+        f"The values of {about} {done} erased (requests: {len(own)}, log entries: {len(seqs)}).",
+        "Backups, exports and notifications are out of the store's reach: see to those too.",
+        resource=about,
+    )
+
+
+def _refuse_if_open(about: str, own: list[Ticket]) -> None:
+    """Nobody can approve, carry out or reconcile a request that has lost its values."""
+    waiting = [ticket for ticket in own if ticket.is_open or ticket.due is not None]
+    if waiting:
+        rivals = [ticket.as_rival() for ticket in waiting[: limits.RIVALS_LISTED]]
+        named = [f"{rival.id} ({rival.status})" for rival in rivals]
+        raise AbortRequest(
+            "error",
+            "wrong_state",
+            f"Nothing was erased, since requests on {about} are open: {listing(named)}.",
+            "Finish those that have begun and cancel the others, then erase it.",
+            rivals=rivals,
+        )

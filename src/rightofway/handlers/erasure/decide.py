@@ -1,0 +1,72 @@
+"""What is left of a ticket. The lists name what stays, so that a new field is erased by default."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from rightofway.protocol.decisions import Decision, Rival
+from rightofway.state import tickets
+from rightofway.state.tickets import Ticket
+
+Part = TypeVar("Part", bound=msgspec.Struct)
+
+ERASED = "(erased)"
+_OF_A_REQUEST = frozenset(
+    {"agent", "person", "instance", "channel", "key", "ttl", "action", "resource", "resources"}
+    | {"account", "amount", "currency", "topic", "subject", "slot", "base", "start", "end"}
+    | {"replaces", "shared", "worktree", "parent", "to", "actions", "exceptions"}
+)
+_OF_A_DECISION = frozenset(
+    {"id", "status", "rule", "replayed", "policy_version", "resource", "resources", "action"}
+    | {"approvers", "executor", "attempt", "provider_key", "account", "amount", "currency"}
+    | {"reservation", "overrun", "token", "start", "end", "revision"}
+)
+
+
+def _keeping(part: Part, kept: frozenset[str]) -> Part:
+    fields: dict[str, Any] = {}
+    for field in msgspec.structs.fields(part):
+        value = getattr(part, field.name)
+        if field.name in kept:
+            fields[field.name] = value
+        elif field.required:
+            fields[field.name] = ERASED if isinstance(value, str) else type(value)()
+    return type(part)(**fields)
+
+
+def bare(decision: Decision) -> Decision:
+    left = _keeping(decision, _OF_A_DECISION)
+    left.message = f"It is {left.status}, and its details have been erased."
+    left.next = "Nothing to do."
+    return left
+
+
+def without_values(ticket: Ticket) -> Ticket:
+    return msgspec.structs.replace(
+        ticket,
+        fingerprint=ticket.fingerprint or tickets.fingerprint(ticket.request),
+        request=_keeping(ticket.request, _OF_A_REQUEST),
+        decision=bare(ticket.decision),
+        notes={},
+    )
+
+
+def without_quotes(ticket: Ticket) -> Ticket:
+    """A request about something else keeps its own values, and may still be open."""
+
+    def unquoted(rivals: list[Rival] | None) -> list[Rival] | None:
+        return rivals and [msgspec.structs.replace(rival, reason=None) for rival in rivals]
+
+    decision, review = ticket.decision, ticket.review
+    words = f"It is {decision.status} by {decision.rule}. The details have been erased."
+    decision = msgspec.structs.replace(
+        decision,
+        message=words,
+        rivals=unquoted(decision.rivals),
+        warnings=unquoted(decision.warnings),
+        writeup=decision.writeup and msgspec.structs.replace(decision.writeup, decision=words),
+    )
+    review = review and msgspec.structs.replace(review, question=words)
+    return msgspec.structs.replace(ticket, decision=decision, review=review)

@@ -1,0 +1,115 @@
+"""Finding and removing every copy of a resource's values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rightofway.state import log_entries, resources, tickets
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import Reader, Transaction
+from rightofway.values.json_values import decode
+
+_PAGE = 64
+_WIPES = (
+    "DELETE FROM beliefs WHERE resource = ?",
+    "DELETE FROM belief_slots WHERE resource = ?",
+    "DELETE FROM belief_leaders WHERE resource = ?",
+    # `records` keeps the revision, so that an old `base` never stands for new values.
+    "DELETE FROM record_fields WHERE resource = ?",
+    "DELETE FROM record_versions WHERE resource = ?",
+    # A person's no outlives the value that it refused, as a hash.
+    "DELETE FROM record_shadows WHERE resource = ? AND refused IS NULL",
+    "UPDATE record_shadows SET value = 'null', size = 4 WHERE resource = ?",
+)
+_DENIED = '%"status":"denied"%'
+_SELECT = "SELECT seq, type, body FROM"
+_ABOUT = f"{_SELECT} mentions JOIN log USING (seq) WHERE subject = ?"
+# Only these can quote a request that is about something else, or be about one unmentioned.
+_SIGNS = ('%"rivals":%', '%"warnings":%', _DENIED, '%"novelty"%')
+_MAY_QUOTE = f"{_SELECT} log WHERE ({' OR '.join(['body LIKE ?'] * len(_SIGNS))})"
+
+
+class Traces(NamedTuple):
+    is_known: bool
+    entries: list[int]
+    own: list[Ticket]
+    # Requests about something else, whose decisions quoted these.
+    quoting: list[Ticket]
+
+
+def _bodies(reader: Reader, sql: str, *args: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Of the entries that an erasure may blank: neither blanks nor its own kinds of entry."""
+    after, sql = 0, f"{sql} AND salt IS NOT NULL AND seq > ? ORDER BY seq LIMIT {_PAGE}"
+    while rows := reader.rows(sql, (*args, after)):
+        yield from (
+            (seq, decode(body)) for seq, kind, body in rows if kind not in log_entries.TYPES
+        )
+        after = rows[-1][0]
+
+
+def find_traces(reader: Reader, about: str) -> Traces:
+    entries, ids, others = set(), set(), set()
+    for seq, body in _bodies(reader, _ABOUT, about):
+        entries.add(seq)
+        ids.add(body.get("decision", {}).get("id"))
+    # A request that was erased earlier can have been told or quoted something since.
+    for (body,) in reader.rows(
+        "SELECT body FROM mentions JOIN log USING (seq) WHERE subject = ? AND type = ?",
+        (about, log_entries.ERASED),
+    ):
+        ids.add(decode(body)["decision"]["id"])
+    ids.discard(None)
+    for seq, body in _bodies(reader, _MAY_QUOTE, *_SIGNS):
+        decision = body.get("decision", {})
+        # A follow-up that was denied is filed under nothing, and can hold a result.
+        if "action" not in decision and decision.get("id") in ids:
+            entries.add(seq)
+        elif seq not in entries and _quotes(decision, about, ids):
+            entries.add(seq)
+            others.add(decision["id"])
+    # A key can have been used again since, for something else.
+    own = [ticket for ticket in _find(reader, ids) if about in tickets.subjects(ticket)]
+    quoting = [
+        ticket for ticket in _find(reader, others - {None}) if about not in tickets.subjects(ticket)
+    ]
+    is_known = reader.row("SELECT 1 FROM mentions WHERE subject = ? LIMIT 1", (about,)) is not None
+    return Traces(is_known, sorted(entries), own, quoting)
+
+
+def _find(reader: Reader, ids: set[str]) -> Iterator[Ticket]:
+    return filter(None, (tickets.find(reader, each) for each in sorted(ids)))
+
+
+def _quotes(decision: dict[str, Any], about: str, ids: set[str]) -> bool:
+    if decision.get("rule") == "novelty":
+        # It names the precedent, which can be that of any topic above its own.
+        return str(decision["resource"]).startswith(f"{about}/")
+    rivals = (*decision.get("rivals", ()), *decision.get("warnings", ()))
+    return any(
+        "reason" in rival and (rival.get("id") in ids or rival.get("resource") == about)
+        for rival in rivals
+    )
+
+
+class Wipe(NamedTuple):
+    about: str
+    own: list[Ticket]
+    quoting: list[Ticket]
+    # A voucher's name -> the entries that it accounts for.
+    vouchers: dict[str, list[int]]
+
+    def save(self, tx: Transaction) -> None:
+        for ticket in (*self.own, *self.quoting):
+            tickets.save(tx, ticket)
+        for sql in _WIPES:
+            tx.run(sql, (self.about,))
+        if (own := resources.load(tx, self.about)).total(resources.PRECEDENT):
+            own.put(resources.PRECEDENT, 0, "")
+            own.save(tx)
+        # Only a denial's receipt can quote a request, and without one it is just decided again.
+        tx.run("DELETE FROM receipts WHERE body LIKE ?", (_DENIED,))
+        for name, seqs in self.vouchers.items():
+            blank = log_entries.blank(name)
+            for seq in seqs:
+                tx.run("UPDATE log SET body = ?, salt = NULL WHERE seq = ?", (blank, seq))

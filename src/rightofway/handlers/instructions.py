@@ -1,0 +1,84 @@
+"""Giving and lifting instructions. `books.gates` does the holding."""
+
+from __future__ import annotations
+
+from rightofway.policy.admission import Denial
+from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decoding import OPS
+from rightofway.protocol.instructions import InstructRequest
+from rightofway.state import gates, reviews, tickets
+from rightofway.state.context import Answered, Due, Submitted, Turn
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import WHOLE_WORLD, Lock, Reader
+from rightofway.values import names
+from rightofway.values.text import listing, quote, suggest
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    return [WHOLE_WORLD]
+
+
+def load(reader: Reader, turn: Turn) -> list[Ticket]:
+    """The work that an instruction could hold or let go."""
+    waiting = tickets.where(
+        reader, "open_on IS NOT NULL AND (ready_for IS NOT NULL OR review IS NOT NULL)"
+    )
+    waking = tickets.where(
+        reader, "open_on IS NOT NULL AND due IS NOT NULL AND review IS NULL AND ready_for IS NULL"
+    )
+    unbegun = [each for each in waiting if not each.has_begun]
+    return unbegun + [each for each in waking if each.status == "pending"]
+
+
+def step(turn: Turn, work: list[Ticket]) -> Decision | None:
+    event, ticket = turn.event, turn.event.ticket
+    assert ticket is not None
+    if isinstance(event, Submitted):
+        _give(turn, ticket, event.caller)
+    elif isinstance(event, Answered):
+        reviews.conclude(turn, event, ())
+        ticket.decision.next = "Nothing to do: it no longer holds any work."
+    elif isinstance(event, Due):
+        turn.move(ticket, "expired", "timeout", "The instruction's ttl is over.", "Nothing to do.")
+    if ticket.status != "denied":
+        covered = (w for w in work if gates.instructions_holding([ticket], w.request, w.executor))
+        turn.recheck(each.id for each in covered)
+    return None
+
+
+def _give(turn: Turn, ticket: Ticket, caller: Caller) -> None:
+    request = ticket.request
+    assert isinstance(request, InstructRequest)
+    if not caller.is_person and caller.role not in turn.policy.spec.escalation.instructors:
+        message = f"{caller.name} may not instruct: its role is not in escalation.instructors."
+        turn.deny(ticket, Denial("not_allowed", message, "Ask a person to give the instruction."))
+        return
+    who = "Every agent" if "*" in request.to else listing(request.to)
+    work = listing(request.actions or ["all work"])
+    but = f" except {listing(request.exceptions)}" if request.exceptions else ""
+    turn.move(
+        ticket,
+        "granted",
+        "unopposed",
+        f"{who} must hold {work}{but}.",
+        _doubt(turn.policy, request) + "Cancel it when they may go on.",
+        expires=None if request.ttl is None else turn.now + request.ttl,
+    )
+
+
+def _doubt(policy: Policy, request: InstructRequest) -> str:
+    """A misspelt name would hold nothing. It is not refused, since a later policy may add it."""
+    for name in request.to:
+        if not names.is_glob(name) and policy.identify(name, None) is None:
+            hint = suggest(name, policy.spec.scope.agents or ())
+            return f"The policy has no agent {quote(name)}, so that name holds nobody. {hint} "
+    kinds = policy.spec.scope.resources
+    if kinds == "*" or any(kind.actions is None for kind in kinds.values()):
+        return ""
+    known = [*(action for kind in kinds.values() for action in kind.actions or ()), *OPS]
+    for name in request.actions or ():
+        if not any(names.matches(action, name) for action in known):
+            return f"The policy lists no action {quote(name)}. {suggest(name, known)} "
+    return ""

@@ -1,0 +1,23 @@
+"""Recording that a person has reviewed the log. `report` reads these entries back."""
+
+from __future__ import annotations
+
+from rightofway.policy.model import Policy
+from rightofway.protocol.admin import ReviewedRequest
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision, ok
+from rightofway.state.context import Turn
+from rightofway.store.base import Lock, Reader
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    return []
+
+
+def load(reader: Reader, turn: Turn) -> None:
+    return None
+
+
+def step(turn: Turn, state: None) -> Decision:
+    turn.log(ReviewedRequest.op, [ReviewedRequest.op])
+    return ok("The log is marked as reviewed.")

@@ -1,0 +1,176 @@
+"""Reads and saves beliefs, and the leaders that spare a request the slot's history."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from rightofway.handlers.memory.board import (
+    ANY_VALUE,
+    STATEMENTS,
+    Leaders,
+    SlotState,
+    with_side_contests,
+)
+from rightofway.handlers.memory.ranking import rank
+from rightofway.policy import trust
+from rightofway.policy.beliefs import Belief, key_of
+from rightofway.policy.model import Policy
+from rightofway.store.base import Reader, Transaction
+from rightofway.values.json_values import decode, digest, to_json
+
+END_OF_TIME = 2**62
+_BATCH = 2000
+# Raise it when the board's rules change, so that stored leaders are chosen anew.
+_BOARD_RULES = 2
+_COLUMNS = Belief.__struct_fields__
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM beliefs"
+_INSERT = f"INSERT INTO beliefs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+_IN_SLOT = "resource = ? AND slot = ?"
+_IN_ORDER = "said, arrival, digest, id"
+_LEADERS = (
+    "SELECT contest, "
+    + ", ".join(f"{side}.{column}" for side in "br" for column in _COLUMNS)
+    + " FROM belief_leaders l JOIN beliefs b ON b.id = l.best"
+    " LEFT JOIN beliefs r ON r.id = l.runner_up WHERE l.resource = ? AND l.slot = ?"
+)
+_SAVE_LEADERS = (
+    "INSERT INTO belief_leaders (resource, slot, contest, best, runner_up) VALUES (?, ?, ?, ?, ?) "
+    "ON CONFLICT (resource, slot, contest) DO UPDATE SET best = excluded.best, "
+    "runner_up = excluded.runner_up"
+)
+_SAVE_SETTINGS = (
+    "INSERT INTO belief_slots (resource, slot, settings) VALUES (?, ?, ?) "
+    "ON CONFLICT (resource, slot) DO UPDATE SET settings = excluded.settings"
+)
+
+
+class Place(NamedTuple):
+    """One slot of one subject."""
+
+    resource: str
+    slot: str
+
+
+class NewBelief(NamedTuple):
+    belief: Belief
+
+    def save(self, tx: Transaction) -> None:
+        tx.run(_INSERT, msgspec.structs.astuple(self.belief))
+
+
+class StoredSlot(NamedTuple):
+    """A board, and the change that saves what has been added to it."""
+
+    place: Place
+    board: SlotState
+    # Its leaders were chosen anew, from all of the slot's history.
+    is_rebuilt: bool
+
+    def save(self, tx: Transaction) -> None:
+        board = self.board
+        if self.is_rebuilt and board.leaders:
+            tx.run(f"DELETE FROM belief_leaders WHERE {_IN_SLOT}", self.place)
+            tx.run(_SAVE_SETTINGS, (*self.place, _settings(board.policy)))
+        for contest in sorted(board.changed):
+            ids = (each and each.belief.id for each in board.leaders[contest])
+            tx.run(_SAVE_LEADERS, (*self.place, contest, *ids))
+
+
+@lru_cache(maxsize=16)
+def _settings(policy: Policy) -> str:
+    """Changes with all that can change a slot's leaders. Only a replaced ladder can see roles."""
+    memory, scope = policy.spec.merge.memory, policy.spec.scope
+    roles = None if memory.ladder is None else [scope.agents, scope.people]
+    return digest(to_json([memory, roles, _BOARD_RULES]))
+
+
+def _belief(row: Sequence[Any]) -> Belief:
+    belief = Belief(*row)
+    # A store of format 1 made the key from the text as it was written.
+    if not belief.value.isascii():
+        belief.value_key = key_of(decode(belief.value))
+    return belief
+
+
+def find(reader: Reader, belief_id: str) -> Belief | None:
+    row = reader.row(f"{_SELECT} WHERE id = ?", (belief_id,))
+    return None if row is None else _belief(row)
+
+
+def page(reader: Reader, place: Place, until: int, skip: int, most: int) -> list[Belief]:
+    """Part of a slot's history, in the order in which it was said."""
+    sql = f"{_SELECT} WHERE {_IN_SLOT} AND said <= ? ORDER BY {_IN_ORDER} LIMIT ? OFFSET ?"
+    return [_belief(row) for row in reader.rows(sql, (*place, until, most, skip))]
+
+
+def history(reader: Reader, place: Place, until: int = END_OF_TIME) -> Iterator[Belief]:
+    """All of a slot's history, with only a batch in memory at a time."""
+    sql = (
+        f"{_SELECT} WHERE {_IN_SLOT} AND said <= ? AND ({_IN_ORDER}) > (?, ?, ?, ?) "
+        f"ORDER BY {_IN_ORDER} LIMIT ?"
+    )
+    batch = page(reader, place, until, 0, _BATCH)
+    yield from batch
+    while len(batch) == _BATCH:
+        last = batch[-1]
+        after = (last.said, last.arrival, last.digest, last.id)
+        batch = [_belief(row) for row in reader.rows(sql, (*place, until, *after, _BATCH))]
+        yield from batch
+
+
+def slots_of(reader: Reader, resource: str) -> list[str]:
+    rows = reader.rows("SELECT slot FROM belief_slots WHERE resource = ?", (resource,))
+    return sorted(slot for (slot,) in rows)
+
+
+def sizes(reader: Reader, resource: str | None) -> list[tuple[Place, int]]:
+    """How many beliefs each slot has, of one subject or of all."""
+    where, args = ("", ()) if resource is None else ("WHERE resource = ?", (resource,))
+    sql = f"SELECT resource, slot, count(*) FROM beliefs {where} GROUP BY resource, slot"
+    return sorted((Place(*row[:2]), row[2]) for row in reader.rows(sql, args))
+
+
+def _empty_board(policy: Policy, place: Place) -> SlotState:
+    return SlotState(policy, many=trust.arity(policy.spec.merge.memory, place.slot) == "many")
+
+
+def board_as_of(
+    reader: Reader, policy: Policy, place: Place, until: int = END_OF_TIME
+) -> SlotState:
+    """Worked out from all that had been said by then."""
+    board = _empty_board(policy, place)
+    for belief in history(reader, place, until):
+        board.add(belief)
+    return board
+
+
+def load_board(
+    reader: Reader, policy: Policy, place: Place, value_key: str | None = None
+) -> StoredSlot:
+    """With a `value_key`, it has only what is needed to add or judge a belief in that value."""
+    chosen_by = reader.row(f"SELECT settings FROM belief_slots WHERE {_IN_SLOT}", place)
+    if chosen_by is None or chosen_by[0] != _settings(policy):
+        return StoredSlot(place, board_as_of(reader, policy, place), is_rebuilt=True)
+    board = _empty_board(policy, place)
+    if board.many:
+        _load_leaders(reader, place, board, [value_key] if value_key else [])
+    else:
+        _load_leaders(reader, place, board, [STATEMENTS, ANY_VALUE, value_key or ANY_VALUE])
+        stated = board.leaders.get(STATEMENTS)
+        if stated is not None and stated.best.belief.value_key != value_key:
+            _load_leaders(reader, place, board, [stated.best.belief.value_key])
+    return StoredSlot(place, board, is_rebuilt=False)
+
+
+def _load_leaders(reader: Reader, place: Place, board: SlotState, contests: Iterable[str]) -> None:
+    """Of these contests, or if none is named, of all."""
+    named, width = with_side_contests(contests), len(_COLUMNS)
+    only = f" AND contest IN ({', '.join('?' * len(named))})" if named else ""
+    for contest, *both in reader.rows(_LEADERS + only, (*place, *named)):
+        best = rank(board.policy, _belief(both[:width]))
+        runner_up = None if both[width] is None else rank(board.policy, _belief(both[width:]))
+        board.leaders[contest] = Leaders(best, runner_up)

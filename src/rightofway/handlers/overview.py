@@ -1,0 +1,102 @@
+"""Reads that span every kind: the inbox and a resource's history."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision, ok, paged
+from rightofway.protocol.reviews import HistoryRequest, InboxRequest
+from rightofway.state import gates, handoff, log_entries, reviews, tickets
+from rightofway.state.context import Submitted, Turn
+from rightofway.state.tickets import Ticket
+from rightofway.store import log
+from rightofway.store.base import Lock, Reader
+
+
+class Open(NamedTuple):
+    in_review: list[Ticket]
+    ready: list[Ticket]
+    standing: list[Ticket]
+
+
+def locks(request: Request, policy: Policy) -> list[Lock]:
+    return []
+
+
+def load(reader: Reader, turn: Turn) -> Open | list[log.Entry]:
+    assert isinstance(turn.event, Submitted)
+    request = turn.event.request
+    if isinstance(request, HistoryRequest):
+        return log.page(reader, request.cursor, request.limit + 1, request.resource)
+    if isinstance(request, InboxRequest) and request.own:
+        mine = f"{request.caller}:"
+        found = tickets.where(
+            reader, f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?", (mine,)
+        )
+        acts = [each for each in found if each.request.op == "act" and not each.has_begun]
+        return Open(
+            [each for each in acts if each.status == "pending"],
+            [each for each in acts if each.status == "granted"],
+            [],
+        )
+    return Open(
+        tickets.where(reader, "review IS NOT NULL"),
+        tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
+        gates.load_instructions(reader, turn.now),
+    )
+
+
+def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
+    assert isinstance(turn.event, Submitted)
+    request, caller = turn.event.request, turn.event.caller
+    if isinstance(state, Open):
+        assert isinstance(request, InboxRequest)
+        return (_own if request.own else _inbox)(turn.policy, caller, state, request.limit)
+    assert isinstance(request, HistoryRequest)
+    shown = [log_entries.view(entry) for entry in state[: request.limit]]
+    if not caller.is_person:
+        shown = [log_entries.for_agent(each, caller.name) for each in shown]
+    cursor = shown[-1]["seq"] if len(state) > request.limit else None
+    return paged(
+        f"{len(shown)} entries about {request.resource}.",
+        cursor,
+        resource=request.resource,
+        entries=shown,
+    )
+
+
+def _own(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
+    waiting, ready = (
+        [each for each in found if reviews.is_caller(caller, each, each.author)]
+        for found in (state.in_review, state.ready)
+    )
+    return ok(
+        f"{caller.name} has {len(ready)} granted and {len(waiting)} waiting.",
+        ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
+        waiting=[handoff.party(policy, ticket).to_dict() for ticket in waiting[:limit]],
+        more=max(len(waiting), len(ready)) > limit or None,
+    )
+
+
+def _inbox(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
+    by_review: dict[str, list[Ticket]] = {}
+    for ticket in state.in_review:
+        assert ticket.review is not None
+        by_review.setdefault(ticket.review.id, []).append(ticket)
+    mine = [each for each in by_review.values() if reviews.may_answer(policy, caller, each[0])]
+    ready = [each for each in state.ready if reviews.is_caller(caller, each, each.executor)]
+    covering = [
+        each
+        for each in state.standing
+        if not caller.is_person and gates.instruction_terms(each).addresses(caller.name)
+    ]
+    return ok(
+        f"{caller.name} has {len(mine)} to answer and {len(ready)} to begin.",
+        "Answer each review with `approve` or `reject`." if mine else "Nothing to answer.",
+        reviews=[handoff.package(policy, members) for members in mine[:limit]],
+        ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
+        instructions=[gates.describe_instruction(each) for each in covering],
+        more=max(len(mine), len(ready)) > limit or None,
+    )

@@ -1,0 +1,146 @@
+"""Keeps each waiting update in the review that it needs: its ties first, then consent."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from rightofway.handlers.records.judging import HUMAN_VALUE
+from rightofway.handlers.records.loading import OpenUpdate, RecordState
+from rightofway.handlers.records.merging import ATOMIC
+from rightofway.handlers.records.state import Edit, FieldChange, StoredRecord, Writer
+from rightofway.handlers.records.wording import few
+from rightofway.policy.queues import APPROVALS
+from rightofway.state import reviews
+from rightofway.state.context import Turn
+from rightofway.state.tickets import Review, Ticket
+from rightofway.values import limits
+from rightofway.values.json_values import to_json
+
+# In a ticket's `notes`: its review's id, and the `changed` of each field that it asks about.
+_ASKED = "asked"
+
+
+def asked_about(ticket: Ticket, review: Review | None) -> dict[str, int]:
+    """The fields that this review decides. None of them, if it is one of the usual gates."""
+    id, fields = ticket.notes.get(_ASKED, (None, {}))
+    return dict(fields) if review is not None and review.id == id else {}
+
+
+def _in_question(edit: Edit) -> list[FieldChange]:
+    waiting = [each for each in edit.changes.values() if each.wait and each.wait.rule != ATOMIC]
+    return [each for each in waiting if each.is_tied] or waiting
+
+
+def _standing(record: StoredRecord, edit: Edit) -> dict[str, int]:
+    return {each.field: record.contests[each.field].changed for each in _in_question(edit)}
+
+
+def ask(turn: Turn, docket: RecordState) -> None:
+    for group in _groups(docket.record):
+        _hold(turn, docket.record, [docket.cases[edit.writer.id] for edit in group])
+
+
+def _groups(record: StoredRecord) -> Iterator[list[Edit]]:
+    """Those that dispute the same fields share a review. Each group is in order of id."""
+    seen: set[Edit] = set()
+    for edit in record.waiting:
+        if edit not in seen:
+            seen.add(edit)
+            group, names = [edit], set()
+            for member in group:
+                for change in member.changes.values():
+                    if change.is_tied and change.field not in names:
+                        names.add(change.field)
+                        group += [each for each in record.tied(change.field) if each not in seen]
+                        seen.update(group)
+            yield sorted(group, key=lambda member: member.writer.id)
+
+
+def _hold(turn: Turn, record: StoredRecord, group: list[OpenUpdate]) -> None:
+    first = group[0].ticket
+    changes = sorted(
+        ((case.edit, change) for case in group for change in _in_question(case.edit)),
+        key=lambda pair: pair[1].field,
+    )
+    holders = {c.field: record.contests[c.field].backers for _, c in changes}
+    ties = [c.wait.tie for _, c in changes if c.wait and c.field == changes[0][1].field]
+    tie = record.ladder_of(changes[0][1]).highest(filter(None, ties)) if ties[0] else None
+    rules = {change.wait.rule for _, change in changes if change.wait}
+    rule = tie.rung.id if tie else HUMAN_VALUE if HUMAN_VALUE in rules else "review"
+    question = _question(record, group, holders, rule if tie is None else None)
+    fields = _sides(record, changes, holders)
+
+    earlier = [
+        review
+        for case in group
+        if (review := case.ticket.review)
+        and review.rule == rule
+        and asked_about(case.ticket, review)
+    ]
+    if len(earlier) == len(group) and len({review.id for review in earlier}) == 1:
+        if all(_was_asked(record, case) for case in group):
+            for case, review in zip(group, earlier, strict=True):
+                if review.fields != fields:
+                    review.question, review.fields = question, fields
+                    case.ticket.decision.message = question
+                    turn.touch(case.ticket)
+            return
+
+    # A newcomer or another standing value makes a new question, so old answers must not count.
+    parties = {case.ticket.author for case in group}
+    parties.update(writer.name for writers in holders.values() for writer in writers)
+    settings: dict[str, Any] = {"parties": sorted(parties), "fields": fields}
+    if tie is not None:
+        review = reviews.draft_tie(turn, first, tie, question, **settings)
+    else:
+        review = reviews.draft(turn, first, "gate", rule, APPROVALS, question, **settings)
+    if earlier:
+        reviews.keep_clock(review, min(earlier, key=lambda each: each.opened))
+    for case in group:
+        turn.move(case.ticket, "pending", rule, question, reviews.WAIT)
+        reviews.attach(turn, case.ticket, review)
+        case.ticket.notes[_ASKED] = [review.id, _standing(record, case.edit)]
+    reviews.notify(turn, first, review, "opened")
+
+
+def _was_asked(record: StoredRecord, case: OpenUpdate) -> bool:
+    return asked_about(case.ticket, case.ticket.review) == _standing(record, case.edit)
+
+
+def _question(
+    record: StoredRecord,
+    group: list[OpenUpdate],
+    holders: dict[str, list[Writer]],
+    gate: str | None,
+) -> str:
+    asking, what = few(case.ticket.author for case in group), f"{few(holders)} of {record.resource}"
+    if gate is not None:
+        why = "which a person set" if gate == HUMAN_VALUE else "which always needs a review"
+        return f"{asking} wants to change {what}, {why}."
+    standing = [writers[0] for writers in holders.values() if writers]
+    holder = few(f"{w.name} ({w.concern})" if w.concern else w.name for w in standing)
+    return (
+        f"The ladder cannot choose between {asking} and {holder or 'the last writer'} on {what}, "
+        "and the earlier value stands unless another is approved."
+    )
+
+
+def _sides(
+    record: StoredRecord, changes: list[tuple[Edit, FieldChange]], holders: dict[str, list[Writer]]
+) -> dict[str, dict[str, Any]]:
+    """Field -> update's id -> value, the standing one first."""
+    sides = {
+        name: {writers[0].id if writers else "now": _brief(record.values.get(name))}
+        for name, writers in holders.items()
+    }
+    for edit, change in changes:
+        if len(sides[change.field]) <= limits.RIVALS_LISTED:
+            sides[change.field][edit.writer.id] = _brief(change.value)
+    return sides
+
+
+def _brief(value: Any) -> Any:
+    """Every member keeps a copy. The whole values are in the requests, and in the record."""
+    text = value if isinstance(value, str) else to_json(value)
+    return value if len(text) <= limits.TEXT_CHARS else text[: limits.TEXT_CHARS] + "..."

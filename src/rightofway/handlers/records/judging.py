@@ -1,0 +1,160 @@
+"""The rules for one field of one update. Judging changes nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from rightofway.handlers.records import strategies
+from rightofway.handlers.records.edits import unfit
+from rightofway.handlers.records.state import Edit, FieldChange, FieldVerdict, StoredRecord, Writer
+from rightofway.values import limits
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.json_values import same
+
+UNOPPOSED = "unopposed"
+PICKED = "picked"
+HUMAN_VALUE = "human_value"
+
+
+def judge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
+    """Raises `InvalidValueError` if the values cannot be combined."""
+    writer = edit.writer
+    if change.strategy == "owner" and not writer.is_person and writer.name != writer.facts.owner:
+        return FieldVerdict("lost", "owner")
+    if change.strategy in strategies.CONTESTED:
+        return _contest(record, edit, change)
+    contest = record.contests[change.field]
+    try:
+        if contest.written > edit.request.base:
+            return _merge(record, edit, change)
+        if change.strategy == "intervals":
+            strategies.check_apart(change.value)
+        return FieldVerdict("done", UNOPPOSED, value=change.value)
+    except strategies.Overlap as overlap:
+        return FieldVerdict("lost", str(overlap), contest.backers[-1] if contest.backers else None)
+    except InvalidValueError as error:
+        raise unfit(change, str(error)) from None
+
+
+def _merge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
+    strategy, contest = change.strategy, record.contests[change.field]
+    rule = strategies.name_of(strategy)
+    current = _stored(change, record.values.get(change.field))
+    if rule in strategies.RANKED:
+        if same(change.value, current):
+            return FieldVerdict("done", UNOPPOSED, value=current, agrees=True)
+        if strategies.outranks(strategy, change.value, current):
+            return FieldVerdict("done", rule, value=change.value)
+        return FieldVerdict("lost", rule, contest.backers[0] if contest.backers else None)
+    # Two who clear the same total must not take it away twice.
+    if rule == "sum" and change.value is None and contest.cleared > edit.request.base:
+        return FieldVerdict("done", rule, value=current)
+    base = _stored(change, change.base.value)
+    return FieldVerdict(
+        "done", rule, value=strategies.combine(strategy, base, current, change.value)
+    )
+
+
+def _stored(change: FieldChange, value: Any) -> Any:
+    try:
+        return strategies.tidy(change.strategy, value)
+    except InvalidValueError:
+        raise InvalidValueError(
+            "It has held a value that this strategy cannot merge. Read the record again, and "
+            "send the update with that revision as `base`."
+        ) from None
+
+
+def _contest(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
+    me, base, contest = edit.writer, edit.request.base, record.contests[change.field]
+    disputing = record.tied(change.field)
+    # An atomic update that waits has written nothing, so it beats nobody yet.
+    rivals = [each for each in disputing if not each.request.atomic]
+    is_open = bool(
+        contest.written > base or disputing or change.has_tied or change.strategy == "freshest"
+    )
+    backers = contest.backers if is_open else []
+    beaten = None
+    if is_open:
+        beaten = _beaten_by_backers(record, edit, change) or record.beaten(
+            change,
+            me,
+            [*(each.writer for each in rivals), *(w for w in contest.writers if w.revision > base)],
+        )
+
+    if same(change.value, record.values.get(change.field)):
+        is_quiet = change.is_echo or (beaten is not None and not me.is_person)
+        return FieldVerdict("done", UNOPPOSED, value=change.value, agrees=True, is_quiet=is_quiet)
+    is_approved = change.approved_at == contest.written
+    if change.strategy == "review" and not me.is_person:
+        if not is_approved:
+            return FieldVerdict("pending", "review")
+    elif beaten is not None:
+        return beaten
+    if is_approved:
+        return FieldVerdict("done", "approved", value=change.value)
+    if base < contest.horizon:
+        return FieldVerdict("lost", "stale_base")
+    if again := _loses_again(record, edit, change, is_open=is_open):
+        return again
+    if change.base.is_human and not me.is_person and change.strategy != "freshest":
+        return FieldVerdict("pending", HUMAN_VALUE)
+    return _survive(record, edit, change, backers, rivals)
+
+
+def _beaten_by_backers(
+    record: StoredRecord, edit: Edit, change: FieldChange
+) -> FieldVerdict | None:
+    contest = record.contests[change.field]
+    lost = record.beaten(change, edit.writer, contest.backers)
+    # A pick settles the contest that it was made in. One who has read its result starts another.
+    if lost is None and contest.written > edit.request.base:
+        for backer in contest.backers:
+            if backer.picked and record.compare(change, backer, edit.writer).sign == 0:
+                lost = FieldVerdict("lost", PICKED, backer)
+    return lost and lost._replace(is_lasting=True)
+
+
+def _loses_again(
+    record: StoredRecord, edit: Edit, change: FieldChange, *, is_open: bool
+) -> FieldVerdict | None:
+    """Reading again is no way past a defeat. Only a better rank is, as it would have been at first.
+
+    While the contest is open, a rank that now ties asks a reviewer, unless one has ruled.
+    """
+    contest, defeat = record.contests[change.field], change.defeat
+    if edit.writer.is_person or defeat is None or defeat.at != contest.changed:
+        return None
+    for backer in contest.backers:
+        sign = record.compare(change, edit.writer, backer).sign
+        if sign < 0 or (sign == 0 and (backer.picked or not is_open)):
+            return FieldVerdict("lost", defeat.rule, backer, is_lasting=True)
+    return None
+
+
+def _survive(
+    record: StoredRecord, edit: Edit, change: FieldChange, backers: list[Writer], rivals: list[Edit]
+) -> FieldVerdict:
+    """Nobody beats it. It is written, unless an earlier survivor wants another value."""
+    me = edit.writer
+    challengers = [me, *(each.writer for each in rivals)]
+    ahead = [backer for backer in backers if not record.beaten(change, backer, challengers)]
+    if not ahead:
+        earlier = record.waiting[: record.waiting.index(edit)]
+        unbeaten = (
+            each
+            for each in rivals
+            if each in earlier and not record.beaten(change, each.writer, challengers)
+        )
+        first = next(unbeaten, None)
+        if first is not None and not same(first.changes[change.field].value, change.value):
+            ahead = [first.writer]
+    if ahead:
+        tie = record.ladder_of(change).highest(record.compare(change, me, each) for each in ahead)
+        return FieldVerdict("pending", tie.rung.id, ahead[0], tie)
+    wins = (record.beaten(change, backer, challengers) for backer in backers)
+    rule = next((win.rule for win in wins if win), UNOPPOSED)
+    if not record.tied(change.field) and all(b.revision <= edit.request.base for b in backers):
+        rule = UNOPPOSED
+    displaced = () if rule == UNOPPOSED else tuple(backers[: limits.RIVALS_LISTED])
+    return FieldVerdict("done", rule, value=change.value, displaced=displaced)

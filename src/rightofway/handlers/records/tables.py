@@ -1,0 +1,159 @@
+"""Records in the store. An update reads only by key, so a long history costs it nothing."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from rightofway.handlers.records.merging import RECORD_BYTES
+from rightofway.handlers.records.state import (
+    Defeat,
+    FieldChange,
+    FieldState,
+    StoredRecord,
+    Version,
+    Writer,
+)
+from rightofway.handlers.records.wording import shadow_entry
+from rightofway.protocol.records import GetRequest
+from rightofway.store.base import Reader, Transaction
+from rightofway.values.json_values import decode, decoder, digest, to_json
+
+_decode_contest = decoder(FieldState).decode
+_decode_writer = decoder(Writer).decode
+
+
+class RecordHead(NamedTuple):
+    revision: int
+    # Update's id -> its open fields, in order of arrival.
+    waiting: dict[str, list[str]]
+    values: dict[str, Any]
+    disputed: list[str]
+
+
+def head(reader: Reader, resource: str) -> RecordHead:
+    row = reader.row("SELECT revision, waiting FROM records WHERE resource = ?", (resource,))
+    if row is None:
+        return RecordHead(0, {}, {}, [])
+    rows = reader.rows(
+        "SELECT field, value, disputed FROM record_fields WHERE resource = ? AND live = 1",
+        (resource,),
+    )
+    values = {name: decode(value) for name, value, _ in rows if value != "null"}
+    return RecordHead(row[0], decode(row[1]), values, sorted(each[0] for each in rows if each[2]))
+
+
+def contest(reader: Reader, resource: str, name: str) -> FieldState:
+    sql = "SELECT contest FROM record_fields WHERE resource = ? AND field = ?"
+    row = reader.row(sql, (resource, name))
+    return FieldState() if row is None else _decode_contest(row[0])
+
+
+def version(reader: Reader, resource: str, name: str, revision: int) -> Version:
+    row = reader.row(
+        "SELECT value, writer, is_human FROM record_versions "
+        "WHERE resource = ? AND field = ? AND revision <= ? ORDER BY revision DESC LIMIT 1",
+        (resource, name, revision),
+    )
+    return Version(decode(row[0]), _decode_writer(row[1]), bool(row[2])) if row else Version()
+
+
+def values_at(reader: Reader, resource: str, revision: int) -> dict[str, Any]:
+    rows = reader.rows("SELECT field FROM record_fields WHERE resource = ?", (resource,))
+    values = {name: version(reader, resource, name, revision).value for (name,) in rows}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def past(
+    reader: Reader, resource: str, change: FieldChange, author: str
+) -> tuple[Defeat | None, str | None]:
+    """How this author last lost with this value, and a request for it that a person refused."""
+    where = "FROM record_shadows WHERE resource = ? AND field = ? AND digest = ? AND"
+    key = (resource, change.field, digest(change.value))
+    lost = reader.row(f"SELECT beaten_at, beaten_by {where} author = ?", (*key, author))
+    refused = reader.row(
+        f"SELECT refused {where} refused IS NOT NULL ORDER BY refused LIMIT 1", key
+    )
+    return Defeat(*lost) if lost and lost[1] else None, refused[0] if refused else None
+
+
+def shadow(
+    reader: Reader, request: GetRequest
+) -> tuple[dict[str, list[dict[str, Any]]], int | None]:
+    """The latest page, or the one before `cursor`, with the cursor of the page before that."""
+    where = "FROM record_shadows WHERE resource = ?" + " AND field = ?" * bool(request.field)
+    key = [request.resource, *filter(None, [request.field])]
+    sizes = reader.rows(
+        f"SELECT seq, size {where} AND seq < ? ORDER BY seq DESC LIMIT ?",
+        (*key, request.cursor or 2**63 - 1, request.limit + 1),
+    )
+    page: list[int] = []
+    room = RECORD_BYTES
+    for seq, size in sizes[: request.limit]:
+        room -= size
+        if page and room < 0:
+            break
+        page.append(seq)
+    if not page:
+        return {}, None
+    rows = reader.rows(
+        f"SELECT field, author, is_person, rule, value, ticket, revision {where} "
+        "AND seq >= ? AND seq <= ? ORDER BY seq",
+        (*key, page[-1], page[0]),
+    )
+    found: dict[str, list[dict[str, Any]]] = {}
+    for name, author, is_person, rule, value, ticket, revision in rows:
+        entry = shadow_entry(author, bool(is_person), rule, decode(value))
+        found.setdefault(name, []).append({**entry, "id": ticket, "revision": revision})
+    return found, page[-1] if len(sizes) > len(page) else None
+
+
+_SAVE_HEAD = (
+    "INSERT INTO records (resource, revision, waiting) VALUES (?, ?, ?) ON CONFLICT (resource) "
+    "DO UPDATE SET revision = excluded.revision, waiting = excluded.waiting"
+)
+_SAVE_FIELD = (
+    "INSERT INTO record_fields (resource, field, value, disputed, live, contest) "
+    "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (resource, field) DO UPDATE SET value = excluded.value, "
+    "disputed = excluded.disputed, live = excluded.live, contest = excluded.contest"
+)
+_SAVE_VERSION = (
+    "INSERT INTO record_versions (resource, field, revision, value, writer, is_human) "
+    "VALUES (?, ?, ?, ?, ?, ?)"
+)
+# A later loss of another sort must not wipe out a defeat or a refusal.
+_SAVE_LOSS = (
+    "INSERT INTO record_shadows (resource, field, digest, author, is_person, ticket, rule, "
+    "revision, beaten_at, beaten_by, refused, size, value) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (resource, field, digest, author) "
+    "DO UPDATE SET ticket = excluded.ticket, rule = excluded.rule, revision = excluded.revision, "
+    "size = excluded.size, value = excluded.value, "
+    "beaten_at = coalesce(excluded.beaten_at, record_shadows.beaten_at), "
+    "beaten_by = coalesce(excluded.beaten_by, record_shadows.beaten_by), "
+    "refused = coalesce(excluded.refused, record_shadows.refused)"
+)
+
+
+class Saving(NamedTuple):
+    """All that a step has done to a record."""
+
+    record: StoredRecord
+    waiting: dict[str, list[str]]
+
+    def save(self, tx: Transaction) -> None:
+        record, resource = self.record, self.record.resource
+        tx.run(_SAVE_HEAD, (resource, record.revision, to_json(self.waiting)))
+        for name, own in record.contests.items():
+            if not own.backers:
+                continue
+            value, is_disputed = record.values.get(name), bool(record.tied(name))
+            flags = (int(is_disputed), int(is_disputed or value is not None))
+            tx.run(_SAVE_FIELD, (resource, name, to_json(value), *flags, to_json(own)))
+        for name, revision, (value, writer, is_human) in record.versions:
+            row = (resource, name, revision, to_json(value), to_json(writer), int(is_human))
+            tx.run(_SAVE_VERSION, row)
+        for loss in record.losses:
+            author, text = loss.writer, to_json(loss.value)
+            key = (resource, loss.field, digest(loss.value), author.name)
+            how = (author.id, loss.rule, record.revision, *(loss.defeat or (None, None)))
+            refused = author.id if loss.is_refused else None
+            tx.run(_SAVE_LOSS, (*key, int(author.is_person), *how, refused, len(text), text))

@@ -1,0 +1,143 @@
+"""The one path of an update, walked again after every answer.
+
+admission -> merge rules -> gates -> merge -> reviews of single fields
+"""
+
+from __future__ import annotations
+
+from rightofway.handlers.records import asking, merging, tables, wording
+from rightofway.handlers.records.loading import OpenUpdate, RecordState, note_open_fields
+from rightofway.handlers.records.state import Edit, StoredRecord
+from rightofway.policy.admission import Denial
+from rightofway.policy.conditions import Facts
+from rightofway.policy.gates import REFUSED_BEFORE
+from rightofway.state import gates, reviews
+from rightofway.state.context import Answered, Turn
+from rightofway.state.tickets import Review
+
+
+def update(turn: Turn, docket: RecordState) -> None:
+    record, own, event = docket.record, docket.own, turn.event
+    if isinstance(event, Answered):
+        _answer(turn, docket, event)
+    # Any of them could be written in this step, so each faces the active policy and its gates.
+    going = [c for c in docket.cases.values() if c.ticket.is_open and _may_go(turn, record, c)]
+    if own in going:
+        merging.merge(record, own.edit)
+        if isinstance(event, Answered) and event.review and event.review.type == "tie":
+            _reject_rivals(docket, event, event.review)
+    merging.settle(record)
+
+    for case in going:
+        if not case.edit.changes:
+            _close(turn, case)
+    asking.ask(turn, docket)
+    for case in docket.cases.values():
+        _show(turn, record, case)
+    waiting = {edit.writer.id: sorted(edit.changes) for edit in record.waiting}
+    turn.save(tables.Saving(record, docket.elsewhere | waiting))
+
+
+def _may_go(turn: Turn, record: StoredRecord, case: OpenUpdate) -> bool:
+    ticket, edit = case.ticket, case.edit
+    admitted = edit.denial or turn.admit(ticket)
+    if isinstance(admitted, Denial):
+        turn.deny(ticket, admitted)
+        if edit.is_new:
+            return False
+    elif gates.clear(turn, ticket, admitted, case.refused):
+        return True
+    if ticket.is_open:
+        merging.withdraw(record, edit)
+    else:
+        _end(record, case)
+    return False
+
+
+def _answer(turn: Turn, docket: RecordState, event: Answered) -> None:
+    record, own, review, by = docket.record, docket.own, event.review, event.by
+    ticket, is_by_person = own.ticket, by is not None and by.is_person
+    asked = [name for name in asking.asked_about(ticket, review) if name in own.edit.changes]
+    was_open = ticket.is_open
+    if reviews.conclude(turn, event, ()):
+        for name in asked:
+            own.edit.changes[name].approved_at = record.contests[name].written
+        if asked and is_by_person:
+            ticket.passed.append(REFUSED_BEFORE)
+        return
+
+    is_refused = is_by_person and ticket.request.person is None
+    if not (was_open or is_refused):
+        own.edit.changes.clear()
+    for name in asked:
+        change, backers = own.edit.changes[name], record.contests[name].backers
+        if change.wait and backers:
+            change.wait = change.wait._replace(rival=backers[0])
+    _end(record, own, is_refused=is_refused)
+    if review is not None and review.type == "tie" and event.verdict == "rejected":
+        for name in asked:
+            merging.uphold(record, name)
+    elif review is not None and event.verdict == "expired":
+        for case in docket.cases.values():
+            if case.ticket.review is not None and case.ticket.review.id == review.id:
+                turn.end_review(case.ticket, "expired")
+                reviews.refuse(turn, case.ticket, event, ())
+                _end(record, case)
+
+
+def _reject_rivals(docket: RecordState, event: Answered, review: Review) -> None:
+    edit, is_by_person = docket.own.edit, event.by is not None and event.by.is_person
+    for name in asking.asked_about(event.ticket, review):
+        # Under a newer policy it may have lost after all, and then its rivals have not.
+        if name in edit.changes or name in wording.written(edit):
+            merging.reject_rivals(docket.record, edit, name, review.rule, by_person=is_by_person)
+
+
+def _end(record: StoredRecord, case: OpenUpdate, *, is_refused: bool = False) -> None:
+    """Shadows the open fields of a ticket that has just been refused."""
+    decision = case.ticket.decision
+    merging.end(record, case.edit, decision.status, decision.rule, is_refused=is_refused)
+    # What was written stays written, so its key must never be decided afresh.
+    if done := wording.written(case.edit):
+        decision.status = "partial"
+        decision.message = f"It wrote {wording.few(done)}, but not the rest. {decision.message}"
+        decision.next = "Read the record again, and do not resend what it wrote."
+
+
+def _close(turn: Turn, case: OpenUpdate) -> None:
+    ticket = case.ticket
+    status, rule, message, next = wording.summarise(case.edit)
+    if status == "done" and ticket.grant_rule != "unopposed":
+        rule = ticket.grant_rule
+    if any(each.status == "rejected" for each in case.edit.outcomes.values()):
+        by = turn.event.by if isinstance(turn.event, Answered) else None
+        turn.end_review(ticket, "rejected", by and by.name)
+    turn.move(ticket, status, rule, message, next)
+
+
+def _show(turn: Turn, record: StoredRecord, case: OpenUpdate) -> None:
+    """Puts the record and the fate of each field in its decision, if there is news."""
+    ticket, edit, decision = case.ticket, case.edit, case.ticket.decision
+    fields = wording.field_outcomes(edit)
+    if ticket.id not in turn.touched and fields == (decision.fields or {}):
+        return
+    if edit.is_new and ticket.status == "denied":
+        return
+    note_open_fields(case)
+    decision.revision, decision.values = record.revision, dict(sorted(record.values.items()))
+    decision.fields = fields
+    decision.rivals = wording.rivals(edit) or None
+    decision.writeup = wording.write_up(edit)
+    turn.touch(ticket)
+    if met := _met_on_ladder(turn, record, edit):
+        turn.touch(ticket, facts=edit.writer.facts, against=met)
+
+
+def _met_on_ladder(turn: Turn, record: StoredRecord, edit: Edit) -> dict[str, Facts]:
+    """For `explain`, which would mislead about a field that the kind's ladder did not decide."""
+    return {
+        rival.id: rival.facts
+        for name, outcome in edit.standings.items()
+        if turn.policy.strategy(record.resource, name) in ("ladder", "owner")
+        for rival in filter(None, (outcome.rival, *outcome.displaced))
+    }

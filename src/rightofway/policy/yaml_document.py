@@ -1,0 +1,254 @@
+"""Reads a YAML file into plain values, remembering the line of each."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from rightofway.values import limits
+from rightofway.values.errors import FileError, InvalidValueError, Problem
+from rightofway.values.json_values import check_number, to_json_value
+from rightofway.values.text import printable, quote
+
+if TYPE_CHECKING:
+    from ruamel.yaml.events import Event, ScalarEvent
+
+# The keys and list positions that lead to a value.
+Place = tuple[str | int, ...]
+
+_NULLS = ("", "~", "null", "Null", "NULL")
+_BOOLEANS = {
+    "true": True,
+    "True": True,
+    "TRUE": True,
+    "false": False,
+    "False": False,
+    "FALSE": False,
+}
+_NUMBER = r"[-+]?(?:[0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,9})?"
+
+
+class Document:
+    """A file's values, and the problems that readers of it have found."""
+
+    def __init__(self, file: str, root: Any, lines: dict[Place, int] | None = None) -> None:
+        self.file = file
+        self.root = root
+        self.lines = lines or {}
+        self.problems: list[Problem] = []
+
+    def line(self, place: Place) -> int | None:
+        """The line of a value, or of the nearest one around it."""
+        while place and place not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place)
+
+    def problem(self, place: Place, message: str) -> Problem:
+        path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+        prefix = f"{printable(path.lstrip('.'))}: " if place else ""
+        return Problem(self.file, self.line(place), _without_urls(prefix + message))
+
+    def complain(self, place: Place, message: str) -> None:
+        """Raises `FileError` once there are too many, since each suggestion takes time to find."""
+        if len(self.problems) == limits.PROBLEMS_LISTED:
+            self.problems.append(self.problem(place, "There are more faults from here on."))
+            self.raise_problems()
+        self.problems.append(self.problem(place, message))
+
+    def raise_problems(self, error: type[FileError] = FileError) -> None:
+        if self.problems:
+            raise error(sorted(self.problems, key=lambda problem: problem.line or 0))
+
+
+def _without_urls(message: str) -> str:
+    """A notice's URL is a secret, and one that is misplaced would be quoted back."""
+    import re
+
+    return re.sub(r"://[^\s']*[^\s':]", "://...", message)
+
+
+def read_text(path: Path) -> str:
+    """A YAML file's text. Raises `FileError`."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limits.YAML_BYTES + 1)
+    except UnicodeDecodeError:
+        fault = "It is not UTF-8 text. Save it as UTF-8."
+    except OSError as error:
+        fault = f"It cannot be read: {error.strerror}. Check the path."
+    else:
+        if len(text) <= limits.YAML_BYTES:
+            return text
+        fault = f"It is larger than {limits.YAML_BYTES} characters. Make it smaller."
+    raise FileError([Problem(str(path), None, fault)])
+
+
+def parse_yaml(text: str, file: str) -> Document:
+    """Reads YAML 1.2, with numbers as exact decimals and dates as text. Raises `FileError`."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError
+    from ruamel.yaml.reader import ReaderError
+
+    builder = _Builder(file)
+    try:
+        for event in YAML(typ="safe", pure=True).parse(text):
+            builder.take(event)
+    except MarkedYAMLError as error:
+        line = error.problem_mark.line + 1
+        fault = f"It is not valid YAML: {printable(error.problem)}"
+        if error.context_mark is not None and error.context_mark.line + 1 != line:
+            fault += f" ({error.context} that begins on line {error.context_mark.line + 1})"
+        cure = _cure(error.problem, text.split("\n")[:line])
+        raise FileError([Problem(file, line, f"{fault}. {cure}")]) from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        fault = "It holds a control character. Remove it, and save the file as UTF-8."
+        raise FileError([Problem(file, line, fault)]) from None
+    except (AssertionError, ValueError, OverflowError):
+        fault = "It has a %YAML line or an escape that YAML 1.2 does not allow. Remove it."
+        raise FileError([Problem(file, builder.line, fault)]) from None
+    return Document(file, builder.root, builder.lines)
+
+
+def _cure(problem: str, lines: list[str]) -> str:
+    """`lines` end with the one at fault. A fault that cannot be seen may lie before it."""
+    if "'\\t'" in problem:
+        return "Indent with spaces, not tabs."
+    if lines[-1].startswith("```"):
+        return "Remove the ``` lines that came with it from Markdown."
+    for number, line in enumerate(lines, 1):
+        if "\xa0" in line.partition("#")[0]:
+            return f"Line {number} has a no-break space. Type an ordinary space in its place."
+    return "Check the indentation, brackets and quotes, and that the file is whole."
+
+
+class _Open:
+    """A list or mapping whose end has not been read yet."""
+
+    def __init__(self, value: Any, place: Place, anchor: str | None, count: int) -> None:
+        self.value = value
+        self.place = place
+        self.anchor = anchor
+        self.count_before = count
+        self.key: str | None = None
+
+
+class _Builder:
+    """Builds values from parser events, so that depth and aliases are bounded as they arrive."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.root: Any = None
+        self.line = 1
+        self.lines: dict[Place, int] = {}
+        self._open: list[_Open] = []
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._count = 0
+
+    def _fail(self, message: str) -> NoReturn:
+        raise FileError([Problem(self.file, self.line, message)])
+
+    def take(self, event: Event) -> None:
+        self.line = event.start_mark.line + 1
+        anchor = getattr(event, "anchor", None)
+        if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
+            self._fail("A value that begins with `!` is a YAML tag. Put the value in quotes.")
+        match type(event).__name__:
+            case "ScalarEvent":
+                self._scalar(event, anchor)  # type: ignore[arg-type]
+            case "AliasEvent":
+                if anchor not in self._anchors:
+                    self._fail(
+                        f"Nothing above is named {quote(anchor)}. "
+                        "If this is a glob, put it in quotes."
+                    )
+                value, size = self._anchors[anchor]
+                self._start(size)
+                self._add(self._within_limits(value))
+            case "MappingStartEvent" | "SequenceStartEvent" as name:
+                if len(self._open) >= limits.NESTING:
+                    self._fail(f"It is nested more than {limits.NESTING} deep. Flatten it.")
+                count = self._count
+                empty: Any = {} if name == "MappingStartEvent" else []
+                self._open.append(_Open(empty, self._start(1), anchor, count))
+            case "MappingEndEvent" | "SequenceEndEvent":
+                self._close(self._open.pop())
+
+    def _scalar(self, event: ScalarEvent, anchor: str | None) -> None:
+        text = self._within_limits(event.value)
+        parent = self._open[-1] if self._open else None
+        if parent and isinstance(parent.value, dict) and parent.key is None:
+            place = (*parent.place, text)
+            if text in parent.value:
+                first = self.lines[place]
+                self._fail(f"{quote(text)} is given twice, first on line {first}. Keep one.")
+            parent.key = text
+            self.lines[place] = self.line
+            return
+        value = text if event.style or event.tag else self._resolve(text)
+        if parent is None and value is None:
+            return
+        size = 1 + len(text) // 100
+        self._start(size)
+        if anchor:
+            self._anchors[anchor] = (value, size)
+        self._add(value)
+
+    def _resolve(self, text: str) -> Any:
+        import re
+
+        if text in _NULLS:
+            return None
+        if not re.fullmatch(_NUMBER, text[:1000]):
+            return _BOOLEANS.get(text, text)
+        try:
+            number = check_number(Decimal(text))
+        except (InvalidValueError, ArithmeticError):
+            self._fail(f"{quote(text)} is out of range as a number. If it is text, quote it.")
+        return int(number) if text.lstrip("+-").replace("_", "").isdigit() else number
+
+    def _within_limits(self, value: Any) -> Any:
+        try:
+            return to_json_value(value)
+        except InvalidValueError as error:
+            self._fail(str(error))
+
+    def _start(self, size: int) -> Place:
+        self._count += size
+        if self._count > limits.YAML_VALUES:
+            self._fail(
+                f"It holds more than {limits.YAML_VALUES} values once its aliases are written "
+                "out. Use fewer aliases."
+            )
+        place: Place = ()
+        if self._open:
+            parent = self._open[-1]
+            if isinstance(parent.value, dict) and parent.key is None:
+                self._fail("A key must be plain text. Put it in quotes.")
+            place = (*parent.place, len(parent.value) if parent.key is None else parent.key)
+        elif self.root is not None:
+            self._fail("A second YAML document begins here. Remove the `---` above it.")
+        self.lines.setdefault(place, self.line)
+        return place
+
+    def _close(self, closed: _Open) -> None:
+        value = closed.value
+        if isinstance(value, dict) and "<<" in value:
+            merged = value.pop("<<")
+            for other in merged if isinstance(merged, list) else [merged]:
+                if not isinstance(other, dict):
+                    self._fail("`<<` takes an alias of a mapping, as in `<<: *defaults`.")
+                value.update({key: item for key, item in other.items() if key not in value})
+        if closed.anchor:
+            self._anchors[closed.anchor] = (value, self._count - closed.count_before)
+        self._add(value)
+
+    def _add(self, value: Any) -> None:
+        if not self._open:
+            self.root = value
+        elif (parent := self._open[-1]).key is None:
+            parent.value.append(value)
+        else:
+            parent.value[parent.key] = value
+            parent.key = None

@@ -1,0 +1,182 @@
+"""Gates and standing instructions: the reviews that hold an admitted request, in order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import cast
+
+from rightofway.policy.admission import Admitted, self_approval
+from rightofway.policy.gates import REFUSED_BEFORE, Gate, is_answerable, last_gate
+from rightofway.policy.queues import INSTRUCTIONS
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Instruction
+from rightofway.protocol.instructions import ALL_INSTRUCTIONS, InstructRequest
+from rightofway.state import reviews, tickets
+from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Turn
+from rightofway.state.tickets import Review, Ticket
+from rightofway.store.base import Reader
+from rightofway.values.times import format_time
+
+
+def load_instructions(reader: Reader, now: int) -> list[Ticket]:
+    """Those in force."""
+    standing = tickets.open_on(reader, ALL_INSTRUCTIONS)
+    return [each for each in standing if each.expires is None or each.expires > now]
+
+
+def instruction_terms(instruction: Ticket) -> InstructRequest:
+    return cast(InstructRequest, instruction.request)
+
+
+def instructions_holding(
+    standing: Sequence[Ticket], request: Request, executor: str | None
+) -> list[Ticket]:
+    """The instructions that cover the request's author or executor. None covers a person."""
+    if not standing or request.agent is None:
+        return []
+    agents = {request.agent, executor or request.agent}
+    return [
+        each
+        for each in standing
+        if instruction_terms(each).holds(request)
+        and any(map(instruction_terms(each).addresses, agents))
+    ]
+
+
+def instruction_words(instruction: Ticket) -> str:
+    text = instruction_terms(instruction).text
+    return f' ("{text}")' if text else ""
+
+
+def describe_instruction(instruction: Ticket) -> Instruction:
+    own = instruction_terms(instruction)
+    return Instruction(
+        id=instruction.id,
+        instructor=instruction.author,
+        text=own.text,
+        to=own.to,
+        actions=own.actions,
+        exceptions=own.exceptions,
+        since=format_time(instruction.arrived),
+        expires=instruction.decision.expires,
+    )
+
+
+def clear(
+    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = None, unapproved: int = 0
+) -> bool:
+    """True if no gate holds the ticket. Otherwise it is now pending, expired or denied.
+
+    `refused` is the id of a request like this one that a person has refused. `unapproved` is the
+    money that counts towards the approval threshold besides the ticket's own.
+    """
+    if ticket.review is not None:
+        _notice_lifting(turn, ticket, ticket.review)
+    gates = _gates(turn, ticket, admitted, refused, unapproved)
+    return not gates or all(hold(turn, ticket, *each) for each in gates)
+
+
+def _notice_lifting(turn: Turn, ticket: Ticket, review: Review) -> None:
+    """Ends a review whose instruction is over, so that the log says why the wait ended."""
+    if review.instructor is None or review.gate in map(_token, turn.instructions):
+        return
+    ran_out = review.basis == "ttl" and turn.now >= (review.deadline or 0)
+    turn.end_review(ticket, INSTRUCTION_EXPIRED if ran_out else INSTRUCTION_CANCELLED)
+
+
+def _token(instruction: Ticket) -> str:
+    return f"instruction:{instruction.id}@{instruction.arrived}"
+
+
+def would_hold(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None) -> bool:
+    """Whether `clear` would find a gate that it has not passed. Changes nothing."""
+    every = _gates(turn, ticket, admitted, refused)
+    return any((gate.token or gate.rule) not in ticket.passed for gate, _ in every)
+
+
+def _gates(
+    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
+) -> list[tuple[Gate, Ticket | None]]:
+    """In order, each with the instruction behind it, if it has one."""
+    request = ticket.request
+    found: list[tuple[Gate, Ticket | None]] = []
+    for each in instructions_holding(turn.instructions, request, ticket.executor):
+        reason = f"{each.author} said to hold this{instruction_words(each)}"
+        found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
+    gates = list(admitted.hard_gates)
+    if refused is not None and not admitted.caller.is_person:
+        gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
+    gates += last_gate(
+        turn.policy,
+        request,
+        admitted.facts,
+        confirms=admitted.confirms,
+        precedent=turn.precedent,
+        unapproved=unapproved,
+    )
+    return found + [(gate, None) for gate in gates]
+
+
+def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:
+    """True if the ticket is past this gate. Otherwise it is now pending, expired or denied."""
+    token = gate.token or gate.rule
+    if token in ticket.passed:
+        return True
+    if ticket.review is not None and ticket.review.gate == token:
+        return False
+
+    if not is_answerable(turn.policy, ticket.request, gate):
+        turn.deny(ticket, self_approval(gate))
+        return False
+    review = _draft(turn, ticket, gate, instruction)
+    turn.move(ticket, "pending", gate.rule, "", reviews.WAIT)
+    reviews.attach(turn, ticket, review)
+    who = reviews.answerers(turn.policy, ticket)
+    ticket.decision.message = f"It waits for {who}, since {gate.reason.rstrip('.')}."
+    # An instruction's timeout counts from the instruction, so it may have passed already.
+    if review.deadline is not None and review.deadline <= turn.now:
+        verdict = reviews.time_out(turn, [ticket], turn.now)
+        if verdict is not None:
+            turn.end_review(ticket, verdict)
+            return reviews.conclude(turn, Answered(ticket, verdict, review), ())
+        return False
+    # Work that can be undone and can wait does not interrupt the one who asked for quiet.
+    can_wait = reviews.may_proceed(turn.policy, ticket.request) and not _is_urgent(ticket)
+    if instruction is None or not can_wait:
+        reviews.notify(turn, ticket, review, "opened")
+    return False
+
+
+def _is_urgent(ticket: Ticket) -> bool:
+    return bool(getattr(ticket.request, "urgent", False))
+
+
+def _draft(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None) -> Review:
+    review = reviews.draft(
+        turn,
+        ticket,
+        "gate",
+        gate.rule,
+        gate.queue,
+        f"It needs a review, since {gate.reason.rstrip('.')}.",
+        gate=gate.token or gate.rule,
+        may_proceed=gate.rule != REFUSED_BEFORE,
+    )
+    if instruction is not None:
+        review.instructor, review.since = instruction.author, instruction.arrived
+        if instruction.expires is None:
+            reviews.schedule(turn, review)
+        else:
+            # The instruction's own end lets the ticket go on, whatever `on_timeout` says.
+            review.timeout, review.basis = instruction.expires - instruction.arrived, "ttl"
+            review.deadline = instruction.expires
+        hold = {
+            "review": review.id,
+            "instruction": instruction.id,
+            "text": instruction_terms(instruction).text,
+            "since": format_time(instruction.arrived),
+            "urgent": _is_urgent(ticket),
+            "reversible": reviews.may_proceed(turn.policy, ticket.request),
+        }
+        turn.record(ticket, "held_by", hold)
+    return review

@@ -1,0 +1,151 @@
+"""The ledger: append-only postings and their totals. It knows holds, not acts.
+
+Only their dates ever change, when a leap of the clock is put right.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from rightofway.policy.accounts import Account, Limit
+from rightofway.store.base import Reader, Transaction
+
+_LAST = "ORDER BY at DESC, number DESC LIMIT 1"
+_TOTALS = (
+    "SELECT total_deposited, total_held, total_spent, total_charged, at, number "
+    f"FROM postings WHERE account = ? {_LAST}"
+)
+_POST = "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_AGENT_TOTALS = (
+    f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {_LAST}"
+)
+
+
+class Totals(msgspec.Struct):
+    """An account after its last posting."""
+
+    deposited: int = 0
+    held: int = 0
+    spent: int = 0
+    # Spent, before refunds.
+    charged: int = 0
+    at: int = 0
+    postings: int = 0
+
+
+class Posting(msgspec.Struct):
+    """A change to an account's totals.
+
+    `release` ends a hold that was never used, `reversal` one whose payment definitely failed,
+    and `refund` returns money that had been spent.
+    """
+
+    account: str
+    agent: str
+    request: str
+    type: Literal["deposit", "hold", "release", "reversal", "spend", "refund"]
+    at: int
+    deposited: int = 0
+    held: int = 0
+    spent: int = 0
+    # For a refund, when the money had been spent.
+    spent_at: int | None = None
+    limits_agents: bool = False
+
+    def save(self, tx: Transaction) -> None:
+        last, charged = totals(tx, self.account), max(self.spent, 0)
+        # `at` never goes back, so that the order of times is the order of the totals.
+        at, number = max(self.at, last.at), last.postings + 1
+        row = (
+            self.account,
+            at,
+            number,
+            self.agent,
+            self.request,
+            self.type,
+            self.deposited,
+            self.held,
+            self.spent,
+            self.spent_at,
+            last.deposited + self.deposited,
+            last.held + self.held,
+            last.spent + self.spent,
+            last.charged + charged,
+        )
+        tx.run(_POST, row)
+        if self.limits_agents:
+            held, before = tx.row(_AGENT_TOTALS, (self.account, self.agent)) or (0, 0)
+            tx.run(
+                "INSERT INTO agent_totals VALUES (?, ?, ?, ?, ?, ?)",
+                (self.account, self.agent, at, number, held + self.held, before + charged),
+            )
+
+
+def total_by_agent(tx: Transaction, account: str) -> None:
+    """Catches `agent_totals` up, for an account that gets its first limit `by: agent`."""
+    tx.run("DELETE FROM agent_totals WHERE account = ?", (account,))
+    tx.run(
+        "INSERT INTO agent_totals SELECT account, agent, at, number, sum(held) OVER so_far, "
+        "sum(CASE WHEN spent > 0 THEN spent ELSE 0 END) OVER so_far FROM postings "
+        "WHERE account = ? WINDOW so_far AS (PARTITION BY agent ORDER BY at, number)",
+        (account,),
+    )
+
+
+class LimitUsage(NamedTuple):
+    """How much of a limit is taken."""
+
+    limit: Limit
+    spent: int
+    held: int
+
+
+class Position(msgspec.Struct):
+    """An account as it stands for one agent."""
+
+    account: Account
+    totals: Totals
+    uses: list[LimitUsage]
+
+    @property
+    def balance(self) -> int | None:
+        opening = self.account.opening_balance
+        return None if opening is None else opening + self.totals.deposited - self.totals.spent
+
+
+def totals(reader: Reader, account: str) -> Totals:
+    return Totals(*(reader.row(_TOTALS, (account,)) or ()))
+
+
+def position(reader: Reader, account: Account, agent: str, now: int) -> Position:
+    """The caller holds the account's lock."""
+    whole = totals(reader, account.name)
+    uses = []
+    for limit in account.limits:
+        held, charged = whole.held, whole.charged
+        whose = [account.name]
+        if limit.spec.by == "agent":
+            whose.append(agent)
+            held, charged = reader.row(_AGENT_TOTALS, whose) or (0, 0)
+        uses.append(
+            LimitUsage(limit, charged - _outside_period(reader, whose, limit.start(now)), held)
+        )
+    return Position(account, whole, uses)
+
+
+def _outside_period(reader: Reader, whose: list[str], start: int) -> int:
+    """What was charged before `start`, and what was charged since and has been refunded.
+
+    `whose` is an account, or an account and an agent.
+    """
+    table, own = "postings", "account = ?"
+    if len(whose) > 1:
+        table, own = "agent_totals", "account = ? AND agent = ?"
+    before, refunded = reader.rows(
+        f"SELECT (SELECT total_charged FROM {table} WHERE {own} AND at < ? {_LAST}), "
+        f"(SELECT sum(spent) FROM postings WHERE {own} AND spent_at >= ?)",
+        (*whose, start, *whose, start),
+    )[0]
+    return int(before or 0) - int(refunded or 0)

@@ -1,0 +1,277 @@
+"""Reviews: opening one, who may answer it, and what its deadline does."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+from typing import Any, Literal
+
+import msgspec
+
+from rightofway.policy.gates import FOR_PEOPLE, SINGLE_WRITER, named_answerers
+from rightofway.policy.ladder import Comparison
+from rightofway.policy.model import Caller, Policy
+from rightofway.policy.queues import ENDINGS
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import ReviewRef
+from rightofway.state import timeouts
+from rightofway.state.context import Answered, ReviewOutcome, Turn, subject_of
+from rightofway.state.outbox import Notice, Occasion
+from rightofway.state.resources import REFUSED
+from rightofway.state.tickets import Review, Ticket
+from rightofway.values import names
+from rightofway.values.json_values import to_json
+from rightofway.values.text import listing
+from rightofway.values.times import DAY, format_time
+
+WAIT = "Wait for the answer: ask for `status`, or send the same request again."
+
+
+def draft(
+    turn: Turn,
+    ticket: Ticket,
+    type: Literal["tie", "gate", "unknown"],
+    rule: str,
+    queue: str,
+    question: str,
+    *,
+    usual: int | None = None,
+    **settings: Any,
+) -> Review:
+    """A new review, not yet attached. `usual` is the timeout where the queue sets none."""
+    ticket.reviews_opened += 1
+    seed = f"{turn.store_id}|{ticket.id}|{ticket.reviews_opened}"
+    review = Review(
+        id="r-" + sha256(seed.encode()).hexdigest()[:12],
+        type=type,
+        rule=rule,
+        question=question,
+        queue=queue,
+        opened=turn.now,
+        **{"gate": rule, "since": turn.now, "parties": parties([ticket]), **settings},
+    )
+    if type != "unknown":
+        schedule(turn, review, usual)
+    return review
+
+
+def draft_tie(
+    turn: Turn, ticket: Ticket, tie: Comparison, question: str, **settings: Any
+) -> Review:
+    rung = tie.rung
+    queue, stopped = rung.queue or "", tie.stopped_at.id
+    return draft(
+        turn, ticket, "tie", rung.id, queue, question, usual=rung.timeout, rung=stopped, **settings
+    )
+
+
+def parties(tickets: Iterable[Ticket]) -> list[str]:
+    return sorted({name for ticket in tickets for name in (ticket.author, ticket.executor)})
+
+
+def schedule(turn: Turn, review: Review, usual: int | None = None) -> None:
+    """Sets the deadline from the review's queue."""
+    queue = turn.policy.queue(review.queue)
+    timeout = queue.timeout or usual or queue.usual or DAY
+    if timeout == "calibrated":
+        threshold = turn.thresholds.get(subject_of(review), timeouts.DEFAULT)
+        review.timeout, review.basis = threshold.length, threshold.basis
+    else:
+        review.timeout, review.basis = None if timeout == "never" else int(timeout), "policy"
+    review.deadline = None if review.timeout is None else review.since + review.timeout
+
+
+def keep_clock(review: Review, earlier: Review) -> None:
+    """Newcomers must not be able to put a deadline off for ever."""
+    for field in ("queue", "opened", "since", "timeout", "deadline", "basis", "overdue"):
+        setattr(review, field, getattr(earlier, field))
+
+
+def attach(turn: Turn, ticket: Ticket, review: Review, what: str = "opened") -> None:
+    """Puts a ticket in a review, or updates its copy. It does not change the ticket's status."""
+    if ticket.review is not None and ticket.review.id != review.id:
+        turn.end_review(ticket, "withdrawn")
+    signed = ticket.review.signed if ticket.review and what != "escalated" else []
+    ticket.review = msgspec.structs.replace(review, signed=signed)
+    ticket.waited_on = subject_of(review)
+    ticket.decision.review = reference(review)
+    turn.log_review(ticket, review, what)
+
+
+def reference(review: Review) -> ReviewRef:
+    deadline = None if review.deadline is None else format_time(review.deadline)
+    return ReviewRef(id=review.id, queue=review.queue, deadline=deadline, basis=review.basis)
+
+
+def notify(
+    turn: Turn, ticket: Ticket, review: Review, occasion: Occasion, others: Sequence[Ticket] = ()
+) -> None:
+    """`others` are for a review that is ending, whose requests cannot be found from it later."""
+    from rightofway.policy import queues
+
+    for target in queues.targets_of([turn.policy.queue(review.queue)]):
+        ids = to_json([other.id for other in others])
+        turn.save(Notice(turn.now, occasion, review.queue, review.id, ticket.id, ids, target))
+
+
+def may_proceed(policy: Policy, request: Request) -> bool:
+    """Whether silence could let it go: never with money, and only if it can be undone."""
+    if request.reversible:
+        return True
+    return policy.action_of(request).reversible and getattr(request, "amount", None) is None
+
+
+def on_timeout(policy: Policy, review: Review, members: Sequence[Ticket]) -> str:
+    """`expire`, `wait`, `proceed` or the next queue's name."""
+    then = policy.queue(review.queue).on_timeout
+    if then == "proceed":
+        is_safe = review.may_proceed and all(may_proceed(policy, each.request) for each in members)
+        return "proceed" if is_safe else "wait"
+    return then
+
+
+def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> ReviewOutcome | None:
+    """Applies the deadline of the review that `members` share. None if the review stays open.
+
+    `present` is the real time, so that a long silence makes one reminder and not thousands.
+    """
+    review = members[0].review
+    assert review is not None and review.deadline is not None
+    then = on_timeout(turn.policy, review, members)
+    if then in ("expire", "proceed"):
+        notify(
+            turn, members[0], review, "expired" if then == "expire" else "proceeded", members[1:]
+        )
+        return "expired" if then == "expire" else "proceed"
+    occasion: Occasion = "reminder" if then in ENDINGS else "escalated"
+    if occasion == "reminder":
+        every = review.timeout or DAY
+        review.deadline += ((present - review.deadline) // every + 1) * every
+        review.overdue = True
+        # It may stay open for ever, and must not be left out of the percentile meanwhile.
+        turn.count_wait(review, "unanswered", present)
+    else:
+        turn.count_wait(review, "unanswered")
+        review.queue, review.since, review.overdue = then, turn.now, False
+        schedule(turn, review)
+    for ticket in members:
+        attach(turn, ticket, review, occasion)
+    notify(turn, members[0], review, occasion)
+    return None
+
+
+def signatures(policy: Policy, review: Review) -> int:
+    is_one_voice = review.type == "unknown" or review.gate == SINGLE_WRITER
+    return 1 if is_one_voice else policy.queue(review.queue).signatures
+
+
+def _named(policy: Policy, ticket: Ticket, review: Review) -> list[str] | None:
+    account = ticket.money.account if ticket.money else None
+    return named_answerers(policy, review.gate, review.queue, account)
+
+
+def may_answer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the review is the caller's to answer. A tie is, even where one side is their own."""
+    review = ticket.review
+    if review is None or not is_answerer(policy, caller, ticket):
+        return False
+    return review.type == "tie" or not is_self_approval(policy, caller, ticket)
+
+
+def is_self_approval(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the caller's yes would be to their own request, in a queue that forbids that."""
+    review = ticket.review
+    if review is None or review.type == "unknown" or policy.queue(review.queue).self_approval:
+        return False
+    # Where the policy lists no people, any name is one, and Dana is not someone other than dana.
+    return caller.is_person and caller.name.casefold() == (ticket.request.person or "").casefold()
+
+
+def is_answerer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
+    """Whether the policy names the caller for the ticket's review."""
+    review = ticket.review
+    if review is None or caller.is_viewer:
+        return False
+    if review.type == "unknown":
+        return caller.is_admin or is_caller(caller, ticket, ticket.executor)
+    named = _named(policy, ticket, review)
+    is_named = names.first_match(caller.name, named or ()) is not None
+    if review.gate == SINGLE_WRITER and named is not None:
+        # A party too: a new policy version may have made the author the only writer.
+        return is_named and not caller.is_person
+    if caller.is_person:
+        return named is None or is_named or caller.name == review.instructor
+    if caller.name in review.parties or review.gate in FOR_PEOPLE:
+        return False
+    return caller.name == review.instructor or (is_named and policy.names_an_agent(caller.name))
+
+
+def is_caller(caller: Caller, ticket: Ticket, name: str) -> bool:
+    """Whether the caller is the ticket's author or executor of that name, and no namesake."""
+    is_person = name == ticket.request.person
+    return caller.name == name and caller.is_person == is_person
+
+
+def answerers(policy: Policy, ticket: Ticket) -> str:
+    """Who may answer, in words."""
+    review = ticket.review
+    assert review is not None
+    if review.type == "unknown":
+        return f"{ticket.executor} or an admin"
+    named = _named(policy, ticket, review)
+    author = None if policy.queue(review.queue).self_approval else ticket.request.person
+    anyone = "an approver or admin" if author is None else "another approver or admin"
+    who = [anyone] if named is None else [name for name in named if name != author]
+    if review.instructor is not None:
+        who = list(dict.fromkeys([review.instructor, *who]))
+    return listing(who, "or") or "nobody"
+
+
+def pass_gate(turn: Turn, ticket: Ticket, review: Review, verdict: ReviewOutcome) -> None:
+    """Gets the ticket past what its review asked about."""
+    if review.type == "gate":
+        ticket.passed.append(review.gate)
+    if verdict == "approved":
+        ticket.decision.approvers = [
+            *dict.fromkeys([*(ticket.decision.approvers or ()), *review.signed])
+        ]
+    ticket.grant_rule = "approved" if verdict == "approved" else "timeout"
+    turn.touch(ticket)
+
+
+def refuse(turn: Turn, ticket: Ticket, answer: Answered, refusals: Iterable[str]) -> None:
+    """Ends a ticket that was rejected, cancelled or left unanswered.
+
+    `refusals` name what a person's no covers, for `gates.clear` to be told of in future.
+    """
+    by = answer.by
+    if by is None:
+        waited = f" in the queue {answer.review.queue}" if answer.review else ""
+        message = f"Nobody answered its review{waited} in time."
+        next = "Send it again if it is still needed."
+        if answer.review and answer.review.instructor:
+            next = f"Send it again once {answer.review.instructor}'s instruction is lifted."
+        turn.move(ticket, "expired", "timeout", message, next)
+        turn.write_off(ticket)
+        return
+    because = f": {answer.reason}" if answer.reason else "."
+    message = f"{by.name} {answer.verdict} it{because}"
+    if answer.verdict == "cancelled" or answer.review is None:
+        turn.move(ticket, "cancelled", "cancelled", message, "Do not carry it out.")
+    else:
+        next = f"Do not carry it out or retry. Ask {by.name} what should change."
+        turn.move(ticket, "rejected", answer.review.rule, message, next)
+        turn.write_off(ticket)
+    if by.is_person and ticket.request.person is None:
+        for name in refusals:
+            for marks in turn.every_marks():
+                marks.add(REFUSED + name, 1, ticket.id)
+
+
+def conclude(turn: Turn, answer: Answered, refusals: Iterable[str]) -> bool:
+    """Applies an answer to its own ticket. True if the ticket goes on."""
+    if answer.review is not None and answer.verdict in ("approved", "proceed"):
+        pass_gate(turn, answer.ticket, answer.review, answer.verdict)
+        return True
+    refuse(turn, answer.ticket, answer, refusals)
+    return False

@@ -1,0 +1,274 @@
+"""Tickets: the stored state of each request that has an id."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal, cast
+
+import msgspec
+
+from rightofway.protocol.acts import ActRequest
+from rightofway.protocol.base import KeyedRequest
+from rightofway.protocol.decisions import Decision, Rival
+from rightofway.protocol.decoding import OPS
+from rightofway.store.base import Reader, Transaction
+from rightofway.values import limits
+from rightofway.values.json_values import decoder, digest, encode
+from rightofway.values.likeness import twin_key
+
+# A ticket that is about no resource is open on this.
+NO_RESOURCE = ""
+
+
+class Review(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """An open question for a person. Every ticket in a tie carries a copy, with the same id."""
+
+    id: str
+    type: Literal["tie", "gate", "unknown"]
+    # The rung or gate that asks.
+    rule: str
+    # What an approval gets the ticket past.
+    gate: str
+    question: str
+    queue: str
+    opened: int
+    # When the present queue's timeout counts from.
+    since: int
+    timeout: int | None = None
+    deadline: int | None = None
+    basis: str = "policy"
+    overdue: bool = False
+    may_proceed: bool = False
+    signed: list[str] = []
+    # The authors and executors of all the requests in it.
+    parties: list[str] = []
+    # The instructor, for a review that an instruction caused.
+    instructor: str | None = None
+    # The rung that failed to decide a tie.
+    rung: str | None = None
+    # Field -> side -> value, where the requests alone do not show what is in dispute.
+    fields: dict[str, dict[str, Any]] = {}
+
+
+class Money(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """An act's money. It keeps its scale, so it can be settled after its account is dropped."""
+
+    account: str
+    decimals: int
+    asked: int
+    metered: bool = False
+    held: int = 0
+    spent: int = 0
+    spent_at: int | None = None
+
+
+class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
+    id: str
+    request: KeyedRequest
+    # What `status` answers, kept up to date by `Turn.move`.
+    decision: Decision
+    arrived: int
+    expires: int | None = None
+    # When to look at it again, though nothing expires.
+    wake: int | None = None
+    review: Review | None = None
+    # The gates that it has got past, and the rule that a grant will name.
+    passed: list[str] = []
+    grant_rule: str = msgspec.field(default="unopposed", name="grounds")
+    # The queue or instructor of its last review, for `correct`.
+    waited_on: str | None = None
+    # It took effect whatever its status says, so its key is never decided afresh.
+    kept: bool = False
+    # Only once the payload has been erased.
+    fingerprint: str | None = None
+
+    # Acts. `contending`: it has met its rivals, and later ones meet it.
+    contending: bool = False
+    picked: bool = False
+    money: Money | None = None
+    # The claim whose end it waits for, since it outranks the holder.
+    waits_for: str | None = None
+    # The marks that its success left, for `reverse` to lift.
+    left_marks: list[str] = []
+    # Whatever else its kind needs to remember.
+    notes: dict[str, Any] = {}
+
+    # These outlive a decision afresh. `offered`: it was granted, and has not begun since.
+    reviews_opened: int = 0
+    holds_made: int = 0
+    attempt: int = 0
+    # The first attempt that no definite failure has come after.
+    series: int = 0
+    series_began: int = 0
+    reported: str | None = None
+    offered: bool = False
+    # When something that it was once granted runs out, whatever it has been told since.
+    lapses: int | None = None
+
+    @property
+    def status(self) -> str:
+        return self.decision.status
+
+    @property
+    def author(self) -> str:
+        return self.request.caller
+
+    @property
+    def executor(self) -> str:
+        return self.decision.executor or self.author
+
+    @property
+    def has_begun(self) -> bool:
+        return self.decision.status in ("running", "unknown")
+
+    @property
+    def took_effect(self) -> bool:
+        return self.kept or self.decision.status in ("done", "partial")
+
+    @property
+    def is_open(self) -> bool:
+        status = self.decision.status
+        if status == "granted":
+            return self.request.stays_open
+        return status in ("pending", "running", "unknown")
+
+    @property
+    def due(self) -> int | None:
+        if self.review is None and self.wake is None and self.lapses is None:
+            return self.expires
+        times = (*self.timers, self.review.deadline if self.review else None)
+        return min((time for time in times if time is not None), default=None)
+
+    @property
+    def timers(self) -> tuple[int | None, ...]:
+        """The deadlines that its kind set, and is told of by `Due`."""
+        return self.expires, self.wake, self.lapses
+
+    def replay(self) -> Decision:
+        return msgspec.structs.replace(self.decision, replayed=True)
+
+    def as_rival(self, rule: str | None = None) -> Rival:
+        request, decision = self.request, self.decision
+        return Rival(
+            id=self.id,
+            agent=request.agent,
+            person=request.person,
+            instance=request.instance,
+            action=request.name,
+            status=decision.status,
+            rule=rule,
+            reason=request.concern_text,
+            amount=decision.amount,
+            expires=decision.expires,
+        )
+
+
+def fingerprint(request: KeyedRequest) -> str:
+    """Stands in for a payload once that has been erased. The prefix is the method's version."""
+    return f"2:{digest(request.payload())}"
+
+
+def subjects(ticket: Ticket) -> Sequence[str]:
+    """What its log entries are found by."""
+    return ticket.request.targets or [ticket.request.filed_under or ticket.id]
+
+
+@cache
+def shape_for(op: str) -> type[Ticket]:
+    """One for each op: a union of all of them would slow every start-up."""
+    shape = msgspec.defstruct(
+        "Ticket", [("request", OPS[op])], bases=(Ticket,), kw_only=True, module=__name__
+    )
+    return cast(type[Ticket], shape)
+
+
+@cache
+def _decoder(op: str) -> msgspec.json.Decoder[Ticket]:
+    return decoder(shape_for(op))
+
+
+def _parse(action: str, body: str) -> Ticket:
+    """`action` is an act's action, or a colon and any other op."""
+    return _decoder(action[1:] if action[0] == ":" else "act").decode(body)
+
+
+def find(reader: Reader, ticket_id: str) -> Ticket | None:
+    row = reader.row("SELECT action, body FROM tickets WHERE id = ?", (ticket_id,))
+    return None if row is None else _parse(row[0], row[1])
+
+
+def where(reader: Reader, condition: str, args: Sequence[Any] = ()) -> list[Ticket]:
+    """The tickets that meet an SQL condition, in order of first arrival."""
+    rows = reader.rows(f"SELECT seq, action, body FROM tickets WHERE {condition}", args)
+    # Sorted here, since ORDER BY would tempt the planner to scan every ticket ever filed.
+    return [_parse(action, body) for _, action, body in sorted(rows)] if rows else []
+
+
+def open_on(reader: Reader, subject: str) -> list[Ticket]:
+    return where(reader, "open_on = ?", (subject,))
+
+
+def in_review(reader: Reader, review_id: str) -> list[Ticket]:
+    return where(reader, "review = ?", (review_id,))
+
+
+def with_twin_key(reader: Reader, key: str) -> list[Ticket]:
+    """The latest payments that have the key, newest first."""
+    sql = "SELECT action, body FROM tickets WHERE twin_key = ? ORDER BY seq DESC LIMIT ?"
+    return [_parse(*row) for row in reader.rows(sql, (key, limits.OPEN_RIVALS))]
+
+
+def waiting_for(reader: Reader, claim_id: str) -> list[str]:
+    """The ids of the acts that wait for a claim to end, in order of arrival."""
+    rows = reader.rows("SELECT seq, id FROM tickets WHERE waits_for = ?", (claim_id,))
+    return [id for _, id in sorted(rows)]
+
+
+def next_due(reader: Reader) -> Ticket | None:
+    row = reader.row(
+        "SELECT action, body FROM tickets WHERE due IS NOT NULL ORDER BY due, seq LIMIT 1"
+    )
+    return None if row is None else _parse(row[0], row[1])
+
+
+def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
+    """Has `next_due` pass it over until then, or until it is next saved."""
+    tx.run("UPDATE tickets SET due = ? WHERE id = ? AND due < ?", (until, ticket_id, until))
+
+
+_INSERT = (
+    "INSERT INTO tickets (open_on, action, ready_for, holds_on, review, due, twin_key, "
+    "waits_for, body, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+)
+_UPDATE = (
+    "UPDATE tickets SET open_on = ?, action = ?, ready_for = ?, holds_on = ?, review = ?, "
+    "due = ?, twin_key = ?, waits_for = ?, body = ? WHERE id = ?"
+)
+
+
+def _twin_key(ticket: Ticket) -> str | None:
+    request, money = ticket.request, ticket.money
+    if money is None or money.metered or not (money.held or money.spent):
+        return None
+    assert isinstance(request, ActRequest) and request.amount is not None
+    currency = ticket.decision.currency or ""
+    return twin_key(request.resource or "", request.amount, currency, request.payee)
+
+
+def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
+    """The store itself refuses a second new ticket with one id."""
+    request, money, review = ticket.request, ticket.money, ticket.review
+    columns = (
+        request.filed_under or NO_RESOURCE if ticket.is_open else None,
+        request.name if request.op == "act" else f":{request.op}",
+        ticket.executor if ticket.offered and ticket.decision.status == "granted" else None,
+        money.account if money and money.held else None,
+        review.id if review else None,
+        ticket.due,
+        _twin_key(ticket),
+        ticket.waits_for if ticket.is_open else None,
+        encode(ticket).decode(),
+        ticket.id,
+    )
+    tx.run(_INSERT if is_new else _UPDATE, columns)

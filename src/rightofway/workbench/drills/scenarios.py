@@ -1,0 +1,361 @@
+"""The drills and their requests. Each yields what it checked, and raises at a broken promise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from decimal import Decimal
+from itertools import pairwise
+
+from rightofway.policy.model import Policy
+from rightofway.policy.spec import ActionSpec
+from rightofway.protocol.decisions import Decision
+from rightofway.store import log, open_store
+from rightofway.store.timekeeping import ENTRY_TYPE
+from rightofway.values import names
+from rightofway.values.times import DAY, MINUTE, parse_time
+from rightofway.workbench.drills.processes import PROCESSES, DrillProcesses, DrillStore, require
+from rightofway.workbench.examples.callers import Sent, caller_of
+from rightofway.workbench.examples.conflicts import (
+    ANSWERS,
+    Conflict,
+    DryRuns,
+    conflicts,
+    keyed,
+    outcome,
+    outcome_of,
+    pass_gates,
+    request,
+    status,
+)
+from rightofway.workbench.examples.requests import Sampler, decoded
+
+_MOST_REVIEWS = 8
+
+
+class Fixtures:
+    """A payment is chosen wherever there is one, since that is where a fault costs most."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        every = [
+            each.swapped() if each.forecasts[0].answer == "b" else each
+            for each in conflicts([policy])
+        ]
+        # A deferral ends by itself, which would pass for a failure.
+        rivals = [each for each in every if "defer" not in (each.a["op"], each.b["op"])]
+        rivals.sort(key=self._realism)
+        ladders = (policy.ladder, policy.dispute_ladder, policy.memory_ladder)
+        kinds = (policy.kind_of(each.a.get("resource")) for each in rivals)
+        rungs = {r.id for each in (*ladders, *(k.ladder for k in kinds if k)) for r in each.rungs}
+        contests = [each for each in rivals if each.forecasts[0].rule in rungs]
+        ties = [each for each in contests if each.forecasts[0].answer == "review"]
+
+        # For each op: a conflict that A wins, or else a tie; and a request that is admitted.
+        self.contests: dict[str, Conflict] = {}
+        for each in [*(each for each in contests if each.forecasts[0].answer == "a"), *ties]:
+            self.contests.setdefault(each.op, each)
+        self.lone: dict[str, Sent] = {}
+        # The requests that open each sort of review.
+        reviews: dict[object, list[Sent]] = {}
+        for each in ties:
+            reviews.setdefault((each.op, each.forecasts[0].waits_for), [each.a, each.b])
+        sides = {id(sent): sent for each in every for sent in (each.a, each.b)}.values()
+        with DryRuns(policy) as simulation:
+            for sent in sorted(sides, key=lambda sent: (*self._plainness(sent), len(sent))):
+                alone = simulation.alone(sent)
+                if sent["op"] != "defer" and not alone.refused:
+                    self.lone.setdefault(sent["op"], sent)
+                    if alone.review is not None:
+                        reviews.setdefault(alone.rule, [sent])
+            self.first_come = self._first_come(simulation)
+        self.reviews = list(reviews.values())[:_MOST_REVIEWS]
+
+    def _plainness(self, sent: Sent) -> tuple[bool, ...]:
+        account = self.policy.accounts.get(sent.get("account", ""))
+        if account is None:
+            return True, False, False, "person" in sent
+        is_writer = "agent" in sent and names.matches(sent["agent"], account.spec.writer)
+        return False, account.spec.metered, not is_writer, "person" in sent
+
+    def _realism(self, conflict: Conflict) -> tuple[object, ...]:
+        sides = (conflict.a, conflict.b)
+        is_one_caller = caller_of(conflict.a) == caller_of(conflict.b)
+        has_person = any("person" in each for each in sides)
+        return is_one_caller, has_person, min(map(self._plainness, sides)), conflict.size
+
+    def _first_come(self, simulation: DryRuns) -> dict[str, Sent]:
+        """A claim and a booking, on a kind of resource that is not just for listed actions."""
+        sampler = Sampler([self.policy])
+        found: dict[str, Sent] = {}
+        places = (arena[0].get("resource") for arena in sampler.arenas)
+        hour = {"start": "2031-01-01T09:00:00Z", "end": "2031-01-01T10:00:00Z"}
+        for resource in dict.fromkeys(places):
+            kind = self.policy.kind_of(resource)
+            if kind is None or kind.spec.actions or kind.name in self.policy.spec.merge.records:
+                continue
+            claim = {"op": "claim", "instance": "-", "resources": [resource]}
+            book = {"op": "book", "key": "-", "resource": resource, **hour}
+            for caller in sampler.callers:
+                for sent in [caller | claim, *[caller | book] * (not kind.paths)]:
+                    if not simulation.submit(sent | {"dry_run": True}).refused:
+                        found.setdefault(str(sent["op"]), sent)
+        return found
+
+
+_RACES = 3
+_BEGUN_OPS = ("act", "propose")
+
+
+class Skipped(str):
+    """Something that the policy gives a drill no way to check."""
+
+
+_NO_CONTEST = Skipped("No two requests were found that the policy admits and a ladder compares.")
+_NO_ACT = Skipped("The policy admits no act, so nothing is reserved or begun.")
+_NO_MONEY = Skipped("The policy admits no payment, so no hold was checked.")
+
+
+def _action(policy: Policy, sent: Sent) -> ActionSpec:
+    request = decoded(sent)
+    assert request is not None
+    return policy.action_of(request)
+
+
+def _state(decision: Decision) -> str:
+    return f"{decision.status} ({decision.rule})"
+
+
+def _follow_up(op: str, sent: Sent, state: Decision, **more: object) -> Sent:
+    """From its executor, who for a payment may not be its author."""
+    who = {"agent": state.executor} if state.executor else caller_of(sent)
+    return {"op": op, **who, "id": state.id, **more}
+
+
+def _approve(scene: DrillStore, sent: Sent) -> Decision:
+    return pass_gates(scene.send, scene.policy, status(scene.send, sent))[0]
+
+
+def _grant(scene: DrillStore, sent: Sent) -> Decision:
+    """Takes a request that was sent through its gates and its window."""
+    state = _approve(scene, sent)
+    if (state.status, state.rule) == ("pending", "window"):
+        scene.now += _action(scene.policy, sent).window
+        state = status(scene.send, sent)
+    stuck = " Nobody may approve it." if state.review else ""
+    require(state.status == "granted", f"{request(sent)}: it is {_state(state)}.{stuck}")
+    return state
+
+
+def _require_money(
+    scene: DrillStore, sent: Sent, when: str, *, held: int = 0, spent: int = 0
+) -> None:
+    """`held` and `spent` count the request's amount."""
+    if "account" in sent:
+        books = scene.send({"op": "balance", **caller_of(sent), "account": sent["account"]})
+        wanted = (sent["amount"] * held, sent["amount"] * spent)
+        require(
+            (Decimal(books.held or 0), Decimal(books.spent or 0)) == wanted,
+            f"{when}, {books.held} is held and {books.spent} spent, "
+            f"not {wanted[0]} and {wanted[1]}.",
+        )
+
+
+def _pair(conflict: Conflict) -> str:
+    return f"A: {request(conflict.a)}. B: {request(conflict.b)}"
+
+
+def _require_outcome(scene: DrillStore, conflict: Conflict, when: str) -> None:
+    sides, (wanted,) = keyed(conflict), conflict.forecasts
+    for sent in sides:
+        _approve(scene, sent)
+    got = outcome_of(scene.send, scene.policy, sides)
+    require(
+        got.answer == wanted.answer,
+        f"{_pair(conflict)}. By the ladder {ANSWERS[wanted.answer]}, but {when} {outcome(got)}.",
+    )
+
+
+def collision(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
+    for op, conflict in props.contests.items():
+        a, b = sides = keyed(conflict)
+        (wanted,) = conflict.forecasts
+        arrivals = [("with A first", [[a], [b]]), ("with B first", [[b], [a]])]
+        for when, batches in arrivals + [("in a race", [[a, b]])] * _RACES:
+            scene = stage.scene()
+            for batch in batches:
+                scene.together(batch)
+            _require_outcome(scene, conflict, when)
+            if op in _BEGUN_OPS:
+                winners = [_grant(scene, a).id] if wanted.answer == "a" else []
+                begins = [_follow_up("begin", sent, status(scene.send, sent)) for sent in sides]
+                answers = scene.together([*begins, begins[0]])
+                started = [each.id for each in answers if each.status == "started"]
+                require(started == winners, f"{_pair(conflict)}. These began {when}: {started}.")
+        ending = "A won" if wanted.answer == "a" else "They waited for a review"
+        yield f"{_pair(conflict)}. {ending} by {wanted.rule}, in both orders and {_RACES} races."
+    for op, sent in props.first_come.items():
+        own = "instance" if op == "claim" else "key"
+        answers = stage.scene().together([sent | {own: f"p{n}"} for n in range(PROCESSES)])
+        place, got = (
+            sent.get("resource") or sent["resources"][0],
+            sum(not a.refused for a in answers),
+        )
+        require(got == 1, f"{PROCESSES} processes raced to {op} {place}, and {got} got it.")
+        yield f"{PROCESSES} processes raced to {op} {place}, and one got it."
+    if not props.contests:
+        yield _NO_CONTEST
+
+
+def duplicate(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
+    for op, plain in props.lone.items():
+        scene, sent = stage.scene(), plain | {"key": "once"}
+        what = request(sent)
+        fresh = sum(not each.replayed for each in scene.together([sent] * PROCESSES))
+        require(fresh == 1, f"{what}: of {PROCESSES} copies, {fresh} were taken as new.")
+        if op not in _BEGUN_OPS:
+            yield f"{what}. Of {PROCESSES} copies at once, one counted."
+            continue
+        granted = _grant(scene, sent)
+        _require_money(scene, sent, f"After {PROCESSES} copies", held=1)
+        begin = _follow_up("begin", sent, granted)
+        started = sum(each.status == "started" for each in scene.together([begin] * PROCESSES))
+        require(started == 1, f"{what}: it was started {started} times.")
+        scene.together([_follow_up("finish", sent, granted, outcome="done")] * PROCESSES)
+        late = scene.send(sent | {"begin": True}, process=1)
+        require(late.status == "done", f"{what}: a copy after it was done is {_state(late)}.")
+        _require_money(scene, sent, "Once it was done", spent=1)
+        yield f"{what}. Each step was sent {PROCESSES} times at once, and it ran once."
+        once = _action(scene.policy, sent).once
+        if op == "act" and (once or (once is None and "account" in sent)):
+            other = sent | {"key": "another"}
+            scene.send(other)
+            again = _approve(scene, other)
+            require(again.refused, f"{what}: under a new key it is {_state(again)} again.")
+            yield f"Under a new key it was {_state(again)}."
+    if "act" not in props.lone:
+        yield _NO_ACT
+    elif "account" not in props.lone["act"]:
+        yield _NO_MONEY
+
+
+def crash(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
+    if "act" not in props.lone:
+        yield _NO_ACT
+        return
+    sent, doomed = props.lone["act"] | {"key": "crash"}, PROCESSES - 1
+    reserved, begun = stage.scene(), stage.scene()
+    for scene in (reserved, begun):
+        scene.send(sent, doomed)
+    lease = _grant(reserved, sent)
+    begin = _follow_up("begin", sent, _grant(begun, sent))
+    first = begun.send(begin, doomed)
+    require(first.status == "started", f"{request(sent)}: it is {_state(first)}.")
+    stage.kill(doomed)
+
+    _require_money(reserved, sent, "After the kill", held=1)
+    reserved.now = parse_time(str(lease.expires))
+    late = reserved.send(begin)
+    require(late.status == "expired", f"Past its ttl, a dead process's grant is {_state(late)}.")
+    _require_money(reserved, sent, "Once the grant ran out")
+    yield f"{request(sent)}. Killed before it began, its grant ran out at its ttl."
+
+    retry = begun.send(begin)
+    require(retry.status == "running", f"A retry of what a dead process began is {_state(retry)}.")
+    begun.now = parse_time(str(first.expires))
+    state = status(begun.send, sent)
+    require(state.status == "unknown", f"Past its ttl, what it began is {_state(state)}.")
+    is_metered = "account" in sent and stage.policy.accounts[sent["account"]].spec.metered
+    _require_money(begun, sent, "While unknown", held=not is_metered, spent=is_metered)
+    retry = begun.send(begin)
+    if _action(stage.policy, sent).retry_safe:
+        require(retry.provider_key == first.provider_key, "Its retry has another provider key.")
+        yield "Killed after it began, it became unknown, and its retry kept the provider's key."
+    else:
+        require(retry.status == "unknown", f"A retry of an unknown outcome is {_state(retry)}.")
+        yield "Killed after it began, it became unknown, and no retry began it again."
+    if "account" not in sent:
+        yield _NO_MONEY
+        return
+    begun.send(_follow_up("finish", sent, first, outcome="done", attempt=retry.attempt))
+    _require_money(begun, sent, "Once it was reconciled", spent=1)
+    yield "Unused money was freed. Money in doubt stayed counted, and was then spent once."
+
+
+def skew(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
+    for conflict in props.contests.values():
+        a, b = keyed(conflict)
+        trials = {"a clock a day slow": (b, a, -DAY)}
+        # A tie has a deadline, which a clock that jumps ahead does reach sooner.
+        if conflict.forecasts[0].answer == "a":
+            trials["the loser's clock five minutes fast"] = (a, b, 5 * MINUTE)
+        for when, (first, second, error) in trials.items():
+            scene = stage.scene()
+            scene.send(first)
+            _approve(scene, first)
+            scene.send(second, process=1, skew=error)
+            _require_outcome(scene, conflict, f"with {when}")
+            with closing(open_store(scene.location)) as store:
+                pairs = list(pairwise(log.stream(store)))
+            require(
+                all(then.at >= one.at or then.type == ENTRY_TYPE for one, then in pairs),
+                f"With {when}, the log's time went back, and no entry says why.",
+            )
+        yield f"{_pair(conflict)}. It ended the same with {', and with '.join(trials)}."
+    if not props.contests:
+        yield _NO_CONTEST
+
+
+def silence(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
+    for requests in props.reviews:
+        scene = stage.scene()
+        sides = [sent | {"key": f"wait-{index}"} for index, sent in enumerate(requests)]
+        for sent in sides:
+            scene.send(sent)
+            # Only the tie is left unanswered. A gate is left so in a scene of its own.
+            if len(sides) > 1:
+                _approve(scene, sent)
+        yield _wait_out(scene, sides)
+    if not props.reviews:
+        yield Skipped("No request was found that waits for a review.")
+
+
+def _wait_out(scene: DrillStore, sides: Sequence[Sent]) -> str:
+    policy, what = scene.policy, "; ".join(map(request, sides))
+    states = [status(scene.send, sent) for sent in sides]
+    review = next((state.review for state in states if state.review), None)
+    require(review, f"{what}. It should wait for a review, and is {_state(states[-1])}.")
+    assert review is not None
+    waiting = [sent for sent, state in zip(sides, states, strict=True) if state.review]
+    rule, route = status(scene.send, waiting[0]).rule, [review.queue]
+    while (
+        queue := policy.queue(route[-1])
+    ).timeout != "never" and queue.on_timeout in policy.queues:
+        route.append(queue.on_timeout)
+    for name in route:
+        state = status(scene.send, waiting[0])
+        is_there = state.review is not None and state.review.queue == name
+        require(is_there, f"{what}. It should wait in {name}, and is {_state(state)}.")
+        deadline = state.review and state.review.deadline
+        scene.now = parse_time(deadline) if deadline else scene.now + 365 * DAY
+
+    ending = "wait" if queue.timeout == "never" else queue.on_timeout
+    states = [status(scene.send, sent) for sent in waiting]
+    said = f"{what}. Unanswered in {' and then '.join(route)} ({rule}), it"
+    if ending == "proceed" and all(_may_proceed(policy, sent) for sent in waiting):
+        is_over = all(not each.review or each.review.id != review.id for each in states)
+        require(is_over, f"{said} should proceed, and still waits.")
+        return f"{said} proceeded, as the policy allows for what can be undone."
+    wanted = "expired" if ending == "expire" else "pending"
+    for sent, state in zip(waiting, states, strict=True):
+        if sent["op"] in _BEGUN_OPS:
+            state = scene.send(_follow_up("begin", sent, state))
+        require(state.status == wanted, f"{said} should be {wanted}, and is {_state(state)}.")
+        if wanted == "expired":
+            _require_money(scene, sent, f"{said} expired. Then")
+    return f"{said} {'expired' if wanted == 'expired' else 'kept waiting'}, and nothing went ahead."
+
+
+def _may_proceed(policy: Policy, sent: Sent) -> bool:
+    """Worked out here from the policy, so that the drill does not trust what it tests."""
+    return sent["op"] == "propose" or (_action(policy, sent).reversible and "account" not in sent)
