@@ -19,7 +19,7 @@ _KINDS = {
     "bookings": ("book", "bookings"),
     "records": ("get", "update"),
     "memory": ("remember", "recall"),
-    "erasing": ("erase",),
+    "erasure": ("erase",),
     "log_reviews": ("reviewed",),
 }
 _MODULES = {op: module for module, ops in _KINDS.items() for op in ops}

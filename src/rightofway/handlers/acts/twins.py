@@ -86,6 +86,7 @@ def _reason(ticket: Ticket, twins: list[Ticket]) -> str:
         state = f"was paid at {format_time(twin.money.spent_at or 0)[:16].replace('T', ' ')} UTC"
     more = f", and of {len(twins) - 1} more" if twins[1:] else ""
     return (
-        f"{decision.amount} {decision.currency} on {ticket.request.filed_under} may be a duplicate of "
-        f"{twin.id} on {twin.request.filed_under}, which has the same amount and payee and {state}{more}"
+        f"{decision.amount} {decision.currency} on {ticket.request.filed_under} may be a "
+        f"duplicate of {twin.id} on {twin.request.filed_under}, which has the same amount and "
+        f"payee and {state}{more}"
     )
