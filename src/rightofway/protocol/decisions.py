@@ -264,6 +264,9 @@ class Decision(Part, kw_only=True):
         return f"{self.status} ({self.rule}): {self.message} {self.next}"
 
 
+FullDecision = Decision
+
+
 def answer(status: Status, rule: str, message: str, next: str, **fields: Any) -> Decision:
     """A decision that is not the state of a stored request."""
     fields.setdefault("id", None)
