@@ -2,35 +2,17 @@
 
 from __future__ import annotations
 
-import keyword
 import warnings
-from importlib import import_module
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 import click
 
 from rightofway import __version__
-from rightofway.cli import options, output
+from rightofway.cli import options, output, registry
 from rightofway.values.errors import FileError, RightOfWayError
 
-_COMMANDS = Path(__file__).parent / "commands"
-
-# A command that is in none of these is listed under the last.
-_SECTIONS = {
-    "Start": "demo init simulate submit",
-    "Answer as a person": "inbox ui approve reject resolve cancel instruct correct",
-    "Shared state": (
-        "balance deposit with claim claims release book bookings get update memory propose"
-    ),
-    "Before a policy runs": "check test drill diff signoff policy schema",
-    "After it ran": "log explain history replay report concerns calibrate erase",
-    "Connect and operate": "",
-}
-
-
-# Their standard output is read as a protocol, which has no place for an error of the command.
+# These commands' standard output is a protocol, which has no place for an error object.
 _PROTOCOLS = ("submit", "simulate", "mcp")
 
 
@@ -38,24 +20,19 @@ class _Commands(click.Group):
     """Imports only the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(path.stem.rstrip("_") for path in _COMMANDS.glob("[a-z]*.py"))
+        return registry.names()
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        module = cmd_name + "_" * keyword.iskeyword(cmd_name)
-        command: click.Command = import_module(f"rightofway.cli.commands.{module}").command
-        return command
+        return registry.find(cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        unlisted = self.list_commands(ctx)
-        width = max(map(len, unlisted))
-        for title, names in _SECTIONS.items():
-            rows = []
-            for name in names.split() or unlisted.copy():
-                if command := self.get_command(ctx, name):
-                    unlisted.remove(name)
-                    rows.append((name.ljust(width), command.get_short_help_str(100)))
+        width = max(map(len, registry.names()))
+        for title in registry.Section:
+            rows = [
+                (name.ljust(width), command.get_short_help_str(100))
+                for name in registry.listed_under(title)
+                if (command := registry.find(name))
+            ]
             with formatter.section(title):
                 formatter.write_dl(rows)
 

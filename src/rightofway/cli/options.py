@@ -58,6 +58,9 @@ _person = _remembered(
 )
 _agent = _remembered("agent", "NAME", "Speak as this agent instead of as a person.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+zone = click.option("--zone", metavar="NAME", help="The time zone of times with no UTC offset.")
+reason = click.option("--reason", help="Why. Rivals are told, and it is logged.")
+wait = click.option("--wait", metavar="DURATION", help="How long to wait for a turn or a review.")
 
 
 def places(command: Command) -> Command:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import click
@@ -201,3 +201,18 @@ def require(answer: Decision, *, as_json: bool) -> Decision:
     if answer.refused or as_json:
         conclude(answer, as_json=as_json)
     return answer
+
+
+def pages(ask: Callable[[int | None], Decision], *, as_json: bool) -> Iterator[Decision]:
+    """Yields every page of a listing. With `as_json`, it prints each on a line instead."""
+    cursor = None
+    while True:
+        page = ask(cursor)
+        if page.refused:
+            conclude(page, as_json=as_json)
+        if as_json:
+            json_line(page)
+        else:
+            yield page
+        if (cursor := page.cursor) is None:
+            return

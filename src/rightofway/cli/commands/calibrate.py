@@ -1,3 +1,5 @@
+"""The command that shows learnt timeouts, and imports history for them."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -6,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightofway.cli import options, output
+from rightofway.cli.registry import Section, Who, run_by
 from rightofway.values.errors import FileError, Problem
 
 if TYPE_CHECKING:
     from rightofway.audit.calibration import Calibration
+
+HELP = Section.AFTER, 30
 
 _FILE_BYTES = 64 * 1024 * 1024
 _MOVES_SHOWN = 4
@@ -17,6 +22,7 @@ _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 
 
 @click.command("calibrate")
+@run_by(Who.PERSON)
 @click.option("--instructor", metavar="NAME", help="Whose timeout to show, or to import for.")
 @click.option("--queue", metavar="NAME", help="Which queue's timeout to show, or to import for.")
 @click.option("--csv", "sheets", type=_FILE, multiple=True, help="Import response times.")
@@ -39,7 +45,7 @@ _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True)
 @click.option("--gap", default="2h", show_default=True, help="Git: the pause that ends a spell.")
 @options.caller
 @options.as_json
-def command(
+def calibrate(
     instructor: str | None,
     queue: str | None,
     sheets: tuple[str, ...],
@@ -77,7 +83,7 @@ def command(
         for each in found:
             output.json_line(each)
     else:
-        _show(found)
+        _show_timeouts(found)
 
 
 def _read(file: str, cure: str) -> str:
@@ -128,7 +134,7 @@ def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str]
     )
 
 
-def _show(found: list[Calibration]) -> None:
+def _show_timeouts(found: list[Calibration]) -> None:
     from rightofway.audit.calibration import about
     from rightofway.state.timeouts import FEWEST_SAMPLES
 

@@ -1,3 +1,5 @@
+"""The command that removes personal data."""
+
 from __future__ import annotations
 
 import sys
@@ -5,9 +7,13 @@ import sys
 import click
 
 from rightofway.cli import options, output
+from rightofway.cli.registry import Section, Who, run_by
+
+HELP = Section.AFTER, 40
 
 
 @click.command("erase")
+@run_by(Who.PERSON)
 @click.argument("named", metavar="[RESOURCE]", required=False)
 @click.option("--resource", metavar="KIND:NAME", help="The same as RESOURCE.")
 @click.option("--subject", metavar="NAME", help="A subject of memory.")
@@ -16,7 +22,7 @@ from rightofway.cli import options, output
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @options.caller
 @options.as_json
-def command(
+def erase(
     named: str | None,
     resource: str | None,
     subject: str | None,

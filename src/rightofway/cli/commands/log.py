@@ -1,27 +1,37 @@
+"""Commands that show the log, and what it says of one request or resource."""
+
 from __future__ import annotations
 
 import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rightofway.cli import auditing, options, output
+from rightofway.cli import log_formats, log_options, options, output
 from rightofway.cli.log_formats import FORMATS
+from rightofway.cli.registry import Section, Who, run_by
+from rightofway.values import names
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.text import listing
 
 if TYPE_CHECKING:
+    from rightofway.audit.explain import Authorisation, Explanation, RivalComparison
     from rightofway.audit.search import Shown
     from rightofway.engine.core import Engine
 
-_SEQ = click.IntRange(0, 2**62)
+HELP = Section.AFTER, 10
 
+_SEQ = click.IntRange(0, 2**62)
 _MOST_CASES = 1000
 
 
 @click.group("log", invoke_without_command=True, subcommand_metavar="[verify | head]")
+@run_by(Who.ANYONE)
 @click.option("--resource", metavar="GLOB", help="Only entries about this resource.")
 @click.option("--id", metavar="GLOB", help="Only entries about this request, as NAME:KEY.")
 @click.option("--agent", metavar="GLOB", help="Only what this agent asked for or caused.")
@@ -31,8 +41,8 @@ _MOST_CASES = 1000
 @click.option("--rule", metavar="GLOB", help="Only what this rung, rule or gate decided.")
 @click.option("--account", metavar="GLOB", help="Only entries about this account.")
 @click.option("--policy-version", type=int, metavar="N", help="Only under this version.")
-@auditing.since
-@auditing.until
+@log_options.since
+@log_options.until
 @click.option("--after", type=_SEQ, default=0, metavar="SEQ", help="Only after this entry.")
 @click.option("--last", "-n", type=_SEQ, metavar="N", help="Only the last N that match.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing entries as they are logged.")
@@ -46,7 +56,7 @@ _MOST_CASES = 1000
 @click.option("--as-cases", is_flag=True, help="Print the conflicts as cases for `test`.")
 @options.places
 @options.as_json
-def command(
+def log(
     last: int | None,
     follow: bool,
     form: str | None,
@@ -120,7 +130,8 @@ def _print_cases(engine: Engine, found: Iterable[Shown], *, as_json: bool) -> No
             output.json_line(step, prefix="      - ")
 
 
-@command.command()
+@log.command()
+@run_by(Who.ANYONE)
 @click.option(
     "--head",
     "heads",
@@ -137,7 +148,7 @@ def verify(heads: tuple[str, ...], as_json: bool) -> None:
 
     texts = (read_text(Path(head)) if os.path.isfile(head) else head for head in heads)
     saved = [head for text in texts for head in chain.parse_heads(text)]
-    with auditing.tracking("Verifying") as track:
+    with log_options.tracking("Verifying") as track:
         result = chain.verify(options.open_as_stored().store, saved, track)
     if as_json:
         output.json_line(result)
@@ -152,7 +163,8 @@ def verify(heads: tuple[str, ...], as_json: bool) -> None:
     sys.exit(int(not result.ok))
 
 
-@command.command()
+@log.command()
+@run_by(Who.ANYONE)
 @options.places
 @options.as_json
 def head(as_json: bool) -> None:
@@ -165,3 +177,110 @@ def head(as_json: bool) -> None:
         output.json_line({"head": str(last), **last._asdict(), "store": store.id})
     else:
         output.say(str(last))
+
+
+@click.command("explain")
+@run_by(Who.ANYONE)
+@click.argument("request_id", metavar="ID")
+@options.places
+@options.as_json
+def explain_command(request_id: str, as_json: bool) -> None:
+    """Show why a request is as it is: the ladder rung by rung, its gates and its approvers."""
+    from rightofway.audit.explain import explain
+
+    engine = options.open_to_read()
+    try:
+        told = explain(engine, request_id)
+    except InvalidValueError as error:
+        output.fail([str(error)], 1)
+    if as_json:
+        output.json_line(told)
+    else:
+        _show_explanation(told)
+
+
+def _show_explanation(told: Explanation) -> None:
+    decision = told.decision
+    output.decision(decision, as_json=False)
+    output.say()
+    about = {
+        "Request": " on ".join(filter(None, (decision.action, told.resource))),
+        "Amount": decision.amount and f"{decision.amount} {decision.currency}, {decision.account}",
+        "Approvers": ", ".join(told.approvers) or "none",
+        "Policy": log_options.version_words(told.policy_version, told.policy),
+        "Values": "erased" if told.erased else None,
+    }
+    output.table(("", ""), [row for row in about.items() if row[1]])
+    for comparison in told.comparisons:
+        _show_comparison(told.id, comparison)
+    if not told.comparisons and told.facts:
+        _heading("Facts (it met no rival on the ladder)")
+        output.table(("", ""), told.facts.items(), indent=2)
+    if told.reviews:
+        _heading("Gates and reviews")
+        rows = [
+            (review.rule, review.queue, *map(event.get, ("time", "event", "by", "reason")))
+            for review in told.reviews
+            for event in review.events
+        ]
+        output.table(("Rule", "Queue", "When", "Event", "By", "Reason"), rows, indent=2)
+    _heading("Steps")
+    steps = [(s.seq, s.time, s.type, s.by, s.status, s.rule, s.policy_version) for s in told.steps]
+    output.table(("#", "When", "Event", "By", "Status", "Rule", "Policy"), steps, indent=2)
+
+
+def _heading(text: str) -> None:
+    output.say()
+    output.say(text, bold=True)
+
+
+def _show_comparison(own: str, met: RivalComparison) -> None:
+    verdict = f"{met.verdict} {met.rule}"
+    _heading(f"Against {met.rival}, it {verdict} (entry {met.seq}, version {met.policy_version})")
+    rungs = [(each.rung, each.test, each.own, each.rival, each.result) for each in met.rungs]
+    output.table(("Rung", "Test", own, met.rival, "Result"), rungs, indent=2)
+    output.say()
+    names = {**met.facts, **met.rival_facts}
+    facts = [(name, met.facts.get(name), met.rival_facts.get(name)) for name in names]
+    output.table(("Fact", own, met.rival), facts, indent=2)
+
+
+@click.command("history")
+@run_by(Who.ANYONE)
+@click.argument("resource")
+@options.places
+@options.as_json
+def history(resource: str, as_json: bool) -> None:
+    """Show what happened to a resource, and who authorised it."""
+    from rightofway.audit import explain, search
+
+    names.check_resource("RESOURCE", resource)
+    engine = options.open_to_read()
+    entries, allowed = explain.history(engine, resource), explain.authorisations(engine, resource)
+    if as_json:
+        spelt = engine.canonical_name(resource)
+        output.json_document({"resource": spelt, "authorisations": allowed, "entries": entries})
+        return
+    first = next(entries, None)
+    if first is None:
+        output.say(f"The log has nothing about {resource}.")
+        return
+    log_formats.as_text(search.pages(chain([first], entries)))
+    for each in allowed:
+        _show_authorisation(each)
+
+
+def _show_authorisation(allowed: Authorisation) -> None:
+    amount = f" of {allowed.amount} {allowed.currency}" if allowed.amount else ""
+    output.say()
+    output.say(f"{allowed.id}: {allowed.action}{amount} is {allowed.status}.", bold=True)
+    by = listing(allowed.approvers) or f"the policy, with no approver ({allowed.rule})"
+    lines = {
+        "Asked by": allowed.asked_by,
+        "Authorised by": by + (f", at {allowed.time}" if allowed.time else ""),
+        "Carried out by": allowed.carried_out_by != allowed.asked_by and allowed.carried_out_by,
+        "Policy": log_options.version_words(allowed.policy_version, allowed.policy),
+    }
+    for label, text in lines.items():
+        if text:
+            output.say(f"  {label:16}{text}")

@@ -1,3 +1,5 @@
+"""The command that runs an MCP server."""
+
 from __future__ import annotations
 
 from contextlib import suppress
@@ -7,10 +9,12 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import options, output
+from rightofway.cli.registry import Who, run_by
 from rightofway.values.errors import RightOfWayError, needing
 
 
 @click.command("mcp")
+@run_by(Who.PERSON)
 @click.option("--agent", required=True, metavar="NAME", help="The agent that the model speaks as.")
 @click.option("--channel", metavar="NAME", help="The channel that its requests come over.")
 @click.option("--instance", metavar="NAME", help="Who holds its claims. Default: this connection.")
@@ -24,7 +28,7 @@ from rightofway.values.errors import RightOfWayError, needing
 @click.argument("server", nargs=-1, metavar="[-- COMMAND...]")
 @options.places
 @options.as_json
-def command(
+def mcp(
     agent: str,
     channel: str | None,
     instance: str | None,

@@ -1,3 +1,5 @@
+"""Commands for shared memory."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -6,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rightofway.cli import auditing, options, output
+from rightofway.cli import log_options, options, output
+from rightofway.cli.registry import Section, Who, run_by
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import parse_json, to_json
@@ -16,13 +19,14 @@ from rightofway.values.times import format_time
 if TYPE_CHECKING:
     from rightofway.audit.disagreements import Conflicts
 
+HELP = Section.STATE, 50
 
 _CLAIM_CHARS = 40
 
 
 @click.group("memory")
 @options.places
-def command() -> None:
+def memory_command() -> None:
     """Read and write beliefs, and see whose word counts."""
 
 
@@ -30,13 +34,17 @@ def _time(instant: int | None) -> str | None:
     return None if instant is None else format_time(instant)
 
 
-@command.command()
+@memory_command.command()
+@run_by(Who.AGENT)
 @click.argument("subject")
 @click.argument("slot")
 @click.argument("text", metavar="[VALUE]", required=False)
 @click.option("--value-json", metavar="JSON", help="A value that is not text, such as 42.")
 @click.option(
-    "--as-of", metavar="WHEN", callback=auditing.moment, help=f"When it was said: {auditing.WHEN}"
+    "--as-of",
+    metavar="WHEN",
+    callback=log_options.moment,
+    help=f"When it was said: {log_options.WHEN}",
 )
 @click.option("--confidence", metavar="NUMBER", help="From 0 to 1. Default: 1.")
 @click.option("--relayed", is_flag=True, help="Someone else said it.")
@@ -60,11 +68,12 @@ def remember(
     output.conclude(answer, as_json=as_json)
 
 
-@command.command()
+@memory_command.command()
+@run_by(Who.AGENT)
 @click.argument("subject")
 @click.argument("slot", required=False)
 @click.option(
-    "--as-of", metavar="WHEN", callback=auditing.moment, help=f"As it was at {auditing.WHEN}"
+    "--as-of", metavar="WHEN", callback=log_options.moment, help=f"As it was at {log_options.WHEN}"
 )
 @click.option("--limit", type=int, help=f"How much history to show. Default: {limits.PAGE}.")
 @click.option("--cursor", type=int, help="Where the last page of history ended.")
@@ -102,7 +111,8 @@ def _claim(belief: Mapping[str, Any], most: int | None = None) -> str:
     return f"{'retracts ' * belief['retract']}{value}{' (relayed)' * belief['relayed']}"
 
 
-@command.command()
+@memory_command.command()
+@run_by(Who.ANYONE)
 @click.option("--subject", help="Only this subject.")
 @click.option("--slot", help="Only this slot.")
 @click.option(
@@ -161,7 +171,8 @@ def _print_conflicts(found: Conflicts) -> None:
         output.say(f"And {more} more. Narrow it with --subject or --slot, or raise --limit.")
 
 
-@command.command()
+@memory_command.command()
+@run_by(Who.ANYONE)
 @click.argument("file", metavar="[POLICY]", required=False)
 @options.places
 @options.as_json

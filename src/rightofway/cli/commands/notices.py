@@ -1,22 +1,33 @@
+"""Commands that send notices, and show the ones that are not sent."""
+
 from __future__ import annotations
 
 import os
+import signal
 import sys
+import threading
 from base64 import b64encode
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
 from rightofway.cli import options, output
+from rightofway.cli.registry import Who, run_by
 from rightofway.values.text import counted, quote, suggest
+
+if TYPE_CHECKING:
+    from rightofway.notices.deliveries import Delivery, Failure
 
 
 @click.group("notices", invoke_without_command=True)
+@run_by(Who.PERSON)
 @click.option("--all", "finished", is_flag=True, help="Also those sent or skipped this week.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=200, help="Default: 200.")
 @options.places
 @options.as_json
-def command(finished: bool, limit: int, as_json: bool) -> None:
+def notices_command(finished: bool, limit: int, as_json: bool) -> None:
     """List the notices that have not gone out, and why."""
     ctx = click.get_current_context()
     if ctx.invoked_subcommand is not None:
@@ -60,7 +71,8 @@ def command(finished: bool, limit: int, as_json: bool) -> None:
             output.say("`rightofway notices retry` tries them all now.")
 
 
-@command.command()
+@notices_command.command()
+@run_by(Who.PERSON)
 @click.argument("queue", required=False)
 @options.places
 @options.as_json
@@ -87,7 +99,8 @@ def test(queue: str | None, as_json: bool) -> None:
     sys.exit(int(any(problems.values())))
 
 
-@command.command()
+@notices_command.command()
+@run_by(Who.PERSON)
 @options.places
 @options.as_json
 def retry(as_json: bool) -> None:
@@ -106,7 +119,8 @@ def retry(as_json: bool) -> None:
     sys.exit(int(left > 0))
 
 
-@command.command()
+@notices_command.command()
+@run_by(Who.PERSON)
 @options.places
 @options.as_json
 def secret(as_json: bool) -> None:
@@ -116,3 +130,40 @@ def secret(as_json: bool) -> None:
         output.json_line({"secret": made})
     else:
         output.say(made)
+
+
+@click.command("watch")
+@run_by(Who.PERSON)
+@click.option("--once", is_flag=True, help="Do what is due and stop, as from cron.")
+@options.places
+@options.as_json
+def watch(once: bool, as_json: bool) -> None:
+    """Apply deadlines as they pass, and send notices and reminders.
+
+    With --once, the exit status is 1 if a notice is left unsent.
+    """
+    from rightofway.notices import deliveries
+    from rightofway.notices.sender import Sender
+
+    engine = options.open_store().engine
+    with closing(Sender(engine, observe=partial(_show_delivery, as_json))) as sender:
+        if not sender.targets():
+            output.warn("No queue in the policy has `notify`, so nobody is told of its reviews.")
+        if once:
+            sender.flush()
+            sys.exit(int(bool(deliveries.listed(engine, finished=False, limit=1))))
+        if not as_json:
+            output.say(f"Watching {engine.store.location} (Ctrl-C stops it)")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            sender.run(threading.Event())
+
+
+def _show_delivery(as_json: bool, delivery: Delivery, state: str, failure: Failure | None) -> None:
+    notice, problem = delivery.notice, failure and failure.problem
+    if as_json:
+        about = {"occasion": notice.occasion, "review": notice.review, "target": notice.target}
+        output.json_line({"id": delivery.id, **about, "state": state, "problem": problem})
+    else:
+        what = f"{notice.review} ({notice.occasion}) to {notice.target}"
+        output.say(f"{state:8}{what}. {problem or ''}".rstrip())

@@ -1,25 +1,159 @@
+"""Commands that sign a policy off, version it, and describe its format."""
+
 from __future__ import annotations
 
+import sys
 from datetime import date
 
 import click
 import msgspec
 
 from rightofway.api import locate, stores
-from rightofway.cli import options, output
+from rightofway.cli import options, output, progress
+from rightofway.cli.registry import Section, Who, run_by
 from rightofway.engine import activation
-from rightofway.policy import editor, loader
+from rightofway.policy import editor, loader, schema
+from rightofway.policy.model import Policy
 from rightofway.values.names import check_name
 from rightofway.workbench import signoff
+from rightofway.workbench.examples import conflicts
+from rightofway.workbench.examples.conflicts import Answer, Conflict
+
+HELP = Section.BEFORE, 20
+
+_HOW = """Read the policy, and say how each conflict ends. Nothing has begun, and every
+approval that a request needs by itself is given.
+  a, b     that side goes, or its value stands, and the other does not
+  review   the rules cannot choose, so a review decides
+  both     they do not exclude each other, or their values are merged
+  neither  both are refused"""
+
+
+@click.command("signoff")
+@run_by(Who.PERSON)
+@click.argument("file", metavar="[POLICY]", required=False)
+@click.option(
+    "--person",
+    metavar="NAME",
+    help="Who answers. Default: $RIGHTOFWAY_PERSON, or your login.",
+)
+@click.option("--show", is_flag=True, help="Only list the conflicts.")
+@click.option("--answers", metavar="LIST", help="All the answers, in order, as in a,b,review,...")
+@click.option("--status", is_flag=True, help="Say who has signed off. Fails until three have.")
+@options.places
+@options.as_json
+def signoff_command(
+    file: str | None,
+    person: str | None,
+    show: bool,
+    answers: str | None,
+    status: bool,
+    as_json: bool,
+) -> None:
+    """Answer ten conflicts without seeing the engine's answers.
+
+    A version is signed off when three people match the engine on all ten. A mismatch is shown as an
+    ambiguity. The answers are logged, and the store does not adopt the policy.
+    """
+    if show + status + (answers is not None) > 1:
+        raise click.UsageError("Give only one of --show, --answers and --status.")
+    path = options.policy_path(file)
+    policy, person = (
+        stores.load_held_policy(path, options.given("store")),
+        locate.find_person(person),
+    )
+    only_lists = show or (as_json and answers is None and not status)
+    if not (status or only_lists):
+        _check_person(policy, person)
+    writes = not (status or only_lists)
+    store, sitting = options.open_unadopted(path, is_draft=policy.spec.draft, writes=writes), None
+    if not status:
+        with progress.bar("Choosing conflicts") as advance:
+            asked = signoff.questions(store, policy, person, advance)
+        if only_lists:
+            _list(policy, asked, as_json)
+            return
+        words = _ask(asked) if answers is None else answers.replace(",", " ").split()
+        sitting = signoff.sit(store, policy, person, asked, [*map(signoff.parse_answer, words)])
+    standing = signoff.standing(store, policy)
+    if as_json:
+        output.json_line({**msgspec.structs.asdict(standing), "sitting": sitting})
+    else:
+        _show_signoff(policy, standing, sitting)
+    sys.exit(not (standing.signed_off if sitting is None else sitting.matched))
+
+
+def _check_person(policy: Policy, person: str) -> None:
+    check_name("person", person)
+    if policy.identify(None, person) is None:
+        people = ", ".join(policy.spec.scope.people or ()) or "anyone who is not an agent"
+        raise click.UsageError(f"Say who you are with --person NAME. The people are: {people}.")
+
+
+def _list(policy: Policy, asked: list[Conflict], as_json: bool) -> None:
+    if as_json:
+        sides = [{"a": each.a, "b": each.b} for each in asked]
+        choices = list(conflicts.ANSWERS)
+        output.json_line({"policy_version": policy.version, "choices": choices, "conflicts": sides})
+        return
+    for number, conflict in enumerate(asked, 1):
+        _put(number, conflict)
+
+
+def _put(number: int, conflict: Conflict) -> None:
+    if number == 1:
+        for line in _HOW.splitlines():
+            output.say(line)
+    output.say()
+    output.say(f"{number:2}. A: {conflicts.request(conflict.a)}")
+    output.say(f"    B: {conflicts.request(conflict.b)}")
+
+
+def _ask(asked: list[Conflict]) -> list[Answer]:
+    choices, given = click.Choice(list(conflicts.ANSWERS), case_sensitive=False), []
+    for number, conflict in enumerate(asked, 1):
+        _put(number, conflict)
+        try:
+            given.append(click.prompt("    Who goes?", type=choices))
+        except click.Abort:
+            raise click.UsageError(
+                f"Nothing was recorded: it takes {len(asked)} answers."
+            ) from None
+    output.say()
+    return given
+
+
+def _show_signoff(
+    policy: Policy, standing: signoff.SignoffStatus, sitting: signoff.Sitting | None
+) -> None:
+    # Someone who matched has no need of the answers, and might pass them on.
+    for each in standing.ambiguities if sitting is None or not sitting.matched else ():
+        output.say("Ambiguity:", colour="yellow")
+        output.say(f"  A: {each.a}")
+        output.say(f"  B: {each.b}")
+        for person, answer in each.readings.items():
+            output.say(f"  {person}: {conflicts.ANSWERS[answer]}")
+        output.say(f"  The engine: {conflicts.outcome(each.engine)}")
+        output.say()
+    if sitting is not None:
+        right = sum(each.matches for each in sitting.answers)
+        output.say(f"{sitting.by} matched the engine on {right} of {len(sitting.answers)}.")
+        if not sitting.matched:
+            output.say("Change the policy if the engine is wrong, or try again on another draw.")
+    output.say(standing.sentence, colour="green" if standing.signed_off else None)
+    people = policy.spec.scope.people
+    if people is not None and len(people) < standing.needed:
+        output.warn(f"scope.people lists {len(people)}. Add more, as viewers if they only read.")
 
 
 @click.group("policy")
 @options.places
-def command() -> None:
+def policy_command() -> None:
     """Change the policy's version, or make a draft final."""
 
 
-@command.command()
+@policy_command.command()
+@run_by(Who.PERSON)
 @click.argument("file", metavar="[POLICY]", required=False)
 @click.option("--reason", required=True, help="What changed, and why.")
 @click.option(
@@ -48,7 +182,8 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
         output.say(f"{path} is now version {change.version}, approved by {approver}.")
 
 
-@command.command()
+@policy_command.command()
+@run_by(Who.PERSON)
 @click.argument("file", metavar="[POLICY]", required=False)
 @click.option(
     "--person",
@@ -80,3 +215,20 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     state = "is now final" if policy.spec.draft else "was final already"
     output.say(f"{path}: version {policy.version} {state}.")
     output.say(standing.sentence, colour="green" if standing.signed_off else "yellow")
+
+
+@click.command("schema")
+@run_by(Who.ANYONE)
+@options.places
+@options.as_json
+def schema_command(as_json: bool) -> None:
+    """Print the JSON Schema of a policy file, for editors.
+
+    `init` writes it beside the policy. After an upgrade, renew it with
+    `rightofway schema > rightofway.schema.json`.
+    """
+    if as_json:
+        output.json_line(schema.json_schema())
+        return
+    for line in schema.schema_text().splitlines():
+        output.verbatim(line)

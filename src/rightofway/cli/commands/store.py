@@ -1,3 +1,5 @@
+"""Commands that create, move, back up and restore a store."""
+
 from __future__ import annotations
 
 import os
@@ -9,6 +11,7 @@ import click
 from rightofway.api import stores
 from rightofway.api.locate import Site
 from rightofway.cli import options, output
+from rightofway.cli.registry import Who, run_by
 from rightofway.store import copying, is_url, open_store, standing
 from rightofway.store.base import Store
 from rightofway.values.errors import MissingStoreError, StoreError
@@ -16,11 +19,12 @@ from rightofway.values.errors import MissingStoreError, StoreError
 
 @click.group("store")
 @options.places
-def command() -> None:
+def store_command() -> None:
     """Create the store, move it, back it up, or restore it."""
 
 
-@command.command()
+@store_command.command()
+@run_by(Who.PERSON)
 @click.argument("target", required=False)
 @options.places
 @options.as_json
@@ -47,7 +51,8 @@ def create(target: str | None, as_json: bool) -> None:
         output.say(f"There is a store at {store.location} already. It is left as it is.")
 
 
-@command.command()
+@store_command.command()
+@run_by(Who.PERSON)
 @click.argument("places", nargs=-1, metavar="[SOURCE] TARGET")
 @options.places
 @options.as_json
@@ -67,7 +72,8 @@ def copy(places: tuple[str, ...], as_json: bool) -> None:
         output.say("The old store now refuses every change. Point all agents at the new one.")
 
 
-@command.command()
+@store_command.command()
+@run_by(Who.PERSON)
 @click.argument("places", nargs=-1, metavar="[SOURCE] FILE")
 @options.places
 @options.as_json
@@ -84,7 +90,8 @@ def backup(places: tuple[str, ...], as_json: bool) -> None:
     _report(source, str(path), copied, as_json=as_json)
 
 
-@command.command()
+@store_command.command()
+@run_by(Who.PERSON)
 @click.argument("file")
 @click.argument("target", required=False)
 @options.places

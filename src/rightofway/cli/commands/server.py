@@ -1,25 +1,95 @@
+"""Commands that run the HTTP server and manage its tokens."""
+
 from __future__ import annotations
 
+import logging
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
 
 from rightofway.api import locate
 from rightofway.cli import options, output
-from rightofway.values.errors import PolicyError, StoreError
+from rightofway.cli.registry import Who, run_by
+from rightofway.values.errors import PolicyError, StoreError, needing
+from rightofway.values.names import is_loopback
 
 if TYPE_CHECKING:
     from rightofway.access.tokens import Tokens
     from rightofway.protocol.admin import Token
 
+_PEM = click.Path(exists=True, dir_okay=False)
+
+
+@click.command("serve")
+@run_by(Who.PERSON)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8470,
+    metavar="PORT",
+    help="Default: 8470. 0 picks a free one.",
+)
+@click.option(
+    "--rate",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Requests a second, for each token. Default: 1000.",
+)
+@click.option("--tls-cert", type=_PEM, help="Serve HTTPS with this PEM certificate.")
+@click.option("--tls-key", type=_PEM, help="Its private key, if that is in another file.")
+@click.option(
+    "--public-url",
+    metavar="URL",
+    envvar="RIGHTOFWAY_PUBLIC_URL",
+    help="Where people reach it, for links in notices. Default: $RIGHTOFWAY_PUBLIC_URL.",
+)
+@options.places
+@options.as_json
+def serve(
+    host: str,
+    port: int,
+    rate: int | None,
+    tls_cert: str | None,
+    tls_key: str | None,
+    public_url: str | None,
+    as_json: bool,
+) -> None:
+    """Answer requests over HTTP, for callers with a token from `rightofway token create`."""
+    with needing("server", "The server"):
+        from rightofway.engine import monitor
+        from rightofway.server import limits
+        from rightofway.server.app import create_app
+        from rightofway.server.running import Server
+    if tls_key and not tls_cert:
+        raise click.UsageError("--tls-key needs --tls-cert.")
+    if not host:
+        raise click.UsageError("--host is empty. Give an address, such as 127.0.0.1.")
+
+    row = options.open_store()
+    version = monitor.vitals(row.engine).policy_version
+    app = create_app(row, rate=rate or limits.REQUESTS_PER_SECOND, public_url=public_url)
+    server = Server(app, host, port, certificate=tls_cert, key=tls_key)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    if not (tls_cert or is_loopback(host)):
+        output.warn("Tokens cross the network unencrypted. Give --tls-cert, or use a TLS proxy.")
+    if as_json:
+        output.json_line({"url": server.url, "policy_version": version})
+    else:
+        output.say(f"Serving policy version {version} at {server.url} (Ctrl-C stops it)")
+    with suppress(KeyboardInterrupt):
+        server.run_until_stopped()
+
 
 @click.group("token")
 @options.places
-def command() -> None:
+def token_command() -> None:
     """Make, list and end the tokens that `rightofway serve` knows its callers by."""
 
 
-@command.command()
+@token_command.command()
+@run_by(Who.PERSON)
 @click.option("--agent", metavar="NAME", help="The agent that it speaks for.")
 @click.option("--person", metavar="NAME", help="The person that it speaks for.")
 @click.option(
@@ -56,7 +126,8 @@ def create(
         output.say(secret)
 
 
-@command.command("list")
+@token_command.command("list")
+@run_by(Who.PERSON)
 @options.places
 @options.as_json
 def list_(as_json: bool) -> None:
@@ -74,7 +145,8 @@ def list_(as_json: bool) -> None:
         output.table(("Id", "For", "Channels", "State", "Created", "Expires", "Note"), rows)
 
 
-@command.command()
+@token_command.command()
+@run_by(Who.PERSON)
 @click.argument("token_id", metavar="ID")
 @options.places
 @options.as_json
@@ -83,7 +155,8 @@ def revoke(token_id: str, as_json: bool) -> None:
     _report(_tokens().revoke(token_id, by=locate.find_person()), as_json)
 
 
-@command.command()
+@token_command.command()
+@run_by(Who.PERSON)
 @click.argument("token_id", metavar="ID")
 @click.option("--after", metavar="DURATION", default="0s", help="Such as 1h. Default: now.")
 @options.places
@@ -93,7 +166,8 @@ def expire(token_id: str, after: str, as_json: bool) -> None:
     _report(_tokens().expire(token_id, after=after, by=locate.find_person()), as_json)
 
 
-@command.command("revoke-links")
+@token_command.command("revoke-links")
+@run_by(Who.PERSON)
 @options.places
 @options.as_json
 def revoke_links(as_json: bool) -> None:

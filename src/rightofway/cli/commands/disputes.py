@@ -1,11 +1,17 @@
+"""The command that takes a position in a dispute."""
+
 from __future__ import annotations
 
 import click
 
-from rightofway.cli import disputing, options, output
+from rightofway.cli import options, output, writeups
+from rightofway.cli.registry import Section, Who, run_by
+
+HELP = Section.STATE, 60
 
 
 @click.command("propose")
+@run_by(Who.AGENT)
 @click.argument("topic")
 @click.argument("choice")
 @click.option("--concern", required=True, help="One sentence on what is lost if it is not chosen.")
@@ -15,7 +21,7 @@ from rightofway.cli import disputing, options, output
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and store nothing.")
 @options.caller
 @options.as_json
-def command(
+def propose(
     topic: str,
     choice: str,
     concern: str,
@@ -32,7 +38,7 @@ def command(
     handle = options.open_handle()
     key = key or f"p-{digest([canonical_topic(topic), choice])[:10]}"
     (name,) = handle.caller.values()
-    with disputing.showing_losers(f"{name}:{key}", as_json=as_json):
+    with writeups.showing_losers(f"{name}:{key}", as_json=as_json):
         answer = handle.propose(topic, choice, key=key, concern=concern, ttl=ttl, dry_run=dry_run)
         if done and answer.status == "granted" and not dry_run:
             answer = handle.finish(key, outcome="done")
