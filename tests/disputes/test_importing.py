@@ -146,10 +146,13 @@ def git(tmp_path):
 def test_spells_from_a_repository_or_a_saved_log(git, tmp_path):
     forms = ("--date=default", "--date=iso", "--date=iso-strict", "--date=rfc", "--format=fuller")
     for log in (work_sessions.log_of(tmp_path), *(git("log", form) for form in forms)):
-        assert work_sessions.read_spells(log, "f", ["ana"], 2 * HOUR) == [150 * MINUTE, 30 * MINUTE]
+        assert work_sessions.read_sessions(log, "f", ["ana"], 2 * HOUR) == [
+            150 * MINUTE,
+            30 * MINUTE,
+        ]
     for authors, message in (([], "several"), (["bo"], "no commits"), (["diana"], "--gap")):
         with pytest.raises(FileError, match=message):
-            work_sessions.read_spells(log, "f", authors, 2 * HOUR)
+            work_sessions.read_sessions(log, "f", authors, 2 * HOUR)
     for form in ("--date=short", "--date=local", "--date=relative", "--oneline"):
         with pytest.raises(FileError, match="--date=iso"):
-            work_sessions.read_spells(git("log", form), "f", ["ana"], 2 * HOUR)
+            work_sessions.read_sessions(git("log", form), "f", ["ana"], 2 * HOUR)

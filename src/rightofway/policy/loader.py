@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from rightofway.policy.accounts import Account, KeptDecimals
 from rightofway.policy.model import Policy
 from rightofway.policy.shapes import fit
 from rightofway.policy.spec import PolicySpec
+from rightofway.policy.validation import store_variable, validate
 from rightofway.policy.yaml_document import Document, parse_yaml, read_text
 from rightofway.values.errors import FileError, PolicyError, Problem
 from rightofway.values.json_values import decode, to_json
@@ -42,8 +42,6 @@ def parse(
     source: str, file: str, kept: KeptDecimals | None = None, *, tolerated: Collection[str] = ()
 ) -> Policy:
     """`tolerated` has the codes of the hazards that are not to stop it."""
-    from rightofway.policy.validation import validate
-
     with _as_policy_error():
         spec, document = _shaped(source, file)
         validate(spec, document, kept or {})
@@ -115,28 +113,12 @@ def _restored(compiled: str) -> tuple[PolicySpec, Document]:
     return spec, document
 
 
-def variable_in(document: Document) -> str | None:
-    """The variable that `store` names. Adds a fault to the document's problems."""
-    written = document.root.get("store") if isinstance(document.root, dict) else None
-    if written is None:
-        return None
-    if isinstance(written, str) and (found := re.fullmatch(r"env:([A-Za-z_]\w*)", written, re.A)):
-        return found[1]
-    # The value is not quoted, since it may be a URL with a password.
-    document.complain(
-        ("store",),
-        "Write `store: env:NAME`, with no space after `env:`, and set the variable NAME to the "
-        "store's path or URL.",
-    )
-    return None
-
-
 def variable_of(policy: Path) -> str | None:
     """Reads only this setting, so that the store is found while the rest of the file is wrong."""
     source = read_source(policy)
     try:
         document = parse_yaml(source, str(policy))
-        variable = variable_in(document)
+        variable = store_variable(document)
         document.raise_problems()
     except FileError as error:
         raise PolicyError(error.problems) from None

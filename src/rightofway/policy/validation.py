@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
-from rightofway.policy import loader, queues
+from rightofway.policy import queues
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.conditions import compile_condition
 from rightofway.policy.ladder import Rung
@@ -26,9 +27,25 @@ GOVERNED_OPS = ("act", "defer", "propose", "book", "claim", "update", "remember"
 _ALIKE = 0.8
 
 
+def store_variable(document: Document) -> str | None:
+    """The variable that `store` names. A malformed one is added to the problems."""
+    written = document.root.get("store") if isinstance(document.root, dict) else None
+    if written is None:
+        return None
+    if isinstance(written, str) and (found := re.fullmatch(r"env:([A-Za-z_]\w*)", written, re.A)):
+        return found[1]
+    # The value is not quoted, since it may be a URL with a password.
+    document.complain(
+        ("store",),
+        "Write `store: env:NAME`, with no space after `env:`, and set the variable NAME to the "
+        "store's path or URL.",
+    )
+    return None
+
+
 def validate(spec: PolicySpec, document: Document, kept: KeptDecimals) -> None:
     """Adds each fault to the document's problems."""
-    loader.variable_in(document)
+    store_variable(document)
     if not spec.ladder:
         document.complain(("ladder",), "It is empty. End it with a rung that names a `queue`.")
         return

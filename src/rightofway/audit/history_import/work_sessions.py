@@ -1,4 +1,4 @@
-"""Spells of work from a git log: runs of one author's commits with no long gap between them."""
+"""Work sessions from a git log: runs of one author's commits with no long gap between them."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _AUTHORS_LISTED = 10
 
 
 def log_of(repository: Path) -> str:
-    """In the form of a plain `git log`, whatever the user's git settings are."""
+    """Returns the authors and dates of `git log`, whatever the user's git settings are."""
     form = "--format=Author: %aN <%aE>%nDate: %at"
     command = ["git", "log", "--no-show-signature", "--no-color", "--encoding=UTF-8", form]
     ran = subprocess.run(
@@ -30,19 +30,19 @@ def log_of(repository: Path) -> str:
     return ran.stdout
 
 
-def read_spells(log: str, file: str, authors: Sequence[str], gap: int) -> list[int]:
-    """The latest spells' lengths. A commit on its own has no length, and is left out."""
+def read_sessions(log: str, file: str, authors: Sequence[str], gap: int) -> list[int]:
+    """The lengths of the latest sessions. A lone commit has no length, and is left out."""
     commits = _commits(log, file)
-    spells = []
+    sessions = []
     for author in _choose(commits, file, authors):
-        spells += _spells(sorted(commits[author]), gap)
-    if not spells:
+        sessions += _sessions(sorted(commits[author]), gap)
+    if not sessions:
         message = (
             f"No two commits are within {format_duration(gap)} of each other, so it shows no "
             "spell of work. Try a longer --gap."
         )
         raise FileError([Problem(file, None, message)])
-    return [length for _, length in sorted(spells)[-LATEST_SAMPLES:]]
+    return [length for _, length in sorted(sessions)[-LATEST_SAMPLES:]]
 
 
 def _commits(log: str, file: str) -> dict[str, list[int]]:
@@ -81,7 +81,7 @@ def _time(text: str) -> int:
 
 
 def _choose(commits: dict[str, list[int]], file: str, wanted: Sequence[str]) -> list[str]:
-    """A name or an address must match whole, so that "ana" does not bring in Diana."""
+    """The wanted authors. A name or address must match whole, so "ana" is not Diana."""
     known = sorted(commits, key=lambda author: -len(commits[author]))
     if not wanted and len(known) == 1:
         return known
@@ -100,9 +100,12 @@ def _is(author: str, wanted: str) -> bool:
     return wanted.casefold() in (name.strip(), address, author.casefold())
 
 
-def _spells(times: Sequence[int], gap: int) -> list[tuple[int, int]]:
-    """When each began, and its length."""
+def _sessions(times: Sequence[int], gap: int) -> list[tuple[int, int]]:
+    """The start and the length of each session."""
     breaks = [(before, after) for before, after in pairwise(times) if after - before > gap]
     starts = [times[0], *(after for _, after in breaks)]
     ends = [*(before for before, _ in breaks), times[-1]]
     return [(start, end - start) for start, end in zip(starts, ends, strict=True) if end > start]
+
+
+read_spells = read_sessions
