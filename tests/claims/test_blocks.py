@@ -12,7 +12,7 @@ import pytest
 
 from rightofway.api import renewals
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Identity
+from rightofway.api.plans import Identity, Transport
 from rightofway.api.requests import parts_of
 from support.serving import one_backend
 
@@ -102,7 +102,7 @@ def test_a_blocked_store_holds_up_no_other_stores_renewals(row):
         *(threading.Event() for _ in range(2)),
     )
 
-    class Blocked:
+    class Blocked(Transport):
         def submit(self, request):
             if request.get("renew"):
                 is_blocked.set()

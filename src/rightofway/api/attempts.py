@@ -19,14 +19,13 @@ from rightofway.api.plans import (
     Sleep,
     Span,
     Transport,
-    ask,
     follow_up,
-    pauses,
     run,
     run_async,
 )
 from rightofway.api.refusals import refusal
 from rightofway.api.renewals import Renewal
+from rightofway.api.waits import Wait, ask
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.decisions import Decision
 from rightofway.values.amounts import format_units, parse_amount, to_units
@@ -80,12 +79,12 @@ class Attempt:
         self.provider_key = str(decision.provider_key)
         self._request = request
         self._amount: Decimal | None = None
-        self._beat: Renewal | None = None
+        self._renewal: Renewal | None = None
         self._pid = os.getpid()
 
     @property
     def amount(self) -> Decimal | None:
-        """Set it to what was really spent. It is rounded up to the currency's decimals."""
+        """The amount really spent. Set it, and it is rounded up to the currency's decimals."""
         return self._amount
 
     @amount.setter
@@ -99,7 +98,7 @@ class Attempt:
     def take_up(
         self, transport: Transport, is_wanted: Callable[[], bool] = lambda: True
     ) -> Plan[None]:
-        """Keeps it alive while `is_wanted`, unless the caller was cancelled as it was starting."""
+        """Renews the attempt while `is_wanted`. If it was cancelled already, it fails."""
         try:
             yield CHECKPOINT
         except BaseException:
@@ -107,14 +106,14 @@ class Attempt:
             raise
         ttl = parse_duration(self._request.get("ttl", DEFAULT_TTL))
         renew = partial(_renew, transport, self._request, self.id)
-        self._beat = Renewal(ttl, lambda: is_wanted() and renew(), transport)
-        self._beat.start()
+        self._renewal = Renewal(ttl, lambda: is_wanted() and renew(), transport)
+        self._renewal.start()
 
     def let_lapse(self) -> None:
-        """With no report, it becomes `unknown` when its ttl ends."""
-        if self._beat is not None:
-            self._beat.stop()
-            self._beat = None
+        """Stops renewing. An attempt that is not reported becomes `unknown` when its ttl ends."""
+        if self._renewal is not None:
+            self._renewal.stop()
+            self._renewal = None
 
     def report_error(self, error: BaseException, fails_on: Failures) -> Plan[None]:
         # Only the type is logged: an exception's text can hold a card number or a secret.
@@ -125,7 +124,7 @@ class Attempt:
             error.add_note(f"rightofway: the outcome of {self.id} is unknown. {self.decision.next}")
 
     def report_success(self, result: object) -> Plan[None]:
-        """The effect has happened, so nothing that goes wrong here may look like a failure."""
+        """Stores the result. The effect has happened, so no fault here may look like a failure."""
         for kept in results.ways_to_keep(result):
             yield from self.report("done", amount=self._amount, **kept)
             if self.decision.rule != "invalid_request":
@@ -171,7 +170,7 @@ def _renew(transport: Transport, request: Mapping[str, Any], subject: str) -> bo
 
 
 class Spending:
-    """Works with both `with` and `async with`. One block at a time may use it."""
+    """What `spend` returns, for one `with` or `async with` block at a time."""
 
     def __init__(
         self,
@@ -191,7 +190,7 @@ class Spending:
     def _enter(self, is_open: Callable[[], bool]) -> Plan[Attempt]:
         fields = {**self._fields, "key": self._fields["key"] or f"spend-{os.urandom(12).hex()}"}
         request = self._identity.request("act", begin=True, **fields)
-        decision = yield from ask(request, pauses(self._wait))
+        decision = yield from ask(request, Wait(self._wait, self._transport.timer))
         if decision.status != "started":
             raise refusal(decision)
         self._attempt = attempt = Attempt(request, decision)

@@ -10,14 +10,14 @@ from typing import Any, Self
 from rightofway.access.tokens import Tokens
 from rightofway.api import locate, stores
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Identity
+from rightofway.api.plans import Identity, Transport, run_async, send
 from rightofway.engine.core import Engine
 from rightofway.protocol.decisions import Decision
 
 Location = str | PathLike[str] | None
 
 
-class RightOfWay:
+class RightOfWay(Transport):
     """An open store. Share it freely between threads, tasks and forked processes."""
 
     def __init__(self, engine: Engine) -> None:
@@ -46,9 +46,8 @@ class RightOfWay:
         return self.engine.submit(request)
 
     async def submit_async(self, request: Mapping[str, Any]) -> Decision:
-        import asyncio
-
-        return await asyncio.to_thread(self.submit, request)
+        """The async form of `submit`. A cancellation waits for the decision."""
+        return await run_async(send(request), self)
 
     def close(self) -> None:
         self.engine.close()

@@ -18,12 +18,11 @@ from rightofway.api.plans import (
     RunFunction,
     Span,
     Transport,
-    ask,
-    pauses,
     run,
     run_async,
 )
 from rightofway.api.refusals import refusal
+from rightofway.api.waits import Wait, ask
 from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import invalid
 from rightofway.values import secrets
@@ -52,8 +51,8 @@ def perform(
 
     Raises `Refused`, or `ResultNotKept`.
     """
-    backoff = pauses(wait)
-    decision = yield from ask(request, backoff)
+    waiting = Wait(wait, transport.timer)
+    decision = yield from ask(request, waiting)
     if decision.status == "unknown" and effect.reconcile is not None:
         earlier = Attempt(request, decision)
         try:
@@ -61,7 +60,7 @@ def perform(
         # Not `fails_on`: a refused connection means that the look-up failed, not the payment.
         except DidNotHappen:
             yield from earlier.report("failed", reason="`reconcile` found that it did not happen")
-            decision = yield from ask(request, backoff)
+            decision = yield from ask(request, waiting)
         except Exception as error:
             raise refusal(decision) from error
         else:
@@ -80,7 +79,7 @@ def perform(
         yield from attempt.take_up(transport)
         return (yield from _carry_out(attempt, effect))
     finally:
-        # A signal can raise anywhere, and a beat that went on would keep it `running` for ever.
+        # A signal can raise anywhere, and a renewal that went on would keep it `running` for ever.
         attempt.let_lapse()
 
 
@@ -110,7 +109,7 @@ def _call(attempt: Attempt, function: Callable[[], Any]) -> Plan[Any]:
 
 
 def _look_up(attempt: Attempt, reconcile: Callable[[], Any]) -> Plan[Any]:
-    """None unless it found a result. False, or an empty list of matches, is no proof of one."""
+    """The result that `reconcile` found, or None. False or an empty list proves no result."""
     found = yield from _call(attempt, reconcile)
     if isinstance(found, Coroutine):
         found.close()
@@ -145,10 +144,6 @@ class Guard:
         kinds = {name: each.kind for name, each in signature.parameters.items()}
         names = list(kinds)
         rest = next((name for name in names if kinds[name] is Parameter.VAR_KEYWORD), None)
-        has_others = rest is not None or "self" in kinds or "cls" in kinds
-        # How many arguments a call gives if it needs no `bind`, which is slow.
-        is_simple = all(kind <= Parameter.POSITIONAL_OR_KEYWORD for kind in kinds.values())
-        in_order = len(names) if is_simple else None
         fixed, varying = self._split(names)
         texts = [each for each in varying.values() if isinstance(each, templates.Template)]
         used = {name for each in texts for name in each.names if secrets.is_credential_name(name)}
@@ -156,15 +151,12 @@ class Guard:
         def plan(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Plan[Any]:
             call = functools.partial(function, *args, **kwargs)
             reconcile = self._reconcile and functools.partial(self._reconcile, *args, **kwargs)
-            if len(args) == in_order and not kwargs:
-                arguments = dict(zip(names, args))  # noqa: B905
-            else:
-                bound = signature.bind(*args, **kwargs)
-                bound.apply_defaults()
-                arguments, args, kwargs = bound.arguments, bound.args, bound.kwargs
+            bound = signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            arguments, args, kwargs = bound.arguments, bound.args, bound.kwargs
             fields = {"begin": True, **fixed}
             if "params" not in self._fields:
-                fields["params"] = _params(arguments, rest) if has_others else arguments
+                fields["params"] = _params(arguments, rest)
             for name, source in varying.items():
                 value = source(*args, **kwargs) if callable(source) else _fill(source, arguments)
                 if value is not None:
@@ -210,6 +202,6 @@ def _conceal(params: object, used: set[str]) -> Any:
 
 
 def _params(arguments: Mapping[str, Any], rest: str | None) -> dict[str, Any]:
-    """Without `self` or `cls`, and with `**rest` spread out."""
+    """The arguments without `self` or `cls`, and with `**rest` spread out."""
     own = {name: value for name, value in arguments.items() if name not in ("self", "cls", rest)}
     return {**own, **arguments[rest]} if rest else own

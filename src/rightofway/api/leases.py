@@ -8,7 +8,7 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import msgspec
@@ -18,16 +18,15 @@ from rightofway.api.plans import (
     CHECKPOINT,
     Plan,
     Send,
-    Sleep,
     Span,
     Transport,
     follow_up,
-    pauses,
     run,
     run_async,
 )
 from rightofway.api.refusals import LeaseLost, refusal
 from rightofway.api.renewals import Renewal
+from rightofway.api.waits import Wait, read_status
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.claims import PLACE_KEPT
 from rightofway.protocol.decisions import Decision, answer
@@ -35,8 +34,8 @@ from rightofway.values.errors import StoreError
 from rightofway.values.times import SECOND, parse_duration
 
 _logger = logging.getLogger("rightofway")
-# A beat comes three times in this. Most only look, so that a takeover is noticed long before a ttl.
-_LONGEST_BEAT = 6 * SECOND
+# A claim is checked three times in this span, so that a takeover is noticed long before its ttl.
+_LONGEST_RENEWAL = 6 * SECOND
 _ASKS_AGAIN_SECONDS = PLACE_KEPT / SECOND / 3
 _HOLDER = ("agent", "person", "instance", "worktree")
 
@@ -54,8 +53,8 @@ class Lease(Decision, kw_only=True, dict=True, weakref=True):
     def __bool__(self) -> bool:
         """Whether the claim is held, as far as this process knows."""
         is_granted = self.status == "granted" and not self.dry_run
-        # A copy has no keeper.
-        return is_granted and ("keeper" not in vars(self) or not self._manager.has_ended())
+        # A copy has no manager.
+        return is_granted and ("manager" not in vars(self) or not self._manager.has_ended())
 
     @property
     def lost(self) -> bool:
@@ -94,10 +93,10 @@ class Lease(Decision, kw_only=True, dict=True, weakref=True):
 
 
 class WaitingLease(Lease, kw_only=True):
-    """Waits its turn when it is first used. Only then is it known whether that may block."""
+    """A lease that waits its turn on first use, which shows whether the wait may block."""
 
     def __getattribute__(self, name: str) -> Any:
-        # A copy has no keeper.
+        # A copy has no manager.
         if not name.startswith("_") and "manager" in vars(self):
             run(self._manager.ask(), self._manager.transport)
         return super().__getattribute__(name)
@@ -119,10 +118,10 @@ class LeaseManager:
         self._request, self._wait, self._on_lost = request, wait, on_lost
         self._decision: Decision | None = None
         # What is left of `wait`, from the first request until the last answer.
-        self._patience: Iterator[Sleep] | None = None
+        self._waiting: Wait | None = None
         self._is_open: Callable[[], bool] = lambda: False
         self._loss: Decision | None = None
-        self._beat: Renewal | None = None
+        self._renewal: Renewal | None = None
         self._has_left = False
         # When the last request that prolonged it was sent.
         self._renewed = 0.0
@@ -148,23 +147,23 @@ class LeaseManager:
 
     @property
     def _ttl(self) -> int:
-        """The policy may have granted less than was asked."""
+        """The ttl that was granted, which may be less than was asked."""
         granted = None if self._decision is None else self._decision.ttl
         return parse_duration(granted or self._request.get("ttl", DEFAULT_TTL))
 
     def ask(self, *, waits: bool = True) -> Plan[None]:
-        """Without `waits` it only takes its place in the queue, and the next call goes on."""
-        if self._decision is not None and self._patience is None:
+        """Sends the claim and waits. Without `waits`, it queues and the next call waits."""
+        if self._decision is not None and self._waiting is None:
             return
         try:
             if self._wait is None or self._request.get("dry_run"):
                 yield from self._send()
-            elif self._patience is None:
-                self._patience = pauses(self._wait)
+            elif self._waiting is None:
+                self._waiting = Wait(self._wait, self.transport.timer)
                 yield from self._send(queue=True)
-            if waits and self._patience is not None:
-                backoff, self._patience = self._patience, None
-                yield from self._queue(backoff)
+            if waits and self._waiting is not None:
+                wait, self._waiting = self._waiting, None
+                yield from self._queue(wait)
             yield CHECKPOINT
         except GeneratorExit:
             raise
@@ -180,28 +179,26 @@ class LeaseManager:
         self._note(decision)
         return decision
 
-    def _queue(self, backoff: Iterator[Sleep]) -> Plan[None]:
-        decision = self._decision
-        assert decision is not None
-        while decision.status == "pending" or decision.rule == "held":
-            if (pause := next(backoff, None)) is None:
-                if decision.rule == "held":
-                    # Without `queue`, this leaves the queue.
-                    yield from self._send()
-                return
-            yield pause
-            state: Decision = yield follow_up(self._request, "status", decision.id)
-            was_queued = decision.rule == "held"
-            is_stale = state.rule == "held" and self._age() > _ASKS_AGAIN_SECONDS
-            if state.status == "granted" or is_stale or (was_queued and state.status == "expired"):
-                decision = yield from self._send(queue=True)
-            else:
-                decision = state
-                self._note(state)
+    def _queue(self, wait: Wait) -> Plan[None]:
+        assert self._decision is not None
+        decision = yield from wait.poll(self._decision, _is_waiting, self._keep_place)
+        if decision.rule == "held":
+            # Time is up. Sent without `queue`, the claim leaves the queue.
+            yield from self._send()
+
+    def _keep_place(self, earlier: Decision) -> Plan[Decision]:
+        """Reads the claim's state, and sends it again if its turn has come or its place is old."""
+        state = yield from read_status(self._request, earlier)
+        was_dropped = earlier.rule == "held" and state.status == "expired"
+        is_stale = state.rule == "held" and self._age() > _ASKS_AGAIN_SECONDS
+        if state.status == "granted" or is_stale or was_dropped:
+            return (yield from self._send(queue=True))
+        self._note(state)
+        return state
 
     def _withdraw(self) -> Plan[None]:
-        """The caller was interrupted, and will never learn what it got."""
-        decision, self._patience = self._decision, None
+        """Gives back the claim of a caller who was interrupted before learning the answer."""
+        decision, self._waiting = self._decision, None
         if decision is None or decision.dry_run:
             return
         with contextlib.suppress(StoreError):
@@ -219,8 +216,8 @@ class LeaseManager:
         return self._pid, id(self.transport), *map(self._request.get, _HOLDER)
 
     def _other_blocks(self) -> list[LeaseManager]:
-        keepers = list(_blocks.get(self._holder, ()))
-        return [each for each in keepers if each is not self and each._is_open()]
+        managers = list(_blocks.get(self._holder, ()))
+        return [each for each in managers if each is not self and each._is_open()]
 
     @property
     def _resources(self) -> list[str]:
@@ -234,7 +231,7 @@ class LeaseManager:
         if self._decision is not None and self._decision.status == "granted":
             # It may have been granted a while ago, or have been through a block already.
             if self._has_left or self._age() > self._ttl / SECOND / 3:
-                self._decision = self._patience = None
+                self._decision = self._waiting = None
         yield from self.ask()
         assert self._decision is not None
         if self._decision.status != "granted" or self._decision.dry_run:
@@ -243,31 +240,33 @@ class LeaseManager:
             self._stop()
             self._loss, self._has_left, self._is_open = None, False, is_open
             _blocks.setdefault(self._holder, set()).add(self)
-            self._beat = Renewal(min(self._ttl, _LONGEST_BEAT), self._on_beat, self.transport)
-            self._beat.start()
+            self._renewal = Renewal(
+                min(self._ttl, _LONGEST_RENEWAL), self._on_renewal, self.transport
+            )
+            self._renewal.start()
         except BaseException:
             self._stop()
             yield from self._withdraw()
             raise
 
     def _stop(self) -> None:
-        if self._beat is not None:
-            self._beat.stop()
+        if self._renewal is not None:
+            self._renewal.stop()
         holder = self._holder
-        keepers = _blocks.get(holder, set())
-        keepers.discard(self)
+        managers = _blocks.get(holder, set())
+        managers.discard(self)
         # Another thread of this holder may enter a block meanwhile, and must not be forgotten.
-        if not keepers and (late := _blocks.pop(holder, None)):
+        if not managers and (late := _blocks.pop(holder, None)):
             _blocks.setdefault(holder, set()).update(late)
 
-    def _on_beat(self) -> bool:
+    def _on_renewal(self) -> bool:
         if not self._is_open():
             # Its holder may have claimed the same again since, so it is left to expire.
             self._stop()
             return False
         with contextlib.suppress(StoreError):
             self.renew()
-        # A beat can overlap the block's end, and must not take its release for a loss.
+        # A renewal can overlap the block's end, and must not take its release for a loss.
         if self._has_left or (loss := self.loss()) is None:
             return True
         if self._on_lost is not None:
@@ -276,7 +275,7 @@ class LeaseManager:
         return False
 
     def renew(self) -> None:
-        """A dry run, which writes nothing, while most of the ttl is still left."""
+        """Renews the claim. While most of the ttl is left, a dry run only checks it."""
         with self._renewing:
             if self._loss is not None:
                 return
@@ -292,8 +291,8 @@ class LeaseManager:
             else:
                 self._renewed = sent
                 self._note(decision)
-                if self._beat is not None:
-                    self._beat.pace(min(self._ttl, _LONGEST_BEAT))
+                if self._renewal is not None:
+                    self._renewal.pace(min(self._ttl, _LONGEST_RENEWAL))
 
     def loss(self) -> Decision | None:
         if self._loss is None and not self._has_left and self._age() >= self._ttl / SECOND:
@@ -318,7 +317,7 @@ class LeaseManager:
             raise LeaseLost(loss)
 
     def _release(self, resources: list[str]) -> Plan[int]:
-        """How many of them were still held."""
+        """Releases the resources, and returns how many of them were still held."""
         if not resources:
             return 0
         caller = {name: value for name, value in self._request.items() if name in _HOLDER}
@@ -326,6 +325,10 @@ class LeaseManager:
             {"op": "release", **caller, "resources": resources, "own": True}
         )
         return len(released.resources or ())
+
+
+def _is_waiting(decision: Decision) -> bool:
+    return decision.status == "pending" or decision.rule == "held"
 
 
 def _lost(message: str) -> Decision:

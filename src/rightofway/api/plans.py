@@ -1,4 +1,4 @@
-"""Plans: what a call does and how it waits, written once and run with or without asyncio."""
+"""Plans: the steps of a call, written once and run with or without asyncio."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from datetime import timedelta
 from decimal import Decimal
 from types import GeneratorType
@@ -16,13 +16,32 @@ from typing import Any, NoReturn, Protocol, TypeVar
 import msgspec
 
 from rightofway.protocol.decisions import Decision
-from rightofway.values.times import SECOND, parse_duration
 
 Result = TypeVar("Result")
+# A length of time: text such as "30s", a number of seconds, or a `timedelta`.
+Span = str | int | float | Decimal | timedelta
+
+
+class Timer:
+    """The time in which a transport's callers wait. This one is real time."""
+
+    def now(self) -> float:
+        """Seconds from an arbitrary start."""
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def sleep_async(self, seconds: float) -> None:
+        import asyncio
+
+        await asyncio.sleep(seconds)
 
 
 class Transport(Protocol):
     """Where a handle's requests go: a store in this process, or a server."""
+
+    timer: Timer = Timer()
 
     def submit(self, request: Mapping[str, Any]) -> Decision: ...
 
@@ -34,6 +53,8 @@ class Send(msgspec.Struct):
 
 
 class Sleep(msgspec.Struct):
+    """Have the transport's timer sleep, and then resume."""
+
     seconds: float
 
 
@@ -56,7 +77,7 @@ class Identity(msgspec.Struct, frozen=True):
     channel: str | None = None
 
     def request(self, op: str, **fields: Any) -> dict[str, Any]:
-        """Fields that are None are left out."""
+        """Builds a request from this caller, leaving out the fields that are None."""
         request = {name: value for name, value in fields.items() if value is not None}
         return self.sign(op, request)
 
@@ -98,7 +119,7 @@ def _own_instance() -> str:
 
 
 def run(plan: Plan[Result], transport: Transport) -> Result:
-    """Whatever is raised while the plan is paused, by a signal too, is raised in the plan."""
+    """Runs a plan to its end. An error in a step, or from a signal, is raised inside the plan."""
     assert isinstance(plan, GeneratorType)
     error: BaseException | None = None
     while True:
@@ -111,7 +132,7 @@ def run(plan: Plan[Result], transport: Transport) -> Result:
                 elif isinstance(step, RunFunction):
                     value = step.function()
                 elif step.seconds:
-                    time.sleep(step.seconds)
+                    transport.timer.sleep(step.seconds)
                 step = plan.send(value)
         except BaseException as raised:
             if plan.gi_suspended:
@@ -124,7 +145,10 @@ def run(plan: Plan[Result], transport: Transport) -> Result:
 
 
 async def run_async(plan: Plan[Result], transport: Transport) -> Result:
-    """A request on its way cannot be taken back, so a cancellation waits for its decision."""
+    """Runs a plan to its end without blocking the event loop.
+
+    A request on its way cannot be taken back, so a cancellation waits for its decision.
+    """
     import asyncio
 
     value: Any = None
@@ -165,7 +189,7 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
                 value = step.function()
                 value = await value if isinstance(value, Awaitable) else value
             elif step.seconds:
-                await asyncio.sleep(step.seconds)
+                await transport.timer.sleep_async(step.seconds)
         except BaseException as raised:
             error = raised
 
@@ -192,23 +216,10 @@ class Unsent(Coroutine[Any, Any, Result]):
         raise TypeError("This request has not been sent. Put `await` before it.")
 
 
-Span = str | int | float | Decimal | timedelta
-
-_FIRST_PAUSE_SECONDS = 0.005
-_LONGEST_PAUSE_SECONDS = 0.5
-_BLOCKERS = ("held", "in_progress", "reserve_held")
-
-
-def pauses(wait: Span | None) -> Iterator[Sleep]:
-    """Lengthening pauses, until `wait` from now has gone by."""
-    return iter(()) if wait is None else _until(time.monotonic() + parse_duration(wait) / SECOND)
-
-
-def _until(deadline: float) -> Iterator[Sleep]:
-    pause = _FIRST_PAUSE_SECONDS
-    while (left := deadline - time.monotonic()) > 0:
-        yield Sleep(min(pause, left))
-        pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+def send(request: Mapping[str, Any]) -> Plan[Decision]:
+    """The plan that sends one request and returns its decision."""
+    decision: Decision = yield Send(request)
+    return decision
 
 
 def follow_up(request: Mapping[str, Any], op: str, subject: str | None, **fields: Any) -> Send:
@@ -219,35 +230,3 @@ def follow_up(request: Mapping[str, Any], op: str, subject: str | None, **fields
             sent[name] = request[name]
     sent["op"], sent["id"] = op, subject
     return Send(sent)
-
-
-def _is_blocked(decision: Decision) -> bool:
-    return decision.status == "lost" and decision.rule in _BLOCKERS
-
-
-def ask(request: Mapping[str, Any], backoff: Iterator[Sleep]) -> Plan[Decision]:
-    """The decision once it is settled, or as it stands when patience runs out."""
-    decision: Decision = yield Send(request)
-    wants_to_begin = bool(request.get("begin"))
-    while not request.get("dry_run"):
-        is_with_writer = wants_to_begin and decision.status == "granted"
-        if not (
-            _is_blocked(decision) or is_with_writer or decision.status in ("pending", "running")
-        ):
-            break
-        if (pause := next(backoff, None)) is None:
-            break
-        yield pause
-        if _is_blocked(decision):
-            # A dry run leaves nothing in the log, however long the wait.
-            if not _is_blocked((yield Send({**request, "dry_run": True}))):
-                decision = yield Send(request)
-            continue
-        # Sending the request again would have it decided afresh, had it lost or expired.
-        was_running = decision.status == "running"
-        decision = yield follow_up(request, "status", decision.id)
-        if wants_to_begin and decision.status == "granted" and decision.executor is None:
-            decision = yield follow_up(request, "begin", decision.id)
-        elif wants_to_begin and was_running and decision.status == "failed":
-            decision = yield Send(request)
-    return decision

@@ -7,9 +7,10 @@ from copy import deepcopy
 from types import TracebackType
 from typing import Any, Unpack
 
-from rightofway.api.plans import Identity, Plan, Send, Span, Transport, ask, pauses, run, run_async
+from rightofway.api.plans import Identity, Plan, Send, Span, Transport, run, run_async
 from rightofway.api.refusals import Lost, refusal
 from rightofway.api.requests import BaseHandle, Common, Reply
+from rightofway.api.waits import Wait, ask
 from rightofway.protocol.decisions import Decision
 from rightofway.values.json_values import same
 
@@ -114,7 +115,7 @@ class Editing:
         request = self._identity.request(
             "update", resource=self._resource, base=draft.revision, set=changed, **self._terms
         )
-        draft.decision = decision = yield from ask(request, pauses(self._wait))
+        draft.decision = decision = yield from ask(request, Wait(self._wait, self._transport.timer))
         if decision.status != "done":
             raise Lost(decision) if decision.status == "partial" else refusal(decision)
 

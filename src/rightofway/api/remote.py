@@ -10,9 +10,9 @@ from typing import Any, Self
 import msgspec
 
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Identity, Span
+from rightofway.api.plans import Identity, Span, Transport
 from rightofway.protocol.admin import CALL_HEADER, CALL_MEMORY_SECONDS, Token
-from rightofway.protocol.decisions import Decision, invalid
+from rightofway.protocol.decisions import Decision, FullDecision, invalid
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
 from rightofway.values.json_values import TOO_LARGE, decoder, encode
@@ -25,10 +25,10 @@ _LONGEST_PAUSE_SECONDS = 1.0
 _CONNECT_SECONDS = 2.0
 _ANSWERED = (200, 400, 403, 413, 422)
 _WORTH_RETRYING = (408, 429, 502, 503, 504)
-_read_decision = decoder(Decision).decode
+_read_decision = decoder(FullDecision).decode
 
 
-class Remote:
+class Remote(Transport):
     """The `Transport` to one server, or to several that share a store."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Remote:
         self._retry_for = retry_for
 
     def submit(self, request: Mapping[str, Any]) -> Decision:
-        """Raises only `StoreError`, after which the request may or may not have been decided."""
+        """Sends a request. After a `StoreError`, it may or may not have been decided."""
         try:
             check_datetimes(request)
             body = encode(conceal_request(request))

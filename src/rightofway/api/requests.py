@@ -8,7 +8,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
-from rightofway.api.plans import Identity, Plan, Span, Transport, ask, pauses
+from rightofway.api.plans import Identity, Plan, Span, Transport
+from rightofway.api.waits import Wait, ask
 from rightofway.protocol.decisions import Decision
 
 # A `Decision`, or a coroutine that returns one.
@@ -43,7 +44,11 @@ class BaseHandle(ABC, Generic[Reply]):
     def _send(self, op: str, wait: Span | None = None, /, **fields: Any) -> Reply:
         def plan() -> Plan[Decision]:
             # Built when it runs, so that its instance is that of the task which awaits it.
-            return (yield from ask(self._identity.request(op, **fields), pauses(wait)))
+            return (
+                yield from ask(
+                    self._identity.request(op, **fields), Wait(wait, self._transport.timer)
+                )
+            )
 
         return self._run(plan())
 
@@ -54,7 +59,7 @@ class BaseHandle(ABC, Generic[Reply]):
             own = self._identity.request("", instance=request.get("instance"))
             del own["op"]
             others = {k: v for k, v in request.items() if k not in ("agent", "person")}
-            return (yield from ask({**others, **own}, pauses(wait)))
+            return (yield from ask({**others, **own}, Wait(wait, self._transport.timer)))
 
         return self._run(plan())
 

@@ -6,7 +6,7 @@ All that a resumed call needs is in the store, under its key. Resuming is never 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypedDict, TypeVar
 
@@ -14,8 +14,9 @@ import msgspec
 
 from rightofway.api.attempts import Failures
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Plan, Send, Sleep, ask, follow_up, pauses
+from rightofway.api.plans import Plan, Send
 from rightofway.api.refusals import Refused, ResultNotKept, refusal
+from rightofway.api.waits import Wait, ask, read_status, try_dry
 from rightofway.integrations.jobs import Found
 from rightofway.integrations.tools import ALL_ARGUMENTS, Action, ToolCall, ToolGuard, refusal_text
 from rightofway.protocol.decisions import Decision, answer
@@ -89,20 +90,20 @@ class PausingGuard(ToolGuard):
                 kept = error.decision.result
                 return _NOT_KEPT if kept is None else _as_json(kept)
 
-        return self._pursue(action, call, partial(_patiently, action, call, attempt))
+        return self._pursue(action, call, partial(self._wait_out_delays, action, call, attempt))
 
     def look_ahead(self, action: Action, call: ToolCall) -> Plan[None]:
         """Raises `Pending` where `carry_out` would. It asks in earnest only if it has to wait."""
 
         def attempt(found: Found) -> Plan[None]:
-            decision: Decision = yield Send({**found.request, "dry_run": True})
+            decision = yield from try_dry(found.request)
             if decision.status == "pending":
-                decision = yield from ask(found.request, pauses(action.wait))
+                decision = yield from ask(found.request, Wait(action.wait, self.transport.timer))
             is_ours = decision.executor in (None, found.request["agent"])
             if not (decision.status == "granted" and is_ours):
                 raise refusal(decision)
 
-        return self._pursue(action, call, partial(_patiently, action, call, attempt))
+        return self._pursue(action, call, partial(self._wait_out_delays, action, call, attempt))
 
     def withdraw(self, decision: Decision) -> Plan[Decision]:
         cancelled: Decision = yield Send(self.identity.request("cancel", id=decision.id))
@@ -126,64 +127,47 @@ class PausingGuard(ToolGuard):
             params=msgspec.to_builtins(params),
         )
 
-
-def _patiently(
-    action: Action, call: ToolCall, attempt: Callable[[Found], Plan[Result]], found: Found
-) -> Plan[Result]:
-    """Waits out a short window, a rival at work, or another call that is doing this job."""
-    request, may_wait = found.request, True
-    backoff = pauses(_WAIT_FOR_RIVAL if action.wait is None else None)
-    while True:
-        try:
-            return (yield from attempt(found))
-        except Refused as refused:
-            decision = refused.decision
-            if decision.id != found.id:
-                # The tool raised it, about a request of its own.
-                raise
-            if decision.rule == "window" and may_wait:
-                may_wait = False
-                yield from _sit_out_window(request, decision)
-            elif decision.status == "running":
-                # A re-run that finds itself running has crashed, and no result is on its way.
-                has_crashed = found.is_rerun and call.place is None
-                if has_crashed or not (yield from _outwait_twin(request, decision, backoff)):
+    def _wait_out_delays(
+        self, action: Action, call: ToolCall, attempt: Callable[[Found], Plan[Result]], found: Found
+    ) -> Plan[Result]:
+        """Attempts the call, and again after a short window, a running rival or a running twin."""
+        request, timer, may_wait = found.request, self.transport.timer, True
+        wait = Wait(_WAIT_FOR_RIVAL if action.wait is None else None, timer)
+        status = partial(read_status, request)
+        while True:
+            try:
+                return (yield from attempt(found))
+            except Refused as refused:
+                decision: Decision = refused.decision
+                if decision.id != found.id:
+                    # The tool raised the refusal, about a request of its own.
                     raise
-            elif not (yield from _outwait_rival(request, decision, backoff)):
-                raise
+                if decision.rule == "window" and may_wait:
+                    may_wait, window = False, Wait(_LONGEST_WINDOW, timer)
+                    decision = yield from window.poll(decision, _is_in_window, status)
+                    if decision.refused:
+                        raise refusal(decision) from None
+                elif _is_running(decision):
+                    # A re-run that finds itself running has crashed, and no result is on its way.
+                    has_crashed = found.is_rerun and call.place is None
+                    if has_crashed or _is_running(
+                        (yield from wait.poll(decision, _is_running, status))
+                    ):
+                        raise
+                elif _is_behind_running(decision):
+                    polled = wait.poll(decision, _is_behind_running, lambda _: try_dry(request))
+                    if _is_behind_running((yield from polled)):
+                        raise
+                else:
+                    raise
 
 
-def _outwait_twin(
-    request: Mapping[str, Any], decision: Decision, backoff: Iterator[Sleep]
-) -> Plan[bool]:
-    for pause in backoff:
-        yield pause
-        if (yield follow_up(request, "status", decision.id)).status != "running":
-            return True
-    return False
+def _is_in_window(decision: Decision) -> bool:
+    return decision.rule == "window" and not decision.refused
 
 
-def _sit_out_window(request: Mapping[str, Any], decision: Decision) -> Plan[None]:
-    for pause in pauses(_LONGEST_WINDOW):
-        yield pause
-        decision = yield follow_up(request, "status", decision.id)
-        if decision.refused:
-            raise refusal(decision)
-        if decision.rule != "window":
-            return
-
-
-def _outwait_rival(
-    request: Mapping[str, Any], decision: Decision, backoff: Iterator[Sleep]
-) -> Plan[bool]:
-    """Whether it lost to a rival that was at work, and is no longer."""
-    if not _is_behind_running(decision):
-        return False
-    for pause in backoff:
-        yield pause
-        if not _is_behind_running((yield Send({**request, "dry_run": True}))):
-            return True
-    return False
+def _is_running(decision: Decision) -> bool:
+    return decision.status == "running"
 
 
 def _is_behind_running(decision: Decision) -> bool:

@@ -11,6 +11,7 @@ from rightofway.values import names
 class BalanceRequest(Request, kw_only=True):
     """Reads an account's balance, holds and limits."""
 
+    handler = "accounts"
     min_role = "reader"
 
     account: str
@@ -23,6 +24,7 @@ class BalanceRequest(Request, kw_only=True):
 class DepositRequest(KeyedRequest, kw_only=True):
     """Adds money to an account that keeps a balance."""
 
+    handler = "accounts"
     min_role = "admin"
 
     account: str

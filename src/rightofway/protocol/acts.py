@@ -29,6 +29,7 @@ REVERSED = "reversed"
 class ContendingRequest(KeyedRequest, kw_only=True):
     """A request that meets its rivals on a ladder."""
 
+    handler = "acts"
     governed = True
     stays_open = True
 
@@ -138,6 +139,7 @@ class DeferRequest(ContendingRequest, kw_only=True):
 class ProposeRequest(BeginnableRequest, kw_only=True):
     """Takes a position on a topic, such as `db/schema/orders`."""
 
+    has_precedent = True
     reversible = True
     always_written_up = True
 
@@ -172,9 +174,13 @@ def canonical_topic(topic: str) -> str:
 class BeginRequest(FollowUpRequest):
     """Starts a granted act. Exactly one caller gets `started`."""
 
+    handler = "acts"
+
 
 class RenewRequest(FollowUpRequest, kw_only=True):
     """Extends a granted or running act, or a deferral. `ttl` defaults to the request's own."""
+
+    handler = "acts"
 
     ttl: Duration | None = None
 
@@ -185,6 +191,10 @@ class RenewRequest(FollowUpRequest, kw_only=True):
 
 class FinishRequest(FollowUpRequest, kw_only=True):
     """Reports how an attempt ended."""
+
+    handler = "acts"
+    ends_ticket = True
+    unlogged_fields = ("result", "python_result")
 
     outcome: Literal["done", "failed", "unknown"]
     attempt: int = 1
@@ -204,6 +214,7 @@ class FinishRequest(FollowUpRequest, kw_only=True):
 class ReverseRequest(FollowUpRequest, kw_only=True):
     """Returns a done payment's money. `minutes` is how long the clean-up took."""
 
+    handler = "acts"
     min_role = "admin"
 
     minutes: Decimal | None = None
@@ -236,6 +247,7 @@ class ResourceRequest(Request, kw_only=True):
 class AssignRequest(ResourceRequest, kw_only=True):
     """Makes an agent a resource's owner. A null `owner` goes back to the policy's."""
 
+    handler = "acts"
     min_role = "admin"
 
     owner: str | None

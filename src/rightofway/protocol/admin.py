@@ -15,6 +15,8 @@ from rightofway.values.errors import InvalidValueError
 class EraseRequest(Request, kw_only=True):
     """Removes callers' values about one resource, or one subject of memory, for good."""
 
+    handler = "erasure"
+    purges_store = True
     min_role = "admin"
 
     resource: str | None = None
@@ -45,6 +47,7 @@ class EraseRequest(Request, kw_only=True):
 class ReviewedRequest(Request, kw_only=True):
     """Records that a person has reviewed the log, which restarts `review_every`."""
 
+    handler = "overview"
     min_role = "person"
 
 

@@ -11,6 +11,7 @@ from rightofway.values.times import DAY, parse_time
 class BookRequest(KeyedRequest, kw_only=True):
     """Takes a resource from `start` up to `end`. `replaces` moves the caller's booking so keyed."""
 
+    handler = "bookings"
     governed = True
     confirmable = True
     yields_to_claims = True
@@ -55,6 +56,7 @@ class BookRequest(KeyedRequest, kw_only=True):
 class BookingsRequest(Request, kw_only=True):
     """Lists the slots that are taken: on one resource or all, between two times or ever."""
 
+    handler = "bookings"
     min_role = "reader"
 
     resource: str | None = None

@@ -37,6 +37,7 @@ class ClaimRequest(KeyedRequest, kw_only=True):
     `parent` is the instance that started this one, whose claims it may take over.
     """
 
+    handler = "claims"
     governed = True
     needs_key = False
     repeats = True
@@ -86,6 +87,8 @@ class ReleaseRequest(Request, kw_only=True):
     A person frees anyone's claims on or within `resources`, or with `own` only their own.
     """
 
+    handler = "claims"
+
     resources: list[str] | None = None
     worktree: str | None = None
     own: bool = False
@@ -115,6 +118,7 @@ class ClaimsRequest(Request, kw_only=True):
     With `own`, only the caller's are listed.
     """
 
+    handler = "claims"
     min_role = "reader"
 
     resources: list[str] | None = None

@@ -18,6 +18,7 @@ LATEST_SAMPLES = 5000
 class InstructRequest(KeyedRequest, kw_only=True):
     """Tells the agents in `to` (globs) to hold these actions or ops: by default, all."""
 
+    handler = "instructions"
     stays_open = True
 
     to: list[str]
@@ -61,6 +62,7 @@ class InstructRequest(KeyedRequest, kw_only=True):
 class CorrectRequest(FollowUpRequest, kw_only=True):
     """Records that a decision was wrong. `wait` becomes its instructor's or queue's timeout."""
 
+    handler = "calibration"
     min_role = "person"
 
     wait: Duration | None = None
@@ -80,6 +82,7 @@ class PastWait(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
 class CalibrateRequest(Request, kw_only=True):
     """Sets the imported history of an instructor or a queue. Each list replaces the last one."""
 
+    handler = "calibration"
     min_role = "admin"
 
     instructor: str | None = None

@@ -33,6 +33,7 @@ def _as_of(as_of: str | None, zone: str | None) -> str | None:
 class RememberRequest(KeyedRequest, kw_only=True):
     """States a belief about one slot of a subject, or retracts a value."""
 
+    handler = "memory"
     needs_key = False
     governed = True
     confirmable = True
@@ -71,6 +72,7 @@ class RememberRequest(KeyedRequest, kw_only=True):
 class RecallRequest(Request, kw_only=True):
     """Reads a slot's value and a page of its history, or with no slot, a subject's values."""
 
+    handler = "memory"
     min_role = "reader"
 
     subject: str

@@ -20,6 +20,7 @@ def _check_revision(field: str, revision: int) -> None:
 class GetRequest(ResourceRequest, kw_only=True):
     """Reads a record, with the latest of the values that lost."""
 
+    handler = "records"
     min_role = "reader"
 
     # Reads the values as they were then.
@@ -40,6 +41,7 @@ class GetRequest(ResourceRequest, kw_only=True):
 class UpdateRequest(KeyedRequest, kw_only=True):
     """Changes fields of the record that was read at revision `base`. Null clears a field."""
 
+    handler = "records"
     governed = True
     confirmable = True
     yields_to_claims = True

@@ -16,6 +16,8 @@ class StatusRequest(FollowUpRequest):
 class CancelRequest(FollowUpRequest):
     """Withdraws a request that has not begun."""
 
+    ends_ticket = True
+
 
 class AnswerRequest(FollowUpRequest, kw_only=True):
     """`review` pins the answer to what the reviewer saw."""
@@ -39,6 +41,7 @@ class RejectRequest(AnswerRequest):
 class InboxRequest(Request, kw_only=True):
     """Lists the reviews that the caller may answer, and the acts that it may begin."""
 
+    handler = "overview"
     min_role = "reader"
 
     limit: int = 200
@@ -53,6 +56,7 @@ class InboxRequest(Request, kw_only=True):
 class HistoryRequest(ResourceRequest, kw_only=True):
     """Reads a page of what happened to a resource, oldest first."""
 
+    handler = "overview"
     min_role = "reader"
 
     cursor: int = 0
