@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from rightofway.api import locate
-from rightofway.integrations.hooks import places, startup
+from rightofway.integrations.hooks import places
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import PROGRAMS
 from rightofway.integrations.hooks.wording import Blocked, describe
@@ -87,7 +87,9 @@ def _check_tree(tree: Tree, changes: dict[Path, str], committers: set[str]) -> N
             f"Only a person may commit a change to {tree.policy.name}. Leave it out with "
             "`git restore --staged`, and tell the user.",
         )
-    with closing(startup.open_desk(tree)) as desk:
+    from rightofway.integrations.hooks.holding import HookClient
+
+    with closing(HookClient(tree)) as desk:
         claims = desk.holding(tree, map(tree.name, changes))
     own_person = None if committers else locate.find_person()
     others = [

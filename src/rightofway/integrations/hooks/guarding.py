@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rightofway.integrations.hooks import places, reserved, startup, wording
+from rightofway.integrations.hooks import places, reserved, wording
 from rightofway.integrations.hooks.effects import Effects
 from rightofway.integrations.hooks.places import EVERYTHING, Tree
 from rightofway.integrations.hooks.programs import EDIT, END, PATCH, SHELL, HookCall
@@ -156,5 +156,7 @@ class HookGuard:
     def _desk(self, tree: Tree) -> HookClient:
         if tree.policy not in self._desks:
             caller = {"agent": self.call.agent, "instance": self.call.instance}
-            self._desks[tree.policy] = startup.open_desk(tree, caller)
+            from rightofway.integrations.hooks.holding import HookClient
+
+            self._desks[tree.policy] = HookClient(tree, caller)
         return self._desks[tree.policy]
