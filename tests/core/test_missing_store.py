@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import rightofway
-from rightofway.store import copying, open_store
+from rightofway.store import open_store
 from rightofway.values.errors import MissingStoreError
 from support import run_cli
 from support.coding import Claude, change_policy, make_repository
@@ -199,7 +199,7 @@ def test_a_restore_that_fails_leaves_no_store_that_would_pay(cli, no_store, monk
         raise rightofway.StoreError("The disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(copying, "_rows", fail)
+        patch.setattr(transfer, "_rows", fail)
         assert cli("store", "restore", "backup.db", no_store).exit_code == 2
     with pytest.raises(rightofway.StoreError, match="has not finished"):
         rightofway.open(store=no_store)

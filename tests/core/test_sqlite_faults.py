@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import rightofway
-from rightofway.store.disk import refuse_network_disk
+from rightofway.store.sqlite_files import refuse_network_disk
 from support import COMMAND
 
 

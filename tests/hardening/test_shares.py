@@ -3,7 +3,7 @@
 import pytest
 
 import rightofway
-from rightofway.store import disk
+from rightofway.store import sqlite_files
 from rightofway.store.sqlite import SqliteStore
 
 SHARES = (
@@ -16,7 +16,7 @@ SHARES = (
 def mount(tmp_path, monkeypatch):
     def mount(*lines):
         (tmp_path / "mounts").write_text("\n".join(("/dev/vda / ext4 rw 0 0", *lines)))
-        monkeypatch.setattr(disk, "_MOUNTS", tmp_path / "mounts")
+        monkeypatch.setattr(sqlite_files, "_MOUNTS", tmp_path / "mounts")
 
     return mount
 

@@ -6,7 +6,7 @@ import pytest
 
 import rightofway
 from rightofway.handlers.acts import lifecycle
-from rightofway.store import sqlite, turnstile
+from rightofway.store import sqlite, sqlite_files
 from rightofway.values import limits
 from support import outcome
 
@@ -117,7 +117,7 @@ def interrupt(call, at, handler):
 
     def profile(frame, event, argument):
         nonlocal events
-        is_store = frame.f_code.co_filename in (sqlite.__file__, turnstile.__file__)
+        is_store = frame.f_code.co_filename in (sqlite.__file__, sqlite_files.__file__)
         if is_store and event in ("call", "c_return") and (events := events + 1) == at:
             handler()
 
@@ -143,7 +143,7 @@ def test_ctrl_c_at_any_point_leaves_no_lock_held(local):
             assert not store.is_mine(), at
         for name in ("gate", "lock"):
             with open(f"{store.path}-{name}") as file:
-                turnstile.flock(file.fileno(), turnstile.LOCK_EX | turnstile.LOCK_NB)
+                sqlite_files.flock(file.fileno(), sqlite_files.LOCK_EX | sqlite_files.LOCK_NB)
     assert 20 < at < 999
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import rightofway
 from rightofway.engine.simulation import Simulation
-from rightofway.store import copying, open_store
+from rightofway.store import open_store, transfer
 from rightofway.values.errors import StoreError
 from rightofway.workbench.cases import load_cases, orders
 from support import CASES
@@ -35,7 +35,7 @@ def contents(store):
     with store.reading() as reader:
         return {
             table.name: sorted(reader.rows(f"SELECT * FROM {table.name}"), key=repr)
-            for table in copying.tables()
+            for table in transfer.tables()
         }
 
 
@@ -54,7 +54,7 @@ def pay_until_stopped(row, pay, stop, under_way):
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_table_arrives_as_it_was(path, store, target, monkeypatch):
-    monkeypatch.setattr(copying, "_PAGE", 2)
+    monkeypatch.setattr(transfer, "_PAGE", 2)
     case = max(load_cases(path), key=lambda case: len(case.steps))
     with (
         Simulation(case.policy, open_store(store)) as expected,
@@ -62,7 +62,7 @@ def test_every_table_arrives_as_it_was(path, store, target, monkeypatch):
     ):
         for step in next(orders(case)):
             expected.submit(step.request)
-        copying.move(expected.store, copy)
+        transfer.move(expected.store, copy)
         assert contents(copy) == contents(expected.store)
 
 
@@ -134,8 +134,8 @@ def test_a_move_that_is_killed_can_be_run_again(
     row = open_row("payables")
 
     def die_while_copying():
-        copying._rows = lambda *args: os.kill(os.getpid(), signal.SIGKILL)
-        copying.move(open_store(store), open_store(target))
+        transfer._rows = lambda *args: os.kill(os.getpid(), signal.SIGKILL)
+        transfer.move(open_store(store), open_store(target))
 
     fork(die_while_copying).process.join()
     with pytest.raises(StoreError, match="has moved to"):
@@ -147,14 +147,14 @@ def test_a_move_that_is_killed_can_be_run_again(
 def test_a_backup_is_one_instant_of_a_store_in_use(
     cli, open_row, write_policy, store, tmp_path, pay, checked_log, monkeypatch
 ):
-    row, rows, numbers = open_row("payables"), copying._rows, count(1)
+    row, rows, numbers = open_row("payables"), transfer._rows, count(1)
 
     def pay_before_each_table(reader, table):
         assert row.submit(pay(next(numbers))).status == "granted"
         return rows(reader, table)
 
     row.submit(pay(0))
-    monkeypatch.setattr(copying, "_rows", pay_before_each_table)
+    monkeypatch.setattr(transfer, "_rows", pay_before_each_table)
     path = tmp_path / "backups" / "monday.db"
     assert cli("store", "backup", path, "--store", store).exit_code == 0
     assert list(path.parent.iterdir()) == [path]

@@ -1,6 +1,6 @@
 """PostgreSQL stores for simulations. Emptying a schema is far cheaper than making one."""
 
-from rightofway.store import copying
+from rightofway.store import transfer
 from rightofway.store.postgres import PostgresStore
 
 
@@ -14,7 +14,7 @@ class Recycler:
             return _Recycled(self)
         store = self.free.pop()
         with store.transaction() as tx:
-            for table in copying.tables():
+            for table in transfer.tables():
                 tx.run(f"DELETE FROM {table.name}")
                 if table.serial:
                     tx.resume_serial(table.name, table.serial)

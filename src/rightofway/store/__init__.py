@@ -8,15 +8,14 @@ from pathlib import Path
 from rightofway.store import schema
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
-from rightofway.values.errors import StoreError
+from rightofway.values.errors import StoreError, needing
 
 # A mangled URL or libpq's `host=...` form must not become a new SQLite file named after a password.
 _NO_PATH = r"(?is).*://|\s*postgres(ql)?(\+\w+)?:|\s*(host|hostaddr|port|dbname|user|password)\s*="
 
 
 def is_url(location: str | Path) -> bool:
-    text = str(location)
-    return (":" in text or "=" in text) and re.match(_NO_PATH, text) is not None
+    return re.match(_NO_PATH, str(location)) is not None
 
 
 def open_store(location: str | Path, *, create: bool = True) -> Store:
@@ -29,7 +28,7 @@ def open_store(location: str | Path, *, create: bool = True) -> Store:
 
 
 def shown(location: str) -> str:
-    """A location that `open_store` has understood, without any password."""
+    """Returns a location that `open_store` accepts, without any password."""
     if not is_url(location):
         return location
     from rightofway.store import postgres_url
@@ -43,8 +42,6 @@ def open_postgres(url: str, *, create: bool = True, temporary: bool = False) -> 
             "That kind of store is not supported. Give the path of a SQLite file, or a URL such "
             "as postgresql://USER@HOST/DATABASE."
         )
-    from rightofway.values.errors import needing
-
     with needing("postgres", "A PostgreSQL store", StoreError):
         from rightofway.store.postgres import PostgresStore
     return PostgresStore(url, create=create, temporary=temporary)

@@ -12,20 +12,22 @@ from typing import Any, Protocol
 
 import msgspec
 
-from rightofway.store.log import Draft
-from rightofway.store.timekeeping import Reading
+from rightofway.values.times import MINUTE
 
 Row = tuple[Any, ...]
 
 # Locks are taken in tiers, and by name within one, so no two transactions wait on each other.
 Lock = tuple[int, str]
 WORLD, KEY, RESOURCE, ACCOUNT, THRESHOLD, LOG = range(6)
-# Every transaction shares the world. One that names it has it to itself, and needs no other lock.
+# The lock on the whole store. Every transaction shares it. A transaction that asks for it by name
+# runs alone, and needs no other lock.
 WHOLE_WORLD: Lock = (WORLD, "")
-# Taken last, by `append`.
+# The lock on the end of the log, which `append` takes last.
 LOG_HEAD: Lock = (LOG, "")
 # The longest wait for a lock.
 LOCK_SECONDS = 30.0
+# The store's time waits out a clock that steps back by up to this much, as NTP may make it.
+SMALL_STEP = MINUTE
 
 
 class OutOfOrder(Exception):  # noqa: N818 - a signal to the engine, not a fault
@@ -35,21 +37,54 @@ class OutOfOrder(Exception):  # noqa: N818 - a signal to the engine, not a fault
         self.locks = frozenset(locks)
 
 
+class Draft(msgspec.Struct):
+    """A log entry that has no place in the chain yet."""
+
+    type: str
+    # When the event took effect. A deadline is dated at the deadline, however late it is noticed.
+    effective: int
+    policy_version: int
+    body: bytes
+    # The names that a search finds the entry by, without repeats.
+    subjects: Sequence[str]
+
+
+class ClockReading(msgspec.Struct):
+    """The store's time, from a clock that may be wrong and the time of the last log entry."""
+
+    # The machine's clock, or the database server's.
+    clock: int
+    # The correction that is added while the clock is behind the log.
+    offset: int
+    # The time of the last log entry.
+    logged: int
+
+    @property
+    def has_stepped(self) -> bool:
+        """Whether the clock has gone back, or has made up nearly all of its offset."""
+        behind = self.logged - self.clock
+        return behind > self.offset + SMALL_STEP or (self.offset > 0 and behind * 10 < self.offset)
+
+    @property
+    def now(self) -> int:
+        return max(self.clock + (0 if self.has_stepped else self.offset), self.logged)
+
+
 class Head(msgspec.Struct):
-    """Where the store stands, read in one statement after the locks."""
+    """The store's time and summary, read in one statement after the locks."""
 
     # The store's clock, never behind the last logged time.
     now: int
-    # Grows with each policy adopted. None before the first.
+    # The revision grows with each policy adopted, and is None before the first.
     policy_revision: int | None
     # The earliest deadline of any request.
     due: int | None
-    # Whether there is any instruction, and any claim. In many stores there never is.
+    # Whether the store has any instruction, and any claim. If not, requests skip those reads.
     instructed: bool
     claimed: bool
-    # What `now` was worked out from.
-    reading: Reading
-    # The clock has stepped, which the engine must deal with first. Never so on a store that moved.
+    # The clock values that `now` was worked out from.
+    reading: ClockReading
+    # Whether the clock has stepped, which the engine must log first. False on a retired store.
     has_stepped: bool
 
 
@@ -63,9 +98,9 @@ HEAD_COLUMNS = (
 
 
 def head_from(columns: Row, clock: int, logged: int | None, moved_to: str | None) -> Head:
-    """`columns` are the values of `HEAD_COLUMNS`."""
+    """Builds the head from `columns`, which are the values of `HEAD_COLUMNS`."""
     revision, due, instructed, claimed, offset = columns
-    reading = Reading(clock, offset or 0, logged or 0)
+    reading = ClockReading(clock, offset or 0, logged or 0)
     has_stepped = reading.has_stepped and moved_to is None
     return Head(reading.now, revision, due, instructed, claimed, reading, has_stepped)
 
@@ -81,9 +116,9 @@ class Reader(Protocol):
 
 
 class Transaction(ABC):
-    """Commits when its `with` block ends, and rolls back if that raises."""
+    """A transaction commits when its `with` block ends, and rolls back if the block raises."""
 
-    # Whether others can commit while it is open, so that what it read before a lock may be stale.
+    # Whether other transactions can commit meanwhile, so that a read before a lock may be stale.
     concurrent = False
     # Whether `lock` does anything. A back end with one lock for everything can leave it off.
     orders_locks = False
@@ -97,7 +132,7 @@ class Transaction(ABC):
         self._latest = max(self._held, default=WHOLE_WORLD)
 
     def lock(self, locks: Iterable[Lock]) -> None:
-        """Raises `OutOfOrder` if one of them should have come before one that is held."""
+        """Takes `locks`. Raises `OutOfOrder` if one of them belongs before a lock already held."""
         if not self.orders_locks:
             return
         held = self._held
@@ -113,7 +148,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def _acquire(self, locks: list[Lock]) -> None:
-        """Blocks until it has these locks, taken in this order."""
+        """Takes these locks in this order, waiting for each."""
 
     @abstractmethod
     def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]: ...
@@ -126,10 +161,10 @@ class Transaction(ABC):
         """Runs a statement that returns nothing."""
 
     def expect(self, sql: str, args: Sequence[Any]) -> None:  # noqa: B027
-        """A hint that this will be read before the next lock or write. It may save a round trip."""
+        """Announces a query that comes before the next lock or write, to save a round trip."""
 
     def resume_serial(self, table: str, column: str) -> None:  # noqa: B027
-        """Has a SERIAL column go on from its greatest value, after rows came with their own."""
+        """Makes a SERIAL column count on from its greatest value, after rows were copied in."""
 
     @abstractmethod
     def head(self) -> Head: ...
@@ -138,13 +173,13 @@ class Transaction(ABC):
     def append(self, drafts: Sequence[Draft]) -> None:
         """Chains one request's entries on to the log. The first is the cause of the rest.
 
-        It is the last thing before the commit, unless the transaction has the whole world: then
-        further requests may follow.
+        Appending is the last step before the commit. Only a transaction that holds `WHOLE_WORLD`
+        may go on to further requests.
         """
 
 
 class Ahead:
-    """A reader that finds nothing, and has its transaction expect each query that it is asked."""
+    """A reader for reading ahead: it announces each query to its transaction, and finds nothing."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -162,24 +197,24 @@ class Ahead:
 
 
 class Store(ABC):
-    """Safe across threads and `fork`. Driver errors leave it as `StoreError`."""
+    """A store is safe across threads and `fork`, and raises `StoreError` for driver errors."""
 
     id: str
-    # Where it is, with no secret in it.
+    # The store's path or URL, without any password.
     location: str
-    # When set, it is the clock. Only a simulation sets it.
+    # A time that replaces the clock. Only a simulation sets it.
     simulated_now: int | None = None
 
     @abstractmethod
     def transaction(self, locks: Iterable[Lock] = ()) -> AbstractContextManager[Transaction]:
-        """A write transaction that begins by taking `locks`. Only the engine opens one."""
+        """Returns a write transaction that first takes `locks`. Only the engine opens one."""
 
     def abandon(self, transaction: object) -> None:  # noqa: B027
         """Frees what a transaction still holds. A signal can raise before its `__exit__` runs."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Reader]:
-        """A short, consistent read that takes no locks."""
+        """Returns a short, consistent read that takes no locks."""
 
     @abstractmethod
     def purge(self) -> None:

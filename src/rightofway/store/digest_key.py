@@ -17,7 +17,7 @@ def generate() -> str:
 
 
 def find_or_make(tx: Transaction) -> str:
-    """Of several processes that make one at once, all get the first."""
+    """Returns the key, making it if need be. Processes that race all get the same key."""
     if (key := find(tx)) is None:
         tx.lock([(KEY, "digest key")])
         if (key := find(tx)) is None:

@@ -10,31 +10,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-import msgspec
-
-if TYPE_CHECKING:
-    from rightofway.store.base import Reader, Store
+from rightofway.store.base import Draft as Draft
+from rightofway.store.base import Reader, Store
 
 FORMAT = 1
 GENESIS = bytes(32)
 SALT_BYTES = 16
 COLUMNS = "seq, at, effective, type, policy_version, cause, digest, hash, salt, body"
-# A body can be a megabyte long, and a page is in memory at once.
+# The type of entry that records a step of the clock. No other may be dated before its predecessor.
+CLOCK_ENTRY = "clock"
+# Entries for each read. Few, since a body can be a megabyte long.
 _PAGE = 64
-
-
-class Draft(msgspec.Struct):
-    """An entry that has no place in the chain yet."""
-
-    type: str
-    # When it took effect: a deadline is dated at the deadline, however late it is noticed.
-    effective: int
-    policy_version: int
-    body: bytes
-    # What `about` finds it by. Each at most once.
-    subjects: Sequence[str]
 
 
 class Entry(NamedTuple):
@@ -51,20 +39,20 @@ class Entry(NamedTuple):
 
 
 def salted(body: bytes) -> tuple[bytes, bytes]:
-    """A new salt, and the body's digest under it."""
+    """Returns a new salt, and the body's digest under it."""
     salt = os.urandom(SALT_BYTES)
     return salt, sha256(salt + body).digest()
 
 
 def link(previous: bytes, store_id: str, envelope: Sequence[Any], digest: bytes) -> bytes:
-    """The hash of an entry whose first six columns are `envelope`."""
+    """Returns the hash of the entry whose first six columns are `envelope`."""
     seq, at, effective, kind, version, cause = envelope
     text = f"{FORMAT}|{store_id}|{seq}|{at}|{effective}|{kind}|{version}|{cause or 0}|"
     return sha256(previous + text.encode() + digest).digest()
 
 
 def page(reader: Reader, after: int, limit: int, subject: str | None = None) -> list[Entry]:
-    """The next entries, or the next ones about `subject`."""
+    """Returns up to `limit` entries after number `after`: all, or those about `subject`."""
     if subject is None:
         sql = f"SELECT {COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT ?"
         return [Entry(*row) for row in reader.rows(sql, (after, limit))]
@@ -85,7 +73,7 @@ def length(reader: Reader) -> int:
 
 
 def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator[Entry]:
-    """Every entry in order, a page at a time, with no transaction open in between."""
+    """Yields every entry in order, a page at a time, with no transaction open in between."""
     while True:
         with store.reading() as reader:
             entries = page(reader, after, _PAGE, subject)
@@ -96,7 +84,7 @@ def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator
 
 
 def stream_back(store: Store, before: int, subject: str | None = None) -> Iterator[Entry]:
-    """As `stream`, from the newest."""
+    """Yields the entries before number `before`, newest first, a page at a time."""
     among = (
         "log WHERE" if subject is None else "mentions JOIN log USING (seq) WHERE subject = ? AND"
     )

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import psycopg
 
-from rightofway.store import log, schema, timekeeping
+from rightofway.store import log, schema
 from rightofway.store.base import (
     HEAD_COLUMNS,
     LOG_HEAD,
@@ -61,7 +61,7 @@ SELECT seq, at, effective, type, version, cause, digest, sha256(previous || conv
 ), 'UTF8') || digest), salt, body
 FROM (
     SELECT draft.*, coalesce(last.seq, 0) + 1 AS seq,
-        CASE type WHEN '{timekeeping.ENTRY_TYPE}' THEN effective
+        CASE type WHEN '{log.CLOCK_ENTRY}' THEN effective
             ELSE greatest(last.at, now) END AS at,
         last.seq + 1 - nullif(behind, 0) AS cause, coalesce(last.hash, genesis) AS previous
     FROM (VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))

@@ -16,14 +16,14 @@ _MIGRATIONS = Path(__file__).parent / "migrations"
 
 
 def _statements(path: Path, dialect: Mapping[str, str]) -> Iterator[str]:
-    """`dialect` spells the words on which back ends differ: SERIAL, TEXT, BLOB and CLUSTERED."""
+    """Yields a file's statements, with `dialect`'s words for SERIAL, TEXT, BLOB and CLUSTERED."""
     script = re.sub(r"--.*", "", path.read_text(encoding="utf-8"))
     script = re.sub(r"\b[A-Z]+\b", lambda word: dialect.get(word[0], word[0]), script)
     return filter(str.strip, script.split(";"))
 
 
 def identify(reader: Reader, location: str) -> tuple[str, int]:
-    """A store's id and format. Refuses one that a later release wrote."""
+    """Returns a store's id and format. Refuses a store that a later release wrote."""
     row = reader.row("SELECT id, format FROM store")
     if row is None:
         raise damaged(location, "it has lost its id")
@@ -50,7 +50,7 @@ def migrate(tx: Transaction, present: int, dialect: Mapping[str, str]) -> None:
 
 
 def check_standing(store: Store, present_id: str, moved_to: str | None) -> None:
-    """Comes before anything is logged, so that it also stops a process that opened it earlier."""
+    """Refuses a retired or replaced store. Each append checks, to stop running processes too."""
     if moved_to is not None:
         raise moved(store.location, moved_to)
     if present_id != store.id:

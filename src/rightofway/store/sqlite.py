@@ -15,7 +15,7 @@ from typing import Any
 
 import msgspec
 
-from rightofway.store import log, schema, timekeeping
+from rightofway.store import log, schema
 from rightofway.store.base import (
     HEAD_COLUMNS,
     LOCK_SECONDS,
@@ -26,8 +26,7 @@ from rightofway.store.base import (
     Transaction,
     head_from,
 )
-from rightofway.store.disk import make_folder, refuse_network_disk
-from rightofway.store.turnstile import FairFileLock
+from rightofway.store.sqlite_files import FairFileLock, make_folder, refuse_network_disk
 from rightofway.values.errors import StoreError
 
 _DIALECT = {"SERIAL": "INTEGER PRIMARY KEY", "CLUSTERED": "WITHOUT ROWID"}
@@ -51,7 +50,7 @@ _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
 
 
 class SqliteStore(Store):
-    """With no path it is a throwaway, for simulations."""
+    """A store in a SQLite file. With no path, the store is in memory, for simulations."""
 
     def __init__(
         self, path: Path | None, lock_seconds: float = LOCK_SECONDS, *, create: bool = True
@@ -61,13 +60,13 @@ class SqliteStore(Store):
         self.location = "in memory" if path is None else str(self.path)
         self.id = ""
         self.lock_seconds = lock_seconds
-        # Not for nesting: unlike a plain lock, it knows which thread has it.
+        # The mutex is never nested. It is an `RLock` because that knows which thread holds it.
         self.mutex = threading.RLock()
         self._closed = False
         self._inode: int | None = None
         # One for all statements: a new one for each costs more.
         self._cursor: sqlite3.Cursor | None = None
-        self._turnstile: FairFileLock | None = None
+        self._file_lock: FairFileLock | None = None
         if self.path is not None:
             with _registry:
                 _open_stores.add(self)
@@ -100,9 +99,9 @@ class SqliteStore(Store):
         return self.mutex._is_owned()  # type: ignore[attr-defined,no-any-return]
 
     def _give_up_turn(self) -> None:
-        if self._turnstile is not None:
+        if self._file_lock is not None:
             with suppress(OSError):
-                self._turnstile.abandon()
+                self._file_lock.abandon()
 
     def purge(self) -> None:
         with self.mutex:
@@ -122,9 +121,9 @@ class SqliteStore(Store):
         with self.mutex:
             self._closed = True
             self.disconnect()
-            if self._turnstile is not None:
-                self._turnstile.close()
-                self._turnstile = None
+            if self._file_lock is not None:
+                self._file_lock.close()
+                self._file_lock = None
 
     def __del__(self) -> None:
         self.close()
@@ -135,12 +134,12 @@ class SqliteStore(Store):
             self._cursor = None
 
     def disown_locks(self) -> None:
-        if self._turnstile is not None:
-            self._turnstile.disown()
-            self._turnstile = None
+        if self._file_lock is not None:
+            self._file_lock.disown()
+            self._file_lock = None
 
     def cursor(self) -> sqlite3.Cursor:
-        """The caller holds the mutex."""
+        """Returns a cursor, connecting if need be. The caller must hold the mutex."""
         if self._closed:
             raise StoreError(f"The store {self.location} has been closed. Open it again.")
         if self._inode is not None and self._inode != _inode_of(self.location):
@@ -153,11 +152,11 @@ class SqliteStore(Store):
     def take_turn(self) -> FairFileLock | None:
         if self.path is None:
             return None
-        if self._turnstile is None:
-            self._turnstile = FairFileLock(Path(f"{self.path}-gate"), Path(f"{self.path}-lock"))
-        if not self._turnstile.acquire(self.lock_seconds):
+        if self._file_lock is None:
+            self._file_lock = FairFileLock(Path(f"{self.path}-gate"), Path(f"{self.path}-lock"))
+        if not self._file_lock.acquire(self.lock_seconds):
             raise self.stuck()
-        return self._turnstile
+        return self._file_lock
 
     def _connect(self) -> sqlite3.Connection:
         if self.path is not None:
@@ -166,7 +165,7 @@ class SqliteStore(Store):
                 make_folder(self.path.parent)
             elif not self.path.exists():
                 raise schema.missing(self.location)
-        # The first switch to WAL ignores the busy timeout, so those who open it take turns.
+        # The first switch to WAL ignores the busy timeout, so processes take turns to open.
         turn = self.take_turn()
         try:
             was_made = self._was_made()
@@ -193,7 +192,7 @@ class SqliteStore(Store):
                 turn.release()
 
     def _was_made(self) -> bool:
-        """SQLite takes an emptied file for a new one, so the lock file remembers that it is not."""
+        """Whether the lock file remembers a store here. SQLite takes an emptied file for new."""
         if self.path is None:
             return False
         marker = Path(f"{self.path}-lock")
@@ -326,7 +325,7 @@ class _Transaction(Transaction):
         cause = 0
         for draft in drafts:
             seq += 1
-            if draft.type == timekeeping.ENTRY_TYPE:
+            if draft.type == log.CLOCK_ENTRY:
                 now = draft.effective
             envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
             salt, digest = log.salted(draft.body)
