@@ -6,7 +6,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from rightofway.integrations.mcp import catalog
+from rightofway.integrations.mcp import requests
 from rightofway.protocol.decoding import OPS
 from support.serving import Served
 
@@ -87,7 +87,7 @@ async def test_every_tool_works_and_claims_end_with_the_connection(row, over_std
         ("recall", {"subject": "user:ada"}, "ok"),
     ]
     async with over_stdio() as client:
-        assert [tool.name for tool in (await client.list_tools()).tools] == list(catalog.TOOLS)
+        assert [tool.name for tool in (await client.list_tools()).tools] == list(requests.TOOLS)
         for tool, arguments, status in steps:
             assert (tool, (await call(client, tool, **arguments))["status"]) == (tool, status)
         assert len(row.agent("rival").submit({"op": "claims"}).claims) == 2
@@ -95,7 +95,7 @@ async def test_every_tool_works_and_claims_end_with_the_connection(row, over_std
 
 
 def test_each_argument_is_a_field_of_its_request():
-    for name, tool in catalog.TOOLS.items():
+    for name, tool in requests.TOOLS.items():
         fields = {field.encode_name for field in msgspec.structs.fields(OPS[name])}
         assert tool.schema(with_holder=False)["properties"].keys() <= fields
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from rightofway.policy import hazards
 from rightofway.policy.accounts import Account, KeptDecimals
 from rightofway.policy.model import Policy
-from rightofway.policy.shapes import fit
 from rightofway.policy.spec import PolicySpec
 from rightofway.policy.validation import store_variable, validate
-from rightofway.policy.yaml_document import Document, parse_yaml, read_text
+from rightofway.policy.yaml_document import Document, fit, parse_yaml, read_text
 from rightofway.values.errors import FileError, PolicyError, Problem
 from rightofway.values.json_values import decode, to_json
 

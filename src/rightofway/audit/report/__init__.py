@@ -6,10 +6,17 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from rightofway.audit.report.approvals import (
+    ApprovalAdvice,
+    Confirmations,
+    Confirmed,
+    Costs,
+    ModeChange,
+    Payments,
+    mode_history,
+)
 from rightofway.audit.report.escalations import Cluster, Escalations
-from rightofway.audit.report.modes import Confirmations, Confirmed, ModeChange, mode_history
 from rightofway.audit.report.rules import Day, Responses, ResponseTimes, RuleStatistics, RuleUse
-from rightofway.audit.report.thresholds import ApprovalAdvice, Costs, Payments
 from rightofway.audit.search import Shown, Track, Versions, untracked, view, whole_log
 from rightofway.engine import clock
 from rightofway.engine.core import Engine

@@ -31,7 +31,7 @@ class TieSide(NamedTuple):
     action: str
     role: str
     agent: str
-    # In a `Shape` it is the amount's place among the sides, so that shapes repeat.
+    # In a `TieShape` it is the amount's place among the sides, so that shapes repeat.
     amount: Decimal
 
     @property
@@ -39,7 +39,7 @@ class TieSide(NamedTuple):
         return f"{self.action} by {self.role or self.agent}"
 
 
-class Shape(NamedTuple):
+class TieShape(NamedTuple):
     """A tie, less what no candidate rung looks at."""
 
     kind: str
@@ -85,8 +85,8 @@ class Escalations:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self._open: dict[str, _Tie] = {}
-        self._shapes: Counter[Shape] = Counter()
-        self._examples: dict[Shape, str] = {}
+        self._shapes: Counter[TieShape] = Counter()
+        self._examples: dict[TieShape, str] = {}
 
     def add(self, transaction: list[Shown]) -> None:
         touched = set()
@@ -136,7 +136,7 @@ class Escalations:
         if "approved" in answers:
             winner = answers.index("approved")
         kind, rung = tie.resource.partition(":")[0], tie.review.get("rung", tie.review["rule"])
-        shape = Shape(kind, rung, tuple(side for side, _ in ranked), winner)
+        shape = TieShape(kind, rung, tuple(side for side, _ in ranked), winner)
         if shape in self._shapes or len(self._shapes) < MOST_SHAPES:
             self._shapes[shape] += 1
             self._examples[shape] = ranked[0][1]
@@ -145,7 +145,7 @@ class Escalations:
         """The largest first. A tie that is still open counts as unanswered."""
         while self._open:
             self._close(self._open.popitem()[1])
-        groups: dict[tuple[str, str, tuple[str, ...]], Counter[Shape]] = defaultdict(Counter)
+        groups: dict[tuple[str, str, tuple[str, ...]], Counter[TieShape]] = defaultdict(Counter)
         for shape, count in self._shapes.items():
             labels = tuple(sorted(side.label for side in shape.sides))
             groups[shape.kind, shape.rung, labels][shape] = count
@@ -153,7 +153,7 @@ class Escalations:
         return [self._cluster(*key, shapes) for key, shapes in ranked[:MOST_CLUSTERS]]
 
     def _cluster(
-        self, kind: str, rung: str, labels: tuple[str, ...], shapes: Counter[Shape]
+        self, kind: str, rung: str, labels: tuple[str, ...], shapes: Counter[TieShape]
     ) -> Cluster:
         chosen: Counter[str] = Counter()
         for shape, count in shapes.items():
@@ -166,7 +166,7 @@ class Escalations:
         return Cluster(kind, rung, list(labels), *counts, example, candidate)
 
     def _candidate(
-        self, kind: str, stopped: str, shapes: Counter[Shape], answered: int
+        self, kind: str, stopped: str, shapes: Counter[TieShape], answered: int
     ) -> Candidate | None:
         where, ladder = self._ladder(kind)
         places = {rung.id: place for place, rung in enumerate(ladder.rungs)}
@@ -194,7 +194,7 @@ class Escalations:
         return f"scope.resources.{name}.ladder", kind.ladder
 
 
-def _rungs(kind: str, shapes: Counter[Shape]) -> Iterator[RungSpec]:
+def _rungs(kind: str, shapes: Counter[TieShape]) -> Iterator[RungSpec]:
     """What might tell the usual winner from the others, the most general first."""
     winners: Counter[TieSide] = Counter()
     for shape, count in shapes.items():
@@ -211,7 +211,7 @@ def _rungs(kind: str, shapes: Counter[Shape]) -> Iterator[RungSpec]:
     yield RungSpec(id="larger_amount", compare="action.amount")
 
 
-def _score(rung: RungSpec, shapes: dict[Shape, int]) -> tuple[int, int, int]:
+def _score(rung: RungSpec, shapes: dict[TieShape, int]) -> tuple[int, int, int]:
     """How many ties the rung settles, and of those how many as people did, and how many not."""
     ladder = Ladder([rung, _LAST])
     settled = agrees = contradicts = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from rightofway.audit.report import Report, charts, modes, thresholds
+from rightofway.audit.report import Report, approvals, charts
 from rightofway.audit.report.charts import Bar
 from rightofway.audit.report.escalations import FEWEST_ANSWERS, Cluster
 from rightofway.audit.report.rules import RuleUse
@@ -164,7 +164,7 @@ def _modes(report: Report) -> Iterator[Block]:
     yield Table(("Date", "Version", "Setting", "Mode", "Approved by", "Reason"), changes)
     rows = []
     for use in report.confirmations:
-        action, verdict = f"{use.action} on {use.kind}", f"needs {modes.STREAK} in a row"
+        action, verdict = f"{use.action} on {use.kind}", f"needs {approvals.STREAK} in a row"
         if use.earned_auto:
             verdict = "earned auto"
             why = f"its last {use.streak:,} confirmations were all approved"
@@ -201,6 +201,6 @@ def _thresholds(report: Report) -> Iterator[Block]:
                 f"how unsure the rate is, the threshold lies between {each.low} and {each.high}."
             )
     yield Text(
-        f"A class needs {thresholds.FEWEST_PAYMENTS} payments and {thresholds.FEWEST_REVERSALS} "
+        f"A class needs {approvals.FEWEST_PAYMENTS} payments and {approvals.FEWEST_REVERSALS} "
         "reversals. Give your own costs with --approval-minutes and --hourly-cost."
     )

@@ -11,8 +11,7 @@ from rightofway.api.templates import Template
 from rightofway.integrations.mcp.schemas import shape_of
 from rightofway.integrations.tools import Action
 from rightofway.policy.model import Policy
-from rightofway.policy.shapes import fit
-from rightofway.policy.yaml_document import Document, parse_yaml, read_text
+from rightofway.policy.yaml_document import Document, fit, parse_yaml, read_text
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import quote, suggest
