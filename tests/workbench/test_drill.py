@@ -107,8 +107,8 @@ def test_a_payment_that_nobody_can_approve_fails(drill):
 
 
 def test_a_drill_notifies_nobody():
-    with DrillProcesses(loader.parse(POLICY, "p.yaml")) as stage:
-        assert [queue.notify for queue in stage.policy.queues.values() if queue.notify] == []
+    with DrillProcesses(loader.parse(POLICY, "p.yaml")) as processes:
+        assert [queue.notify for queue in processes.policy.queues.values() if queue.notify] == []
 
 
 def test_an_empty_account_with_several_writers_is_drilled(drill):

@@ -1,1 +1,1 @@
-"""Tools for a policy's owner: running cases, and reading and checking the log."""
+"""Tools that read the log after a policy has run: search, explanations, replay and reports."""

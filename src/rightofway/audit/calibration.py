@@ -31,18 +31,18 @@ class Calibration(Part, kw_only=True):
     subject: str
     seconds: int
     basis: str
-    # How many waits, spells or corrections the basis rests on.
+    # How many waits, work sessions or corrections the basis rests on.
     samples: int
     waits: int
     unanswered: int
     # False where the policy gives the queue a fixed timeout.
     in_use: bool
-    # The latest, oldest first.
+    # The latest moves, oldest first.
     moves: list[Move]
 
 
 def about(seconds: int) -> str:
-    """A length for a reader, to the minute."""
+    """Formats a length of time for a reader, to the minute."""
     length = seconds * SECOND
     return format_duration(length if length < MINUTE else (length + MINUTE // 2) // MINUTE * MINUTE)
 

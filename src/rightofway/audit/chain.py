@@ -61,12 +61,12 @@ def parse_heads(text: str) -> list[SavedHead]:
     return [SavedHead(int(seq), saved) for seq, saved in found]
 
 
-# Loose, so that a head that lost a character is refused and not passed over.
+# The pattern is loose, so that a head that lost a character is refused and not passed over.
 _HEAD = re.compile(r"[0-9]:[0-9a-fA-F]{8}")
 
 
 def verify(store: Store, heads: Sequence[SavedHead] = (), track: Track = untracked) -> Verification:
-    """Stops at the first entry that is altered, missing, or not the one that a head saved."""
+    """Checks the chain up to the first entry that is altered, missing or unlike a saved head."""
     result, previous = Verification(), log.GENESIS
     saved: dict[int, set[str]] = {}
     for each in heads:

@@ -58,7 +58,7 @@ class _Side(NamedTuple):
     ranked: Ranked
     writer: tuple[str, int]
     is_user: bool
-    # Where it would stand if its trust were its writer's authority.
+    # Where the belief would stand if its trust were its writer's authority.
     raw_order: Order
 
 
@@ -70,7 +70,7 @@ Measure = Callable[[Sides], int]
 def survey(
     engine: Engine, *, limit: int, subject: str | None = None, slot: str | None = None
 ) -> Conflicts:
-    """Exact counts, and the first `limit` pairs, as the active policy judges them."""
+    """Counts the pairs that disagree under the active policy, and lists the first `limit`."""
     with engine.store.reading() as reader:
         return _survey(reader, engine.policy, limit, subject, slot)
 
@@ -161,7 +161,7 @@ def _across_writers(measure: Measure, sides: Sides) -> int:
 
 
 def _disagreeing(measure: Measure, sides: Sides) -> int:
-    """Two statements of different values, or a statement and a retraction that covers it."""
+    """Counts pairs that state different values, or where one retracts the other."""
     if len(sides) < 2:
         return 0
     stated = _by_value(sides, retract=False)

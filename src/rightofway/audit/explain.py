@@ -22,7 +22,7 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import canonical, decode, encode
 from rightofway.values.text import quote
 
-# Of steps and of comparisons, the latest this many are kept.
+# An explanation keeps this many of the latest steps, and as many comparisons.
 MOST = 200
 # These settle a tie on the ladder with no new review.
 _UNASKED = ("duplicate", "in_progress", "picked")
@@ -52,7 +52,7 @@ class RivalComparison(msgspec.Struct):
 
     @property
     def verdict(self) -> str:
-        """What comes before the rule in "it loses by RULE"."""
+        """The words that come before the rule in "it loses by RULE"."""
         if self.result != "tie":
             return f"{self.result} by"
         return "is level, so it is settled as" if self.rule in _UNASKED else "ties, and goes to"
@@ -66,7 +66,7 @@ class ReviewView(msgspec.Struct):
     rule: str
     queue: str
     opened: str
-    # Each with `event`, `time`, and where there are any, `by` and `reason`.
+    # Each step has `event`, `time`, and where there are any, `by` and `reason`.
     events: list[dict[str, str]] = []
 
 
@@ -108,10 +108,10 @@ class Authorisation(msgspec.Struct):
     currency: str | None
     asked_by: str
     carried_out_by: str
-    # With none, the policy alone allowed it.
+    # If nobody approved the request, the policy alone allowed it.
     approvers: list[str]
     rule: str
-    # When it was let through, unless that entry has been erased.
+    # When the request was let through, unless that entry has been erased.
     time: str | None
     policy_version: int | None
     policy: dict[str, object]
@@ -128,7 +128,7 @@ def find(engine: Engine, request_id: str) -> Ticket | None:
 
 
 def explain(engine: Engine, request_id: str) -> Explanation:
-    """Raises `InvalidValueError` if the store has no such request."""
+    """Says why a request stands as it does. Raises `InvalidValueError` for an unknown id."""
     ticket = find(engine, request_id) if request_id.isprintable() else None
     if ticket is None:
         raise InvalidValueError(
@@ -251,7 +251,7 @@ def history(engine: Engine, resource: str) -> Iterator[Shown]:
 def authorisations(engine: Engine, resource: str) -> Iterator[Authorisation]:
     """Each request on the resource that is granted, has begun or took effect."""
     versions = Versions(engine.store)
-    # The entry at which each was last let through. A key can be granted, lapse and come again.
+    # The entry that last let each request through. A key can be granted, lapse and come again.
     allowed: dict[str, tuple[int, str, int]] = {}
     for shown in history(engine, resource):
         if "id" not in shown or "action" not in shown:

@@ -20,7 +20,7 @@ from rightofway.store.base import Store
 from rightofway.values.text import printable
 from rightofway.values.times import SECOND, parse_time
 
-# A review's event, as `Turn.log_review` writes it.
+# A review's event, as the log has it.
 Event = dict[str, Any]
 
 
@@ -61,7 +61,7 @@ class InstructionConflict:
 
 
 def markdown(engine: Engine, query: search.Query) -> Iterator[str]:
-    """Lines. A conflict is shown, whole, if any of its entries meets the query."""
+    """Yields lines of Markdown. A conflict is shown whole if any of its entries matches."""
     wanted = None
     if query != search.Query():
         wanted = {each["seq"] for each in search.search(engine, query) if _is_relevant(each)}
@@ -79,7 +79,7 @@ def _is_relevant(shown: Shown) -> bool:
 
 
 def conflicts(store: Store, wanted: Container[int] | None = None) -> Iterator[InstructionConflict]:
-    """In the order in which they ended, then those that are still open."""
+    """Yields conflicts in the order in which they ended, then those that are still open."""
     end = search.length(store)
     corrections = _corrections(store, end)
     for conflict in _conflicts(store, end, wanted):
@@ -115,7 +115,7 @@ def _conflicts(
     store: Store, end: int, wanted: Container[int] | None
 ) -> Iterator[InstructionConflict]:
     waiting: dict[str, InstructionConflict] = {}
-    # Those of the present transaction, whose later entries may say that a threshold moved.
+    # The present transaction's conflicts. Its later entries may say that a threshold moved.
     recent: list[InstructionConflict] = []
     cause = None
     for entry in search.whole_log(store, end=end):

@@ -46,13 +46,13 @@ def _urgency(ticket: Ticket) -> tuple[int, int]:
 
 
 def ending(engine: Engine, review_id: str) -> ReviewEnding | None:
-    """For a review that is over. The last answer counts. None if the log does not say."""
+    """How a finished review ended, by its last answer. None if the log does not say."""
     found, last_cause = None, None
     for entry in log.stream(engine.store, subject=review_id):
         shown, cause = view(entry), entry.cause or entry.seq
         for each in reviews_of(shown):
             is_end = each["id"] == review_id and each["event"] not in STILL_OPEN
-            # One answer can end it for several requests. The first is the one that was answered.
+            # One answer can end a review for several requests. The first was the one answered.
             if is_end and cause != last_cause:
                 last_cause = cause
                 found = ReviewEnding(

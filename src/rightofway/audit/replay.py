@@ -46,16 +46,16 @@ class ReplayOutcome(msgspec.Struct, omit_defaults=True):
 
     status: str
     rule: str
-    # It waited for a review on the way.
+    # Whether the request waited for a review on the way.
     reviewed: bool = False
-    # What it left in a record.
+    # What the request left in a record.
     values: dict[str, Any] | None = None
 
 
 class Changed(msgspec.Struct):
-    # Its id or, where it has none, its caller and op.
+    # The request's id or, where it has none, its caller and op.
     request: str
-    # Its first entry in the log.
+    # The request's first entry in the log.
     seq: int
     # One outcome for each time that it was decided afresh.
     was: list[ReplayOutcome]
@@ -91,7 +91,7 @@ class Outcomes:
         self._scratch.close()
 
     def note(self, run: int, seq: int, body: dict[str, Any]) -> None:
-        """Takes an entry's body. `seq` is the logged entry that brought it about."""
+        """Records the outcome in an entry's body. `seq` is the logged entry that caused it."""
         decision, request = body.get("decision"), body.get("request")
         if decision is None or decision["status"] == "ok":
             return
@@ -160,7 +160,7 @@ def _fold(outcomes: list[ReplayOutcome], state: _State) -> None:
 
 
 def _alike(left: list[ReplayOutcome], right: list[ReplayOutcome]) -> bool:
-    """The same result by another rule is no change."""
+    """Whether two outcomes are the same. The same result by another rule is no change."""
     return len(left) == len(right) and all(
         (one.status, one.reviewed) == (other.status, other.reviewed)
         and same(one.values, other.values)
@@ -183,13 +183,13 @@ class Replayed(NamedTuple):
 
 
 class _Run(Simulation):
-    """Decides by one policy throughout or, with none, by each of the log's in its turn."""
+    """One replay, by a single policy or, if none is given, by each logged version in turn."""
 
     def __init__(self, source: Engine, versions: Versions, policy: Policy | None) -> None:
         self._logged: list[Draft] = []
         self._key = ""
         self._versions = versions if policy is None else None
-        # On disk, so that a long log takes little memory. Nothing in it is worth a sync.
+        # The scratch store is on disk, so that a long log takes little memory. It needs no sync.
         self._folder = TemporaryDirectory(prefix="rightofway-replay-")
         store = SqliteStore(Path(self._folder.name, "store.db"))
         store.cursor().execute("PRAGMA synchronous=OFF")
@@ -243,7 +243,10 @@ class _Run(Simulation):
         self.store.simulated_now = self.now = now
 
     def finish(self) -> None:
-        """Another policy has other deadlines, which no entry stands for."""
+        """Applies the remaining deadlines.
+
+        Another policy has deadlines that no entry stands for.
+        """
         if self._versions is None:
             self.settle()
 
@@ -268,10 +271,10 @@ class _Run(Simulation):
 def replay(
     engine: Engine, policy: Policy, *, every_version: bool = False, track: Track = untracked
 ) -> Iterator[Replayed]:
-    """Reads the store and writes nothing to it. `changes` can be read until the block ends.
+    """Replays a store's log without writing to it. Read `changes` before the block ends.
 
-    Unless `every_version`, a change that the present policy would make too is passed over, so
-    that only the effect of the edit is left.
+    Unless `every_version`, a change that the present policy would make too is passed over, so that
+    only the effect of the edit is left.
     """
     end = length(engine.store)
     versions = Versions(engine.store)
@@ -299,7 +302,7 @@ def replay(
 def _decide_again(
     entries: Iterable[Entry], runs: list[_Run], outcomes: Outcomes
 ) -> tuple[int, int]:
-    """Returns how many requests were sent again, and how many entries were erased."""
+    """Sends the logged requests again. Returns their number, and that of erased entries."""
     requests = erased = last = 0
 
     def collect(seq: int) -> None:

@@ -28,7 +28,7 @@ from rightofway.values.json_values import decoder, to_json
 from rightofway.values.text import quote
 from rightofway.values.times import SECOND, parse_duration, parse_time
 
-# An entry as `books.entries.view` shows it.
+# An entry as `state.log_entries.view` shows it.
 Shown = dict[str, Any]
 Item = TypeVar("Item")
 # Wraps the entries that a long job reads, given how many there are, to show its progress.
@@ -43,7 +43,7 @@ _POLL_SECONDS = 0.25
 
 
 class Query(NamedTuple):
-    """An entry must meet every field that is set. Text fields are globs."""
+    """A filter on the log. An entry must meet every field that is set. Text fields are globs."""
 
     resource: str | None = None
     id: str | None = None
@@ -55,12 +55,12 @@ class Query(NamedTuple):
     rule: str | None = None
     account: str | None = None
     policy_version: int | None = None
-    # When it took effect: from `since`, and before `until`.
+    # When the entry took effect: from `since`, and before `until`.
     since: int | None = None
     until: int | None = None
     # A sequence number.
     after: int = 0
-    # No glob: it may be anywhere in the entry, in either case.
+    # Plain text, which may be anywhere in the entry, in upper or lower case.
     text: str | None = None
 
 
@@ -87,7 +87,7 @@ def view(entry: Entry) -> Shown:
 
 
 def body_of(entry: Entry) -> dict[str, Any]:
-    """For a job that needs less than a `view`, and reads many entries."""
+    """An entry's decoded body, which is cheaper than a `view` for a job that reads many."""
     try:
         return _read_body(entry.body)
     except (msgspec.DecodeError, TypeError):
@@ -109,7 +109,7 @@ def is_filing(shown: Shown) -> bool:
 
 
 def facts_of(shown: Shown) -> dict[str, Any] | None:
-    """The journal leaves params out of the facts where the entry's request has them."""
+    """An entry's facts, with the params that the journal keeps only in its request."""
     facts: dict[str, Any] | None = shown.get("facts")
     params = shown["request"].get("params") if is_filing(shown) else None
     return {**facts, "action.params": params} if facts and params else facts
@@ -150,7 +150,7 @@ def latest(
 
 
 def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:
-    """What is left to match, and the subject to look up, if it names exactly one resource."""
+    """Splits a query into the resource to look up by index, if any, and the rest to match."""
     resource = query.resource and engine.canonical_name(query.resource)
     subject = None if resource is None or names.is_glob(resource) else resource
     return query._replace(resource=None if subject else resource), subject
@@ -194,7 +194,7 @@ def pages(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def follow(engine: Engine, query: Query) -> Iterator[list[Shown]]:
-    """Pages of matching entries, for ever. It applies deadlines as they pass."""
+    """Yields pages of matching entries for ever, and applies deadlines as they pass."""
     while True:
         engine.settle()
         end = length(engine.store)
@@ -266,7 +266,7 @@ class Versions:
         return {name: adopted[name] for name in ("approved_by", "date", "reason")}
 
     def deciding(self, end: int) -> list[Policy]:
-        """The last two that decided anything up to the entry `end`, or else the first of all."""
+        """The last two versions that decided anything up to the entry `end`, or else the first."""
         spans = zip(self._seqs, [*self._seqs[1:], end + 1], strict=True)
         used = [seq for seq, following in spans if min(following, end + 1) > seq + 1]
         return [self.at(seq) for seq in used[-2:] or self._seqs[:1]]

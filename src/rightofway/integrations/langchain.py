@@ -37,7 +37,7 @@ Reply = ToolMessage | Command[Any]
 
 _PACKED = "langgraph_msgpack"
 _HANDOFF = "langgraph_handoff"
-# It rebuilds LangGraph's own types only, so a stored result cannot have a class imported.
+# The serializer rebuilds only LangGraph's types, so a stored result cannot import a class.
 _serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
 
 
@@ -105,7 +105,7 @@ class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
                     raise
                 if not isinstance(error, Pending):
                     return _refusal(request, error)
-                # It returns once for each earlier resume, whose value counts for nothing.
+                # `interrupt` returns once for each earlier resume, whose value counts for nothing.
                 interrupt(self._guard.describe(action, call, error.decision))
             else:
                 if isinstance(watch.reply, ParentCommand):
@@ -115,7 +115,7 @@ class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
 
 
 class _Watch(BaseCallbackHandler):
-    """Sees what the tool raises, which the framework may have made a message by the time we ask."""
+    """Records what the tool raises, before the framework turns it into a message."""
 
     raise_error = run_inline = True
 
@@ -202,7 +202,7 @@ def _model_messages(state: Any) -> list[AIMessage]:
 
 
 def _place(request: ToolCallRequest, message: AIMessage, task_id: str) -> str | None:
-    """Calls that are equal in every way are in tasks of their own, or are the message's objects."""
+    """A call's place in its message. Equal calls are told apart by task or by identity."""
     sent = request.tool_call
     sharing = [each for each in message.tool_calls if each["id"] == sent["id"]]
     if len(sharing) < 2:
@@ -231,7 +231,7 @@ def _pack(reply: Any) -> Any:
 
 
 def _unpack(request: ToolCallRequest, stored: Any) -> Any:
-    """Besides our own, it may be what `reconcile`, an admin or the account's writer reported."""
+    """Rebuilds a stored result. `reconcile`, an admin or the writer may have reported it."""
     if isinstance(stored, dict) and stored.get(_HANDOFF):
         raise ParentCommand(_unpack(request, stored[_HANDOFF]))
     if isinstance(stored, dict) and _PACKED in stored:
@@ -244,7 +244,7 @@ def _unpack(request: ToolCallRequest, stored: Any) -> Any:
 
 
 def _readdress(reply: Any, call_id: str | None) -> Any:
-    """Under a key of the application's, the stored reply may have answered another call."""
+    """Addresses a stored reply to this call. Under a custom key it may have answered another."""
     if isinstance(reply, list):
         # A command may hand on the whole transcript, in which only the last reply is this tool's.
         others = [each for each in reply if isinstance(each, ToolMessage)][:-1]

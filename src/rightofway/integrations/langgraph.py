@@ -39,7 +39,7 @@ def _new(values: Mapping[str, Any]) -> Record:
 
 
 class MergeReducer(BaseChannel[Record, Any, Record]):
-    """Use it as `customer: Annotated[Record, MergeReducer(rules, "customer")]`.
+    """Merges parallel writes: `customer: Annotated[Record, MergeReducer(rules, "customer")]`.
 
     It is a channel, since a plain reducer sees one write at a time, and cannot tell rivals that
     read the same state from a later writer who knew better.
@@ -128,7 +128,10 @@ class MergeReducer(BaseChannel[Record, Any, Record]):
         )
 
     def _changes(self, base: Record, whole: Record) -> Iterator[Update]:
-        """A subgraph returns the whole record. Only what it changed is a write."""
+        """The fields that changed.
+
+        A subgraph returns the whole record, but only these are writes.
+        """
         for name in sorted({*base["values"], *whole["values"]}):
             value, source = whole["values"].get(name), whole["sources"].get(name)
             if same(value, base["values"].get(name)):

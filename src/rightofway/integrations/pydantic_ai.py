@@ -35,7 +35,10 @@ _NOT_DONE = (ApprovalRequired, ModelRetry, ToolFailed)
 
 
 class RightOfWayCapability(AbstractCapability[Any]):
-    """`tools` maps a name or a glob to an `Action`, or to None for a tool that needs no guard."""
+    """Puts an agent's tool calls under the policy.
+
+    `tools` maps a name or a glob to an `Action`, or to None for a tool that needs no guard.
+    """
 
     def __init__(self, agent: Agent, tools: Mapping[str, Action | None]) -> None:
         self._guard = PausingGuard(agent, tools)
@@ -99,7 +102,7 @@ class _GuardedToolset(WrapperToolset[Any]):
 
 
 def _is_relayed(error: Exception) -> bool:
-    """The framework raised it, as for any error from an MCP server, so no tool vouches for it."""
+    """Whether the framework raised the error and not the tool, as it does for an MCP server."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     return str(frame.f_globals.get("__name__")).startswith("pydantic_ai.")
 

@@ -19,7 +19,7 @@ _GENERATED = (str, int, float, UUID, datetime)
 
 
 def validated(validate: Callable[[Any], Any], sent: Any) -> Arguments:
-    """For an `int`, "042" and 42 must not be two resources. Raises `InvalidRequest`."""
+    """Validates arguments, so that "042" and 42 are one `int`. Raises `InvalidRequest`."""
     try:
         first, second = dict(validate(sent)), dict(validate(sent))
     except ValidationError as error:
@@ -33,7 +33,7 @@ def validated(validate: Callable[[Any], Any], sent: Any) -> Arguments:
 
 
 def with_defaults(schema: object, sent: Any) -> Any:
-    """For a tool that has only a JSON schema, so that a default spelt out changes nothing."""
+    """Fills in a JSON schema's defaults, so that sending a default changes nothing."""
     if not (isinstance(schema, dict) and isinstance(sent, dict)):
         return sent
     known = {n: each for n, each in schema.get("properties", {}).items() if isinstance(each, dict)}

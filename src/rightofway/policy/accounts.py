@@ -21,13 +21,13 @@ class Limit(NamedTuple):
     spec: LimitSpec
 
     def start(self, now: int) -> int:
-        """The earliest instant whose spending counts against it."""
+        """The earliest instant whose spending counts against the limit."""
         per = self.spec.per
         return start_of(per, now, self.spec.zone) if isinstance(per, str) else now - per + 1
 
 
 def decimals_of(spec: AccountSpec, kept: int | None = None) -> int:
-    """A store's `kept` decimals outlast ISO 4217, which withdraws and redefines currencies."""
+    """An account's decimals. Those that a store `kept` outlast changes to ISO 4217."""
     if spec.decimals is not None:
         return spec.decimals
     if kept is not None:

@@ -28,7 +28,7 @@ class Admitted(msgspec.Struct):
     action: ActionSpec
     facts: Facts
     rank: Rank
-    # Those of its channel, and of the review rules that hold for it.
+    # The gates of the request's channel, and of the review rules that hold for it.
     hard_gates: list[Gate]
     # Whether confirm mode applies: the agent's own, or the most specific other.
     confirms: bool
@@ -43,9 +43,10 @@ def gather_facts(
     precedent: str | None = None,
     arrived: int = 0,
 ) -> Facts:
-    """`owner` is an assigned one, and `precedent` the choice of the topic's closest precedent.
+    """Collects the facts that the rules see of a request.
 
-    `arrived` is when the store got the request, by the store's clock.
+    `owner` is the resource's assigned owner, and `precedent` the choice of the topic's closest
+    precedent. `arrived` is when the store got the request, by the store's clock.
     """
     if isinstance(request, RememberRequest):
         from rightofway.policy import beliefs
@@ -96,7 +97,7 @@ def unknown_caller(policy: Policy, request: Request) -> Denial:
 
 
 def not_allowed(caller: Caller, request: Request) -> Denial | None:
-    """Whether the caller is too little for this op."""
+    """The denial for a caller whose role may not send this op, if there is one."""
     if request.min_role == "admin" and not caller.is_admin:
         who = "an admin"
     elif request.min_role == "person" and not caller.is_person:
@@ -175,7 +176,7 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
     confirms = (terms.confirms or caller.confirms) and request.confirmable and not caller.is_person
     gates = hard_gates(request, terms.action, reviews)
     if caller.is_person:
-        # Before it meets any rival, so that it displaces nobody on its way to a refusal.
+        # This is checked before any rival, so that a refused request displaces nobody.
         for gate in gates + last_gate(policy, request, facts[0], confirms=False):
             if not is_answerable(policy, request, gate):
                 return self_approval(gate)

@@ -16,7 +16,7 @@ from rightofway.values.times import SECOND, format_time, parse_time, to_datetime
 
 
 class Belief(msgspec.Struct, gc=False):
-    """Its fields are the columns of the table `beliefs`, which describes them."""
+    """One stored belief. The table `beliefs` describes its fields."""
 
     id: str
     resource: str
@@ -36,7 +36,7 @@ class Belief(msgspec.Struct, gc=False):
 
 
 def in_one_form(value: Any) -> Any:
-    """A value as beliefs are compared: an accent counts the same, composed or not."""
+    """Normalises a value for comparison, so that composed and decomposed accents are equal."""
     if isinstance(value, dict):
         return {canonical_name(key): in_one_form(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -51,7 +51,7 @@ def key_of(value: Any) -> str:
 def belief_of(
     request: RememberRequest, arrived: int, arrival: int = 0, ticket_id: str = ""
 ) -> Belief:
-    """`arrival` orders it among the beliefs that the store dates to the same instant."""
+    """The belief in a request. `arrival` orders beliefs that are dated to the same instant."""
     said = None if request.as_of is None else parse_time(request.as_of)
     if said is not None and said <= arrived:
         arrival = 0
@@ -78,7 +78,7 @@ def belief_of(
 
 
 def _exact_time(belief: Belief) -> str:
-    """Of fixed width, so that it sorts as text and still reads well in the log."""
+    """An instant as fixed-width text, which sorts correctly and reads well in the log."""
     time = f"{to_datetime(belief.said):%Y-%m-%dT%H:%M:%S.%fZ}"
     return f"{time} #{belief.arrival:010}" if belief.arrival else time
 

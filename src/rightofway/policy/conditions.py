@@ -89,7 +89,6 @@ Condition = Callable[[Facts], bool]
 
 _LITERALS = {"true": True, "false": False, "null": None}
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
-_TEXTS = ("caller", "role", "source", "action", "owner")
 _ALLOWED = "Use facts, literals, lists, comparisons, in, and, or, not and matches(text, glob)."
 
 
@@ -124,12 +123,10 @@ def compile_fact(name: str) -> Getter:
 def compile_condition(
     text: str, *, strict: bool = False, constants: Mapping[str, Any] | None = None
 ) -> Condition:
-    """With `strict`, an absent fact may only be compared with `null`."""
+    """Compiles a condition. With `strict`, an absent fact may only be compared with `null`."""
     source = _tidy(text)
     compiler, tree = _Compiler(source, strict, {**_LITERALS, **(constants or {})}), _parse(source)
     condition = compiler.test(tree)
-    if not strict and (quick := _text_equality(tree)) is not None:
-        return quick
 
     def holds(facts: Facts) -> bool:
         try:
@@ -140,20 +137,6 @@ def compile_condition(
     return holds
 
 
-def _text_equality(tree: ast.expr) -> Condition | None:
-    """`TEXT == TEXT`, which most rungs are, and which cannot fail, in a single call."""
-    match tree:
-        case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
-            mine, theirs = (ATTRIBUTES.get(_dotted(side) or "", "") for side in (left, right))
-            if mine in _TEXTS and theirs in _TEXTS:
-                get_mine, get_theirs = operator.attrgetter(mine), operator.attrgetter(theirs)
-                return lambda facts: get_mine(facts) == get_theirs(facts)
-            if mine in _TEXTS and isinstance(right, ast.Constant):
-                get, text = operator.attrgetter(mine), right.value
-                return lambda facts: get(facts) == text
-    return None
-
-
 def condition_meaning(text: str) -> str:
     """The condition with its spacing and quoting made uniform."""
     source = _tidy(text)
@@ -161,14 +144,14 @@ def condition_meaning(text: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, float):
             # A float would lose digits that tell two thresholds apart.
-            exact = _spelling(source, node)
+            exact = _source_of(source, node)
             if Decimal(exact) != Decimal(repr(node.value)):
                 node.value = exact.encode()
     return ast.unparse(tree)
 
 
-def _spelling(source: str, node: ast.expr) -> str:
-    """`source` is one line. `ast.get_source_segment` would split it anew for every number."""
+def _source_of(source: str, node: ast.expr) -> str:
+    """A node's text. `ast.get_source_segment` would split the source anew for every number."""
     return source.encode()[node.col_offset : node.end_col_offset].decode()
 
 
@@ -316,7 +299,7 @@ class _Compiler:
     def _operands(
         self, left: ast.expr, right: ast.expr, may_be_absent: bool = False
     ) -> tuple[Getter, Getter]:
-        """A payee and whatever it is compared with lose their case."""
+        """Compiles both sides. A payee and whatever it is compared with lose their case."""
         get_left, get_right = self._value(left, may_be_absent), self._value(right, may_be_absent)
         if not (_names_payee(left) or _names_payee(right)):
             return get_left, get_right
@@ -356,7 +339,7 @@ class _Compiler:
     def _literal(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(value=float()):
-                digits = _spelling(self.source, node)
+                digits = _source_of(self.source, node)
                 try:
                     return check_number(Decimal(digits))
                 except ArithmeticError:
@@ -369,5 +352,5 @@ class _Compiler:
         raise self._not_allowed(node)
 
     def _not_allowed(self, node: ast.expr) -> InvalidValueError:
-        part = _spelling(self.source, node)
+        part = _source_of(self.source, node)
         return InvalidValueError(f"{quote(part)} is not allowed here. {_ALLOWED}")

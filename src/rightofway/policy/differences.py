@@ -75,7 +75,7 @@ def _settings(path: str, value: Any) -> list[_Setting]:
 
 
 def _within(path: str, name: str) -> str:
-    """A name with a dot is quoted, or an agent `bot.mode` would pass for the mode of `bot`."""
+    """Adds a name to a path. Dots are quoted, so the agent `bot.mode` is not `bot`'s mode."""
     return f"{path}.{canonical(name) if '.' in name else name}"
 
 

@@ -48,13 +48,13 @@ def _header(text: str) -> tuple[Any, dict[str, tuple[Any, Any]]]:
 
 
 def set_value(text: str, key: str, value: str) -> str:
-    """Replaces the value of a top-level key that is there."""
+    """Replaces the value of an existing top-level key."""
     _, node = _header(text)[1][key]
     return text[: node.start_mark.index] + value + text[node.end_mark.index :]
 
 
 def _add_change(text: str, entry: str) -> str:
-    """The newest goes first, where it needs no knowledge of how the others end."""
+    """Puts an entry first in `changes`, so that it need not find where the others end."""
     newline = "\r\n" if "\r\n" in text else "\n"
     root, header = _header(text)
     key, version = header["policy_version"]
@@ -77,7 +77,7 @@ def _add_change(text: str, entry: str) -> str:
 
 
 def replace(path: Path, text: str) -> None:
-    """All at once, so that no agent ever reads half a policy."""
+    """Replaces the file atomically, so that no agent ever reads half a policy."""
     real = path.resolve()
     draft = real.with_name(f".{real.name}.new")
     draft.write_bytes(text.encode())

@@ -24,7 +24,7 @@ FOR_PEOPLE = (POSSIBLE_DUPLICATE, REFUSED_BEFORE)
 
 class Gate(NamedTuple):
     rule: str
-    # Why it waits: a clause that follows "It waits for dana, since".
+    # Why the request waits: a clause that follows "It waits for dana, since".
     reason: str
     queue: str = APPROVALS
     # What an approval passes, where that is not the rule itself.
@@ -55,7 +55,7 @@ def last_gate(
     precedent: str | None = None,
     unapproved: int = 0,
 ) -> list[Gate]:
-    """At most one gate, since approving an amount stands for confirming it.
+    """The approval or confirmation gate, if any. Approving an amount also confirms it.
 
     `unapproved` is what the action has lately paid on the resource with no approval.
     """
@@ -80,7 +80,7 @@ def last_gate(
 
 
 def named_answerers(policy: Policy, gate: str, queue: str, account: str | None) -> list[str] | None:
-    """Who is named to answer a review. None stands for any approver or admin."""
+    """The names that may answer a review. None stands for any approver or admin."""
     paid_from = policy.accounts.get(account or "")
     if gate == SINGLE_WRITER:
         # With its account dropped it can only be denied, but someone must be able to end it.
@@ -91,7 +91,7 @@ def named_answerers(policy: Policy, gate: str, queue: str, account: str | None) 
 
 
 def is_answerable(policy: Policy, request: Request, gate: Gate) -> bool:
-    """False for a person's request at a gate that only their own approval could open."""
+    """Whether anyone could open the gate. A person's own approval may not count."""
     if request.person is None or gate.rule == SINGLE_WRITER:
         return True
     name = gate.queue

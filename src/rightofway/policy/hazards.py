@@ -75,7 +75,10 @@ def _misspelt_roles(spec: PolicySpec) -> Iterator[Hazard]:
 
 
 def _is_near(first: str, second: str) -> bool:
-    """Word by word, so that `eu-sales` and `us-sales` are two roles, as are `tier1` and `tier2`."""
+    """Whether two roles look like one misspelt. `eu-sales` and `us-sales` do not.
+
+    The roles are compared word by word, and `tier1` and `tier2` are two roles as well.
+    """
     ours, theirs = _words(first), _words(second)
     if "".join(ours) == "".join(theirs):
         return True
@@ -98,7 +101,10 @@ def _is_slip(first: str, second: str) -> bool:
 
 
 def _within_edits(first: str, second: str, edits: int) -> bool:
-    """An edit adds, drops or replaces a letter, or swaps two neighbours."""
+    """Whether a few edits turn one word into the other.
+
+    An edit adds, drops or replaces a letter, or swaps two neighbours.
+    """
     while first and first[:1] == second[:1]:
         first, second = first[1:], second[1:]
     if first == second or not edits:

@@ -92,7 +92,7 @@ class Ladder:
         return tuple([score(facts) for score in self._scores])
 
     def rank_or_none(self, facts: Facts) -> Rank | None:
-        """For a rival admitted under another policy. One that has no rank ties with everyone."""
+        """Ranks a rival admitted under another policy. A rival with no rank ties with all."""
         try:
             return self.rank(facts)
         except RuleError:
@@ -110,6 +110,6 @@ class Ladder:
         return Comparison(0, self.last, self.last)
 
     def highest(self, verdicts: Iterable[Comparison]) -> Comparison:
-        """The one verdict that speaks for several."""
+        """The one comparison that stands for several."""
         place = self.rungs.index
         return min(verdicts, key=lambda verdict: (place(verdict.rung), place(verdict.stopped_at)))

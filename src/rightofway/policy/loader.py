@@ -33,14 +33,14 @@ def read_source(path: Path) -> str:
 
 
 def load(path: Path) -> Policy:
-    """Raises `PolicyError` with every fault that it finds."""
+    """Reads and checks a policy file. Raises `PolicyError` with every fault that it finds."""
     return parse(read_source(path), str(path))
 
 
 def parse(
     source: str, file: str, kept: KeptDecimals | None = None, *, tolerated: Collection[str] = ()
 ) -> Policy:
-    """`tolerated` has the codes of the hazards that are not to stop it."""
+    """Checks and compiles a policy. Hazards whose codes are in `tolerated` do not stop it."""
     with _as_policy_error():
         spec, document = _shaped(source, file)
         validate(spec, document, kept or {})
@@ -59,7 +59,7 @@ def refuse_hazards(policy: Policy, tolerated: Collection[str] = ()) -> None:
 
 
 def outline(source: str, file: str) -> PolicySpec:
-    """Checked for its shape only, which is enough to find its store."""
+    """Reads a policy and checks only its shape, which is enough to find its store."""
     with _as_policy_error():
         return _shaped(source, file)[0]
 
@@ -87,12 +87,12 @@ def _compiled(
 
 
 def decimals_in(policy: Policy) -> KeptDecimals:
-    """For loading an edited copy of a policy with the decimals that it has."""
+    """The decimals of a policy's accounts, for loading an edited copy of that policy."""
     return {(name, each.currency): each.decimals for name, each in policy.accounts.items()}
 
 
 def compiled_copy(policy: Policy) -> str:
-    """What a store keeps beside the source, so that opening it needs no YAML and no checks."""
+    """The JSON that a store keeps beside the source, so that it opens without YAML or checks."""
     return to_json(policy.document.root)
 
 
@@ -113,7 +113,7 @@ def _restored(compiled: str) -> tuple[PolicySpec, Document]:
 
 
 def variable_of(policy: Path) -> str | None:
-    """Reads only this setting, so that the store is found while the rest of the file is wrong."""
+    """The variable that `store` names, even while the rest of the file is wrong."""
     source = read_source(policy)
     try:
         document = parse_yaml(source, str(policy))

@@ -94,7 +94,7 @@ class ResourceKind:
 
 
 class Policy:
-    """Built by `loading`, which has checked the spec."""
+    """A compiled policy. `loader` builds it, after checking the spec."""
 
     def __init__(self, spec: PolicySpec, source: str, document: Document) -> None:
         self.spec = spec
@@ -108,10 +108,9 @@ class Policy:
             Rule(rule, compile_condition(rule.when or "true", strict=True))
             for rule in spec.scope.rules
         ]
+        # These scan the agents, compile a ladder and scan the rules, which grow with the policy.
         self.identify = lru_cache(maxsize=4096)(self._identify)
         self.kind = lru_cache(maxsize=4096)(self._kind)
-        # One decision asks for this many times.
-        self.kind_of = lru_cache(maxsize=64)(self._kind_of)
         self._terms = lru_cache(maxsize=4096)(self._work_out_terms)
 
     @cached_property
@@ -164,7 +163,7 @@ class Policy:
         return Caller(agent, False, own)
 
     def default_reader(self) -> str | None:
-        """Whom to read as, for someone who can open the store and so needs no name."""
+        """The person to read as, for someone who can open the store and so needs no name."""
         people = self.spec.scope.people or {}
         return min(people, key=lambda name: people[name] != "admin", default=None)
 
@@ -182,8 +181,8 @@ class Policy:
         spec = KindSpec() if listed == "*" else listed.get(name) or listed.get("*")
         return None if spec is None else ResourceKind(name, spec, self.ladder)
 
-    def _kind_of(self, resource: str | None) -> ResourceKind | None:
-        """None if there is no resource, or its kind is out of scope."""
+    def kind_of(self, resource: str | None) -> ResourceKind | None:
+        """A resource's kind. None if there is no resource, or its kind is out of scope."""
         return None if resource is None else self.kind(resource.partition(":")[0])
 
     def canonical_name(self, resource: str) -> str:
@@ -240,5 +239,5 @@ class Policy:
         return table.get(field, table.get("*"))
 
     def queue(self, name: str) -> Queue:
-        """A review can outlive the policy version that named its queue."""
+        """The named queue, or else `approvals`: a review can outlive the version that named it."""
         return self.queues.get(name) or self.queues[APPROVALS]

@@ -38,7 +38,7 @@ class Usage(msgspec.Struct, kw_only=True):
     of_balance: Use = Use()
     of_limits: Sequence[Use] = ()
     on_resource: Use = Use()
-    # By this action on this resource, less what the actions in its `capped_by` have paid there.
+    # What this action has paid on this resource, less what those in its `capped_by` have.
     by_action: Use = Use()
 
 
@@ -71,7 +71,7 @@ def check_shape(policy: Policy, request: ActRequest, action: ActionSpec) -> None
 
 
 def check_account(policy: Policy, request: ActRequest, action: ActionSpec) -> Denial | None:
-    """Whether the request names an account that can serve it."""
+    """Checks that the request names an account that can serve it."""
     account = policy.accounts[request.account or ""]
     if action.accounts is not None and account.name not in action.accounts:
         return Denial(
@@ -96,7 +96,7 @@ def check_account(policy: Policy, request: ActRequest, action: ActionSpec) -> De
 
 
 def check_terms(policy: Policy, request: ActRequest, *, simulated: bool = False) -> Denial | None:
-    """Whether the account allows this payment at all."""
+    """Checks that the account allows this payment at all."""
     account = policy.accounts[request.account or ""]
     units = to_units(request.amount or 0, account.decimals)
     if policy.spec.draft and not simulated:
@@ -149,7 +149,7 @@ def caps(account: Account, request: ActRequest, action: ActionSpec, usage: Usage
 
 
 def check_caps(account: Account, units: int, every: Sequence[Cap]) -> Denial | None:
-    """Whether the amount would fit if nothing were held."""
+    """Checks that the amount would fit under each cap if nothing were held."""
     cap = next((each for each in every if each.room < units), None)
     if cap is None:
         return None

@@ -22,10 +22,10 @@ ENDINGS = ("expire", "wait", "proceed")
 
 class Queue(NamedTuple):
     name: str
-    # None: any approver or admin.
+    # None means any approver or admin.
     answered_by: list[str] | None = None
     signatures: int = 1
-    # None: the timeout of the rung that sent the tie, else `usual`.
+    # None means the timeout of the rung that sent the tie, else `usual`.
     timeout: Literal["calibrated", "never"] | Duration | None = None
     usual: Literal["calibrated"] | Duration | None = None
     on_timeout: str = "expire"
@@ -35,7 +35,7 @@ class Queue(NamedTuple):
 
 
 def written_ladders(spec: PolicySpec) -> Iterator[tuple[Place, list[RungSpec]]]:
-    """Each ladder that the file spells out, and where."""
+    """Each ladder that is written in the file, with its place."""
     yield ("ladder",), spec.ladder
     for name, kind in spec.scope.kinds.items():
         if kind.ladder is not None:
@@ -89,11 +89,11 @@ _VARIABLE = re.compile(r"env: *([A-Za-z_][A-Za-z0-9_]*)")
 
 @dataclass(frozen=True)
 class Target:
-    # What it is called in the store and in messages. It holds no secret.
+    # The target's name in the store and in messages. It holds no secret.
     label: str
     address: str = field(repr=False)
     variable: str | None
-    # The one person who reads it. Without one, it counts as shared.
+    # The one person who reads the target. Without one, it counts as shared.
     person: str | None
 
     def check(self) -> None:
@@ -120,5 +120,5 @@ def parse_target(entry: str) -> Target:
 
 
 def targets_of(queues: Iterable[Queue]) -> dict[str, Target]:
-    """By label, each once."""
+    """The queues' notification targets by label, each once."""
     return {target.label: target for queue in queues for target in map(parse_target, queue.notify)}

@@ -28,7 +28,7 @@ def once_as(policy: Policy, request: Request) -> str | None:
 
 
 def collide(policy: Policy, first: Request, second: Request) -> bool:
-    """Whether only one of the two may go."""
+    """Whether two requests exclude each other, so that only one may go."""
     if isinstance(first, ProposeRequest) or isinstance(second, ProposeRequest):
         return first.op == second.op
     if isinstance(first, DeferRequest) or isinstance(second, DeferRequest):

@@ -51,7 +51,7 @@ class ActionSpec(Section, frozen=True, kw_only=True):
 
     @property
     def is_bystander(self) -> bool:
-        """Whether it collides with nothing at all."""
+        """Whether the action collides with nothing at all."""
         return self.shared and not self.money and not self.once
 
 
@@ -109,7 +109,7 @@ class ScopeSpec(Section, frozen=True, kw_only=True):
 
     @property
     def kinds(self) -> dict[str, KindSpec]:
-        """The kinds of resource that are listed: none, if any is allowed."""
+        """The kinds of resource that are listed. It is empty if any kind is allowed."""
         return {} if self.resources == "*" else self.resources
 
 

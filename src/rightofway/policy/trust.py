@@ -43,7 +43,7 @@ class NearLine(NamedTuple):
 
 
 def _look_up(name: str, settings: Mapping[str, Setting]) -> Setting | None:
-    """By its own name, else the first glob that matches. "*" covers only the rest."""
+    """Finds a name's entry: its own, else the first glob that matches, else "*"."""
     if name in settings:
         return settings[name]
     return settings.get(names.first_match(name, (glob for glob in settings if glob != "*")) or "*")
@@ -70,7 +70,7 @@ def score(
 
 
 def standings(memory: MemorySpec) -> dict[str, list[WriterTrust]]:
-    """For each slot, every listed writer, the most trusted first.
+    """Every listed writer for each slot, the most trusted first.
 
     A slot that only a glob in `slots` covers has a row if some writer's competence names it.
     """

@@ -44,7 +44,7 @@ def store_variable(document: Document) -> str | None:
 
 
 def validate(spec: PolicySpec, document: Document, kept: KeptDecimals) -> None:
-    """Adds each fault to the document's problems."""
+    """Checks a well-shaped policy, and adds each fault to the document's problems."""
     store_variable(document)
     if not spec.ladder:
         document.complain(("ladder",), "It is empty. End it with a rung that names a `queue`.")
@@ -178,7 +178,7 @@ class _Checks:
             self.rule(("scope", "rules", index), rule)
 
     def roles(self) -> None:
-        """A role that no rung lists is allowed, so a slip in one would quietly rank it last."""
+        """Looks for misspelt roles. A role that no rung lists would quietly rank last."""
         ladders = (ladder for _, ladder in written_ladders(self.spec))
         named = [role for ladder in ladders for rung in ladder for role in rung.order or ()]
         named += [*self.spec.escalation.instructors, *self.spec.scope.areas]

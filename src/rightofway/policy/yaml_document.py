@@ -58,7 +58,7 @@ class Document:
         return Problem(self.file, self.line(place), _without_urls(prefix + message))
 
     def complain(self, place: Place, message: str) -> None:
-        """Raises `FileError` once there are too many, since each suggestion takes time to find."""
+        """Records a problem. Raises `FileError` at the limit, since suggestions are slow."""
         if len(self.problems) == limits.PROBLEMS_LISTED:
             self.problems.append(self.problem(place, "There are more faults from here on."))
             self.raise_problems()
@@ -70,7 +70,7 @@ class Document:
 
 
 def _without_urls(message: str) -> str:
-    """A notice's URL is a secret, and one that is misplaced would be quoted back."""
+    """Removes URLs from a message. A notice's URL is a secret, even when it is misplaced."""
     import re
 
     return re.sub(r"://[^\s']*[^\s':]", "://...", message)
@@ -120,7 +120,7 @@ def parse_yaml(text: str, file: str) -> Document:
 
 
 def _cure(problem: str, lines: list[str]) -> str:
-    """`lines` end with the one at fault. A fault that cannot be seen may lie before it."""
+    """Suggests how to mend a syntax error in the last of `lines`, or a hidden one before it."""
     if "'\\t'" in problem:
         return "Indent with spaces, not tabs."
     if lines[-1].startswith("```"):
@@ -274,7 +274,10 @@ _WANTED = {
 
 
 def fit(document: Document, shape: Any, value: Any, place: Place = ()) -> Any:
-    """`value` as `shape`. After a misfit the result is unusable, and the document has a problem."""
+    """Converts `value` to `shape`. A misfit is added to the document's problems.
+
+    The result is unusable after a misfit.
+    """
     is_union = get_origin(shape) in (Union, UnionType)
     choices = [one for one in get_args(shape) if one is not NoneType] if is_union else [shape]
     words = [word for one in choices if get_origin(one) is Literal for word in get_args(one)]

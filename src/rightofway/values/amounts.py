@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from decimal import Decimal
-from functools import lru_cache
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
@@ -29,7 +28,7 @@ def parse_amount(value: object) -> Decimal:
 
 
 def to_units(amount: Decimal | int, decimals: int, *, round_up: bool = False) -> int:
-    """`amount` in minor units. It is an error if it is finer than they are, unless rounded up."""
+    """Converts `amount` to minor units. A finer amount is an error, unless it is rounded up."""
     numerator, denominator = amount.as_integer_ratio()
     units: int
     remainder: int
@@ -46,8 +45,6 @@ def to_units(amount: Decimal | int, decimals: int, *, round_up: bool = False) ->
     return int(units + bool(remainder))
 
 
-# One payment spells its amount several times.
-@lru_cache(maxsize=64)
 def format_units(units: int, decimals: int) -> str:
     """Minor units as text with exactly the currency's decimals."""
     if not decimals:
@@ -57,7 +54,7 @@ def format_units(units: int, decimals: int) -> str:
 
 
 def finest(units: int, decimals: int) -> int:
-    """Minor units on the one scale that every account's fit, so that they can be added."""
+    """Converts minor units to the finest scale, so that any accounts' amounts can be added."""
     scaled: int = units * 10 ** (limits.DECIMALS - decimals)
     return scaled
 

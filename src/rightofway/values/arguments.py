@@ -1,4 +1,4 @@
-"""When two calls have the same arguments, however each spelt them."""
+"""Decides whether two calls have the same arguments, however each wrote them."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from rightofway.values.names import fold_payee
 from rightofway.values.secrets import HIDDEN, is_credential_name
 
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)?([Zz]|[+-]\d\d:?\d\d)")
-# With a leading zero it is an id, and not a number.
+# Text with a leading zero is an id, and not a number.
 _NUMBER = re.compile(r"\+?(0|[1-9][0-9]{0,40})?(\.[0-9]{0,40})?([eE][+-]?[0-9]{1,2})?")
 
 
 def parse_instant(text: str) -> datetime | None:
-    """In UTC. None unless it is an ISO 8601 time with an offset."""
+    """Reads an ISO 8601 time with an offset, in UTC. Returns None for any other text."""
     if _INSTANT.fullmatch(text) is None:
         return None
     try:
@@ -28,7 +28,7 @@ def parse_instant(text: str) -> datetime | None:
 def comparable(
     concealed: dict[str, Any], *, amount: Decimal | None = None, payee: str | None = None
 ) -> dict[str, Any]:
-    """Concealed arguments in one form, without credentials and those that are None.
+    """Normalises concealed arguments, and drops credentials and arguments that are None.
 
     Text stays as it is unless it is an instant, or spells the call's own `amount` or `payee`.
     """

@@ -59,7 +59,10 @@ class PolicyWarning(UserWarning):
 
 
 def how_to_install(extra: str) -> str:
-    """Never by the package's name: it is on no registry, where that name could be anyone's."""
+    """The command that installs an extra from a clone.
+
+    It never installs by name: the package is on no registry, where that name could be anyone's.
+    """
     from importlib.metadata import requires
 
     marked = (each.partition(";") for each in requires("rightofway") or ())
@@ -72,7 +75,7 @@ def how_to_install(extra: str) -> str:
 
 @contextmanager
 def needing(extra: str, what: str, error: type[Exception] = RightOfWayError) -> Iterator[None]:
-    """Goes round the imports that `what` cannot do without."""
+    """Wraps the imports that `what` needs, so that a missing extra gets a clear error."""
     try:
         yield
     except ImportError as missing:

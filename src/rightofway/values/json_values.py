@@ -22,6 +22,7 @@ from rightofway.values.times import Duration, parse_duration
 
 TOO_LARGE = f"It is larger than {limits.REQUEST_BYTES} bytes. Send less."
 _LARGEST_INTEGER = 10**limits.NUMBER_DIGITS
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _URL_WITH_PASSWORD = re.compile(r"://[^/@]*:[^/@]+@")
 
 # Given what a value of a secret type holds, returns what stands for it.
@@ -29,7 +30,7 @@ OnSecret = Callable[[Any], str] | None
 
 
 def is_secret(value: object) -> bool:
-    """Whether it is of a secret type, such as Pydantic's `SecretStr` or a URL with a password."""
+    """Whether a value has a secret type, such as `SecretStr` or a URL with a password."""
     if hasattr(type(value), "get_secret_value"):
         return True
     return hasattr(type(value), "unicode_string") and bool(_URL_WITH_PASSWORD.search(str(value)))
@@ -62,7 +63,7 @@ def decoder(shape: Any) -> msgspec.json.Decoder[Any]:
 
 
 def parse_json(source: str | bytes) -> Any:
-    """A caller's JSON. A repeated key is refused, since readers disagree on which one counts."""
+    """Parses a caller's JSON. It refuses a repeated key, which readers disagree about."""
     import json
 
     if len(source) > limits.REQUEST_BYTES:
@@ -116,15 +117,15 @@ def check_number(number: Decimal) -> Decimal:
     return number
 
 
-def _check_text(text: str, called: str | None = None) -> None:
+def _check_text(text: str, argument: str | None = None) -> None:
     if "\0" in text:
-        raise InvalidValueError(f"{called or quote(text)} holds a NUL character. Remove it.")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InvalidValueError(
-            f"{called or quote(text)} is not valid Unicode. Repair it."
-        ) from None
+        fault = "holds a NUL character. Remove it."
+    elif _SURROGATE.search(text):
+        fault = "is not valid Unicode. Repair it."
+    else:
+        return
+    subject = quote(text) if argument is None else f"The argument {quote(argument)}"
+    raise InvalidValueError(f"{subject} {fault}")
 
 
 def to_json_value(value: object, *, on_secret: OnSecret = None) -> Any:
@@ -143,8 +144,7 @@ def _json_value(value: Any, depth: int, budget: list[int], on_secret: OnSecret) 
     if budget[0] < 0:
         _too_large()
     if kind is str:
-        if not value.isprintable():
-            _check_text(value)
+        _check_text(value)
         return value
     if value is None or kind is bool:
         return value
@@ -160,16 +160,11 @@ def _json_value(value: Any, depth: int, budget: list[int], on_secret: OnSecret) 
     if kind is dict:
         copy = {}
         for key, item in value.items():
-            # Most fields are plain text, and a call for each would be a tenth of a decision.
-            if type(key) is type(item) is str and (text := key + item).isprintable():
-                budget[0] -= len(text) + 2
-                copy[key] = item
-            else:
-                name = _json_value(key if type(key) is str else _key(key), 0, budget, None)
-                if on_secret is not None and type(item) is str and not item.isprintable():
-                    # An argument may be a secret, so the message gives only its name.
-                    _check_text(item, f"The argument {quote(name)}")
-                copy[name] = _json_value(item, depth - 1, budget, on_secret)
+            name = _json_value(key if type(key) is str else _key(key), 0, budget, None)
+            if on_secret is not None and type(item) is str:
+                # An argument may be a secret, so the message gives only its name.
+                _check_text(item, argument=name)
+            copy[name] = _json_value(item, depth - 1, budget, on_secret)
             if budget[0] < 0:
                 _too_large()
         if len(copy) < len(value):
@@ -234,7 +229,7 @@ def _simpler_other(on_secret: OnSecret, value: Any) -> object:
 
 
 def canonical(value: Any) -> str:
-    """One spelling for equal values: `400` is `400.00`, `true` is not `1`, key order is nothing."""
+    """The same text for equal values: `400` is `400.00`, and key order does not count."""
     if isinstance(value, dict):
         pairs = (f"{to_json(key)}:{canonical(value[key])}" for key in sorted(value))
         return "{" + ",".join(pairs) + "}"

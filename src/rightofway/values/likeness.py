@@ -1,4 +1,4 @@
-"""When two resources' names may be spellings of one, and two payments may be one job."""
+"""Finds resource names that may be one name, and payments that may be one job."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _LEADING_ZEROS = re.compile(r"(?<![0-9])0+(?=[0-9])")
 
 
 def _spellings(resource: str) -> set[tuple[str, str]]:
-    """Zeros lead a number either as it is written, or once its separators are gone."""
+    """A name's forms without leading zeros, dropped before or after its separators are."""
     kind, _, name = fold_payee(resource).partition(":")
     return {
         (kind, _SEPARATORS.sub("", _LEADING_ZEROS.sub("", name))),
@@ -28,11 +28,11 @@ def are_alike(first: str, second: str) -> bool:
 
 
 def skeleton(resource: str) -> str:
-    """Equal for any two resources that are alike, and for a few that are not."""
+    """A key that is equal for any two resources that are alike, and for a few that are not."""
     return _SEPARATORS.sub("", fold_payee(resource)).replace("0", "")
 
 
 def twin_key(resource: str, amount: Decimal | int, currency: str, payee: str | None) -> str:
-    """Equal for near twins. Stores keep it, so a change here needs a migration."""
+    """A key that is equal for near twins. Stores keep it, so a change needs a migration."""
     parts = (skeleton(resource), canonical(amount), currency, fold_payee(payee or ""))
     return sha256("\n".join(parts).encode()).hexdigest()[:16]

@@ -33,10 +33,8 @@ def _only_joiners_and_spaces(text: str) -> bool:
     )
 
 
-# The same few names come again and again.
-@lru_cache(maxsize=1024)
 def check_name(field: str, text: str) -> None:
-    """A name of an agent, person, action, account or the like."""
+    """Checks the name of an agent, person, action, account or the like."""
     check_label(field, text, limits.NAME_CHARS)
     if ":" in text:
         raise InvalidValueError(f"`{field}` ({quote(text)}) holds a colon, which names may not.")

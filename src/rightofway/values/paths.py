@@ -1,4 +1,4 @@
-"""When two claimed paths collide. Every name here has been through `names.normalise_path`.
+"""Decides whether two claimed paths collide. Each has been through `names.normalise_path`.
 
 A name covers the paths that it matches, and all that is below them. Nothing here backtracks: the
 worst case is the product of the two names' lengths.

@@ -23,7 +23,10 @@ Part = tuple[Any, tuple[str, ...], Any]
 
 
 def named_parts(copy: dict[str, Any] | list[Any], source: Any) -> list[Part]:
-    """The parts of `copy`, which `plain` made from `source`."""
+    """The parts of `copy`, which `to_json_value` made from `source`, each with its names.
+
+    An object's field can have several names, of which JSON keeps one or none.
+    """
     if isinstance(copy, dict):
         fields = _fields(source)
         return [(key, *fields.get(key, ((key,), None))) for key in copy]
@@ -39,7 +42,7 @@ def named_parts(copy: dict[str, Any] | list[Any], source: Any) -> list[Part]:
 
 
 class _Pair(msgspec.Struct):
-    """One of a list that stands for a mapping, as headers often do."""
+    """A name and a value in a list that stands for a mapping, as headers often do."""
 
     name: str
     value: Any
@@ -54,7 +57,7 @@ def _as_text(name: str | bytes) -> str:
 
 
 def _fields(source: Any) -> dict[str, tuple[tuple[str, ...], Any]]:
-    """By each key that a field may have in JSON."""
+    """An object's fields, under each key that a field may have in JSON."""
     if isinstance(source, Mapping):
         return {
             key if type(key) is str else to_json_value(key): ((_as_text(key),), item)
@@ -91,7 +94,7 @@ HIDDEN = "(hidden)"
 
 _MARKER = re.compile(r"\(hidden( sha256:[0-9a-f]{64}| [0-9a-f]{32})?\)")
 _UNKEYED = "(hidden sha256:"
-# Tells a value of a secret type, on its way through `plain`, from a marker that a caller sent.
+# Tells a value of a secret type, on its way to JSON, from a marker that a caller sent.
 _TYPED = re.compile(r"\(secret ([0-9a-f]{64})\)")
 
 # These say who calls and not what is asked for, and a job outlives their rotation.
@@ -106,7 +109,7 @@ _ENDING_CHARS = 64
 
 @lru_cache(maxsize=4096)
 def _endings(name: str) -> frozenset[str]:
-    """Its last word, and its last two as one, in lower case."""
+    """A name's last word, and its last two words as one, in lower case."""
     found = set()
     name = unicodedata.normalize("NFKC", name)
     for spelling in (name, _CAMEL_HUMP.sub(" ", name)):
@@ -121,7 +124,7 @@ def is_secret_name(name: str) -> bool:
 
 
 def is_credential_name(name: str) -> bool:
-    """`new_api_key` is not one: it is what the call sets."""
+    """Whether a name says who calls. `new_api_key` does not: it is what the call sets."""
     is_set = _CAMEL_HUMP.sub(" ", name[:8]).casefold().startswith(("new ", "new_", "new-"))
     return not (is_set or _CREDENTIALS.isdisjoint(_endings(name[-_ENDING_CHARS:])))
 
@@ -184,7 +187,7 @@ def conceal_request(sent: object) -> Any:
 
 
 def seal(concealed: Any, get_key: Callable[[], str], context: str) -> Any:
-    """Keys each digest. Equal secrets get equal markers only within one `context`."""
+    """Keys the digest in each marker. Equal secrets get equal markers only in one `context`."""
 
     def keyed(marker: str) -> str:
         if not marker.startswith(_UNKEYED):
@@ -198,7 +201,7 @@ def seal(concealed: Any, get_key: Callable[[], str], context: str) -> Any:
 
 
 def blank(concealed: Any) -> Any:
-    """With no digests, for whatever is shown or made into a key outside the store."""
+    """Removes the markers' digests, for a value that is shown or made into a key elsewhere."""
     return _replace_markers(concealed, lambda marker: HIDDEN)
 
 
@@ -211,7 +214,7 @@ def _replace_markers(value: Any, replace: Callable[[str], str]) -> Any:
 
 
 def mask(stored: Any) -> Any:
-    """Plain values fit to be shown, where they may have been stored with their secrets."""
+    """Hides the secrets in stored values that may still hold them, so that they can be shown."""
     if type(stored) is list:
         return [mask(item) for item in stored]
     if type(stored) is not dict:

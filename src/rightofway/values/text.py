@@ -48,11 +48,11 @@ def printable(text: str) -> str:
 
 
 def listing(words: Iterable[str], joiner: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Joins items as `a`, `a and b` or `a, b and c`."""
     *rest, last = list(words) or [""]
     return f"{', '.join(rest)} {joiner} {last}" if rest else last
 
 
 def counted(count: int, noun: str) -> str:
-    """`1 case`, `2 cases`."""
+    """A number with its noun, as in `1 case` and `2 cases`."""
     return f"{count} {noun}{'s' * (count != 1)}"

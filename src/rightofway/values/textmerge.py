@@ -29,7 +29,7 @@ class _Hunk(NamedTuple):
 
 
 def merge_text(base: str, ours: str, theirs: str) -> str | None:
-    """Both sides' changes, or None if they differ on the same or on neighbouring lines."""
+    """Merges both sides' changes. Returns None if they differ on the same or adjacent lines."""
     if ours in (base, theirs):
         return theirs
     if theirs == base:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
-from functools import lru_cache
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
@@ -43,15 +42,14 @@ def parse_duration(value: object) -> Duration:
     return _parse_duration(str(value)[:200].strip())
 
 
-@lru_cache(maxsize=256)
 def _parse_duration(text: str) -> Duration:
-    spelt = text + "s" if re.fullmatch(_NUMBER, text) else text
-    if not re.fullmatch(f"(?:{_PART})+", spelt):
+    with_unit = text + "s" if re.fullmatch(_NUMBER, text) else text
+    if not re.fullmatch(f"(?:{_PART})+", with_unit):
         raise InvalidValueError(
             f"{quote(text)} is not a duration. Write 90s, 15m, 1h30m, 7d or a number of seconds."
         )
     total = 0
-    for number, unit in re.findall(_PART, spelt):
+    for number, unit in re.findall(_PART, with_unit):
         numerator, denominator = Decimal(number).as_integer_ratio()
         total += numerator * _UNITS[unit] // denominator
     if total > limits.DURATION_DAYS * DAY:
@@ -59,7 +57,6 @@ def _parse_duration(text: str) -> Duration:
     return Duration(total)
 
 
-@lru_cache(maxsize=256)
 def format_duration(length: int) -> str:
     """The shortest spelling that `parse_duration` reads back exactly."""
     text = ""
@@ -108,7 +105,7 @@ def parse_time(text: str, zone: str | None = None) -> int:
 
 
 def check_datetimes(request: object) -> None:
-    """Comes before a request is made JSON, where a `datetime` keeps its offset but not its zone."""
+    """Checks each `datetime` before a request is made JSON, which drops its zone."""
     if not isinstance(request, Mapping):
         return
     for field in _TIME_FIELDS:
@@ -135,17 +132,11 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + timedelta(0, 0, instant)
 
 
-@lru_cache(maxsize=8)
 def format_time(instant: int) -> str:
     """An instant in UTC, with a fraction of a second only if it has one."""
     seconds, fraction = divmod(instant, SECOND)
-    text = _format_second(seconds)
+    text = to_datetime(seconds * SECOND).isoformat()[:-6]
     return f"{text}.{fraction:06}".rstrip("0") + "Z" if fraction else text + "Z"
-
-
-@lru_cache(maxsize=64)
-def _format_second(seconds: int) -> str:
-    return to_datetime(seconds * SECOND).isoformat()[:-6]
 
 
 def start_of(period: str, instant: int, zone: str) -> int:

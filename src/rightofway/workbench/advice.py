@@ -73,11 +73,13 @@ def _idle_rungs(policy: Policy) -> Findings:
 
 
 def _never_decides(policy: Policy, ladder: Ladder, index: int) -> bool:
-    """True only if every pair of requests that the rungs can tell apart was tried."""
+    """Whether a rung never decides. It is true only if every distinct pair was tried."""
     rungs = ladder.rungs[: index + 1]
     sampler = Sampler([policy], only=[rung.spec for rung in rungs])
     # Claims and bookings meet on these ladders too, and no example is of those ops.
-    if not sampler.clues.complete or set(sampler.clues.texts("action.name")) & set(GOVERNED_OPS):
+    if not sampler.boundaries.complete or set(sampler.boundaries.texts("action.name")) & set(
+        GOVERNED_OPS
+    ):
         return False
     left = _MOST_TRIED
     for arena in sampler.arenas:
@@ -181,7 +183,7 @@ def _queues_in_use(policy: Policy) -> dict[str, Place]:
 
 
 def _shortfall(policy: Policy, named: list[str] | None, signatures: int) -> str | None:
-    """Why too few may answer, if so."""
+    """Says why too few people may answer a queue, if that is so."""
     people = policy.spec.scope.people
     if (people is None and named is None) or any(map(names.is_glob, named or ())):
         return None

@@ -51,7 +51,7 @@ def beside(policy: Path) -> list[Path]:
 
 
 def load_cases(path: Path, policy: Policy | None = None) -> list[Case]:
-    """`policy` stands in for the one that the file names. Raises `FileError`."""
+    """Reads a file of cases. `policy` replaces the one that it names. Raises `FileError`."""
     document = parse_yaml(read_text(path), str(path))
     reader, root = _CaseReader(document), document.root
     if root is None:
@@ -177,7 +177,7 @@ def orders(case: Case) -> Iterator[list[CaseStep]]:
 
 
 def mismatches(wanted: Any, got: Any, field: str = "") -> Iterator[Mismatch]:
-    """Mappings match on the keys that `wanted` names, and lists item by item."""
+    """Compares a decision with `wanted`: mappings on the keys named, and lists item by item."""
     if isinstance(wanted, dict) and isinstance(got, dict):
         for key, item in wanted.items():
             yield from mismatches(item, got.get(key), f"{field}.{key}" if field else key)
@@ -195,7 +195,7 @@ def matches(wanted: Any, got: Any) -> bool:
 def _judge(step: CaseStep, got: dict[str, Any]) -> list[Mismatch]:
     if step.expect is not None:
         return list(mismatches(step.expect, got))
-    # A step with no `expect` sets the scene, so it must at least be accepted.
+    # A step with no `expect` prepares for later ones, so it must at least be accepted.
     is_accepted = got["status"] not in ("error", "denied")
     return [] if is_accepted else [Mismatch("status", "no error or denial", got["status"])]
 
@@ -205,7 +205,7 @@ def run_case(
     simulate: Callable[[Policy], Simulation] = Simulation,
     advance: Callable[[int], None] = lambda orders: None,
 ) -> Run:
-    """Stops at the first fault. `advance` is told of the orders as they are done."""
+    """Runs a case in each order, up to the first fault. `advance` is told of the progress."""
     deciders, reached, left = Deciders(case.policy), set(), case.order_count
     for steps in orders(case):
         with simulate(case.policy) as simulation:
@@ -276,7 +276,7 @@ def _coverage(policy: Policy, runs: list[Run]) -> Coverage:
 
     @cache
     def usual_cases() -> list[Case]:
-        """So that one file can be run alone, while the counterexamples are in another."""
+        """The cases beside the policy, where a file that is run alone finds counterexamples."""
         paths = beside(Path(policy.document.file))
         return [case for path in paths for case in load_cases(path, policy)]
 

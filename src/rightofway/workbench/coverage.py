@@ -25,7 +25,7 @@ class NamedLadder(NamedTuple):
 class Decider(NamedTuple):
     """A rung or a rule."""
 
-    # As in "rung freshness". Two ladders may use one id, so it names the ladder too.
+    # A name such as "rung freshness". Two ladders may use one id, so it has the ladder too.
     name: str
     place: Place
     spec: RungSpec | RuleSpec
@@ -37,7 +37,7 @@ def has_disputes(policy: Policy) -> bool:
 
 
 def ladders_in_use(policy: Policy) -> list[NamedLadder]:
-    """Those that the file spells out, and the built-in ones whose sections it fills in."""
+    """The ladders written in the file, and the built-in ones whose sections it fills in."""
     spec, found = policy.spec, [NamedLadder("", ("ladder",), policy.ladder)]
     for name in spec.scope.kinds:
         if (kind := policy.kind(name)) is not None and kind.spec.ladder is not None:
@@ -53,7 +53,7 @@ def ladders_in_use(policy: Policy) -> list[NamedLadder]:
 
 
 class Deciders:
-    """`every` lists the rules, then each ladder's rungs."""
+    """A policy's rules and rungs. `every` lists the rules, then each ladder's rungs."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -73,7 +73,7 @@ class Deciders:
             self.every += rungs
 
     def behind(self, decision: Mapping[str, Any]) -> set[str]:
-        """The names of those that brought about a decision, or any part of it."""
+        """The names of the rungs and rules that brought about any part of a decision."""
         action, kind = decision.get("action"), str(decision.get("resource")).partition(":")[0]
         parts = [decision, decision.get("writeup") or {}, *(decision.get("rivals") or ())]
         ids = {part.get("rule") for part in parts}
@@ -98,6 +98,6 @@ class Deciders:
         return own if own in self._rungs else ("ladder",)
 
     def in_log(self, store: Store) -> set[str]:
-        """Also finds what happened to a request that no later step asked about."""
+        """The rungs and rules that decided something in a log, even where no step asked later."""
         bodies = (decode(entry.body) for entry in log.stream(store))
         return {name for body in bodies for name in self.behind(body.get("decision", {}))}

@@ -77,7 +77,7 @@ def _crossings(old: MemorySpec, new: MemorySpec) -> Iterator[Crossing]:
 
 
 def _telling(old: ConflictOutcome, new: ConflictOutcome) -> tuple[bool, bool, int]:
-    """Lower is more telling: the other side wins, or the answer changes, with few gates."""
+    """Sorts the most telling examples first: a new winner or answer, with few gates."""
     gates = sum(bool(each.waits_for) for each in (old, new) if each.answer != "review")
     return {old.answer, new.answer} != {"a", "b"}, old.answer == new.answer, gates
 

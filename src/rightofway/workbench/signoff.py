@@ -1,4 +1,4 @@
-"""Whether people read a policy as the engine does, and making a draft final."""
+"""Checks that people read a policy as the engine does, and makes a draft final."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ class SignoffStatus(msgspec.Struct):
 def questions(
     store: Store, policy: Policy, person: str | None, advance: Callable[[int], None]
 ) -> list[Conflict]:
-    """The same for everyone at first. One who has seen some answers gets another draw."""
+    """The conflicts to ask about. All get the same draw first, and another on a second try."""
     with store.reading() as reader:
         draw = sum(each["by"] == person for each in signoffs.sittings(reader, policy))
 
@@ -155,7 +155,7 @@ def standing(store: Store, policy: Policy) -> SignoffStatus:
 
 
 def finalize(store: Store, path: Path, draft: Policy, by: str) -> None:
-    """It keeps its version. Raises `PolicyError` if the store would not adopt it."""
+    """Makes a draft final at the same version. Raises `PolicyError` if the store refuses it."""
     with store.reading() as reader:
         active = activation.stored(reader)
     if active is not None and active.policy.version > draft.version:

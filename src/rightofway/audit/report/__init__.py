@@ -68,7 +68,7 @@ def build(
     costs: Costs | None = None,
     track: Track = untracked,
 ) -> Report:
-    """Reads the log once, in memory that does not grow with its length."""
+    """Builds the report in one pass over the log, in memory that does not grow with it."""
     now, versions = clock.now(engine), Versions(engine.store)
     rules, escalations, responses = (
         RuleStatistics(engine.policy),

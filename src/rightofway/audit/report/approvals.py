@@ -33,7 +33,7 @@ class ModeChange(msgspec.Struct):
     time: str
     policy_version: int
     setting: str
-    # None: it was not set, so a wider setting counted.
+    # None means that the mode was not set, so a wider setting counted.
     old: str | None
     new: str | None
     approved_by: str | None
@@ -127,7 +127,7 @@ _Z_95 = 1.96
 
 
 class Costs(NamedTuple):
-    """What the log cannot know. `hourly` is by currency, and None stands for any currency."""
+    """Costs that the log cannot know. `hourly` is by currency, and None stands for any."""
 
     approval_minutes: Decimal = Decimal(5)
     hourly: Mapping[str | None, Decimal] = {}

@@ -52,7 +52,7 @@ def _rect(box: tuple[float, float, float, float], tip: str, *, is_marked: bool) 
 
 
 def bars(title: str, items: Sequence[Bar]) -> str:
-    """One horizontal bar for each of the first items. Nothing if there are none."""
+    """Draws a horizontal bar for each of the first items, or nothing if there are none."""
     items, parts = items[:_MOST_BARS], []
     longest = max((item.size for item in items), default=0) or 1
     for row, item in enumerate(items):

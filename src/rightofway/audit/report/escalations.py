@@ -31,7 +31,7 @@ class TieSide(NamedTuple):
     action: str
     role: str
     agent: str
-    # In a `TieShape` it is the amount's place among the sides, so that shapes repeat.
+    # In a `TieShape` this is the amount's place among the sides, so that shapes repeat.
     amount: Decimal
 
     @property
@@ -40,7 +40,7 @@ class TieSide(NamedTuple):
 
 
 class TieShape(NamedTuple):
-    """A tie, less what no candidate rung looks at."""
+    """The features of a tie that a candidate rung could look at."""
 
     kind: str
     # The rung at which comparing stopped.
@@ -52,10 +52,10 @@ class TieShape(NamedTuple):
 
 class Candidate(msgspec.Struct):
     yaml: str
-    # Where it goes.
+    # Where the suggested rung goes.
     ladder: str
     above: str
-    # Over every past tie that it would have reached, in this cluster or another.
+    # The counts cover every past tie that the rung would have reached, in any cluster.
     would_settle: int
     agrees: int
     contradicts: int
@@ -142,7 +142,7 @@ class Escalations:
             self._examples[shape] = ranked[0][1]
 
     def clusters(self) -> list[Cluster]:
-        """The largest first. A tie that is still open counts as unanswered."""
+        """Groups similar ties, the largest group first. An open tie counts as unanswered."""
         while self._open:
             self._close(self._open.popitem()[1])
         groups: dict[tuple[str, str, tuple[str, ...]], Counter[TieShape]] = defaultdict(Counter)
@@ -195,7 +195,7 @@ class Escalations:
 
 
 def _rungs(kind: str, shapes: Counter[TieShape]) -> Iterator[RungSpec]:
-    """What might tell the usual winner from the others, the most general first."""
+    """Rungs that might tell the usual winner from the others, the most general first."""
     winners: Counter[TieSide] = Counter()
     for shape, count in shapes.items():
         if shape.winner is not None:

@@ -42,7 +42,7 @@ body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 52rem; margin: 2rem aut
 
 
 def page(report: Report) -> str:
-    """One self-contained document."""
+    """Renders the report as one self-contained document."""
     allowed = b64encode(sha256(_PAGE_STYLE.encode()).digest()).decode()
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'

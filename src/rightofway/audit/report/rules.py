@@ -18,7 +18,7 @@ from rightofway.state import timeouts
 from rightofway.values.times import SECOND, parse_time
 
 DOMINANT_SHARE = 0.6
-# With fewer, a share says nothing.
+# With fewer conflicts than this, a share says nothing.
 FEWEST_CONFLICTS = 5
 _ENDINGS = ("approved", "rejected", "proceed", "expired")
 
@@ -44,7 +44,7 @@ class RuleStatistics:
         self.conflicts = self.escalations = 0
 
     def add(self, transaction: list[Shown], then: Policy) -> None:
-        """A request that meets several rivals is one conflict, and counts once for each rule."""
+        """Counts an entry. A request with several rivals is one conflict, counted once a rule."""
         settling: set[str] = set()
         is_escalated = False
         # Whoever loses by an answer or a timeout was counted when the tie opened.
@@ -84,7 +84,7 @@ class RuleStatistics:
         return uses[0].rule if uses and uses[0].share > DOMINANT_SHARE else None
 
     def never_fired(self) -> list[str]:
-        """Of the rungs and rules that the policy's owner wrote."""
+        """The rungs and rules in the policy file that decided nothing."""
         spec = self._policy.spec
         rungs = dict.fromkeys(rung.id for _, ladder in written_ladders(spec) for rung in ladder)
         idle = [rung for rung in rungs if rung not in self._settling]
@@ -132,9 +132,9 @@ def _ladder_for(policy: Policy, facts: Facts) -> Ladder:
 class ResponseTimes(msgspec.Struct):
     queue: str
     answered: int
-    # It expired, proceeded or moved to another queue with no answer.
+    # Reviews that expired, proceeded or moved to another queue with no answer.
     timed_out: int
-    # From the review's opening to its answer, over the queue's latest answers.
+    # The time from a review's opening to its answer, over the queue's latest answers.
     median_seconds: float | None
     p95_seconds: float | None
     longest_seconds: float | None

@@ -130,7 +130,7 @@ def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str]
     else:
         log = _read(source, "Save it with `git log --output=FILE`, or name the repository.")
     return list(
-        map(format_duration, work_sessions.read_sessions(log, source, authors, parse_duration(gap)))
+        map(format_duration, work_sessions.read_spells(log, source, authors, parse_duration(gap)))
     )
 
 

@@ -37,7 +37,7 @@ _CLEARED = "(null)"
 
 
 def as_call(name: str, sent: dict[str, Any], shape: Shape, spec: ToolSpec) -> ToolCall:
-    """Raises `InvalidRequest` if an argument that names the act cannot be stored."""
+    """Builds the guard's call. Raises `InvalidRequest` if a naming argument cannot be stored."""
     naming = spec.naming_arguments()
     try:
         stored = _storable(sent, naming)
@@ -51,7 +51,7 @@ def as_call(name: str, sent: dict[str, Any], shape: Shape, spec: ToolSpec) -> To
 
 
 def _storable(sent: dict[str, Any], naming: Collection[str]) -> dict[str, Any]:
-    """An argument that the store cannot hold is hidden, so it still tells one job from another."""
+    """Hides each argument that the store cannot hold, so that it still tells jobs apart."""
     stored: dict[str, Any] = {}
     for name, value in sent.items():
         try:
@@ -75,7 +75,7 @@ def _hidden(value: Any) -> Any:
 
 
 def _with_instants(value: Any) -> Any:
-    """A template spells a `datetime` in one zone, and leaves text as it is."""
+    """Turns times into `datetime`s, which a template writes in one zone, unlike text."""
     if isinstance(value, dict):
         return {name: _with_instants(each) for name, each in value.items()}
     if isinstance(value, str) and parse_instant(value) is not None:
@@ -138,7 +138,7 @@ def _with_note(result: types.CallToolResult, note: str) -> types.CallToolResult:
 
 
 class Calls:
-    """`announce` sends a notification to the client."""
+    """Lists and calls the wrapped server's tools. `announce` notifies the client."""
 
     def __init__(
         self,
@@ -186,7 +186,11 @@ class Calls:
     async def _perform(
         self, action: Action, spec: ToolSpec, name: str, arguments: dict[str, Any]
     ) -> types.CallToolResult:
-        """A label repeats a `repeatable` tool's call, and another's only if it no longer stands."""
+        """Runs a call as an act.
+
+        A label repeats a `repeatable` tool's call. It repeats another tool's call only if that call
+        no longer stands.
+        """
         if (tool := self._upstream.tools.get(name)) is None:
             raise InvalidRequest(invalid(f"The server has no tool {quote(name)}."))
         shape = shape_of(tool.input_schema)
@@ -252,7 +256,7 @@ class Calls:
     async def _forward(
         self, spec: ToolSpec, name: str, arguments: dict[str, Any]
     ) -> types.CallToolResult:
-        """No error code proves that a call did not run: servers send each after the effect too."""
+        """Sends the call to the server. No error code proves that the call did not run."""
         said: types.CallToolResult | MCPError
         # A client that gives up does not stop the effect, so its outcome is still waited for.
         with anyio.CancelScope(shield=True):

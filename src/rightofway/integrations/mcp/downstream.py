@@ -65,11 +65,11 @@ class Downstream:
         self._seconds = seconds
         self._tasks: TaskGroup
         self._questions: dict[str, _Question] = {}
-        # Those that have put a question to a stateless client, by their `state`.
+        # The exchanges that have put a question to a stateless client, by their `state`.
         self._paused: dict[str, _Exchange] = {}
         self._changed = anyio.Event()
         self._is_gone = False
-        # Of a client that shook hands. A stateless one cannot be sent a request.
+        # Set only for a client that shook hands. A stateless one cannot be sent a request.
         self.session: ServerSession | None = None
         self.subscribed: set[str] = set()
         self.changes = InMemorySubscriptionBus()
@@ -139,7 +139,10 @@ class Downstream:
         return exchange.outcome
 
     def _resume(self, ctx: Context, params: Any) -> _Exchange | None:
-        """A client that dropped a question, and makes the same call anew, is asked it again."""
+        """Finds a paused exchange.
+
+        A client that makes the same call anew gets its question again.
+        """
         subject = _subject(ctx, params)
         alike = [each for each in self._paused.values() if each.subject == subject]
         if params.request_state is None:
@@ -182,7 +185,10 @@ class Downstream:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        """Once the client has hung up, it waits only for the calls that have been sent."""
+        """Runs the calls' tasks.
+
+        After a hang-up, it waits only for calls that were already sent.
+        """
         async with anyio.create_task_group() as self._tasks:
             yield
             self._is_gone = True
@@ -196,7 +202,7 @@ def _subject(ctx: Context, params: Any) -> object:
 
 
 def call_options() -> dict[str, Any]:
-    """For the call that passes on the present request: its `_meta`, and where progress goes."""
+    """The options that pass on the present request: its `_meta`, and where progress goes."""
     exchange = _current.get()
     assert exchange is not None
 

@@ -64,7 +64,7 @@ class MappingSpec(msgspec.Struct, kw_only=True):
 
 
 class ToolMapping:
-    """Raises `FileError` with the line of each fault."""
+    """A loaded mapping file. Raises `FileError` with the line of each fault."""
 
     def __init__(self, path: Path, policy: Policy) -> None:
         self._document = document = parse_yaml(read_text(path), str(path))
@@ -84,7 +84,7 @@ class ToolMapping:
         for name, tool in self.spec.tools.items():
             self._check(name, tool, policy)
         document.raise_problems()
-        # In this order, so that of two globs that match, the one that guards counts.
+        # The order matters: of two globs that match, the one that guards counts.
         self.actions = {
             name: tool.as_action() for name, tool in self.spec.tools.items()
         } | dict.fromkeys(self.spec.reads)
@@ -125,7 +125,7 @@ class ToolMapping:
                 complain("action", f"The policy has no action {quote(action)} on {kind}. {hint}")
 
     def compare(self, schemas: Mapping[str, Mapping[str, Any]]) -> list[str]:
-        """Checks it against the server's tools and their input schemas. Returns warnings."""
+        """Checks the mapping against the server's tools and their schemas. Returns warnings."""
         document, warnings = self._document, []
         for name in self.spec.tools:
             if name not in schemas and not names.is_glob(name):
@@ -155,7 +155,7 @@ class ToolMapping:
 
 
 def _explain_bare_templates(document: Document) -> None:
-    """YAML reads `amount: {total}` as a mapping."""
+    """Reports unquoted templates, since YAML reads `amount: {total}` as a mapping."""
     tools = document.root.get("tools") if isinstance(document.root, dict) else None
     for name, tool in tools.items() if isinstance(tools, dict) else ():
         for field in _TEMPLATES if isinstance(tool, dict) else ():

@@ -188,7 +188,7 @@ Submit = Callable[[dict[str, Any]], Awaitable[Decision]]
 
 
 def build_server(submit: Submit, policy: Callable[[], Policy], instance: str | None) -> Server[Any]:
-    """`instance` holds the claims. With none, callers may be many, and each is given a `holder`."""
+    """Builds the server. `instance` holds its claims, or else each caller gets a `holder`."""
 
     async def list_tools(ctx: Any, params: Any) -> types.ListToolsResult:
         names = _offered(policy())
@@ -214,7 +214,7 @@ def build_server(submit: Submit, policy: Callable[[], Policy], instance: str | N
 
 
 def _offered(policy: Policy) -> list[str]:
-    """Every tool takes room in a model's context, so those that could only refuse are left out."""
+    """The tools to list. Those that could only refuse would waste the model's context."""
     merge = policy.spec.merge
     min_role = {
         "balance": policy.accounts,
@@ -253,13 +253,13 @@ def _request(name: str, arguments: Mapping[str, Any], with_holder: bool) -> dict
         if field not in request:
             raise InvalidValueError(f"`{name}` needs `{field}`. {known[field]['description']}")
     if name != "status" and str(request.get("key")).startswith(KEY_PREFIX):
-        # Or a model could call a wrapped tool's effect failed, and have it run again.
+        # Otherwise a model could call a wrapped tool's effect failed, and have it run again.
         raise InvalidValueError(f"Keys that begin with {KEY_PREFIX} belong to wrapped tools.")
     return {**request, "op": name} | ({"begin": True} if name in ("act", "propose") else {})
 
 
 def _holder(request: dict[str, Any]) -> str:
-    """Takes it out of the request, or makes a new one."""
+    """Takes the holder out of the request, or makes a new one."""
     holder = request.pop("holder", None)
     if holder is None and request["op"] == "release":
         raise InvalidValueError("`release` needs the `holder` that `claim` returned.")
@@ -267,7 +267,7 @@ def _holder(request: dict[str, Any]) -> str:
 
 
 def _result(decision: Decision, holder: str | None = None) -> types.CallToolResult:
-    """A refusal is an answer. Only a request that could not be decided is an error."""
+    """A decision as a tool's result. Only a request that could not be decided is an error."""
     text = to_json(decision.to_dict() | ({"holder": holder} if holder else {}))
     return types.CallToolResult(
         content=[types.TextContent(text=text)],

@@ -45,7 +45,7 @@ class Shape:
             waiting.append(self._referred(part.get("$ref")))
 
     def _referred(self, reference: object) -> object:
-        """Only within the schema itself: nothing is fetched."""
+        """Follows a `$ref` within the schema itself. Nothing is fetched."""
         if not isinstance(reference, str) or reference.partition("/")[0] != "#":
             return None
         found: Any = self._root
@@ -74,7 +74,7 @@ class Shape:
 
     @property
     def default(self) -> Any:
-        """`_NONE` if there is none, or if alternatives disagree on it."""
+        """The default value, or `_NONE` if there is none or alternatives disagree on it."""
         with suppress(InvalidValueError):
             found = to_json_value(self.said("default"))
             is_own = bool(found) and "default" in self._parts[0] and len(self._schemas) == 1
@@ -93,7 +93,7 @@ class Shape:
         return Shape(self._root, named or self.said("additionalProperties"))
 
     def items(self) -> list[Shape]:
-        """One for each position that has its own schema, and then one for the rest."""
+        """A list's shapes: one for each position that has its own schema, then one for the rest."""
         tuples = [each for each in self.said("prefixItems") + self.said("items") if _is_list(each)]
         first = [Shape(self._root, [each]) for each in (tuples[0] if tuples else ())]
         return [*first, Shape(self._root, self.said("items"))]
@@ -160,7 +160,7 @@ def essence_of(value: Any, shape: Shape) -> Any:
 
 
 def _understood(value: Any, shape: Shape, depth: int, filling: tuple[Shape, ...]) -> Any:
-    """`filling` are the fields whose defaults it is inside, since a default may hold itself."""
+    """Applies a schema to a value. `filling` has the defaults being filled, which may recurse."""
     if depth <= 0:
         return value
     value = _converted(value, shape)

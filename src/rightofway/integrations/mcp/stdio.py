@@ -36,7 +36,7 @@ async def _serve(server: Server[Any]) -> None:
 async def serve_requests(
     row: RightOfWay, name: str, instance: str | None, channel: str | None
 ) -> None:
-    """An instance that nobody named can never come back, so its claims end with it."""
+    """Serves requests as tools. An unnamed instance's claims end with the connection."""
     holder = instance or f"mcp-{os.urandom(8).hex()}"
     agent = row.agent(name, instance=holder, channel=channel)
 
@@ -66,7 +66,7 @@ async def serve_wrapped(
     store_variable: str | None,
     warn: Callable[[str], None],
 ) -> None:
-    """Raises `RightOfWayError` if the server does not start, or the mapping does not fit it."""
+    """Serves a wrapped server. Raises `RightOfWayError` if it does not start or fit the map."""
     agent = row.agent(name, instance=instance or f"mcp-{os.urandom(8).hex()}", channel=channel)
     seconds = mapping.spec.timeout / SECOND
     async with anyio.create_task_group() as tasks:
@@ -86,7 +86,7 @@ async def serve_wrapped(
                 for warning in mapping.compare(schemas):
                     warn(warning)
             except RightOfWayError as error:
-                # Raised in here, it would come out wrapped in a group.
+                # An error raised in here would come out wrapped in a group.
                 fault = error
             else:
                 server = Wrapper(agent, mapping, upstream, downstream).server(client)
@@ -96,7 +96,7 @@ async def serve_wrapped(
 
 
 async def _serve_wrapper(server: Server[Any], is_stateless: bool) -> None:
-    """A client that asks is told to shake hands, if the wrapped server would have told it so."""
+    """Serves the client, and tells it to shake hands if the wrapped server would have."""
     options = server.create_initialization_options(NotificationOptions(True, True, True))
     sending, passed = anyio.create_memory_object_stream[SessionMessage | Exception]()
     async with stdio_server() as (reading, writing), anyio.create_task_group() as tasks:
@@ -115,7 +115,7 @@ async def _serve_wrapper(server: Server[Any], is_stateless: bool) -> None:
 
 
 def _environment(row: RightOfWay, store_variable: str | None) -> dict[str, str]:
-    """All that the server would have had without a wrapper, and none of the wrapper's secrets."""
+    """The wrapped server's environment: the wrapper's own, without the wrapper's secrets."""
     own = {each.variable for each in queues.targets_of(row.engine.policy.queues.values()).values()}
     return {
         name: value

@@ -38,7 +38,7 @@ class Introduction(NamedTuple):
 
 
 class Upstream:
-    """`ask` answers the server's requests, and `hear` takes its notifications."""
+    """The wrapped server. `ask` answers its requests, and `hear` takes its notifications."""
 
     def __init__(
         self,
@@ -63,7 +63,7 @@ class Upstream:
         self.tools: dict[str, types.Tool] = {}
 
     def introduce(self, client: Introduction) -> None:
-        """The server was started before its client was known, so it may have to start again."""
+        """Tells the server about its client, restarting it if it was first told otherwise."""
         told = self._introduction._replace(is_stateless=self.is_stateless)
         self._introduction = client._replace(is_stateless=client.is_stateless and self.is_stateless)
         if self._introduction != told:
@@ -124,7 +124,7 @@ class Upstream:
                 self._client = None
                 self._finished.set()
                 with anyio.fail_after(_START_SECONDS):
-                    # The old one may hold a port or a lock that the new one needs.
+                    # The old process may hold a port or a lock that the new one needs.
                     await self._ended.wait()
                     self._finished, self._ended = anyio.Event(), anyio.Event()
                     client = await self._tasks.start(self._hold, self._finished, self._ended)
@@ -137,7 +137,7 @@ class Upstream:
     async def _hold(
         self, finished: anyio.Event, ended: anyio.Event, *, task_status: TaskStatus[Client]
     ) -> None:
-        """A client must be opened and closed by one task."""
+        """Keeps a client open, since one task must both open and close it."""
         try:
             async with AsyncExitStack() as stack:
                 try:
@@ -145,7 +145,7 @@ class Upstream:
                 except* MCPError as refusals:
                     if refusals.subgroup(_is_about_the_version) is None:
                         raise
-                    # It has no handshake, though the wrapper's own client has.
+                    # The server has no handshake, though the wrapper's own client has.
                     stateless = self._introduction._replace(is_stateless=True)
                     client = await stack.enter_async_context(self._connect(stateless))
                 task_status.started(client)
@@ -195,7 +195,7 @@ async def _listen(
     *,
     task_status: TaskStatus[None],
 ) -> None:
-    """A stateless server reports changes only while it is asked to. They go to `hear`."""
+    """Passes changes to `hear`. A stateless server reports them only while it is asked to."""
     offered = client.server_capabilities
     lists = {
         f"{name}_list_changed": True

@@ -49,7 +49,7 @@ class Wrapper:
         self._has_met = False
 
     def server(self, client: Client) -> Server[Any]:
-        """It has no tool of its own, so a model cannot settle its own calls."""
+        """Builds the MCP server. It has no tool of its own, so a model cannot settle its calls."""
         offered = client.server_capabilities
         has_resources = offered.resources is not None
         can_watch = offered.resources is not None and offered.resources.subscribe
@@ -93,7 +93,7 @@ class Wrapper:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from error
 
     def _interactive(self, handler: Callable[[Any], Awaitable[Any]]) -> Any:
-        """For a request in the course of which the server may ask the client something."""
+        """Passes on a request during which the server may ask the client something."""
 
         async def handle(ctx: Context, params: Any) -> Any:
             return await self._downstream.serve(ctx, params, partial(handler, params))
@@ -101,7 +101,7 @@ class Wrapper:
         return handle
 
     async def _start(self, ctx: Context, params: Any) -> None:
-        """Many servers ask for their roots as they start, and should have them before a call."""
+        """Connects the server to its client. Many ask for their roots before the first call."""
         with suppress(UpstreamError):
             await self._upstream.reach()
 

@@ -26,20 +26,20 @@ class DrillResult(msgspec.Struct):
     about: str
     status: Literal["passed", "failed", "not applicable"]
     checked: list[str] = []
-    # What the policy gave it no way to check.
+    # What the policy gave the drill no way to check.
     skipped: list[str] = []
     failure: str | None = None
 
 
 def run(policy: Policy, names: Sequence[str], advance: Callable[[int], None]) -> list[DrillResult]:
     results = []
-    with DrillProcesses(policy) as stage:
-        props = Fixtures(stage.policy)
+    with DrillProcesses(policy) as processes:
+        fixtures = Fixtures(processes.policy)
         for name in names:
             drill, about = DRILLS[name]
             result = DrillResult(name, about, "not applicable")
             try:
-                for line in drill(stage, props):
+                for line in drill(processes, fixtures):
                     is_skipped = isinstance(line, scenarios.Skipped)
                     (result.skipped if is_skipped else result.checked).append(str(line))
                 result.status = "passed" if result.checked else "not applicable"

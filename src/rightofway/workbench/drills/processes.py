@@ -16,14 +16,14 @@ from rightofway.engine import activation
 from rightofway.engine.simulation import START
 from rightofway.policy import loader
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import Decision, FullDecision
 from rightofway.store import open_store
 from rightofway.values.json_values import decoder, encode, to_json
 from rightofway.workbench.examples.callers import Sent
 
 PROCESSES = 3
 _PATIENCE_SECONDS = 120
-_ANSWER = decoder(Decision)
+_ANSWER = decoder(FullDecision)
 
 
 class BrokenPromiseError(Exception):
@@ -36,12 +36,12 @@ def require(holds: object, fault: str) -> None:
 
 
 def _for_rehearsal(policy: Policy) -> Policy:
-    """The same rules, but it tells nobody of a review, and as a draft it still moves money."""
+    """A copy of the policy that notifies nobody, and moves money even if it is a draft."""
     root = copy.deepcopy(policy.document.root) | {"draft": False}
     for queue in root.get("escalation", {}).get("queues", {}).values():
         queue.pop("notify", None)
     for name, account in policy.accounts.items():
-        # It waits for a deposit, and no payment could be drilled before one.
+        # An empty account waits for a deposit, and no payment could be drilled before one.
         if account.opening_balance == 0:
             root["money"]["accounts"][name].pop("opening_balance", None)
     return loader.restore(to_json(root), to_json(root), loader.decimals_in(policy))
@@ -55,7 +55,7 @@ class _Worker:
 
     def post(self, location: str, now: int, request: Sent | None) -> None:
         assert self.process.stdin is not None
-        # If it has died, `take` says so.
+        # If the process has died, `take` says so.
         with suppress(BrokenPipeError):
             self.process.stdin.write(encode([location, now, request]) + b"\n")
             self.process.stdin.flush()
@@ -79,12 +79,12 @@ class DrillProcesses:
         self.policy = _for_rehearsal(policy)
         self._folder = TemporaryDirectory(prefix="rightofway-drill-")
         self._workers = [_Worker() for _ in range(PROCESSES)]
-        self._scenes = 0
+        self._stores_made = 0
 
-    def scene(self) -> DrillStore:
-        """A new, empty store."""
-        self._scenes += 1
-        location = str(Path(self._folder.name) / f"{self._scenes}.db")
+    def new_store(self) -> DrillStore:
+        """Makes an empty store."""
+        self._stores_made += 1
+        location = str(Path(self._folder.name) / f"{self._stores_made}.db")
         with closing(open_store(location)) as store:
             store.simulated_now = START
             activation.adopt(store, self.policy.source, self.policy.document.file, self.policy)
@@ -101,7 +101,7 @@ class DrillProcesses:
         return list(answers.values())
 
     def kill(self, index: int) -> None:
-        """With no chance to clean up. Another takes its place."""
+        """Kills a process with no chance to clean up, and starts another in its place."""
         self._workers[index].kill()
         self._workers[index] = _Worker()
 
@@ -115,19 +115,19 @@ class DrillProcesses:
 
 
 class DrillStore:
-    def __init__(self, stage: DrillProcesses, location: str) -> None:
-        self.stage = stage
-        self.policy = stage.policy
+    def __init__(self, processes: DrillProcesses, location: str) -> None:
+        self.processes = processes
+        self.policy = processes.policy
         self.location = location
         self.now = START
 
     def send(self, request: Sent, process: int = 0, skew: int = 0) -> Decision:
-        (answer,) = self.stage.exchange(self.location, self.now + skew, {process: request})
+        (answer,) = self.processes.exchange(self.location, self.now + skew, {process: request})
         decision: Decision = _ANSWER.decode(answer)
         return decision
 
     def together(self, requests: Sequence[Sent]) -> list[Decision]:
-        """Each from a process of its own, all at once."""
-        self.stage.exchange(self.location, self.now, dict.fromkeys(range(len(requests))))
-        answers = self.stage.exchange(self.location, self.now, dict(enumerate(requests)))
+        """Sends each request from a process of its own, all at once."""
+        self.processes.exchange(self.location, self.now, dict.fromkeys(range(len(requests))))
+        answers = self.processes.exchange(self.location, self.now, dict(enumerate(requests)))
         return [_ANSWER.decode(answer) for answer in answers]

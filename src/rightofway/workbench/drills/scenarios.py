@@ -34,7 +34,7 @@ _MOST_REVIEWS = 8
 
 
 class Fixtures:
-    """A payment is chosen wherever there is one, since that is where a fault costs most."""
+    """The requests that drills send. They are payments if possible, where faults cost most."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
@@ -127,32 +127,32 @@ def _state(decision: Decision) -> str:
 
 
 def _follow_up(op: str, sent: Sent, state: Decision, **more: object) -> Sent:
-    """From its executor, who for a payment may not be its author."""
+    """Sends a follow-up as the request's executor, who for a payment may not be its author."""
     who = {"agent": state.executor} if state.executor else caller_of(sent)
     return {"op": op, **who, "id": state.id, **more}
 
 
-def _approve(scene: DrillStore, sent: Sent) -> Decision:
-    return pass_gates(scene.send, scene.policy, status(scene.send, sent))[0]
+def _approve(store: DrillStore, sent: Sent) -> Decision:
+    return pass_gates(store.send, store.policy, status(store.send, sent))[0]
 
 
-def _grant(scene: DrillStore, sent: Sent) -> Decision:
+def _grant(store: DrillStore, sent: Sent) -> Decision:
     """Takes a request that was sent through its gates and its window."""
-    state = _approve(scene, sent)
+    state = _approve(store, sent)
     if (state.status, state.rule) == ("pending", "window"):
-        scene.now += _action(scene.policy, sent).window
-        state = status(scene.send, sent)
+        store.now += _action(store.policy, sent).window
+        state = status(store.send, sent)
     stuck = " Nobody may approve it." if state.review else ""
     require(state.status == "granted", f"{request(sent)}: it is {_state(state)}.{stuck}")
     return state
 
 
 def _require_money(
-    scene: DrillStore, sent: Sent, when: str, *, held: int = 0, spent: int = 0
+    store: DrillStore, sent: Sent, when: str, *, held: int = 0, spent: int = 0
 ) -> None:
-    """`held` and `spent` count the request's amount."""
+    """Checks the account. `held` and `spent` are multiples of the request's amount."""
     if "account" in sent:
-        books = scene.send({"op": "balance", **caller_of(sent), "account": sent["account"]})
+        books = store.send({"op": "balance", **caller_of(sent), "account": sent["account"]})
         wanted = (sent["amount"] * held, sent["amount"] * spent)
         require(
             (Decimal(books.held or 0), Decimal(books.spent or 0)) == wanted,
@@ -165,93 +165,93 @@ def _pair(conflict: Conflict) -> str:
     return f"A: {request(conflict.a)}. B: {request(conflict.b)}"
 
 
-def _require_outcome(scene: DrillStore, conflict: Conflict, when: str) -> None:
+def _require_outcome(store: DrillStore, conflict: Conflict, when: str) -> None:
     sides, (wanted,) = keyed(conflict), conflict.forecasts
     for sent in sides:
-        _approve(scene, sent)
-    got = outcome_of(scene.send, scene.policy, sides)
+        _approve(store, sent)
+    got = outcome_of(store.send, store.policy, sides)
     require(
         got.answer == wanted.answer,
         f"{_pair(conflict)}. By the ladder {ANSWERS[wanted.answer]}, but {when} {outcome(got)}.",
     )
 
 
-def collision(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
-    for op, conflict in props.contests.items():
+def collision(processes: DrillProcesses, fixtures: Fixtures) -> Iterator[str]:
+    for op, conflict in fixtures.contests.items():
         a, b = sides = keyed(conflict)
         (wanted,) = conflict.forecasts
         arrivals = [("with A first", [[a], [b]]), ("with B first", [[b], [a]])]
         for when, batches in arrivals + [("in a race", [[a, b]])] * _RACES:
-            scene = stage.scene()
+            store = processes.new_store()
             for batch in batches:
-                scene.together(batch)
-            _require_outcome(scene, conflict, when)
+                store.together(batch)
+            _require_outcome(store, conflict, when)
             if op in _BEGUN_OPS:
-                winners = [_grant(scene, a).id] if wanted.answer == "a" else []
-                begins = [_follow_up("begin", sent, status(scene.send, sent)) for sent in sides]
-                answers = scene.together([*begins, begins[0]])
+                winners = [_grant(store, a).id] if wanted.answer == "a" else []
+                begins = [_follow_up("begin", sent, status(store.send, sent)) for sent in sides]
+                answers = store.together([*begins, begins[0]])
                 started = [each.id for each in answers if each.status == "started"]
                 require(started == winners, f"{_pair(conflict)}. These began {when}: {started}.")
         ending = "A won" if wanted.answer == "a" else "They waited for a review"
         yield f"{_pair(conflict)}. {ending} by {wanted.rule}, in both orders and {_RACES} races."
-    for op, sent in props.first_come.items():
+    for op, sent in fixtures.first_come.items():
         own = "instance" if op == "claim" else "key"
-        answers = stage.scene().together([sent | {own: f"p{n}"} for n in range(PROCESSES)])
+        answers = processes.new_store().together([sent | {own: f"p{n}"} for n in range(PROCESSES)])
         place, got = (
             sent.get("resource") or sent["resources"][0],
             sum(not a.refused for a in answers),
         )
         require(got == 1, f"{PROCESSES} processes raced to {op} {place}, and {got} got it.")
         yield f"{PROCESSES} processes raced to {op} {place}, and one got it."
-    if not props.contests:
+    if not fixtures.contests:
         yield _NO_CONTEST
 
 
-def duplicate(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
-    for op, plain in props.lone.items():
-        scene, sent = stage.scene(), plain | {"key": "once"}
+def duplicate(processes: DrillProcesses, fixtures: Fixtures) -> Iterator[str]:
+    for op, plain in fixtures.lone.items():
+        store, sent = processes.new_store(), plain | {"key": "once"}
         what = request(sent)
-        fresh = sum(not each.replayed for each in scene.together([sent] * PROCESSES))
+        fresh = sum(not each.replayed for each in store.together([sent] * PROCESSES))
         require(fresh == 1, f"{what}: of {PROCESSES} copies, {fresh} were taken as new.")
         if op not in _BEGUN_OPS:
             yield f"{what}. Of {PROCESSES} copies at once, one counted."
             continue
-        granted = _grant(scene, sent)
-        _require_money(scene, sent, f"After {PROCESSES} copies", held=1)
+        granted = _grant(store, sent)
+        _require_money(store, sent, f"After {PROCESSES} copies", held=1)
         begin = _follow_up("begin", sent, granted)
-        started = sum(each.status == "started" for each in scene.together([begin] * PROCESSES))
+        started = sum(each.status == "started" for each in store.together([begin] * PROCESSES))
         require(started == 1, f"{what}: it was started {started} times.")
-        scene.together([_follow_up("finish", sent, granted, outcome="done")] * PROCESSES)
-        late = scene.send(sent | {"begin": True}, process=1)
+        store.together([_follow_up("finish", sent, granted, outcome="done")] * PROCESSES)
+        late = store.send(sent | {"begin": True}, process=1)
         require(late.status == "done", f"{what}: a copy after it was done is {_state(late)}.")
-        _require_money(scene, sent, "Once it was done", spent=1)
+        _require_money(store, sent, "Once it was done", spent=1)
         yield f"{what}. Each step was sent {PROCESSES} times at once, and it ran once."
-        once = _action(scene.policy, sent).once
+        once = _action(store.policy, sent).once
         if op == "act" and (once or (once is None and "account" in sent)):
             other = sent | {"key": "another"}
-            scene.send(other)
-            again = _approve(scene, other)
+            store.send(other)
+            again = _approve(store, other)
             require(again.refused, f"{what}: under a new key it is {_state(again)} again.")
             yield f"Under a new key it was {_state(again)}."
-    if "act" not in props.lone:
+    if "act" not in fixtures.lone:
         yield _NO_ACT
-    elif "account" not in props.lone["act"]:
+    elif "account" not in fixtures.lone["act"]:
         yield _NO_MONEY
 
 
-def crash(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
-    if "act" not in props.lone:
+def crash(processes: DrillProcesses, fixtures: Fixtures) -> Iterator[str]:
+    if "act" not in fixtures.lone:
         yield _NO_ACT
         return
-    sent, doomed = props.lone["act"] | {"key": "crash"}, PROCESSES - 1
-    reserved, begun = stage.scene(), stage.scene()
-    for scene in (reserved, begun):
-        scene.send(sent, doomed)
+    sent, doomed = fixtures.lone["act"] | {"key": "crash"}, PROCESSES - 1
+    reserved, begun = processes.new_store(), processes.new_store()
+    for store in (reserved, begun):
+        store.send(sent, doomed)
     lease = _grant(reserved, sent)
     begin = _follow_up("begin", sent, _grant(begun, sent))
     first = begun.send(begin, doomed)
     require(first.status == "started", f"{request(sent)}: it is {_state(first)}.")
-    stage.kill(doomed)
+    processes.kill(doomed)
 
     _require_money(reserved, sent, "After the kill", held=1)
     reserved.now = parse_time(str(lease.expires))
@@ -265,10 +265,10 @@ def crash(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
     begun.now = parse_time(str(first.expires))
     state = status(begun.send, sent)
     require(state.status == "unknown", f"Past its ttl, what it began is {_state(state)}.")
-    is_metered = "account" in sent and stage.policy.accounts[sent["account"]].spec.metered
+    is_metered = "account" in sent and processes.policy.accounts[sent["account"]].spec.metered
     _require_money(begun, sent, "While unknown", held=not is_metered, spent=is_metered)
     retry = begun.send(begin)
-    if _action(stage.policy, sent).retry_safe:
+    if _action(processes.policy, sent).retry_safe:
         require(retry.provider_key == first.provider_key, "Its retry has another provider key.")
         yield "Killed after it began, it became unknown, and its retry kept the provider's key."
     else:
@@ -282,65 +282,65 @@ def crash(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
     yield "Unused money was freed. Money in doubt stayed counted, and was then spent once."
 
 
-def skew(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
-    for conflict in props.contests.values():
+def skew(processes: DrillProcesses, fixtures: Fixtures) -> Iterator[str]:
+    for conflict in fixtures.contests.values():
         a, b = keyed(conflict)
         trials = {"a clock a day slow": (b, a, -DAY)}
         # A tie has a deadline, which a clock that jumps ahead does reach sooner.
         if conflict.forecasts[0].answer == "a":
             trials["the loser's clock five minutes fast"] = (a, b, 5 * MINUTE)
         for when, (first, second, error) in trials.items():
-            scene = stage.scene()
-            scene.send(first)
-            _approve(scene, first)
-            scene.send(second, process=1, skew=error)
-            _require_outcome(scene, conflict, f"with {when}")
-            with closing(open_store(scene.location)) as store:
-                pairs = list(pairwise(log.stream(store)))
+            store = processes.new_store()
+            store.send(first)
+            _approve(store, first)
+            store.send(second, process=1, skew=error)
+            _require_outcome(store, conflict, f"with {when}")
+            with closing(open_store(store.location)) as opened:
+                pairs = list(pairwise(log.stream(opened)))
             require(
                 all(then.at >= one.at or then.type == ENTRY_TYPE for one, then in pairs),
                 f"With {when}, the log's time went back, and no entry says why.",
             )
         yield f"{_pair(conflict)}. It ended the same with {', and with '.join(trials)}."
-    if not props.contests:
+    if not fixtures.contests:
         yield _NO_CONTEST
 
 
-def silence(stage: DrillProcesses, props: Fixtures) -> Iterator[str]:
-    for requests in props.reviews:
-        scene = stage.scene()
+def silence(processes: DrillProcesses, fixtures: Fixtures) -> Iterator[str]:
+    for requests in fixtures.reviews:
+        store = processes.new_store()
         sides = [sent | {"key": f"wait-{index}"} for index, sent in enumerate(requests)]
         for sent in sides:
-            scene.send(sent)
-            # Only the tie is left unanswered. A gate is left so in a scene of its own.
+            store.send(sent)
+            # Only the tie is left unanswered. A gate is left so in a store of its own.
             if len(sides) > 1:
-                _approve(scene, sent)
-        yield _wait_out(scene, sides)
-    if not props.reviews:
+                _approve(store, sent)
+        yield _wait_out(store, sides)
+    if not fixtures.reviews:
         yield Skipped("No request was found that waits for a review.")
 
 
-def _wait_out(scene: DrillStore, sides: Sequence[Sent]) -> str:
-    policy, what = scene.policy, "; ".join(map(request, sides))
-    states = [status(scene.send, sent) for sent in sides]
+def _wait_out(store: DrillStore, sides: Sequence[Sent]) -> str:
+    policy, what = store.policy, "; ".join(map(request, sides))
+    states = [status(store.send, sent) for sent in sides]
     review = next((state.review for state in states if state.review), None)
     require(review, f"{what}. It should wait for a review, and is {_state(states[-1])}.")
     assert review is not None
     waiting = [sent for sent, state in zip(sides, states, strict=True) if state.review]
-    rule, route = status(scene.send, waiting[0]).rule, [review.queue]
+    rule, route = status(store.send, waiting[0]).rule, [review.queue]
     while (
         queue := policy.queue(route[-1])
     ).timeout != "never" and queue.on_timeout in policy.queues:
         route.append(queue.on_timeout)
     for name in route:
-        state = status(scene.send, waiting[0])
+        state = status(store.send, waiting[0])
         is_there = state.review is not None and state.review.queue == name
         require(is_there, f"{what}. It should wait in {name}, and is {_state(state)}.")
         deadline = state.review and state.review.deadline
-        scene.now = parse_time(deadline) if deadline else scene.now + 365 * DAY
+        store.now = parse_time(deadline) if deadline else store.now + 365 * DAY
 
     ending = "wait" if queue.timeout == "never" else queue.on_timeout
-    states = [status(scene.send, sent) for sent in waiting]
+    states = [status(store.send, sent) for sent in waiting]
     said = f"{what}. Unanswered in {' and then '.join(route)} ({rule}), it"
     if ending == "proceed" and all(_may_proceed(policy, sent) for sent in waiting):
         is_over = all(not each.review or each.review.id != review.id for each in states)
@@ -349,13 +349,13 @@ def _wait_out(scene: DrillStore, sides: Sequence[Sent]) -> str:
     wanted = "expired" if ending == "expire" else "pending"
     for sent, state in zip(waiting, states, strict=True):
         if sent["op"] in _BEGUN_OPS:
-            state = scene.send(_follow_up("begin", sent, state))
+            state = store.send(_follow_up("begin", sent, state))
         require(state.status == wanted, f"{said} should be {wanted}, and is {_state(state)}.")
         if wanted == "expired":
-            _require_money(scene, sent, f"{said} expired. Then")
+            _require_money(store, sent, f"{said} expired. Then")
     return f"{said} {'expired' if wanted == 'expired' else 'kept waiting'}, and nothing went ahead."
 
 
 def _may_proceed(policy: Policy, sent: Sent) -> bool:
-    """Worked out here from the policy, so that the drill does not trust what it tests."""
+    """Whether silence may let the work go, worked out apart from the engine under test."""
     return sent["op"] == "propose" or (_action(policy, sent).reversible and "account" not in sent)

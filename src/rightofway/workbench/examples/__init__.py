@@ -1,6 +1,6 @@
 """Example conflicts, made from a policy's own names and thresholds.
 
-    clues -> requests -> conflicts -> playing
+    callers -> requests -> conflicts
 
 `check`, `diff`, `signoff` and `drill` all draw on them. Nothing here is random.
 """

@@ -114,7 +114,7 @@ def _fact(node: ast.AST) -> str | None:
 
 
 def _literals(node: ast.expr) -> list[Any] | None:
-    """None if it is anything but a literal, or a list of them."""
+    """The values of a literal or a list of literals. None for any other expression."""
     match node:
         case ast.List(elts=items):
             found = [_literals(item) for item in items]
@@ -179,22 +179,22 @@ def _few_alike(items: Iterable[tuple[list[Any], object, Sent]]) -> list[Sent]:
 
 class Callers:
     def __init__(
-        self, policies: Sequence[Policy], clues: BoundaryValues, rules: Sequence[Rule]
+        self, policies: Sequence[Policy], boundaries: BoundaryValues, rules: Sequence[Rule]
     ) -> None:
         self.policies = policies
-        self.clues = clues
+        self.boundaries = boundaries
         self.rules = rules
 
     def _names(self, policy: Policy) -> tuple[list[str], list[str]]:
         """Names that stand for a role, and names that the policy singles out."""
-        spec, literals = policy.spec, self.clues.texts("agent.id")
+        spec, literals = policy.spec, self.boundaries.texts("agent.id")
         typical, named = [], list(literals)
         for glob in ["*"] if spec.scope.agents is None else spec.scope.agents:
             fillers = ["agent-1", "agent-2"] if glob == "*" else ["1", "2"]
             typical += [instance(glob, filler) for filler in fillers]
             # One that fits both this glob and a glob in a condition.
             named += [instance(glob, each) for each in literals if names.is_glob(glob)]
-        if "resource.owner_agent_id" in self.clues.literals:
+        if "resource.owner_agent_id" in self.boundaries.literals:
             for owner in (kind.owner for kind in spec.scope.kinds.values()):
                 named += [owner] if isinstance(owner, str) else (owner or {}).values()
         writers = [each.writer for each in spec.money.accounts.values()]
@@ -209,7 +209,7 @@ class Callers:
             people = policy.spec.scope.people
             persons = ["person-1", "person-2"] if people is None else list(people)
             every += [{"agent": name} for name in typical + named]
-            every += [{"person": name} for name in persons + self.clues.texts("agent.id")]
+            every += [{"person": name} for name in persons + self.boundaries.texts("agent.id")]
             special.update(named)
         found = []
         for caller in distinct(every):
@@ -230,7 +230,7 @@ class Callers:
             self._slots(),
             (arena for resource in resources for arena in self._fields(resource)),
         )
-        # In turn, so that a search that stops early has seen some of each.
+        # They alternate, so that a search that stops early has seen some of each.
         return [arena for turn in zip_longest(*sorts) for arena in turn if arena]
 
     def _kinds(self, resource: str) -> list[KindSpec | None]:
@@ -238,19 +238,21 @@ class Callers:
         return [None if kind is None else kind.spec for kind in kinds]
 
     def _resources(self, policy: Policy) -> Iterator[str]:
-        listed, ids = policy.spec.scope.resources, self.clues.texts("resource.id")
+        listed, ids = policy.spec.scope.resources, self.boundaries.texts("resource.id")
         kinds = [*(["*"] if listed == "*" else listed), *policy.spec.merge.records]
-        for name in [instance(kind, "item") for kind in kinds] + self.clues.texts("resource.kind"):
+        for name in [instance(kind, "item") for kind in kinds] + self.boundaries.texts(
+            "resource.kind"
+        ):
             if (kind := policy.kind(name)) is not None:
                 owned = kind.spec.owner if isinstance(kind.spec.owner, dict) else {}
-                for each in ["1", *map(instance, owned), *self.clues.texts("resource.name")]:
+                for each in ["1", *map(instance, owned), *self.boundaries.texts("resource.name")]:
                     yield f"{name}:{each}"
         yield from (each for each in ids if policy.kind_of(each))
 
     def _acts(self, resource: str) -> Arena:
         found = []
         kinds = self._kinds(resource)
-        special = self.clues.texts("action.name")
+        special = self.boundaries.texts("action.name")
         special += [name for rule in self.rules for name in rule.spec.actions or ()]
         for policy, kind in zip(self.policies, kinds, strict=True):
             if kind is None:
@@ -280,8 +282,11 @@ class Callers:
         return [*acts, {"op": "defer", "resource": resource}]
 
     def _accounts(self, policy: Policy) -> list[Account]:
-        """A budget makes an odd example of a payment, unless it is what is in question."""
-        named = [*self.clues.texts("action.account"), *self.clues.texts("action.currency")]
+        """The accounts to pay from. A metered one is used only if it is what is in question."""
+        named = [
+            *self.boundaries.texts("action.account"),
+            *self.boundaries.texts("action.currency"),
+        ]
         usual = [
             account
             for name, account in policy.accounts.items()
@@ -292,7 +297,7 @@ class Callers:
         return usual or list(policy.accounts.values())
 
     def _payment(self, account: Account) -> Sent:
-        """Small enough for two to fit under every cap, where that can be."""
+        """A payment that is small enough for two to fit under every cap, where possible."""
         most = min([Decimal(400), *caps_of(account)])
         units = max(1, int(most.scaleb(account.decimals)) // 4)
         payee = instance(next(iter(account.spec.payees or ()), "vendor-*"))
@@ -301,16 +306,18 @@ class Callers:
     def _topics(self) -> Iterator[Arena]:
         areas = [area for each in self.policies for own in each.areas.values() for area in own]
         settled = [topic for each in self.policies for topic in each.precedents]
-        for topic in distinct([*areas, *settled, "other", *self.clues.texts("position.topic")]):
+        for topic in distinct(
+            [*areas, *settled, "other", *self.boundaries.texts("position.topic")]
+        ):
             usual = [resources.closest_precedent(policy, topic, {}) for policy in self.policies]
-            choices = ["plan-a", "plan-b", *usual, *self.clues.texts("position.choice")]
+            choices = ["plan-a", "plan-b", *usual, *self.boundaries.texts("position.choice")]
             base = {"op": "propose", "topic": topic, "concern": "It matters."}
             yield [{**base, "choice": choice} for choice in distinct(filter(None, choices))]
 
     def _slots(self) -> Iterator[Arena]:
         memories = [policy.spec.merge.memory for policy in self.policies]
         slots = [instance(slot, "note") for each in memories for slot in trust.standings(each)]
-        for slot in distinct(slots + self.clues.texts("belief.slot")):
+        for slot in distinct(slots + self.boundaries.texts("belief.slot")):
             if arities := {trust.arity(memory, slot) for memory in memories} - {None}:
                 base = {"op": "remember", "subject": "user-1", "slot": slot, "value": "red"}
                 base["as_of"] = "2029-01-01T00:00:00Z"

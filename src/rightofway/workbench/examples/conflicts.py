@@ -58,7 +58,7 @@ class Conflict(NamedTuple):
 
     @property
     def size(self) -> int:
-        """How hard it is to read. A caller who is its own rival takes some thought."""
+        """How hard a conflict is to read. A caller who is its own rival adds to that."""
         fields = sum(len(side) + len(side.get("params", ())) for side in (self.a, self.b))
         return fields + 3 * (caller_of(self.a) == caller_of(self.b))
 
@@ -70,7 +70,7 @@ class Conflict(NamedTuple):
         return Conflict(self.b, self.a, tuple(turned))
 
 
-class _Fate(NamedTuple):
+class _SoloOutcome(NamedTuple):
     """What one policy makes of a request that meets no rival."""
 
     refused_by: str | None = None
@@ -93,7 +93,7 @@ def conflicts(
     advance: Callable[[int], None] = lambda requests: None,
     alike: int = 1,
 ) -> Iterator[Conflict]:
-    """Up to `alike` for each way. `advance` is told of each request that is tried."""
+    """Finds up to `alike` conflicts of each sort. `advance` is told of each request tried."""
     sampler = Sampler(policies)
     arenas = sampler.arenas[:_MOST_ARENAS]
     share = max(
@@ -115,7 +115,7 @@ def conflicts(
 
 
 def _hangs_on_arrival(policies: Sequence[Policy], conflict: Conflict) -> bool:
-    """Whether both would hold money that only one can have. That goes to the first comer."""
+    """Whether both would hold money that only one can have, so that the first comer wins."""
     a, b = conflict.a, conflict.b
     if "account" not in a or a["account"] != b.get("account"):
         return False
@@ -134,9 +134,9 @@ def _sorts(
     simulations: list[DryRuns],
     most: int,
     advance: Callable[[int], None],
-) -> dict[tuple[_Fate, ...], list[_ConflictSide]]:
+) -> dict[tuple[_SoloOutcome, ...], list[_ConflictSide]]:
     """The arena's requests, grouped by what the policies make of them."""
-    sorts: dict[tuple[_Fate, ...], list[_ConflictSide]] = {}
+    sorts: dict[tuple[_SoloOutcome, ...], list[_ConflictSide]] = {}
     for sent in islice(sampler.requests(arena), most):
         advance(1)
         if (request := decoded(sent)) is None:
@@ -170,21 +170,23 @@ class DryRuns(Simulation):
         return self._answers[key]
 
 
-def _fate(simulation: DryRuns, sent: Sent, request: Request) -> _Fate:
+def _fate(simulation: DryRuns, sent: Sent, request: Request) -> _SoloOutcome:
     policy, alone = simulation.policy, simulation.alone(sent)
     if alone.status in ("denied", "error"):
-        return _Fate(alone.rule)
+        return _SoloOutcome(alone.rule)
     if (rank := policy.ladder_of(request).rank_or_none(facts_of(policy, request))) is None:
-        return _Fate("rule_error")
+        return _SoloOutcome("rule_error")
     coexists_by = "shared" if policy.action_of(request).shared else None
     if request.op == "update" and (strategy := strategy_of(policy, sent)) != "ladder":
         coexists_by = f"{strategy}, {alone.status}"
     is_gated = alone.status == "pending" and alone.rule != "window"
-    return _Fate(None, alone.rule if is_gated else None, rank, coexists_by)
+    return _SoloOutcome(None, alone.rule if is_gated else None, rank, coexists_by)
 
 
-def _forecast(policy: Policy, request: Request, a: _Fate, b: _Fate) -> ConflictOutcome | None:
-    """None if only a hash tells them apart, which makes no example."""
+def _forecast(
+    policy: Policy, request: Request, a: _SoloOutcome, b: _SoloOutcome
+) -> ConflictOutcome | None:
+    """Predicts how a pair ends. None if only a hash tells them apart, which makes no example."""
     if a.refused_by and b.refused_by:
         return ConflictOutcome("neither", a.refused_by)
     if a.refused_by or b.refused_by:
@@ -207,7 +209,7 @@ def _forecast(policy: Policy, request: Request, a: _Fate, b: _Fate) -> ConflictO
 def _pairs(
     firsts: list[_ConflictSide], seconds: list[_ConflictSide], forecasts: Sequence[ConflictOutcome]
 ) -> Iterator[tuple[Sent, Sent]]:
-    """Two callers who want different things come first."""
+    """Pairs of requests, starting with two callers who want different things."""
     # Equals who ask for the same thing are duplicates, and two who agree have no conflict.
     may_agree = all(each.answer != "review" for each in forecasts)
     lesser = []

@@ -50,7 +50,7 @@ def decoded(sent: Sent) -> Request | None:
 
 
 def facts_of(policy: Policy, request: Request) -> Facts:
-    """What the rules would see of it on an empty store."""
+    """The facts that the rules would see of a request on an empty store."""
     request.canonicalize(policy.canonical_name)
     topic = getattr(request, "topic", None)
     precedent = topic and resources.closest_precedent(policy, topic, {})
@@ -80,7 +80,7 @@ def _varied(base: Sent, variations: dict[str, list[Any]], count: int) -> Iterato
 
 
 class Sampler:
-    """With `only`, it varies just what those rungs look at, and ignores the hard rules."""
+    """Makes example requests. With `only`, it varies what those rungs read, and skips rules."""
 
     def __init__(self, policies: Sequence[Policy], only: Sequence[RungSpec] | None = None) -> None:
         self.policies = policies
@@ -89,9 +89,9 @@ class Sampler:
         ladders = (named.ladder for policy in policies for named in ladders_in_use(policy))
         rungs = only or [rung.spec for ladder in ladders for rung in ladder.rungs]
         deciders: list[RungSpec | RuleSpec] = [*rungs, *(rule.spec for rule in self.rules)]
-        self.clues = BoundaryValues(deciders)
-        cast = Callers(policies, self.clues, self.rules)
-        self.callers, self.arenas = cast.callers(), cast.arenas()
+        self.boundaries = BoundaryValues(deciders)
+        suggested = Callers(policies, self.boundaries, self.rules)
+        self.callers, self.arenas = suggested.callers(), suggested.arenas()
 
     def requests(self, arena: Arena) -> Iterator[Sent]:
         """Every caller's every request, then each with one field changed, then with two..."""
@@ -101,15 +101,17 @@ class Sampler:
                 for varied in _varied(base, variations, count):
                     yield from (caller | varied for caller in self.callers)
 
-    def _variations(self, base: Sent, clues: BoundaryValues | None = None) -> dict[str, list[Any]]:
+    def _variations(
+        self, base: Sent, boundaries: BoundaryValues | None = None
+    ) -> dict[str, list[Any]]:
         """Field -> the values to try in it, besides the base's own."""
-        clues, op, found = clues or self.clues, base["op"], {}
-        for fact in clues.literals:
+        boundaries, op, found = boundaries or self.boundaries, base["op"], {}
+        for fact in boundaries.literals:
             field, ops = _FIELDS.get(fact, (None, None))
             if fact.startswith(PARAMS):
                 field = fact.removeprefix("action.")
             if field is not None and op in (ops or (op,)):
-                found[field] = clues.values(fact)
+                found[field] = boundaries.values(fact)
         if "observation.sequence_number" in found:
             found.setdefault("observation.source", []).append("bank")
         if op == "remember":
