@@ -16,7 +16,7 @@ from support.serving import Served
 
 @pytest.fixture
 def quick_beats(monkeypatch):
-    monkeypatch.setattr(leases, "_LONGEST_BEAT", 60_000)
+    monkeypatch.setattr(leases, "_LONGEST_RENEWAL", 60_000)
 
 
 def held(row):
