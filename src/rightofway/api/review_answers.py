@@ -1,0 +1,83 @@
+"""The rules for a person's answer to a review, which the command line and the web inbox share."""
+
+from __future__ import annotations
+
+from rightofway.protocol.decisions import Decision, Handoff
+from rightofway.values.amounts import parse_amount
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.json_values import digest
+
+_NOT_ALLOWED = ("not_allowed", "unknown_caller")
+_NEEDS_REASON = {
+    "reject": "Give a reason for rejecting it. The agent is told, and it is logged.",
+    "failed": "Say how you know that it did not happen: it may now be tried again.",
+}
+
+
+def choices(review: Handoff) -> tuple[str, str]:
+    """Returns the two answers that a review takes."""
+    return ("done", "failed") if review.type == "unknown" else ("approve", "reject")
+
+
+def fingerprint(review: Handoff) -> str:
+    """Returns a digest of what a review asks.
+
+    The review's id is not enough, since it stays the same when one of three rivals drops out.
+    """
+    asked = [[each.id, each.attempt, each.request] for each in review.requests]
+    return digest([review.id, asked, review.fields])
+
+
+def request_for(
+    review: Handoff, side: int, choice: str, *, reason: str | None, amount: str | None
+) -> dict[str, object]:
+    """Returns the request that gives one side of a review its answer.
+
+    The request names the review or the attempt, so it cannot answer a later one. Raises
+    `InvalidValueError` if a refusal has no reason, or if a failure has an amount.
+    """
+    party = review.requests[side]
+    if reason is None and choice in _NEEDS_REASON:
+        raise InvalidValueError(_NEEDS_REASON[choice])
+    if review.type != "unknown":
+        return {"op": choice, "id": party.id, "review": review.id, "reason": reason}
+    if amount is not None and choice == "failed":
+        raise InvalidValueError("If it did not happen, nothing was spent. Leave the amount empty.")
+    sent = {"op": "finish", "id": party.id, "attempt": party.attempt, "reason": reason}
+    return {**sent, "outcome": choice, "amount": amount}
+
+
+def exceeds_hold(amount: str | None, held: str | None) -> bool:
+    """Says whether a person reports more than was held, as a missed decimal point would."""
+    return amount is not None and held is not None and parse_amount(amount) > parse_amount(held)
+
+
+def attempt_to_resolve(act: Decision, named: int | None) -> int | None:
+    """Returns the attempt whose outcome a person records: the one named, or else the latest.
+
+    Raises `InvalidValueError` for a running act unless an attempt is named, because its worker
+    may yet succeed, and `failed` would let the effect happen twice.
+    """
+    if act.status == "running" and named is None:
+        raise InvalidValueError(
+            f"It is still running, and its outcome is unknown only after {act.expires}."
+        )
+    return named or act.attempt
+
+
+def came_too_late(decision: Decision, review_id: str | None = None) -> bool:
+    """Says whether an answer changed nothing because its review was over.
+
+    With `review_id`, a request that has moved on to another review counts as well.
+    """
+    review = decision.review
+    return bool(decision.replayed) and (review is None or review_id not in (None, review.id))
+
+
+def was_refused(decision: Decision) -> bool:
+    """Says whether the answer itself was refused.
+
+    A rule may deny a request after its approval, and the approval is recorded all the same.
+    """
+    is_forbidden = decision.status == "denied" and decision.rule in _NOT_ALLOWED
+    return decision.status == "error" or is_forbidden
