@@ -58,3 +58,8 @@ def test_a_positive_offset_is_east_of_greenwich(zone):
 def test_what_is_not_plainly_a_number_is_refused(cell):
     with pytest.raises(InvalidValueError, match="not a number"):
         NumberReader([cell], ";").read(cell)
+
+
+def test_a_payee_called_total_is_not_a_row_of_totals():
+    text = "Payee,Date,Amount\nTOTAL,13/01/2030,50\nBo,14/01/2030,5\nTotal,,55\n"
+    assert read_table(text, "f.csv", lambda cells: cells.count("Date")).cells(2) == ["50", "5"]

@@ -25,6 +25,7 @@ _OPENING_ROWS = 30
 _OPENING_CHARS = 65536
 _BLANK = frozenset(("", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "nat", "null", "none"))
 _TOTAL = re.compile(r"(?:grand |sub)?(?:totals?|sum|average|mean|median|count):?", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}([-/. ])(?:\d\d?|[A-Za-z]{3,9})\1\d\d|[A-Za-z]{3,9} \d\d?, \d\d")
 # Full-width digits and signs become ASCII. NFKC would do that too, but it turns 10² into 102.
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
@@ -139,7 +140,10 @@ def _table(text: str, file: str, delimiter: str, heading_line: int, headings: li
         first = next(filter(None, record), None)
         if line <= heading_line or first is None or (heading_line and record == headings):
             continue
-        if first.startswith(("# ", "```")) or _TOTAL.fullmatch(first):
+        if first.startswith(("# ", "```")):
+            continue
+        # A row with a date is a record even so: there is a payee called Total.
+        if _TOTAL.fullmatch(first) and not any(map(_DATE.match, record)):
             continue
         # Dashes right under the headings are a row of units. Lower down they are missing values.
         if line == heading_line + 1 and width > 1 and set(record) <= {"-", ""}:
