@@ -6,20 +6,20 @@ import sys
 
 import pytest
 
-from rightofway.cli import layout
+from rightofway.cli import terminal
 
 SESSION = "3f2a9c1e-1111-2222-3333-444455556666"
 
 
 @pytest.fixture
 def narrow(monkeypatch):
-    monkeypatch.setattr(layout, "columns", lambda stream: 80)
+    monkeypatch.setattr(terminal, "columns", lambda stream: 80)
 
 
 def test_lines_break_between_words_and_hang():
     text = "  Mend it, or run `rightofway policy bump` now."
-    assert layout.wrap(text, 30) == "  Mend it, or run\n    `rightofway policy bump`\n    now."
-    assert layout.wrap(text, None) == text
+    assert terminal.wrap(text, 30) == "  Mend it, or run\n    `rightofway policy bump`\n    now."
+    assert terminal.wrap(text, None) == text
 
 
 @pytest.mark.parametrize("command", ["claims", "log", "check"])
@@ -27,7 +27,7 @@ def test_a_terminal_gets_every_word_whole_and_within_its_width(cli, monkeypatch,
     cli("init", "--template", "coding")
     cli("claim", "file:src/billing.py", "--agent", "claude-code", "--instance", SESSION)
     piped = cli(command).stdout
-    monkeypatch.setattr(layout, "columns", lambda stream: 80)
+    monkeypatch.setattr(terminal, "columns", lambda stream: 80)
     shown = cli(command).stdout
     assert max(map(len, piped.splitlines())) > 80
     assert all(len(line) <= 80 or len(line.split()) <= 2 for line in shown.splitlines())

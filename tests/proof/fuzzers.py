@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from proof import policies
 from proof.bank import Bank
 from proof.crowd import Crowd
-from rightofway.cli.streaming import decisions
+from rightofway.cli.json_lines import decisions
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import conditions, loader
 from rightofway.policy.conditions import Facts

@@ -13,7 +13,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from rightofway.cli.streaming import decisions
+from rightofway.cli.json_lines import decisions
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import loader
 from rightofway.values.errors import FileError

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from rightofway.cli.streaming import decisions
+from rightofway.cli.json_lines import decisions
 from rightofway.engine import activation
 from rightofway.policy import loader
 from rightofway.policy.conditions import compile_condition

@@ -22,7 +22,7 @@ def post(client, body, **more):
 
 def until_waiting(served, count):
     deadline = time.monotonic() + 60
-    while len(served.app.state.desk.watcher) < count:
+    while len(served.app.state.shared.watcher) < count:
         assert time.monotonic() < deadline
         time.sleep(0.01)
 

@@ -17,7 +17,7 @@ _PROTOCOLS = ("submit", "simulate", "mcp")
 
 
 class _Commands(click.Group):
-    """Imports only the command that is run."""
+    """The top-level group, which imports only the file of the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return registry.names()
@@ -39,7 +39,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        # Read here, since a usage error can come before the option has been parsed.
+        # --json is read here, since a usage error can come before the option is parsed.
         own = takewhile(lambda word: word != "--", args)
         ctx.meta[output.WANTS_JSON] = "--json" in own and args[0] not in _PROTOCOLS
         known = self.list_commands(ctx)

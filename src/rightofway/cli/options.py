@@ -1,9 +1,13 @@
-"""The options that commands share, and opening what they name."""
+"""The options that commands share, and the two ways to open the store that they name.
+
+`open_store` offers the store the policy file, as an agent does. `open_unadopted` leaves the store
+as it is. The functions that return an engine or a handle are built on those two.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,19 +15,22 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import output
-from rightofway.values.errors import MissingStoreError, StoreError
+from rightofway.values.errors import InvalidValueError
 
 if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
     from rightofway.api.handles import Agent
     from rightofway.engine.core import Engine
+    from rightofway.policy.model import Policy
     from rightofway.store.base import Store
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+WHEN = "a date in UTC, a time, or how long ago (7d)."
+
 
 def _remembered(name: str, metavar: str, text: str, envvar: str | None = None) -> Any:
-    """An option that is read with `given`, so that it can come before or after the command."""
+    """Makes an option that is read with `given`, so it can come before or after the command."""
 
     def remember(ctx: click.Context, parameter: click.Parameter, value: str | None) -> None:
         if value is not None:
@@ -75,37 +82,63 @@ def caller(command: Command) -> Command:
     return places(with_caller)
 
 
+def moment(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+    """Parses the value of an option that takes a time."""
+    from rightofway.audit.search import parse_moment
+
+    try:
+        return None if text is None else parse_moment(text)
+    except InvalidValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+since = click.option("--since", metavar="WHEN", callback=moment, help=f"From {WHEN}")
+until = click.option("--until", metavar="WHEN", callback=moment, help=f"Before {WHEN}")
+
+
 def policy_path(argument: str | None = None) -> Path:
     return locate.find_policy(argument or given("policy"))
 
 
 def nearby_policy(near: Path | None = None) -> Path | None:
-    """The deciding policy, for a command that can do without one."""
+    """Finds the deciding policy, for a command that can do without one."""
     is_named = given("policy") or os.environ.get(locate.POLICY_VARIABLE)
     found = policy_path() if is_named else locate.nearest_policy(Path.cwd()) or near
     return found and locate.deciding_policy(found)
 
 
 def site(named: str | None = None, near: Path | None = None) -> locate.Site:
-    """The store, for a command that decides nothing, and so takes any store that it is given."""
+    """Finds the store for a command that decides nothing, which may be any store at all."""
     policy, named = nearby_policy(near), named or given("store")
     return locate.named_site(policy, named) if named else locate.find_site(policy)
 
 
+def site_of(policy: Path) -> locate.Site:
+    """Finds the store that a policy decides in."""
+    return locate.find_site(policy, given("store"))
+
+
+def load_policy(path: Path, *, tolerated: Collection[str] = ()) -> Policy:
+    """Loads a policy as its store would read it, without offering it to the store."""
+    from rightofway.api import stores
+
+    return stores.load_held_policy(path, given("store"), tolerated=tolerated)
+
+
 def open_store(*, reads_only: bool = False) -> RightOfWay:
-    """The store, closed again when the command ends."""
+    """Opens the store under the policy file, until the command ends."""
     from rightofway.api.embedded import open
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
         ctx.meta["opened"] = ctx.with_resource(open(given("policy"), store=given("store")))
-        _speak_up_if_unmade(ctx.meta["opened"].engine, reads_only=reads_only)
+        _report_missing_store(ctx.meta["opened"].engine, reads_only=reads_only)
     row: RightOfWay = ctx.meta["opened"]
     return row
 
 
-def _speak_up_if_unmade(engine: Engine, *, reads_only: bool) -> None:
-    """A draft opens with no store, which must not hide a typo."""
+def _report_missing_store(engine: Engine, *, reads_only: bool) -> None:
+    """Reports a named store that is missing. A draft opens without one, which would hide a typo."""
     from rightofway.api import stores
     from rightofway.engine.startup import DraftEngine
 
@@ -115,59 +148,38 @@ def _speak_up_if_unmade(engine: Engine, *, reads_only: bool) -> None:
         output.warn(f"There is no store at {unmade.shown}. The draft's first write makes one.")
 
 
-def open_as_stored(near: Path | None = None) -> Engine:
-    """The store under the policy that it holds. Nothing is created, adopted or settled.
-
-    With --store it needs no policy file. Otherwise it is the store of the policy, or of `near`.
-    """
-    from rightofway.api import stores
-    from rightofway.engine import activation
-    from rightofway.engine.core import Engine
-
-    opened = _for_command(stores.reach(site(near=near)))
-    return Engine(opened, activation.current(opened))
-
-
-def open_unadopted(path: Path, *, is_draft: bool, writes: bool = True) -> Store:
-    """That policy's store, which is not offered the policy. A draft's write may make it."""
-    from rightofway.api import stores
-    from rightofway.store.sqlite import SqliteStore
-
-    found = locate.find_site(path, given("store"))
-    try:
-        return _for_command(stores.reach(found))
-    except MissingStoreError:
-        if not is_draft:
-            raise
-    return _for_command(stores.make(found) if writes else SqliteStore(None))
-
-
-def open_if_made(policy: Path) -> Store | None:
-    """That policy's store, if it has one that can be reached."""
+def open_unadopted(where: locate.Site) -> Store:
+    """Opens a store that exists, until the command ends. Nothing is created, adopted or settled."""
     from rightofway.api import stores
 
-    try:
-        return _for_command(stores.reach(locate.find_site(policy, given("store"))))
-    except StoreError:
-        return None
-
-
-def _for_command(opened: Store) -> Store:
+    opened = stores.reach(where)
     click.get_current_context().call_on_close(opened.close)
     return opened
 
 
-def open_to_read() -> Engine:
-    """The store with its deadlines applied, or just as it is if there is no policy file."""
+def stored_engine(near: Path | None = None) -> Engine:
+    """Returns an engine under the policy that the store holds, whatever the file now says.
+
+    With --store it needs no policy file. Otherwise the store is the policy's, or that of `near`.
+    """
+    from rightofway.engine import activation
+    from rightofway.engine.core import Engine
+
+    opened = open_unadopted(site(near=near))
+    return Engine(opened, activation.current(opened))
+
+
+def engine_to_read() -> Engine:
+    """Returns an engine with deadlines applied. With no policy file, the store is left as it is."""
     if nearby_policy() is None:
-        return open_as_stored()
+        return stored_engine()
     engine = open_store(reads_only=True).engine
     engine.settle()
     return engine
 
 
 def open_handle(*, reads_only: bool = False) -> Agent:
-    """A handle for whoever runs the command.
+    """Returns a handle for whoever runs the command.
 
     Whoever can open the store can read it, so a read needs no name: it is made as an admin.
     """

@@ -1,4 +1,4 @@
-"""Printing for people and programs. Callers' text is never markup or a terminal's control code."""
+"""Prints for people and programs. Callers' text is never markup or a terminal's control code."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import click
 
-from rightofway.cli import layout
+from rightofway.cli import terminal
 from rightofway.values.json_values import encode, to_json
 from rightofway.values.text import printable
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rightofway.protocol.decisions import Decision
     from rightofway.values.errors import Problem
 
-# In the context's `meta`.
+# This key of the context's `meta` says whether the command was given --json.
 WANTS_JSON = "output.json"
 
 _COLOURS = {
@@ -33,12 +33,12 @@ def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> Non
 
 
 def verbatim(text: str) -> None:
-    """A line that is to be copied, such as a command, and so is never wrapped."""
+    """Prints a line without wrapping it, so that it can be copied, as a command is."""
     click.echo(printable(text))
 
 
 def _fitted(text: str, stream: TextIO) -> str:
-    return layout.wrap(printable(text), layout.columns(stream))
+    return terminal.wrap(printable(text), terminal.columns(stream))
 
 
 def warn(text: str) -> None:
@@ -60,7 +60,7 @@ def fail(problems: Sequence[Problem | str], status: int) -> NoReturn:
 
 
 def errors_as_json(problems: Sequence[Problem | str]) -> None:
-    """Prints nothing unless the command was given --json."""
+    """Prints the problems as one JSON object, if the command was given --json."""
     if click.get_current_context().meta.get(WANTS_JSON):
         errors = [
             {"file": None, "line": None, "message": each}
@@ -72,13 +72,13 @@ def errors_as_json(problems: Sequence[Problem | str]) -> None:
 
 
 def json_line(value: object, *, prefix: str = "") -> None:
-    """One line of UTF-8, flushed, whatever the locale."""
+    """Prints and flushes one line of JSON, in UTF-8 whatever the locale."""
     sys.stdout.buffer.write(prefix.encode() + _json(value) + b"\n")
     sys.stdout.buffer.flush()
 
 
 def json_document(fields: Mapping[str, object]) -> None:
-    """As `json_line`, but a field that is an iterator becomes a list without being held whole."""
+    """Prints one JSON object. A field that is an iterator is streamed as a list."""
     write = sys.stdout.buffer.write
     write(b"{")
     for place, (name, value) in enumerate(fields.items()):
@@ -114,14 +114,14 @@ def styled_status(status: str, width: int = 0) -> str:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: int = 0) -> None:
-    """On a terminal, empty columns are left out, and a row takes more lines before an id is cut."""
+    """Prints a table. On a terminal it drops empty columns, and wraps rows to keep ids whole."""
     cells = [list(map(cell, row)) for row in rows]
-    width = layout.columns(sys.stdout)
+    width = terminal.columns(sys.stdout)
     if width is not None and cells:
         used = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
         headers, *cells = map(list, zip(*used, strict=True)) if used else [[]]
-        needed = sum(layout.narrowest(each) + layout.GAP for each in used)
-        if indent + needed - layout.GAP > width:
+        needed = sum(terminal.narrowest(each) + terminal.GAP for each in used)
+        if indent + needed - terminal.GAP > width:
             long_table(headers, [cells], indent=indent)
             return
     _draw(headers, cells, indent, width)
@@ -135,7 +135,7 @@ def _draw(headers: Sequence[str], rows: list[list[str]], indent: int, width: int
 
     drawn = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headers))
     for header, *column in zip(headers, *rows, strict=True):
-        whole = layout.is_rigid([header, *column])
+        whole = terminal.is_rigid([header, *column])
         drawn.add_column(Text(printable(header)), overflow="fold", no_wrap=whole)
     for row in rows:
         drawn.add_row(*(Text(text, style=_COLOURS.get(text, "")) for text in row))
@@ -149,24 +149,24 @@ def _draw(headers: Sequence[str], rows: list[list[str]], indent: int, width: int
 def long_table(
     headers: Sequence[str], pages: Iterable[Sequence[Sequence[object]]], *, indent: int = 0
 ) -> None:
-    """A table of any length, printed as its pages come. Columns only widen."""
-    terminal = layout.columns(sys.stdout)
+    """Prints a table of any length as its pages come. Columns only widen."""
+    columns = terminal.columns(sys.stdout)
     widths, rows = [0] * len(headers), [list(headers)]
     for page in pages:
         rows += [list(map(cell, row)) for row in page]
         widths = [
-            max(width, min(max(map(len, column)), layout.WIDEST_COLUMN))
+            max(width, min(max(map(len, column)), terminal.WIDEST_COLUMN))
             for width, *column in zip(widths, headers, *rows, strict=True)
         ]
         for row in rows:
             padded = zip(row, widths, strict=True)
             cells = (styled_status(*c) if c[0] in _COLOURS else c[0].ljust(c[1]) for c in padded)
-            click.echo(layout.fold_row(list(cells), widths, terminal, indent))
+            click.echo(terminal.fold_row(list(cells), widths, columns, indent))
         rows = []
 
 
 def decision(answer: Decision, *, as_json: bool, is_own: bool = True) -> None:
-    """Unless `is_own`, the request is someone else's, and so is its next step."""
+    """Prints a decision. Unless `is_own`, the request and its next step are someone else's."""
     if as_json:
         json_line(answer)
         return
@@ -197,7 +197,7 @@ def conclude(
 
 
 def require(answer: Decision, *, as_json: bool) -> Decision:
-    """The answer to a read, if there is more to print. A refusal or --json ends the command."""
+    """Returns a read's answer for printing. On a refusal or --json, it prints it and exits."""
     if answer.refused or as_json:
         conclude(answer, as_json=as_json)
     return answer

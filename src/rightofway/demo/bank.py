@@ -31,7 +31,7 @@ class Bank:
             return db.execute(sql, args).fetchall()
 
     def send(self, invoice: str, dollars: int, reference: str, trouble: str | None = None) -> str:
-        """With `trouble`, an invoice's first call times out `before` or `after` the money moves."""
+        """Pays. With `trouble`, an invoice's first call times out `before` or `after` paying."""
         time.sleep(_LATENCY_SECONDS)
         is_first = not self._run("SELECT 1 FROM calls WHERE invoice = ?", invoice)
         paid = not (is_first and trouble == "before")

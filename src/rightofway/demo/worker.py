@@ -14,13 +14,13 @@ from rightofway.demo.bank import Bank, NoSuchPaymentError
 
 class DemoJob(msgspec.Struct):
     agent: str
-    # Invoice -> dollars.
+    # The dollars that are owed on each invoice.
     invoices: dict[str, int]
     action: str = "pay"
     reason: str | None = None
-    # Invoice -> when the bank's first call for it times out.
+    # For each invoice, whether the first call times out `before` or `after` the money moves.
     trouble: dict[str, str] = {}
-    # It stops once the bank has paid, and waits there to be killed.
+    # A worker that hangs stops once the bank has paid, and waits there to be killed.
     hangs: bool = False
     reconciles: bool = True
     ttl: str = "1m"
@@ -39,7 +39,7 @@ def _send(bank: Bank, job: DemoJob, invoice: str, reference: str) -> str:
 
 
 def careful(folder: Path, job: DemoJob) -> Callable[[str], str]:
-    """What a careful agent does alone: check the shared notes, pay, and write a note."""
+    """Returns the work of a careful agent alone: check the shared notes, pay, and write one."""
     bank = Bank(folder)
 
     def work(invoice: str) -> str:

@@ -13,9 +13,9 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from rightofway.api.embedded import RightOfWay
 from rightofway.notices.sender import Sender
-from rightofway.server import limits, mcp, notifying, replies, routes
-from rightofway.server.desk import AppState
-from rightofway.server.metrics import Timing
+from rightofway.server import background, limits, mcp, replies, routes
+from rightofway.server.app_state import AppState
+from rightofway.server.metrics import TimingMiddleware
 from rightofway.server.web import routes as web
 from rightofway.server.web.local import HOSTS, Local
 
@@ -27,16 +27,18 @@ def create_app(
     local: Local | None = None,
     public_url: str | None = None,
 ) -> Starlette:
-    """An application that serves an open store. `rate` is requests a second, for each token.
+    """Returns an ASGI application that serves an open store.
 
-    A route finds the `AppState` with `desk_of(request)`. Work that runs beside the routes is an async
-    context manager in `services`. With `local` it serves only the web inbox, to that one person.
-    `public_url` is where people reach it, for the links in notices.
+    Args:
+        row: The store, from `rightofway.open`. The caller closes it after the server stops.
+        rate: How many requests a second each token may send.
+        local: Serve only the web inbox, to this one person, as `rightofway ui` does.
+        public_url: The address at which people reach the server, for the links in notices.
     """
-    desk = AppState(row.engine, rate)
+    state = AppState(row.engine, rate)
     services: list[Callable[[], AbstractAsyncContextManager[None]]] = [
-        desk.running,
-        partial(notifying.sending, Sender(row.engine, public_url)),
+        state.running,
+        partial(background.sending_notices, Sender(row.engine, public_url)),
     ]
 
     @asynccontextmanager
@@ -46,7 +48,7 @@ def create_app(
                 await running.enter_async_context(service())
             yield
 
-    middleware = [Middleware(Timing, desk.metrics)]
+    middleware = [Middleware(TimingMiddleware, state.metrics)]
     if local is not None:
         # Another site can point its own name at this machine, but not send our name with it.
         middleware.append(Middleware(TrustedHostMiddleware, HOSTS))
@@ -60,6 +62,6 @@ def create_app(
     )
     # A redirect would be built from the Host header, and would have no JSON body.
     app.router.redirect_slashes = False
-    app.state.desk, app.state.local = desk, local
+    app.state.shared, app.state.local = state, local
     app.state.long_reads = asyncio.Semaphore(limits.LONG_READS_AT_ONCE)
     return app

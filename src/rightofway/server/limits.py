@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rightofway.server.replies import TurnedAway
+from rightofway.server.replies import HttpError
 
 REQUESTS_PER_SECOND = 1000
 BATCH_REQUESTS = 100
@@ -15,14 +15,14 @@ CALLS_AT_ONCE = 256
 WAITS_AT_ONCE = 256
 WAIT_SECONDS = 60
 BODY_SECONDS = 30
-# Of all tokens together: pages that may read much of the log.
+# This limit on pages that may read much of the log is for all tokens together.
 LONG_READS_AT_ONCE = 2
 _BURST_SECONDS = 2
 
 
-def _too_many(message: str) -> TurnedAway:
+def _too_many(message: str) -> HttpError:
     cure = "Wait a second, and send it again."
-    return TurnedAway.because(429, "rate_limited", message, cure)
+    return HttpError.because(429, "rate_limited", message, cure)
 
 
 class RateLimit:
@@ -41,7 +41,7 @@ class RateLimit:
         self._buckets[token_id] = (level - 1, now)
 
     def charge(self, token_id: str, more: int) -> None:
-        """For the rest of a batch. It may overdraw, or a low rate would refuse it for ever."""
+        """Charges the rest of a batch. It may overdraw, so that a low rate still admits one."""
         level, then = self._buckets[token_id]
         self._buckets[token_id] = (level - more, then)
 

@@ -14,8 +14,8 @@ from starlette.types import Message, Receive, Scope, Send
 from rightofway.engine.core import Submission
 from rightofway.protocol.admin import WRONG_IDENTITY
 from rightofway.protocol.decisions import Decision
-from rightofway.server.desk import bearer_of, desk_of
-from rightofway.server.replies import TurnedAway
+from rightofway.server.app_state import bearer_of, state_of
+from rightofway.server.replies import HttpError
 from rightofway.server.routes import read_body
 from rightofway.values.errors import how_to_install
 
@@ -23,15 +23,15 @@ _TOOLS = "rightofway.integrations.mcp.requests"
 
 
 class _Endpoint:
-    """Each call stands alone, so any of several servers can take the next."""
+    """Serves MCP with no session, so that any of several servers can take the next call."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        desk = desk_of(request)
-        token = await desk.authenticate(bearer_of(request))
-        desk.rate.spend(token.id)
+        state = state_of(request)
+        token = await state.authenticate(bearer_of(request))
+        state.rate.spend(token.id)
         if token.agent is None:
-            raise TurnedAway.because(
+            raise HttpError.because(
                 403,
                 WRONG_IDENTITY,
                 "This token is a person's, and a model may not speak as a person.",
@@ -39,9 +39,9 @@ class _Endpoint:
             )
 
         async def submit(sent: dict[str, Any]) -> Decision:
-            return (await desk.submit([Submission(sent, token)]))[0]
+            return (await state.submit([Submission(sent, token)]))[0]
 
-        with desk.calls.take(token.id):
+        with state.calls.take(token.id):
             unread: list[Message] = [{"type": "http.request", "body": await read_body(request)}]
 
             async def receive_again() -> Message:
@@ -53,21 +53,21 @@ class _Endpoint:
             from rightofway.integrations.mcp.requests import build_server
 
             # No check of Host or Origin is needed: a web page cannot send the token.
-            server = build_server(submit, lambda: desk.engine.policy, None)
+            server = build_server(submit, lambda: state.engine.policy, None)
             manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
             async with manager.run():
                 await manager.handle_request(scope, receive_again, send)
 
 
 async def _load_sdk() -> None:
-    """It is slow to import, so that is done on first use, and off the event loop."""
+    """Imports the MCP SDK on first use and off the event loop, because it is slow to import."""
     if hasattr(sys.modules.get(_TOOLS), "build_server"):
         return
     try:
         await asyncio.to_thread(import_module, _TOOLS)
     except ModuleNotFoundError:
         cure = f"Whoever runs it must add the `mcp` extra. {how_to_install('mcp')}"
-        raise TurnedAway.because(501, "not_installed", "This server has no MCP.", cure) from None
+        raise HttpError.because(501, "not_installed", "This server has no MCP.", cure) from None
 
 
 ROUTE = Route("/mcp", _Endpoint(), methods=["POST"])

@@ -54,7 +54,7 @@ class Metrics:
         return generate_latest(self.registry)
 
 
-class Timing:
+class TimingMiddleware:
     """Middleware that times each call under its route's pattern, never its path."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:

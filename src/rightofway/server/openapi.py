@@ -11,14 +11,17 @@ import msgspec
 from rightofway import __version__
 from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import FullDecision
 from rightofway.protocol.decoding import OPS
 from rightofway.server import limits
+from rightofway.values.json_values import to_json
 from rightofway.values.times import Duration
 
 Schema = dict[str, Any]
 
 CALL_PATTERN = "^[A-Za-z0-9-]{16,64}$"
+# Generated clients name their types after the schemas, so a renamed class keeps its schema name.
+_PUBLISHED_NAMES = {"FullDecision": "Decision", "Instruction": "Standing"}
 _FAILURES = {
     400: "Malformed.",
     401: "No token, or one that is unknown, expired or revoked.",
@@ -60,20 +63,22 @@ def _own_type(kind: type) -> Schema:
 
 
 def _describable(shape: type[Request]) -> type:
-    """msgspec cannot show a default that is a `Duration`, so this twin has each as text."""
+    """Returns a twin of a request class, named for its op, with `Duration` defaults as text.
+
+    msgspec cannot describe a default that is a `Duration`.
+    """
     durations = [
         (field.name, field.type, str(field.default))
         for field in msgspec.structs.fields(shape)
         if isinstance(field.default, Duration)
     ]
     described = {"__doc__": shape.__doc__}
-    return msgspec.defstruct(
-        shape.__name__, durations, bases=(shape,), kw_only=True, namespace=described
-    )
+    name = shape.__name__.removesuffix("Request")
+    return msgspec.defstruct(name, durations, bases=(shape,), kw_only=True, namespace=described)
 
 
 def _allow_numbers(node: object) -> None:
-    """msgspec describes a decimal as text only, and a request may give it either way."""
+    """Lets each decimal be a JSON number too. msgspec describes a decimal as text only."""
     if isinstance(node, dict):
         if node.get("format") == "decimal":
             node["type"] = ["string", "number"]
@@ -81,6 +86,17 @@ def _allow_numbers(node: object) -> None:
     if isinstance(node, list):
         for child in node:
             _allow_numbers(child)
+
+
+def _with_published_names(schemas: Schema) -> Schema:
+    text = to_json(schemas)
+    for name, published in _PUBLISHED_NAMES.items():
+        text = text.replace(f'/schemas/{name}"', f'/schemas/{published}"')
+    renamed = {}
+    for name, schema in msgspec.json.decode(text).items():
+        published = _PUBLISHED_NAMES.get(name, name)
+        renamed[published] = {**schema, "title": published}
+    return renamed
 
 
 def _json(schema: Schema) -> Schema:
@@ -149,11 +165,12 @@ def _paths() -> Schema:
 @cache
 def document() -> Schema:
     (request, *_), schemas = msgspec.json.schema_components(
-        [reduce(or_, map(_describable, OPS.values())), Decision, Token],
+        [reduce(or_, map(_describable, OPS.values())), FullDecision, Token],
         schema_hook=_own_type,
         ref_template="#/components/schemas/{name}",
     )
     _allow_numbers(schemas)
+    schemas = _with_published_names(schemas)
     return {
         "openapi": "3.1.0",
         "info": {

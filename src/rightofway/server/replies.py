@@ -1,4 +1,4 @@
-"""Replies. Whatever goes wrong, the body is a decision, and says nothing of the server's inside."""
+"""JSON replies. The body of a failure is a decision, which reveals nothing about the server."""
 
 from __future__ import annotations
 
@@ -31,15 +31,15 @@ _HEADERS_BY_CODE = {
 }
 
 
-class TurnedAway(Exception):  # noqa: N818 - it carries an answer
-    """Ends a call before it reaches the engine."""
+class HttpError(Exception):
+    """Ends a call with an HTTP status code, and a decision as the body."""
 
     def __init__(self, code: int, decision: Decision) -> None:
         super().__init__(decision.message)
         self.code, self.decision = code, decision
 
     @classmethod
-    def because(cls, code: int, rule: str, message: str, next: str) -> TurnedAway:
+    def because(cls, code: int, rule: str, message: str, next: str) -> HttpError:
         return cls(code, answer("error", rule, message, next))
 
 
@@ -52,7 +52,7 @@ def code_of(decision: Decision) -> int:
     return _CODES.get((decision.status, decision.rule), 200)
 
 
-def disguise(error: Exception) -> Decision:
+def public_error(error: Exception) -> Decision:
     """Logs a failure for the operator, and returns what its caller may be told."""
     cure = "Send it again, with the same key. If it goes on, tell whoever runs the server."
     if isinstance(error, StoreError):
@@ -63,7 +63,7 @@ def disguise(error: Exception) -> Decision:
 
 
 async def _explain(request: Request, error: Exception) -> Response:
-    if isinstance(error, TurnedAway):
+    if isinstance(error, HttpError):
         return reply(error.decision, error.code)
     if isinstance(error, HTTPException):
         rule = "not_found" if error.status_code == 404 else "invalid_request"
@@ -71,11 +71,11 @@ async def _explain(request: Request, error: Exception) -> Response:
         return reply(decision, error.status_code, error.headers)
     if isinstance(error, InvalidValueError | ClientDisconnect):
         return reply(invalid(str(error) or "The body was cut short."), 400)
-    decision = disguise(error)
+    decision = public_error(error)
     return reply(decision, code_of(decision))
 
 
 EXCEPTION_HANDLERS = dict.fromkeys(
-    (TurnedAway, HTTPException, InvalidValueError, ClientDisconnect, StoreError, Exception),
+    (HttpError, HTTPException, InvalidValueError, ClientDisconnect, StoreError, Exception),
     _explain,
 )

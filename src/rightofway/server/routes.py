@@ -16,8 +16,8 @@ from rightofway.engine.core import Submission
 from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.decisions import invalid
 from rightofway.server import limits, openapi
-from rightofway.server.desk import bearer_of, desk_of
-from rightofway.server.replies import TurnedAway, code_of, reply
+from rightofway.server.app_state import bearer_of, state_of
+from rightofway.server.replies import HttpError, code_of, reply
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import TOO_LARGE, parse_json
 from rightofway.values.limits import REQUEST_BYTES
@@ -34,32 +34,32 @@ async def status(request: Request) -> Response:
 
 
 async def _answer_one(request: Request, status_of: str | None) -> Response:
-    desk = desk_of(request)
-    token = await desk.recognise(bearer_of(request))
-    desk.rate.spend(token.id)
+    state = state_of(request)
+    token = await state.recognise(bearer_of(request))
+    state.rate.spend(token.id)
     seconds = _wait_seconds(request)
-    with desk.waits.take(token.id) if seconds else desk.calls.take(token.id):
+    with state.waits.take(token.id) if seconds else state.calls.take(token.id):
         if status_of is None:
             body = await read_body(request)
             job = Submission(parse_json(body), token, _call_id(request, token, body))
         else:
             job = Submission({"op": "status", "id": status_of}, token)
-        (decision,) = await desk.submit([job])
-        decision = await desk.follow(token, decision, seconds)
+        (decision,) = await state.submit([job])
+        decision = await state.follow(token, decision, seconds)
     return reply(decision, code_of(decision))
 
 
 async def batch(request: Request) -> Response:
-    desk = desk_of(request)
-    token = await desk.recognise(bearer_of(request))
-    desk.rate.spend(token.id)
+    state = state_of(request)
+    token = await state.recognise(bearer_of(request))
+    state.rate.spend(token.id)
     _refuse_other_options(request)
-    with desk.calls.take(token.id):
+    with state.calls.take(token.id):
         body = await read_body(request)
         requests, call = _requests_in(parse_json(body)), _call_id(request, token, body)
-        desk.rate.charge(token.id, len(requests) - 1)
+        state.rate.charge(token.id, len(requests) - 1)
         jobs = [Submission(sent, token, call and f"{call}-{n}") for n, sent in enumerate(requests)]
-        decisions = await desk.submit(jobs)
+        decisions = await state.submit(jobs)
     for code in (401, 503):
         if all(code_of(decision) == code for decision in decisions):
             return reply(decisions[0], code)
@@ -67,23 +67,23 @@ async def batch(request: Request) -> Response:
 
 
 async def whoami(request: Request) -> Response:
-    desk, secret = desk_of(request), bearer_of(request)
-    desk.rate.spend((await desk.recognise(secret)).id)
-    return reply(await desk.authenticate(secret))
+    state, secret = state_of(request), bearer_of(request)
+    state.rate.spend((await state.recognise(secret)).id)
+    return reply(await state.authenticate(secret))
 
 
 async def health(request: Request) -> Response:
-    vitals = await desk_of(request).look(monitor.vitals)
+    vitals = await state_of(request).read_unauthenticated(monitor.vitals)
     return reply({"status": "ok", "policy_version": vitals.policy_version})
 
 
 async def metrics(request: Request) -> Response:
-    desk = desk_of(request)
+    state = state_of(request)
     try:
-        vitals = await desk.look(monitor.vitals)
+        vitals = await state.read_unauthenticated(monitor.vitals)
     except StoreError:
         vitals = None
-    return Response(desk.metrics.render(vitals), media_type=CONTENT_TYPE_LATEST)
+    return Response(state.metrics.render(vitals), media_type=CONTENT_TYPE_LATEST)
 
 
 async def description(request: Request) -> Response:
@@ -91,17 +91,17 @@ async def description(request: Request) -> Response:
 
 
 async def read_body(request: Request) -> bytes:
-    """Stops reading as soon as it is too large or too slow. Raises `TurnedAway`."""
+    """Reads the body, and stops as soon as it is too large or too slow. Raises `HttpError`."""
     body, declared = bytearray(), int(request.headers.get("content-length", 0))
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
             async for chunk in request.stream():
                 body += chunk
                 if max(len(body), declared) > REQUEST_BYTES:
-                    raise TurnedAway(413, invalid(TOO_LARGE))
+                    raise HttpError(413, invalid(TOO_LARGE))
     except TimeoutError:
         message = f"The body did not arrive within {limits.BODY_SECONDS} seconds."
-        raise TurnedAway(408, invalid(message)) from None
+        raise HttpError(408, invalid(message)) from None
     return bytes(body)
 
 
@@ -111,12 +111,12 @@ def _requests_in(sent: object) -> list[object]:
         raise InvalidValueError('A batch is {"requests": [...]}, with at least one request.')
     if len(requests) > limits.BATCH_REQUESTS:
         message = f"A batch holds at most {limits.BATCH_REQUESTS} requests. Split it."
-        raise TurnedAway(413, invalid(message))
+        raise HttpError(413, invalid(message))
     return requests
 
 
 def _refuse_other_options(request: Request, *known: str) -> None:
-    """`?dry_run=true`, if it were ignored, would spend real money."""
+    """Refuses unknown query parameters. An ignored `?dry_run=true` would spend real money."""
     for name in request.query_params if request.scope["query_string"] else ():
         if name not in known or len(request.query_params.getlist(name)) > 1:
             raise InvalidValueError(
@@ -131,7 +131,7 @@ def _wait_seconds(request: Request) -> float:
 
 
 def _call_id(request: Request, token: Token, body: bytes) -> str | None:
-    """It covers the token and the body, so no call can be given the answer to another."""
+    """Hashes the call's id with its token and body, so that no call gets another's answer."""
     given = request.headers.get(CALL_HEADER)
     if given is None:
         return None

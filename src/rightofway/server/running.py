@@ -1,4 +1,4 @@
-"""Running the application under uvicorn."""
+"""Runs the application under uvicorn."""
 
 from __future__ import annotations
 
@@ -15,12 +15,16 @@ from rightofway.values.errors import RightOfWayError
 
 LOOPBACK = "127.0.0.1"
 _GRACE_SECONDS = 10
-# Longer than a load balancer's usual minute, so that it is the one to close an idle connection.
+# A load balancer usually closes an idle connection after a minute, and must be the first to.
 _KEEP_ALIVE_SECONDS = 75
 
 
 class Server(uvicorn.Server):
-    """Listens as soon as it is made, so `url` works at once. Port 0 picks a free one."""
+    """Serves an application. It listens as soon as it is made, so `url` works at once.
+
+    Port 0 picks a free port. `certificate` and `key` are the paths of PEM files, for HTTPS.
+    Raises `RightOfWayError` if the address or the certificate cannot be used.
+    """
 
     def __init__(
         self,
@@ -36,7 +40,7 @@ class Server(uvicorn.Server):
             lifespan="on",
             ws="none",
             log_config=None,
-            # URLs hold callers' keys.
+            # There is no access log, because URLs hold callers' keys.
             access_log=False,
             server_header=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
@@ -72,7 +76,7 @@ class Server(uvicorn.Server):
             thread.join()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._app.state.desk.watcher.close()
+        await self._app.state.shared.watcher.close()
         await super().shutdown(sockets)
 
 
@@ -85,6 +89,6 @@ def _listen(host: str, port: int) -> socket.socket:
         raise RightOfWayError(
             f"Cannot listen on {host} port {port}: {cause}. Choose another with --host or --port."
         ) from None
-    # Connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
+    # Connections inherit this option. Without it, a reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -69,14 +69,14 @@ def calibrate(
     if (any(hints.values()) and not sheets) or (authors and not git):
         raise click.UsageError("Those options describe a file: name it with --csv or --git.")
     if is_import:
-        history = {"waits": _waits(sheets, hints), "spells": _spells(git, authors, gap)}
+        history = {"waits": _waits(sheets, hints), "spells": _work_sessions(git, authors, gap)}
         answer = options.open_handle().submit({"op": "calibrate", **whose, **history})
         if answer.refused:
             output.conclude(answer, as_json=as_json)
         if not as_json:
             output.decision(answer, as_json=False)
             output.say()
-    engine = options.open_to_read()
+    engine = options.engine_to_read()
     subjects = [f"{what}:{name}" for what, name in whose.items()] or calibration.subjects(engine)
     found = [calibration.of(engine, subject) for subject in subjects]
     if as_json:
@@ -119,7 +119,7 @@ def _waits(files: tuple[str, ...], given: dict[str, Any]) -> list[dict[str, Any]
     return [{"length": format_duration(each.length), "answered": each.answered} for each in kept]
 
 
-def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str] | None:
+def _work_sessions(source: str | None, authors: tuple[str, ...], gap: str) -> list[str] | None:
     from rightofway.audit.history_import import work_sessions
     from rightofway.values.times import format_duration, parse_duration
 
@@ -130,7 +130,7 @@ def _spells(source: str | None, authors: tuple[str, ...], gap: str) -> list[str]
     else:
         log = _read(source, "Save it with `git log --output=FILE`, or name the repository.")
     return list(
-        map(format_duration, work_sessions.read_spells(log, source, authors, parse_duration(gap)))
+        map(format_duration, work_sessions.read_sessions(log, source, authors, parse_duration(gap)))
     )
 
 

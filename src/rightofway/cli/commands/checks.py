@@ -8,8 +8,7 @@ from pathlib import Path
 
 import click
 
-from rightofway.api import stores
-from rightofway.cli import options, output, progress
+from rightofway.cli import options, output, terminal
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.engine import activation, clock_leaps
 from rightofway.policy import hazards
@@ -43,13 +42,14 @@ _COLOURS = {"passed": "green", "failed": "red", "not applicable": "yellow"}
 def check(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool) -> None:
     """Check a policy: its errors first, then advice, each with its line and its cure."""
     path = options.policy_path(file)
-    policy = stores.load_held_policy(
-        path, options.given("store"), tolerated=[hazards.NEAR_FIRST_PARTY]
-    )
+    policy = options.load_policy(path, tolerated=[hazards.NEAR_FIRST_PARTY])
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
-    store = options.open_if_made(path)
     clock: list[str] = []
-    if store is not None:
+    try:
+        store = options.open_unadopted(options.site_of(path))
+    except StoreError:
+        pass  # The file can be checked where its store is out of reach.
+    else:
         _warn_if_refused(store, policy)
         with suppress(StoreError):
             clock = clock_leaps.report(store)
@@ -77,7 +77,7 @@ def check(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool
 
 
 def _warn_if_refused(store: Store, policy: Policy) -> None:
-    """The file alone decides the exit status, so that a check in CI agrees with one at a desk."""
+    """Warns if the store will refuse the policy. The exit status depends on the file alone."""
     try:
         activation.check_fit(store, policy)
     except PolicyError as error:
@@ -97,7 +97,9 @@ def test(files: tuple[Path, ...], strict: bool, as_json: bool) -> None:
     run against that policy instead of the one that they name. No store is touched.
     """
     loaded = _load_cases(files)
-    with progress.bar("Running cases", sum(case.order_count for case in loaded)) as advance:
+    with terminal.progress_bar(
+        "Running cases", sum(case.order_count for case in loaded)
+    ) as advance:
         results = run_suite(loaded, advance)
     if strict and any(each.unreached for each in results.coverage):
         results.ok = False
@@ -112,11 +114,7 @@ def _load_cases(files: tuple[Path, ...]) -> list[cases.Case]:
     paths = files or cases.beside(options.policy_path())
     if not paths:
         raise click.UsageError("Name a file of cases, or put a cases.yaml beside the policy.")
-    policy = (
-        stores.load_held_policy(options.policy_path(), options.given("store"))
-        if options.given("policy")
-        else None
-    )
+    policy = options.load_policy(options.policy_path()) if options.given("policy") else None
     return [case for path in dict.fromkeys(paths) for case in cases.load_cases(path, policy)]
 
 
@@ -165,9 +163,9 @@ def drill(file: str | None, only: tuple[str, ...], as_json: bool) -> None:
 
     They run on scratch stores, whatever --store says, and notify nobody.
     """
-    policy = stores.load_held_policy(options.policy_path(file), options.given("store"))
+    policy = options.load_policy(options.policy_path(file))
     names = [name for name in drills.DRILLS if name in only or not only]
-    with progress.bar("Running drills", len(names)) as advance:
+    with terminal.progress_bar("Running drills", len(names)) as advance:
         results = drills.run(policy, names, advance)
     statuses: list[str] = [result.status for result in results]
     # A run in which nothing could be checked has shown nothing.
@@ -204,12 +202,9 @@ def diff_command(old: str, new: str | None, strict: bool, as_json: bool) -> None
     NEW defaults to the policy in use. Comments and layout do not count. No store is touched.
     """
     paths = (options.policy_path(file) for file in (old, new))
-    store = options.given("store")
     # The edit may be the one that mends a hazard.
-    before, after = (
-        stores.load_held_policy(path, store, tolerated=hazards.EVERY) for path in paths
-    )
-    with progress.bar("Trying requests") as advance:
+    before, after = (options.load_policy(path, tolerated=hazards.EVERY) for path in paths)
+    with terminal.progress_bar("Trying requests") as advance:
         found = diff.compare(before, after, advance)
     if as_json:
         output.json_line(found)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from rightofway.cli import options, output, writeups
+from rightofway.cli import log_views, options, output
 from rightofway.cli.registry import Section, Who, run_by
 
 HELP = Section.STATE, 60
@@ -38,7 +38,7 @@ def propose(
     handle = options.open_handle()
     key = key or f"p-{digest([canonical_topic(topic), choice])[:10]}"
     (name,) = handle.caller.values()
-    with writeups.showing_losers(f"{name}:{key}", as_json=as_json):
+    with log_views.showing_losers(f"{name}:{key}", as_json=as_json):
         answer = handle.propose(topic, choice, key=key, concern=concern, ttl=ttl, dry_run=dry_run)
         if done and answer.status == "granted" and not dry_run:
             answer = handle.finish(key, outcome="done")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rightofway.cli import log_formats, log_options, options, output
-from rightofway.cli.log_formats import FORMATS
+from rightofway.cli import log_views, options, output
+from rightofway.cli.log_views import FORMATS
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
@@ -41,8 +41,8 @@ _MOST_CASES = 1000
 @click.option("--rule", metavar="GLOB", help="Only what this rung, rule or gate decided.")
 @click.option("--account", metavar="GLOB", help="Only entries about this account.")
 @click.option("--policy-version", type=int, metavar="N", help="Only under this version.")
-@log_options.since
-@log_options.until
+@options.since
+@options.until
 @click.option("--after", type=_SEQ, default=0, metavar="SEQ", help="Only after this entry.")
 @click.option("--last", "-n", type=_SEQ, metavar="N", help="Only the last N that match.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing entries as they are logged.")
@@ -81,7 +81,7 @@ def log(
         raise click.UsageError("--as-cases prints one file, so leave out --follow and --format.")
     if follow and form == "markdown":
         raise click.UsageError("Markdown tells how each conflict ended, so leave out --follow.")
-    engine = options.open_to_read()
+    engine = options.engine_to_read()
     if last is not None:
         query = query._replace(after=search.before_last(engine, query, last))
     if form == "markdown":
@@ -148,8 +148,8 @@ def verify(heads: tuple[str, ...], as_json: bool) -> None:
 
     texts = (read_text(Path(head)) if os.path.isfile(head) else head for head in heads)
     saved = [head for text in texts for head in chain.parse_heads(text)]
-    with log_options.tracking("Verifying") as track:
-        result = chain.verify(options.open_as_stored().store, saved, track)
+    with log_views.tracking("Verifying") as track:
+        result = chain.verify(options.stored_engine().store, saved, track)
     if as_json:
         output.json_line(result)
     elif result.fault is not None:
@@ -171,7 +171,7 @@ def head(as_json: bool) -> None:
     """Print the last entry's number and hash. Keep it where the store's users cannot write."""
     from rightofway.audit import chain
 
-    store = options.open_as_stored().store
+    store = options.stored_engine().store
     last = chain.head(store)
     if as_json:
         output.json_line({"head": str(last), **last._asdict(), "store": store.id})
@@ -188,7 +188,7 @@ def explain_command(request_id: str, as_json: bool) -> None:
     """Show why a request is as it is: the ladder rung by rung, its gates and its approvers."""
     from rightofway.audit.explain import explain
 
-    engine = options.open_to_read()
+    engine = options.engine_to_read()
     try:
         told = explain(engine, request_id)
     except InvalidValueError as error:
@@ -207,7 +207,7 @@ def _show_explanation(told: Explanation) -> None:
         "Request": " on ".join(filter(None, (decision.action, told.resource))),
         "Amount": decision.amount and f"{decision.amount} {decision.currency}, {decision.account}",
         "Approvers": ", ".join(told.approvers) or "none",
-        "Policy": log_options.version_words(told.policy_version, told.policy),
+        "Policy": log_views.version_words(told.policy_version, told.policy),
         "Values": "erased" if told.erased else None,
     }
     output.table(("", ""), [row for row in about.items() if row[1]])
@@ -255,7 +255,7 @@ def history(resource: str, as_json: bool) -> None:
     from rightofway.audit import explain, search
 
     names.check_resource("RESOURCE", resource)
-    engine = options.open_to_read()
+    engine = options.engine_to_read()
     entries, allowed = explain.history(engine, resource), explain.authorisations(engine, resource)
     if as_json:
         spelt = engine.canonical_name(resource)
@@ -265,7 +265,7 @@ def history(resource: str, as_json: bool) -> None:
     if first is None:
         output.say(f"The log has nothing about {resource}.")
         return
-    log_formats.as_text(search.pages(chain([first], entries)))
+    log_views.as_text(search.pages(chain([first], entries)))
     for each in allowed:
         _show_authorisation(each)
 
@@ -279,7 +279,7 @@ def _show_authorisation(allowed: Authorisation) -> None:
         "Asked by": allowed.asked_by,
         "Authorised by": by + (f", at {allowed.time}" if allowed.time else ""),
         "Carried out by": allowed.carried_out_by != allowed.asked_by and allowed.carried_out_by,
-        "Policy": log_options.version_words(allowed.policy_version, allowed.policy),
+        "Policy": log_views.version_words(allowed.policy_version, allowed.policy),
     }
     for label, text in lines.items():
         if text:

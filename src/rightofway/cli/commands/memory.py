@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rightofway.cli import log_options, options, output
+from rightofway.cli import options, output
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
@@ -43,8 +43,8 @@ def _time(instant: int | None) -> str | None:
 @click.option(
     "--as-of",
     metavar="WHEN",
-    callback=log_options.moment,
-    help=f"When it was said: {log_options.WHEN}",
+    callback=options.moment,
+    help=f"When it was said: {options.WHEN}",
 )
 @click.option("--confidence", metavar="NUMBER", help="From 0 to 1. Default: 1.")
 @click.option("--relayed", is_flag=True, help="Someone else said it.")
@@ -73,7 +73,7 @@ def remember(
 @click.argument("subject")
 @click.argument("slot", required=False)
 @click.option(
-    "--as-of", metavar="WHEN", callback=log_options.moment, help=f"As it was at {log_options.WHEN}"
+    "--as-of", metavar="WHEN", callback=options.moment, help=f"As it was at {options.WHEN}"
 )
 @click.option("--limit", type=int, help=f"How much history to show. Default: {limits.PAGE}.")
 @click.option("--cursor", type=int, help="Where the last page of history ended.")
@@ -129,7 +129,7 @@ def conflicts(subject: str | None, slot: str | None, limit: int, as_json: bool) 
     from rightofway.audit.disagreements import survey
     from rightofway.policy.trust import arity
 
-    engine = options.open_to_read()
+    engine = options.engine_to_read()
     found = survey(engine, limit=limit, subject=subject, slot=slot)
     memory = engine.policy.spec.merge.memory
     if slot is not None and not found.beliefs and arity(memory, slot) is None:
@@ -178,13 +178,10 @@ def _print_conflicts(found: Conflicts) -> None:
 @options.as_json
 def trust(file: str | None, as_json: bool) -> None:
     """Show who is above the first-party line for each slot. It needs no store."""
-    from rightofway.api import stores
     from rightofway.policy.hazards import NEAR_FIRST_PARTY
     from rightofway.policy.trust import above_the_line, near_the_line, standings
 
-    policy = stores.load_held_policy(
-        options.policy_path(file), options.given("store"), tolerated=[NEAR_FIRST_PARTY]
-    )
+    policy = options.load_policy(options.policy_path(file), tolerated=[NEAR_FIRST_PARTY])
     memory = policy.spec.merge.memory
     slots = standings(memory)
     near = [policy.document.problem(each.place, each.message) for each in near_the_line(memory)]

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import sys
+from contextlib import closing
 from datetime import date
+from pathlib import Path
 
 import click
 import msgspec
 
 from rightofway.api import locate, stores
-from rightofway.cli import options, output, progress
+from rightofway.cli import options, output, terminal
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.engine import activation
 from rightofway.policy import editor, loader, schema
 from rightofway.policy.model import Policy
+from rightofway.store.base import Store
+from rightofway.store.sqlite import SqliteStore
+from rightofway.values.errors import MissingStoreError, StoreError
 from rightofway.values.names import check_name
 from rightofway.workbench import signoff
 from rightofway.workbench.examples import conflicts
@@ -59,16 +64,16 @@ def signoff_command(
         raise click.UsageError("Give only one of --show, --answers and --status.")
     path = options.policy_path(file)
     policy, person = (
-        stores.load_held_policy(path, options.given("store")),
+        options.load_policy(path),
         locate.find_person(person),
     )
     only_lists = show or (as_json and answers is None and not status)
     if not (status or only_lists):
         _check_person(policy, person)
     writes = not (status or only_lists)
-    store, sitting = options.open_unadopted(path, is_draft=policy.spec.draft, writes=writes), None
+    store, sitting = _open_for_signoff(path, policy, writes=writes), None
     if not status:
-        with progress.bar("Choosing conflicts") as advance:
+        with terminal.progress_bar("Choosing conflicts") as advance:
             asked = signoff.questions(store, policy, person, advance)
         if only_lists:
             _list(policy, asked, as_json)
@@ -81,6 +86,18 @@ def signoff_command(
     else:
         _show_signoff(policy, standing, sitting)
     sys.exit(not (standing.signed_off if sitting is None else sitting.matched))
+
+
+def _open_for_signoff(path: Path, policy: Policy, *, writes: bool = True) -> Store:
+    """Opens the policy's store. A draft may have none yet, and then its first write makes one."""
+    site = options.site_of(path)
+    try:
+        return options.open_unadopted(site)
+    except MissingStoreError:
+        if not policy.spec.draft:
+            raise
+    made = stores.make(site) if writes else SqliteStore(None)
+    return click.get_current_context().with_resource(closing(made))
 
 
 def _check_person(policy: Policy, person: str) -> None:
@@ -171,8 +188,12 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
     """
     path = options.policy_path(file)
     approver, today = locate.find_person(approved_by), date.today().isoformat()
-    policy = stores.load_held_policy(path, options.given("store"))
-    if (store := options.open_if_made(path)) is not None:
+    policy = options.load_policy(path)
+    try:
+        store = options.open_unadopted(options.site_of(path))
+    except StoreError:
+        pass  # The file can be bumped where its store is out of reach.
+    else:
         activation.check_fit(store, policy, once_bumped=True)
     kept = loader.decimals_in(policy)
     change = editor.bump(path, date=today, approved_by=approver, reason=reason, kept=kept)
@@ -200,11 +221,11 @@ def finalize(file: str | None, person: str | None, as_json: bool) -> None:
     """
     path = locate.deciding_policy(options.policy_path(file))
     policy, person = (
-        stores.load_held_policy(path, options.given("store")),
+        options.load_policy(path),
         locate.find_person(person),
     )
     check_name("person", person)
-    store = options.open_unadopted(path, is_draft=policy.spec.draft)
+    store = _open_for_signoff(path, policy)
     if policy.spec.draft:
         signoff.finalize(store, path, policy, person)
     standing = signoff.standing(store, policy)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from rightofway.cli import log_options, options, output, writeups
+from rightofway.cli import log_views, options, output
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
@@ -45,10 +45,10 @@ def replay_command(file: str | None, every_version: bool, as_json: bool) -> None
     from rightofway.policy import loader
 
     path = options.policy_path(file)
-    source, engine = loader.read_source(path), options.open_as_stored(near=path)
+    source, engine = loader.read_source(path), options.stored_engine(near=path)
     policy = activation.read(engine.store, source, str(path))
     ctx = click.get_current_context()
-    with log_options.tracking("Replaying") as track:
+    with log_views.tracking("Replaying") as track:
         result = ctx.with_resource(replay(engine, policy, every_version=every_version, track=track))
     if as_json:
         output.json_document(result._asdict())
@@ -89,7 +89,7 @@ def _words(outcomes: list[ReplayOutcome], others: list[ReplayOutcome]) -> str:
 
 @click.command("report")
 @run_by(Who.ANYONE, person_options=("mark_reviewed",))
-@log_options.since
+@options.since
 @click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -122,13 +122,13 @@ def report_command(
 
     if html is not None and html.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("End the page's name with .html.", param_hint="--html")
-    engine = options.open_to_read()
+    engine = options.engine_to_read()
     costs = _costs(engine.policy, approval_minutes, hourly_cost)
     if mark_reviewed:
         marked = options.open_handle().submit({"op": "reviewed"})
         if marked.refused:
             output.conclude(marked, as_json=as_json)
-    with log_options.tracking("Reading the log") as track:
+    with log_views.tracking("Reading the log") as track:
         report = build(engine, since=since, costs=costs, track=track)
     if html is not None:
         html.write_bytes(page.page(report).encode())
@@ -190,8 +190,8 @@ def _show_report(report: Report) -> None:
 @click.option("--topic", help="Only disputes on this topic or below it.")
 @click.option("--resource", metavar="GLOB", help="Only this resource. 'topic:*' is every dispute.")
 @click.option("--agent", metavar="GLOB", help="Only this loser's.")
-@log_options.since
-@log_options.until
+@options.since
+@options.until
 @options.places
 @options.as_json
 def concerns_command(
@@ -210,14 +210,14 @@ def concerns_command(
     within = "" if topic is None else f"topic:{canonical_topic(topic)}/"
     query = search.Query(resource=resource, since=since, until=until)
     count = 0
-    for concern in concerns.concerns(search.search(options.open_to_read(), query)):
+    for concern in concerns.concerns(search.search(options.engine_to_read(), query)):
         is_theirs = agent is None or names.matches(concern.loser or "", agent)
         if is_theirs and f"{concern.resource}/".startswith(within):
             count += 1
             if as_json:
                 output.json_line(concern)
             else:
-                writeups.show(concern)
+                log_views.show_concern(concern)
                 output.say()
     if not as_json:
         output.say(f"{counted(count, 'concern')}." if count else "No concerns.")

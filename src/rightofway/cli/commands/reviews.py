@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from rightofway.cli import options, output, writeups
+from rightofway.api import review_answers
+from rightofway.cli import log_views, options, output
 from rightofway.cli.registry import Section, Who, run_by
-from rightofway.values.errors import needing
+from rightofway.values.errors import InvalidValueError, needing
 from rightofway.values.json_values import parse_json, to_json
 from rightofway.values.text import listing
 
@@ -142,7 +143,7 @@ def _answer_options(command: options.Command) -> options.Command:
 @_answer_options
 def approve(request_id: str, **given: Any) -> None:
     """Say yes to a request's review. In a tie, this rejects its rivals."""
-    with writeups.showing_losers(request_id, as_json=given["as_json"]):
+    with log_views.showing_losers(request_id, as_json=given["as_json"]):
         _answer("approve", request_id, **given)
 
 
@@ -151,12 +152,12 @@ def approve(request_id: str, **given: Any) -> None:
 @_answer_options
 def reject(request_id: str, **given: Any) -> None:
     """Say no to a request's review. No retry or new key gets past that."""
-    with writeups.showing_losers(request_id, as_json=given["as_json"]):
+    with log_views.showing_losers(request_id, as_json=given["as_json"]):
         _answer("reject", request_id, **given)
 
 
 def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> None:
-    """A review's id heads each entry of the inbox, but a review can hold several requests."""
+    """Refuses a review's id in place of a request's, since a review can hold several requests."""
     for review in reviews:
         if review.id == given:
             ids = listing((shlex.quote(party.id or "") for party in review.requests), "or")
@@ -187,7 +188,7 @@ def _answer(
             click.confirm(f"{op.title()} {output.cell(request_id)}?", abort=True)
     answer = handle.submit({"op": op, "id": request_id, "review": review, "reason": reason})
     was_rejected = op == "reject" and answer.status not in ("denied", "error")
-    if answer.replayed and answer.review is None:
+    if review_answers.came_too_late(answer):
         output.warn(f"{request_id} has no open review, so nothing has changed.")
         was_rejected = op == "reject" and answer.status == "rejected"
     succeeded = was_rejected if op == "reject" else not answer.refused
@@ -219,15 +220,15 @@ def resolve(
     """
     handle = options.open_handle()
     state = handle.status(id=request_id)
-    if state.status == "running" and attempt is None:
-        raise click.UsageError(
-            f"It is still running, and its outcome is unknown only after {state.expires}. "
-            f"If you are sure that its worker is gone, add --attempt {state.attempt}."
-        )
+    try:
+        attempt = review_answers.attempt_to_resolve(state, attempt)
+    except InvalidValueError as error:
+        cure = f"If you are sure that its worker is gone, add --attempt {state.attempt}."
+        raise click.UsageError(f"{error} {cure}") from None
     answer = handle.finish(
         id=request_id,
         outcome=outcome,
-        attempt=attempt or state.attempt,
+        attempt=attempt,
         amount=amount,
         result=None if result is None else parse_json(result),
         reason=reason,
@@ -281,7 +282,7 @@ def instruct(
     as_json: bool,
 ) -> None:
     """Tell agents to hold their work. `cancel` lifts it."""
-    # Not made from its terms: saying "wait" again must not replay an instruction since lifted.
+    # The key is random, so that saying "wait" again does not replay a lifted instruction.
     key = key or f"i-{os.urandom(4).hex()}"
     answer = options.open_handle().instruct(
         to, text, key=key, actions=actions or None, except_=exceptions or None, ttl=ttl

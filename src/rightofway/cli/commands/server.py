@@ -180,14 +180,14 @@ def revoke_links(as_json: bool) -> None:
 
 
 def _tokens() -> Tokens:
-    """Servers go on while the policy file is broken, so a leaked token must still be ended."""
+    """Opens the tokens even if the policy file is broken, since servers go on accepting them."""
     from rightofway.access.tokens import Tokens
 
     try:
         return options.open_store().tokens
     except PolicyError as broken:
         try:
-            return Tokens(options.open_as_stored())
+            return Tokens(options.stored_engine())
         except StoreError:
             raise broken from None
 

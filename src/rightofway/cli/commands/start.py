@@ -11,9 +11,9 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
-from rightofway.api import locate, stores
+from rightofway.api import stores
 from rightofway.api.locate import POLICY_FILE, POLICY_VARIABLE
-from rightofway.cli import options, output, streaming
+from rightofway.cli import json_lines, options, output
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.store import is_url, open_postgres
 from rightofway.store.base import Store
@@ -21,7 +21,7 @@ from rightofway.store.sqlite import SqliteStore
 from rightofway.values.text import counted
 
 if TYPE_CHECKING:
-    from rightofway.demo.scenes import DemoReport, Tally
+    from rightofway.demo.scenarios import DemoReport, Tally
 
 HELP = Section.START, 10
 
@@ -33,7 +33,7 @@ def _paid(tally: Tally) -> str:
     return f"{counted(tally.payments, 'payment')}, ${tally.dollars:,}"
 
 
-def _show_scene(number: int, report: DemoReport) -> None:
+def _show_scenario(number: int, report: DemoReport) -> None:
     output.say()
     output.say(f"{number}. {report.title}", bold=True)
     output.say(f"   {report.setting}")
@@ -56,17 +56,17 @@ def demo(as_json: bool) -> None:
 
     It uses a temporary folder and a fake bank, and plays the part of dana, the person on call.
     """
-    from rightofway.demo import scenes
+    from rightofway.demo import scenarios
 
     if not as_json:
         output.say("Each scene runs twice, with real processes. The counts are the bank's own.")
     reports = []
-    for number, report in enumerate(scenes.run(), 1):
+    for number, report in enumerate(scenarios.run_all(), 1):
         reports.append(report)
         if as_json:
             output.json_line(report)
         else:
-            _show_scene(number, report)
+            _show_scenario(number, report)
     if not as_json:
         output.say()
         rows = [(r.title, r.right, r.without.payments, r.guarded.payments) for r in reports]
@@ -95,13 +95,13 @@ def init(template: str, as_json: bool) -> None:
     if taken := [str(target) for target in targets if target.exists()]:
         raise click.UsageError(f"{taken[0]} is there already. Edit it, or move it away first.")
     policy.parent.mkdir(parents=True, exist_ok=True)
-    # First, so that `init` can be run again if the store cannot be reached.
-    with closing(stores.make(locate.find_site(policy, options.given("store")))) as store:
+    # The store is made first, so that `init` can be run again if it cannot be reached.
+    with closing(stores.make(options.site_of(policy))) as store:
         location = store.location
     for target, source in targets.items():
         target.write_bytes(source.read_bytes())
     written = list(targets)
-    # Several policies in one folder share it.
+    # Several policies in one folder share one schema file.
     if not (for_editors := policy.parent / schema.FILE).exists():
         for_editors.write_text(schema.schema_text(), encoding="utf-8")
         written.append(for_editors)
@@ -135,22 +135,20 @@ def simulate(files: tuple[str, ...], as_json: bool) -> None:
 
     if len(files) not in (1, 2):
         raise click.UsageError("Give a file of requests, or - for standard input.")
-    policy = stores.load_held_policy(
-        options.policy_path(files[0] if len(files) == 2 else None), options.given("store")
-    )
+    policy = options.load_policy(options.policy_path(files[0] if len(files) == 2 else None))
     with (
         click.open_file(files[-1], "rb") as requests,
         closing(_throwaway(options.given("store"))) as store,
     ):
         simulation = Simulation(policy, store)
-        for decision in streaming.decisions(requests, simulation.submit):
+        for decision in json_lines.decisions(requests, simulation.submit):
             output.decision(decision, as_json=as_json)
 
 
 def _throwaway(location: str | None) -> Store:
     if location is None or not is_url(location):
         return SqliteStore(None)
-    # Being told to end must still drop the schema.
+    # SIGTERM must still drop the schema.
     before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     click.get_current_context().call_on_close(lambda: signal.signal(signal.SIGTERM, before))
     return open_postgres(location, temporary=True)
@@ -167,8 +165,8 @@ def submit(file: IO[bytes], as_json: bool) -> None:
     It prints one line of JSON for each, or text if it is writing to a terminal.
     """
     row, store_failed = options.open_store(), False
-    for decision in streaming.decisions(file, row.engine.submit):
+    for decision in json_lines.decisions(file, row.engine.submit):
         output.decision(decision, as_json=as_json or not sys.stdout.isatty())
-        store_failed |= decision.rule == streaming.STORE_ERROR
+        store_failed |= decision.rule == json_lines.STORE_ERROR
     if store_failed:
         sys.exit(2)

@@ -135,7 +135,7 @@ def _worth_copying(source: Store) -> Store:
 
 
 def _open_target(site: Site) -> Store:
-    """A new one grants nothing until it is filled, so a failed copy leaves no empty store."""
+    """Opens the store to fill. A new one grants nothing until then, in case the copy fails."""
     location = site.location
     try:
         return open_store(location, create=False)

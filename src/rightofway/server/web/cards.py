@@ -5,6 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from rightofway.api import review_answers
 from rightofway.audit import open_work
 from rightofway.audit.open_work import ReviewEnding
 from rightofway.engine.core import Engine
@@ -16,7 +17,7 @@ from rightofway.values.json_values import digest
 from rightofway.values.times import DAY, MINUTE, format_duration
 
 _NESTED = ("set", "observation", "params")
-# Shown elsewhere on the card, or of no use to a reviewer.
+# These fields are shown elsewhere on the card, or are of no use to a reviewer.
 _NOT_TERMS = frozenset(
     {"op", "agent", "person", "key", "reason", "concern", "begin", "resource", "topic", "choice"}
     | {"action", "amount", "currency", "subject", "base", "instance", "ttl", *_NESTED}
@@ -32,7 +33,7 @@ class Fact(NamedTuple):
 
 class Side(NamedTuple):
     party: Party
-    # What tells it from the other sides, on a button.
+    # The label tells this side from the others, on a button.
     label: str
     wants: str
     facts: list[Fact]
@@ -54,9 +55,9 @@ class Card(NamedTuple):
     may_answer: bool
     # The reader's own requests, which they may not approve.
     own_sides: list[str]
-    # What an answer is pinned to. A review keeps its id when one of three rivals drops out.
+    # The form sends this digest back, so that an answer applies only to what was shown.
     seen: str
-    # Changes with anything on the card but `due`.
+    # The version changes with anything on the card but `due`.
     version: str
 
     @property
@@ -92,8 +93,7 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
     with engine.store.reading() as reader:
         found = (tickets.find(reader, id) for id in dict.fromkeys(id for _, id, _ in others))
         writers = [each for each in found if each is not None]
-    asked = [[each.id, each.attempt, each.request] for each in package.requests]
-    seen = digest([package.id, asked, package.fields])
+    seen = review_answers.fingerprint(package)
     may_answer = reviews.may_answer(policy, caller, first)
     signed = [each.signed for each in package.requests]
     left = None if review.deadline is None else review.deadline - now
@@ -157,7 +157,7 @@ def _side(package: Handoff, party: Party, ticket: Ticket, disputed: set[str]) ->
 
 
 def _disputed(package: Handoff) -> set[str]:
-    """Different actions have different fields, and marking them all would point at nothing."""
+    """Returns the fields to highlight. Between different actions, only shared fields count."""
     if len({party.action for party in package.requests}) == 1:
         return set(package.fields)
     return {name for name, sides in package.fields.items() if None not in sides.values()}

@@ -8,8 +8,8 @@ import time
 from starlette.requests import Request
 from starlette.responses import Response
 
-from rightofway.server.replies import TurnedAway
-from rightofway.server.web.rendering import page, redirect
+from rightofway.server.replies import HttpError
+from rightofway.server.web.responses import page, redirect
 
 CODE_SECONDS = 10 * 60
 HOSTS = ("127.0.0.1", "localhost")
@@ -22,7 +22,7 @@ class Local:
     def __init__(self, person: str) -> None:
         self.person = person
         self.secret = secrets.token_hex(32)
-        # Cookies ignore ports. A path that no other local server knows keeps this one from them.
+        # Cookies ignore ports. A path that no other local server knows hides the cookie from them.
         self.path = f"/{secrets.token_hex(8)}"
         self._code: str | None = secrets.token_hex(16)
         self._code_ends = time.monotonic() + CODE_SECONDS
@@ -32,7 +32,7 @@ class Local:
         return _same(request.cookies.get(_COOKIE, ""), self.secret)
 
     def admits(self, code: str) -> bool:
-        """True once, so the URL that a browser remembers is worth nothing."""
+        """Accepts the code once, so that the URL in a browser's history signs nobody in."""
         is_good = self._code is not None and _same(code, self._code)
         if is_good:
             self._code = None
@@ -51,6 +51,6 @@ async def enter(request: Request) -> Response:
         return response
     if not local.admits(request.query_params.get("code", "")):
         message = f"This address works once, within {CODE_SECONDS // 60} minutes."
-        raise TurnedAway.because(403, "not_allowed", message, "Run `rightofway ui` again.")
+        raise HttpError.because(403, "not_allowed", message, "Run `rightofway ui` again.")
     response.set_cookie(_COOKIE, local.secret, path=f"{local.path}/", httponly=True, samesite="lax")
     return response

@@ -1,22 +1,22 @@
-"""Where each page is."""
+"""The web inbox's addresses."""
 
 from __future__ import annotations
 
 from starlette.routing import BaseRoute, Mount, Route
 
 from rightofway.access import links
-from rightofway.server.web import inbox, local, reading, rendering, visitors
+from rightofway.server.web import inbox, local, pages, responses, visitors
 
 _WITH_FORM = ["GET", "POST"]
 _PAGES = [
     Route("/", inbox.inbox),
     Route("/review", inbox.review, methods=_WITH_FORM),
-    Route("/holds", reading.holds),
-    Route("/log", reading.log),
-    Route("/request", reading.one_request),
-    Route("/report", reading.report),
-    Route("/policy", reading.policy),
-    Route("/static/{name}", rendering.asset),
+    Route("/holds", pages.holds),
+    Route("/log", pages.log),
+    Route("/request", pages.one_request),
+    Route("/report", pages.report),
+    Route("/policy", pages.policy),
+    Route("/static/{name}", responses.asset),
 ]
 SERVED: list[BaseRoute] = [
     *_PAGES,

@@ -22,11 +22,11 @@ from rightofway.engine import clock
 from rightofway.engine.core import Engine, Submission
 from rightofway.policy.model import Caller
 from rightofway.protocol.admin import Token
-from rightofway.server.desk import desk_of
-from rightofway.server.replies import TurnedAway
+from rightofway.server.app_state import state_of
+from rightofway.server.replies import HttpError
 from rightofway.server.routes import read_body
 from rightofway.server.web.local import Local
-from rightofway.server.web.rendering import Endpoint, page, redirect, render
+from rightofway.server.web.responses import Endpoint, page, redirect, render
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.names import is_loopback
 from rightofway.values.times import DAY, SECOND
@@ -34,13 +34,13 @@ from rightofway.values.times import DAY, SECOND
 SESSION_LENGTH = 7 * DAY
 _PURPOSE = "session"
 _FORM_FIELDS = 16
-# One of our own pages, so that signing in cannot lead to another site.
+# Signing in leads only to one of our own pages, and never to another site.
 _OWN_PAGE = re.compile(r"[a-z]*(\?[!-~]*)?")
 
 
 class Visitor(NamedTuple):
     caller: Caller
-    # None under `rightofway ui`, and for a link.
+    # A visitor has no token under `rightofway ui`, or when they come by a link.
     token: Token | None = None
     csrf: str = ""
 
@@ -49,12 +49,12 @@ class Visitor(NamedTuple):
 
 
 def identify(engine: Engine, person: str) -> Caller:
-    """By the policy that is active now. Raises `TurnedAway`."""
+    """Looks the person up in the active policy. Raises `HttpError`."""
     clock.now(engine)
     caller = engine.policy.identify(None, person)
     if caller is None:
         message = f"The policy's scope.people does not have {person}."
-        raise TurnedAway.because(403, "unknown_caller", message, "Ask an admin to add you.")
+        raise HttpError.because(403, "unknown_caller", message, "Ask an admin to add you.")
     return caller
 
 
@@ -62,20 +62,23 @@ def signed_in(endpoint: Callable[[Request, Visitor], Awaitable[Response]]) -> En
     @page
     @functools.wraps(endpoint)
     async def checked(request: Request) -> Response:
-        visitor, desk = await _visitor(request), desk_of(request)
+        visitor, state = await _visitor(request), state_of(request)
         if visitor is None:
             return _ask_to_sign_in(request)
         request.state.visitor = visitor
         key = visitor.token.id if visitor.token else "local"
-        desk.rate.spend(key)
-        with desk.calls.take(key):
+        state.rate.spend(key)
+        with state.calls.take(key):
             return await endpoint(request, visitor)
 
     return checked
 
 
 async def read_form(request: Request, csrf: str | None) -> dict[str, str]:
-    """`csrf` is None only for a link, where the browser adds no credential of its own."""
+    """Reads a form, and checks that it came from our own page.
+
+    `csrf` is None only for a link, where the browser adds no credential of its own.
+    """
     try:
         body = (await read_body(request)).decode()
         form = dict(parse_qsl(body, max_num_fields=_FORM_FIELDS, errors="strict"))
@@ -85,7 +88,7 @@ async def read_form(request: Request, csrf: str | None) -> dict[str, str]:
     sent = form.get("csrf", "").encode()
     if is_foreign or (csrf is not None and not hmac.compare_digest(sent, csrf.encode())):
         message = "The form is out of date or came from another site, so nothing was done."
-        raise TurnedAway.because(403, "not_allowed", message, "Reload the page, and try again.")
+        raise HttpError.because(403, "not_allowed", message, "Reload the page, and try again.")
     return form
 
 
@@ -98,11 +101,11 @@ async def sign_in(request: Request) -> Response:
     if not nonce:
         message = "This browser kept no cookie, so it cannot be signed in."
         cure = "Allow cookies, and use an https:// address unless the server is on this machine."
-        raise TurnedAway.because(403, "not_allowed", message, cure)
-    form, desk = await read_form(request, _csrf(nonce)), desk_of(request)
+        raise HttpError.because(403, "not_allowed", message, cure)
+    form, state = await read_form(request, _csrf(nonce)), state_of(request)
     try:
-        token = await desk.authenticate(form.get("token", "").strip())
-    except TurnedAway as refusal:
+        token = await state.authenticate(form.get("token", "").strip())
+    except HttpError as refusal:
         return _sign_in_form(request, nonce, 403, refusal.decision.message)
     if token.person is None:
         return _sign_in_form(request, nonce, 403, "That is an agent's token. Only people sign in.")
@@ -115,7 +118,7 @@ async def sign_in(request: Request) -> Response:
 
     wanted = request.query_params.get("next", "")
     response = redirect("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))
-    session = await asyncio.to_thread(start, desk.engine)
+    session = await asyncio.to_thread(start, state.engine)
     _set_cookie(request, response, "session", session, SESSION_LENGTH // SECOND)
     return response
 
@@ -125,7 +128,7 @@ async def sign_out(request: Request, visitor: Visitor) -> Response:
     await read_form(request, visitor.csrf)
     if visitor.token is not None:
         cookie = request.cookies[_cookie_name(request, "session")]
-        await asyncio.to_thread(links.sign_out, desk_of(request).engine, cookie, SESSION_LENGTH)
+        await asyncio.to_thread(links.sign_out, state_of(request).engine, cookie, SESSION_LENGTH)
     response = redirect("./sign-in")
     _set_cookie(request, response, "session", "", 0)
     return response
@@ -133,19 +136,21 @@ async def sign_out(request: Request, visitor: Visitor) -> Response:
 
 async def _visitor(request: Request) -> Visitor | None:
     local: Local | None = request.app.state.local
-    desk = desk_of(request)
+    state = state_of(request)
     if local is not None:
         if not local.knows(request):
             return None
-        caller = await desk.look(lambda engine: identify(engine, local.person))
+        caller = await state.read_unauthenticated(lambda engine: identify(engine, local.person))
         return Visitor(caller, None, _csrf(local.secret))
     cookie = request.cookies.get(_cookie_name(request, "session"))
-    return await desk.look(lambda engine: _resume(engine, cookie)) if cookie else None
+    return (
+        await state.read_unauthenticated(lambda engine: _resume(engine, cookie)) if cookie else None
+    )
 
 
 def _resume(engine: Engine, cookie: str) -> Visitor | None:
-    """The cookie names a token and does not hold it, so it is of no use to the JSON routes."""
-    with suppress(links.Expired, TurnedAway):
+    """Finds a cookie's visitor. The cookie holds only a token's id, so JSON routes refuse it."""
+    with suppress(links.Expired, HttpError):
         words = links.check(engine, _PURPOSE, cookie)
         token = Tokens(engine).get(words[0]) if words else None
         if token is not None and token.state == "active" and token.person is not None:
@@ -156,7 +161,7 @@ def _resume(engine: Engine, cookie: str) -> Visitor | None:
 def _ask_to_sign_in(request: Request) -> Response:
     if request.app.state.local is not None:
         message = "This browser is not signed in."
-        raise TurnedAway.because(403, "not_allowed", message, "Run `rightofway ui` again.")
+        raise HttpError.because(403, "not_allowed", message, "Run `rightofway ui` again.")
     name, query = request.url.path.rpartition("/")[2], request.url.query
     wanted = name + (f"?{query}" if query else "")
     return redirect("./sign-in" + (f"?{urlencode({'next': wanted})}" if wanted else ""))
@@ -173,19 +178,19 @@ def _csrf(cookie: str) -> str:
 
 
 def _is_secure(request: Request) -> bool:
-    """A TLS proxy may not say that it is one, so only loopback is taken to be plain HTTP."""
+    """Takes every address but loopback for HTTPS, since a TLS proxy may not announce itself."""
     return request.url.scheme == "https" or not is_loopback(request.url.hostname or "")
 
 
 def _cookie_name(request: Request, what: str) -> str:
-    """Cookies ignore ports, so each store has names of its own."""
-    store = sha256(desk_of(request).engine.store_id.encode()).hexdigest()[:8]
+    """Names a cookie after the store, because browsers share cookies between ports."""
+    store = sha256(state_of(request).engine.store_id.encode()).hexdigest()[:8]
     return f"{'__Host-' * _is_secure(request)}rightofway-{what}-{store}"
 
 
 def _set_cookie(
     request: Request, response: Response, what: str, value: str, seconds: int | None
 ) -> None:
-    # Lax, so that a URL in a chat opens signed in. No GET changes anything.
+    # The cookie is lax, so that a URL in a chat opens signed in. No GET changes anything.
     name, secure = _cookie_name(request, what), _is_secure(request)
     response.set_cookie(name, value, seconds, secure=secure, httponly=True, samesite="lax")

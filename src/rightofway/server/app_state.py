@@ -1,4 +1,4 @@
-"""The desk: what every route uses to know its caller and to reach the engine."""
+"""The state that all routes share, with which they identify a caller and reach the engine."""
 
 from __future__ import annotations
 
@@ -16,10 +16,9 @@ from rightofway.engine.core import Engine, Submission
 from rightofway.protocol.admin import BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.protocol.decisions import Decision
 from rightofway.server import limits
-from rightofway.server.committer import Committer
+from rightofway.server.background import Committer, Watcher
 from rightofway.server.metrics import Metrics
-from rightofway.server.replies import TurnedAway, disguise
-from rightofway.server.watcher import Watcher
+from rightofway.server.replies import HttpError, public_error
 from rightofway.values.errors import StoreError
 
 Found = TypeVar("Found")
@@ -29,7 +28,7 @@ _LOOKUPS_AT_ONCE = 2
 
 
 class AppState:
-    """It holds nothing that matters after a restart, so any number can share a store."""
+    """One server's limits, metrics and tasks. None of it must outlive a restart."""
 
     def __init__(self, engine: Engine, requests_per_second: int) -> None:
         self.engine = engine
@@ -43,30 +42,30 @@ class AppState:
         self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
         self.metrics.waiting.set_function(self.watcher.__len__)
 
-    async def look(self, read: Callable[[Engine], Found]) -> Found:
-        """Reads the store for someone who has shown no token, and so must not take every thread."""
+    async def read_unauthenticated(self, read: Callable[[Engine], Found]) -> Found:
+        """Reads the store for a caller with no checked token. Few such reads run at once."""
         async with self._lookups:
             return await asyncio.to_thread(read, self.engine)
 
     async def authenticate(self, secret: str) -> Token:
-        """The token, if the store says that it works now. Raises `TurnedAway`."""
-        token = await self.look(lambda engine: tokens.Tokens(engine).find(secret))
+        """Returns the token, if the store says that it is active. Raises `HttpError`."""
+        token = await self.read_unauthenticated(lambda engine: tokens.Tokens(engine).find(secret))
         if token is None or token.state != "active":
             self._seen.pop(tokens.digest(secret), None)
             why = f"The token is {token.state if token else 'not known here'}."
-            raise TurnedAway.because(401, BAD_TOKEN, why, NEEDS_TOKEN)
+            raise HttpError.because(401, BAD_TOKEN, why, NEEDS_TOKEN)
         self._seen[tokens.digest(secret)] = token
         return token
 
     async def recognise(self, secret: str) -> Token:
-        """Quicker, and only for a token that goes into a `Submission`: the engine checks it again."""
+        """Returns the token from a cache. Use it only in a `Submission`, where it is rechecked."""
         return self._seen.get(tokens.digest(secret)) or await self.authenticate(secret)
 
     async def submit(self, jobs: Sequence[Submission]) -> list[Decision]:
-        """One decision for each job, once it is on disk. A failure is an `error` decision."""
+        """Returns each job's decision once it is on disk. A failure is an `error` decision."""
         outcomes = await self._committer.run(jobs)
         errors = {each for each in outcomes if isinstance(each, Exception)}
-        told = {error: disguise(error) for error in errors}
+        told = {error: public_error(error) for error in errors}
         decisions = [told[each] if isinstance(each, Exception) else each for each in outcomes]
         for job, decision in zip(jobs, decisions, strict=True):
             self.metrics.count(job.sent, decision)
@@ -75,7 +74,7 @@ class AppState:
         return decisions
 
     async def follow(self, token: Token, decision: Decision, seconds: float) -> Decision:
-        """The decision once it is neither pending nor running, or as it is when time is up."""
+        """Waits while a request is pending or running, and returns its latest decision."""
         deadline = time.monotonic() + seconds
         while decision.status in ("pending", "running") and not decision.dry_run:
             left = deadline - time.monotonic()
@@ -104,14 +103,14 @@ class AppState:
             await asyncio.sleep(_SWEEP_EVERY_SECONDS)
 
 
-def desk_of(connection: HTTPConnection) -> AppState:
-    desk: AppState = connection.app.state.desk
-    return desk
+def state_of(connection: HTTPConnection) -> AppState:
+    state: AppState = connection.app.state.shared
+    return state
 
 
 def bearer_of(connection: HTTPConnection) -> str:
-    """The secret in the `Authorization` header. Raises `TurnedAway`."""
+    """Returns the secret in the `Authorization` header. Raises `HttpError`."""
     scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not secret.strip():
-        raise TurnedAway.because(401, BAD_TOKEN, "The call has no token.", NEEDS_TOKEN)
+        raise HttpError.because(401, BAD_TOKEN, "The call has no token.", NEEDS_TOKEN)
     return secret.strip()

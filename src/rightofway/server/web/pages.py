@@ -18,11 +18,9 @@ from rightofway.audit.report.page import fragment
 from rightofway.engine.core import Engine
 from rightofway.policy.differences import differences
 from rightofway.policy.spec import PolicySpec
-from rightofway.server.desk import desk_of
-from rightofway.server.replies import TurnedAway
-from rightofway.server.web import live
-from rightofway.server.web.inbox import number_in
-from rightofway.server.web.rendering import render
+from rightofway.server.app_state import state_of
+from rightofway.server.replies import HttpError
+from rightofway.server.web.responses import number_in, render, render_live
 from rightofway.server.web.visitors import Visitor, signed_in
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
@@ -35,9 +33,9 @@ VERSIONS_SHOWN = 50
 _FILTERS = ("text", "resource", "id", "agent", "person", "outcome", "rule", "since", "until")
 
 
-async def _at_leisure(request: Request, make: Callable[[Engine], Response]) -> Response:
-    """These can read much of the log, so they take turns and leave the threads to decisions."""
-    engine = desk_of(request).engine
+async def _long_read(request: Request, make: Callable[[Engine], Response]) -> Response:
+    """Renders a page that may read much of the log. Few run at once, so decisions go on."""
+    engine = state_of(request).engine
     async with request.app.state.long_reads:
         await asyncio.to_thread(engine.settle)
         return await asyncio.to_thread(make, engine)
@@ -51,7 +49,7 @@ async def holds(request: Request, visitor: Visitor) -> Response:
         def read(**sent: Any) -> Any:
             decision = engine.submit({**sent, "person": visitor.caller.name})
             if decision.refused:
-                raise TurnedAway(400, decision)
+                raise HttpError(400, decision)
             return decision
 
         claims = read(op="claims", cursor=cursor, limit=ROWS_ON_A_PAGE)
@@ -68,7 +66,7 @@ async def holds(request: Request, visitor: Visitor) -> Response:
             has_more=len(held) > ROWS_ON_A_PAGE,
         )
 
-    return await live.draw(request, make)
+    return await render_live(request, make)
 
 
 @signed_in
@@ -97,7 +95,7 @@ async def log(request: Request, visitor: Visitor) -> Response:
             older=older and urlencode({**given, "before": older}),
         )
 
-    return await _at_leisure(request, make)
+    return await _long_read(request, make)
 
 
 @signed_in
@@ -106,10 +104,10 @@ async def one_request(request: Request, visitor: Visitor) -> Response:
         try:
             told = explain.explain(engine, request.query_params.get("id", ""))
         except InvalidValueError as error:
-            raise TurnedAway.because(404, "not_found", str(error), "") from None
+            raise HttpError.because(404, "not_found", str(error), "") from None
         return render(request, "request", told=told)
 
-    return await _at_leisure(request, make)
+    return await _long_read(request, make)
 
 
 @signed_in
@@ -121,7 +119,7 @@ async def report(request: Request, visitor: Visitor) -> Response:
         sections = Markup(fragment(build(engine, since=since)))
         return render(request, "report", sections=sections, period=period)
 
-    return await _at_leisure(request, make)
+    return await _long_read(request, make)
 
 
 @signed_in
@@ -134,7 +132,7 @@ async def policy(request: Request, visitor: Visitor) -> Response:
             VERSIONS_SHOWN,
             ENTRIES_READ_FOR_A_PAGE,
         )
-        # Not the file's text: a queue's `notify` can hold secrets, which `differences` hides.
+        # The file's text is not shown: `notify` can hold secrets, which `differences` hides.
         spec = engine.policy.spec
         settings = differences(PolicySpec(policy_version=spec.policy_version, ladder=[]), spec)
         sections = {
@@ -156,4 +154,4 @@ async def policy(request: Request, visitor: Visitor) -> Response:
             older=older,
         )
 
-    return await _at_leisure(request, make)
+    return await _long_read(request, make)

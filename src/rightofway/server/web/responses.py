@@ -1,7 +1,8 @@
-"""Turning templates into replies, each with the headers that every page needs."""
+"""Turns templates into responses, each with the headers that every page needs."""
 
 from __future__ import annotations
 
+import asyncio
 import functools
 import re
 from collections.abc import Awaitable, Callable
@@ -14,13 +15,18 @@ from markupsafe import Markup
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from rightofway.audit import search
 from rightofway.audit.report.page import STYLE as REPORT_STYLE
+from rightofway.engine import clock
+from rightofway.engine.core import Engine
 from rightofway.protocol.decisions import invalid
-from rightofway.server.replies import TurnedAway, code_of, disguise
+from rightofway.server.app_state import state_of
+from rightofway.server.replies import HttpError, code_of, public_error
 from rightofway.server.web.cards import money, when
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import to_json
 from rightofway.values.text import printable
+from rightofway.values.times import SECOND
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -49,16 +55,19 @@ _ASSETS = {
 }
 _EDITION = sha256(b"".join(body for body, _ in _ASSETS.values())).hexdigest()[:12]
 
+# A page shows the time that is left, so it goes stale even on a quiet store.
+_STALE_AFTER = 20 * SECOND
+
 
 def _as_text(value: object) -> object:
-    """Escaping leaves direction marks alone, and one of those can turn 900 into 009."""
+    """Spells out control characters. HTML escaping keeps direction marks, which reverse digits."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return "\n".join(map(printable, value.replace("\r\n", "\n").split("\n")))
     return "" if value is None else value
 
 
-def _spell(value: object) -> str:
-    """JSON, except for text that cannot be taken for a value of another type."""
+def _show_value(value: object) -> str:
+    """Shows a value as JSON, or as bare text if it cannot be mistaken for another type."""
     if isinstance(value, str) and value == value.strip() and not _LIKE_JSON.fullmatch(value):
         return value
     return to_json(value)
@@ -72,11 +81,11 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(spell=_spell, when=when, money=money)
+_templates.filters.update(show_value=_show_value, when=when, money=money)
 
 
 def root_of(request: Request) -> str:
-    """Every URL in a page is relative, so that a proxy may serve it under any path."""
+    """Returns the site's root as a relative URL, so that a proxy may serve it under any path."""
     return "../" if "signed" in request.path_params else "./"
 
 
@@ -87,23 +96,31 @@ def render(request: Request, name: str, code: int = 200, /, **values: Any) -> Re
     return HTMLResponse(text, code, HEADERS)
 
 
+def number_in(request: Request, name: str, default: int) -> int:
+    """Reads a whole number from the query string."""
+    text = request.query_params.get(name) or str(default)
+    if not re.fullmatch(r"[0-9]{1,15}", text):
+        raise InvalidValueError(f"The address's `{name}` must be a whole number.")
+    return int(text)
+
+
 def redirect(to: str) -> Response:
     return RedirectResponse(to, 303, HEADERS)
 
 
 def page(endpoint: Endpoint) -> Endpoint:
-    """Whatever goes wrong is told in a page, and not in JSON."""
+    """Makes an endpoint report its errors as a page, and not as JSON."""
 
     @functools.wraps(endpoint)
     async def explained(request: Request) -> Response:
         try:
             return await endpoint(request)
-        except TurnedAway as refusal:
+        except HttpError as refusal:
             code, decision = refusal.code, refusal.decision
         except (InvalidValueError, ClientDisconnect) as error:
             code, decision = 400, invalid(str(error) or "The form was cut short.")
         except Exception as error:
-            decision = disguise(error)
+            decision = public_error(error)
             code, decision.next = code_of(decision), "Try again in a moment."
         return render(request, "trouble", code, decision=decision)
 
@@ -118,3 +135,24 @@ async def asset(request: Request) -> Response:
     is_this = request.query_params.get("v") == _EDITION
     kept = {"Cache-Control": "max-age=31536000, immutable"} if is_this else {}
     return Response(body, 200, HEADERS | kept, media_type)
+
+
+async def render_live(
+    request: Request, make: Callable[[Engine, int, str], Response], *, settle: bool = True
+) -> Response:
+    """Renders a page that keeps itself up to date, by calling `make` in a thread.
+
+    `make` gets the time and a new stamp. The page's script fetches the page again with its stamp,
+    and gets 204 if nothing has happened since.
+    """
+
+    def work(engine: Engine) -> Response:
+        if settle:
+            engine.settle()
+        now = clock.now(engine)
+        stamp = f"{search.length(engine.store)}-{now // _STALE_AFTER}"
+        if request.query_params.get("stamp") == stamp:
+            return Response(None, 204, HEADERS)
+        return make(engine, now, stamp)
+
+    return await asyncio.to_thread(work, state_of(request).engine)

@@ -20,7 +20,7 @@ _ONE_A_LINE = (
 
 
 def decisions(source: IO[bytes], submit: Callable[[object], Decision]) -> Iterator[Decision]:
-    """One decision for each line that is not blank. A bad line does not stop the rest."""
+    """Yields a decision for each line that is not blank. A bad line does not stop the rest."""
     for number, line in enumerate(_lines(source), 1):
         if not line.removeprefix(b"\xef\xbb\xbf").strip():
             continue
@@ -38,7 +38,7 @@ def decisions(source: IO[bytes], submit: Callable[[object], Decision]) -> Iterat
 
 
 def _lines(source: IO[bytes]) -> Iterator[bytes]:
-    """Of a line past the limit, only enough is kept to refuse it."""
+    """Yields each line. Of a line past the limit, it keeps only enough to refuse it."""
     most = limits.REQUEST_BYTES + 3
     while line := source.readline(most):
         rest = line

@@ -19,7 +19,7 @@ from rightofway.demo.bank import Bank
 from rightofway.demo.worker import DemoJob
 from rightofway.values.errors import RightOfWayError
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 class Worker:
@@ -32,7 +32,7 @@ class Worker:
             text=True,
         )
 
-    def hear(self) -> str:
+    def read_line(self) -> str:
         assert self.process.stdout is not None
         line = str(self.process.stdout.readline()).strip()
         if not line:
@@ -47,8 +47,8 @@ class Worker:
         self.process.communicate()
 
 
-class Stage:
-    """One run of one scene: its folder, its workers and, with rightofway, its store."""
+class ScenarioRun:
+    """One run of one scenario: its folder, its workers and, with rightofway, its store."""
 
     def __init__(self, folder: Path, *, guarded: bool, cleanup: ExitStack) -> None:
         self.folder, self.guarded, self._cleanup = folder, guarded, cleanup
@@ -58,114 +58,114 @@ class Stage:
         row = cleanup.enter_context(embedded.open(policy, store=folder / "store.db", create=True))
         self.dana = row.person("dana")
 
-    def cast(self, *jobs: DemoJob) -> list[Worker]:
+    def start_workers(self, *jobs: DemoJob) -> list[Worker]:
         workers = [Worker(self.folder, "with" if self.guarded else "without", job) for job in jobs]
         for worker in workers:
             self._cleanup.callback(worker.kill)
         for worker in workers:
-            worker.hear()
+            worker.read_line()
         return workers
 
-    def until(self, happened: Callable[[], object]) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+    def wait_until(self, happened: Callable[[], object]) -> None:
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while not happened():
             if time.monotonic() > deadline:
                 raise RightOfWayError("The demo's workers are not getting anywhere.")
             time.sleep(0.005)
 
 
-def deferral(stage: Stage) -> None:
+def deferral(run: ScenarioRun) -> None:
     invoice = {"4471": 4000}
-    payer, treasury = stage.cast(
+    payer, treasury = run.start_workers(
         DemoJob("invoice-agent", invoice, "wire", "It is due today."),
         DemoJob("treasury-agent", invoice, "defer", "Cash is low this week."),
     )
     payer.go()
-    stage.until(lambda: stage.bank.payments() or stage.dana.history("invoice:4471").entries)
+    run.wait_until(lambda: run.bank.payments() or run.dana.history("invoice:4471").entries)
     treasury.go()
-    treasury.hear()
-    stage.story.append(f"invoice-agent is told: {payer.hear()}")
+    treasury.read_line()
+    run.story.append(f"invoice-agent is told: {payer.read_line()}")
 
 
-def retry_storm(stage: Stage) -> None:
+def retry_storm(run: ScenarioRun) -> None:
     invoices = {str(number): 100 for number in range(1, 11)}
     trouble = {"2": "after", "5": "before", "7": "after", "9": "after"}
-    workers = stage.cast(*[DemoJob("invoice-agent", invoices, trouble=trouble)] * 4)
+    workers = run.start_workers(*[DemoJob("invoice-agent", invoices, trouble=trouble)] * 4)
     for worker in workers:
         worker.go()
-    receipts = {worker.hear() for worker in workers for _ in invoices}
-    stage.story.append(
+    receipts = {worker.read_line() for worker in workers for _ in invoices}
+    run.story.append(
         f"After each timeout the bank is asked, not paid. All four workers end with the same "
         f"{len(receipts)} receipts."
     )
 
 
-def crash(stage: Stage) -> None:
+def crash(run: ScenarioRun) -> None:
     invoice = {"5120": 750}
-    doomed, replacement = stage.cast(
+    doomed, replacement = run.start_workers(
         DemoJob("invoice-agent", invoice, hangs=True, ttl="1s"),
         DemoJob("invoice-agent", invoice, reconciles=False),
     )
     doomed.go()
-    doomed.hear()
+    doomed.read_line()
     doomed.process.kill()
     replacement.go()
-    stage.story.append(f"The replacement is told: {replacement.hear()}")
-    for review in stage.dana.inbox().reviews or ():
-        request = stage.dana.status(id=review.proposed.id)
-        receipt = stage.bank.look_up(str(request.provider_key))
-        settled = stage.dana.finish(id=request.id, outcome="done", result=receipt)
-        stage.story.append(f"dana finds it at the bank, and resolves it as {settled.status}.")
+    run.story.append(f"The replacement is told: {replacement.read_line()}")
+    for review in run.dana.inbox().reviews or ():
+        request = run.dana.status(id=review.proposed.id)
+        receipt = run.bank.look_up(str(request.provider_key))
+        settled = run.dana.finish(id=request.id, outcome="done", result=receipt)
+        run.story.append(f"dana finds it at the bank, and resolves it as {settled.status}.")
 
 
-def tie(stage: Stage) -> None:
-    workers = stage.cast(
+def tie(run: ScenarioRun) -> None:
+    workers = run.start_workers(
         DemoJob("treasury-agent", {"6300": 900}, "wire", "Pay in full."),
         DemoJob("cash-agent", {"6300": 882}, "wire", "Take the 2% discount."),
     )
     for worker in workers:
         worker.go()
-    if stage.guarded:
-        stage.until(lambda: stage.dana.inbox().reviews)
-        review = (stage.dana.inbox().reviews or [])[0]
-        stage.dana.approve("cash-agent:pay-6300", review=review.id, reason="We qualify for it.")
-        stage.story += [f"dana is asked: {review.question}", "dana picks cash-agent's."]
+    if run.guarded:
+        run.wait_until(lambda: run.dana.inbox().reviews)
+        review = (run.dana.inbox().reviews or [])[0]
+        run.dana.approve("cash-agent:pay-6300", review=review.id, reason="We qualify for it.")
+        run.story += [f"dana is asked: {review.question}", "dana picks cash-agent's."]
     for worker in workers:
-        worker.hear()
+        worker.read_line()
 
 
-class Scene(NamedTuple):
+class Scenario(NamedTuple):
     title: str
     setting: str
     # How many payments there should be.
     right: int
-    play: Callable[[Stage], None]
+    play: Callable[[ScenarioRun], None]
     # The resource whose log is worth showing.
     shown: str | None = None
 
 
-SCENES = (
-    Scene(
+SCENARIOS = (
+    Scenario(
         "Pay or defer",
         "invoice-agent wants to pay $4,000. A moment later, treasury wants to defer it.",
         0,
         deferral,
         "invoice:4471",
     ),
-    Scene(
+    Scenario(
         "Retry storm",
         "Four workers each get the same ten $100 invoices, and the bank times out on four.",
         10,
         retry_storm,
     ),
-    Scene(
+    Scenario(
         "Killed mid-payment",
         "A worker is killed just after the bank takes its $750. Another picks the job up.",
         1,
         crash,
         "invoice:5120",
     ),
-    Scene("A tie", "Two equals want to pay one invoice, for $900 and for $882.", 1, tie),
+    Scenario("A tie", "Two equals want to pay one invoice, for $900 and for $882.", 1, tie),
 )
 
 
@@ -184,19 +184,25 @@ class DemoReport(msgspec.Struct):
     log: list[dict[str, object]] = []
 
 
-def _perform(scene: Scene, *, guarded: bool) -> tuple[Tally, list[str], list[dict[str, object]]]:
+def _run_once(
+    scenario: Scenario, *, guarded: bool
+) -> tuple[Tally, list[str], list[dict[str, object]]]:
     with TemporaryDirectory(prefix="rightofway-demo-") as folder, ExitStack() as cleanup:
-        stage = Stage(Path(folder), guarded=guarded, cleanup=cleanup)
-        scene.play(stage)
-        payments = stage.bank.payments()
-        entries = stage.dana.history(scene.shown).entries if scene.shown else None
+        run = ScenarioRun(Path(folder), guarded=guarded, cleanup=cleanup)
+        scenario.play(run)
+        payments = run.bank.payments()
+        entries = run.dana.history(scenario.shown).entries if scenario.shown else None
         log = [entry for entry in entries or () if entry["type"] != "renew"]
-        return Tally(len(payments), sum(each.dollars for each in payments)), stage.story, log
+        return Tally(len(payments), sum(each.dollars for each in payments)), run.story, log
 
 
-def run() -> Iterator[DemoReport]:
-    for scene in SCENES:
-        without, _, _ = _perform(scene, guarded=False)
+def run_all() -> Iterator[DemoReport]:
+    for scenario in SCENARIOS:
+        without, _, _ = _run_once(scenario, guarded=False)
         yield DemoReport(
-            scene.title, scene.setting, scene.right, without, *_perform(scene, guarded=True)
+            scenario.title,
+            scenario.setting,
+            scenario.right,
+            without,
+            *_run_once(scenario, guarded=True),
         )

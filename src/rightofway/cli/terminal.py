@@ -1,17 +1,19 @@
-"""Fitting lines and rows to a terminal. Output that is piped is never broken."""
+"""Fits lines and rows to a terminal, and shows progress on one. Piped output is left alone."""
 
 from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TextIO
 
 GAP = 2
 # One long cell must not push every later row out.
 WIDEST_COLUMN = 48
 _NARROWEST_TEXT = 16
-# A word, and the space before it. What is in backticks is one word, so that it can be copied.
+# This matches a word and the space before it. Text in backticks is one word, for copying.
 _WORD = re.compile(r" *(?:`[^`]{1,200}`|[^ ])+")
 
 
@@ -20,7 +22,7 @@ def columns(stream: TextIO) -> int | None:
 
 
 def wrap(text: str, width: int | None) -> str:
-    """Breaks between words. Later lines hang, so that callers' text cannot pass for a new line."""
+    """Breaks text between words. Later lines are indented, so none can pass for a new line."""
     if width is None or len(text) <= width:
         return text
     hang = len(text) - len(text.lstrip(" ")) + GAP
@@ -32,7 +34,7 @@ def wrap(text: str, width: int | None) -> str:
 
 
 def fold_row(cells: Sequence[str], widths: Sequence[int], width: int | None, indent: int) -> str:
-    """Padded cells, on as many lines as `widths` need. Every row breaks at the same columns."""
+    """Joins padded cells, on as many lines as they need. All rows break at the same columns."""
     hang = indent + 2 * GAP
     sizes = [each + GAP for each in widths]
     spans = [slice(None)] if width is None else _fill(sizes, width - indent + GAP, 2 * GAP)
@@ -41,7 +43,7 @@ def fold_row(cells: Sequence[str], widths: Sequence[int], width: int | None, ind
 
 
 def is_rigid(column: Iterable[str]) -> bool:
-    """Ids and times are never split. Sentences and JSON give way."""
+    """Says whether a column must stay whole, as ids and times do. Sentences and JSON may wrap."""
     return not any(
         " " in text or text.startswith(("[", "{", '"')) or len(text) > WIDEST_COLUMN
         for text in column
@@ -61,3 +63,29 @@ def _fill(sizes: Sequence[int], width: int, hang: int) -> Iterator[slice]:
             start, used = place, hang
         used += size
     yield slice(start, None)
+
+
+@contextmanager
+def progress_bar(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Shows a bar on standard error, and yields a function to call with each amount of work.
+
+    Print after the block, and not in it.
+    """
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        # Rich would send what is meant for a pipe to the terminal.
+        redirect_stdout=False,
+    ) as shown:
+        task = shown.add_task(label, total=total)
+        yield lambda amount: shown.advance(task, amount)

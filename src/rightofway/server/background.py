@@ -1,0 +1,138 @@
+"""Work that runs beside the routes: group commits, long polls and the sender of notices."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+
+from rightofway.engine import monitor
+from rightofway.engine.core import Engine, Submission
+from rightofway.engine.groups import Outcome
+from rightofway.notices.sender import Sender
+from rightofway.server.metrics import Metrics
+from rightofway.values.errors import StoreError
+
+# The size of a group bounds how long one transaction keeps other processes from the store.
+_GROUP_REQUESTS = 128
+
+_Call = tuple[Sequence[Submission], asyncio.Future[list[Outcome]]]
+
+# The store is polled, since a change may come from another process or from a deadline.
+_LOOK_EVERY_SECONDS = 0.1
+
+
+class Committer:
+    """Sends the requests that arrive during one commit to the store together, in the next.
+
+    A request that finds the committer idle goes at once, alone.
+    """
+
+    def __init__(self, engine: Engine, metrics: Metrics) -> None:
+        self._engine, self._metrics = engine, metrics
+        self._queue: deque[_Call] = deque()
+        self._thread = ThreadPoolExecutor(1, "rightofway-commit")
+        self._draining: asyncio.Task[None] | None = None
+
+    async def run(self, jobs: Sequence[Submission]) -> list[Outcome]:
+        """Commits the jobs in order, with no other caller's between them."""
+        outcomes: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
+        self._queue.append((jobs, outcomes))
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return await outcomes
+
+    async def close(self) -> None:
+        if self._draining is not None:
+            await self._draining
+        self._thread.shutdown()
+
+    async def _drain(self) -> None:
+        loop, queue = asyncio.get_running_loop(), self._queue
+        while queue:
+            calls = [queue.popleft()]
+            jobs = list(calls[0][0])
+            while queue and len(jobs) + len(queue[0][0]) <= _GROUP_REQUESTS:
+                calls.append(queue.popleft())
+                jobs += calls[-1][0]
+            self._metrics.groups.observe(len(jobs))
+            outcomes = iter(
+                await loop.run_in_executor(self._thread, self._engine.submit_many, jobs)
+            )
+            for own, waiter in calls:
+                share = [next(outcomes) for _ in own]
+                if not waiter.done():
+                    waiter.set_result(share)
+
+
+class Watcher:
+    """Serves long polls. Each waiting caller is a future, and one task reads the store for all."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        # The id of each waiter's request, and the status that the waiter last saw.
+        self._waiters: dict[asyncio.Future[None], tuple[str, str]] = {}
+        self._has_newcomer = False
+        self._looking: asyncio.Task[None] | None = None
+        self.is_closed = False
+
+    def __len__(self) -> int:
+        return len(self._waiters)
+
+    async def until_changed(self, ticket_id: str, status: str, seconds: float) -> None:
+        """Returns when the request may have another status, or the time is up."""
+        changed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._waiters[changed] = (ticket_id, status)
+        self._has_newcomer = True
+        if self._looking is None or self._looking.done():
+            self._looking = asyncio.create_task(self._look())
+        try:
+            await asyncio.wait([changed], timeout=seconds)
+        finally:
+            self._waiters.pop(changed, None)
+
+    async def close(self) -> None:
+        """Wakes every waiter, so that a server answers its long polls before it stops."""
+        self.is_closed = True
+        while self._waiters:
+            self._waiters.popitem()[0].set_result(None)
+        if self._looking is not None:
+            await self._looking
+
+    async def _look(self) -> None:
+        last_entry = None
+        while self._waiters:
+            waiters = dict(self._waiters)
+            ids = list({ticket_id for ticket_id, _ in waiters.values()})
+            since, self._has_newcomer = None if self._has_newcomer else last_entry, False
+            try:
+                last_entry, now = await asyncio.to_thread(
+                    monitor.statuses, self._engine, ids, since
+                )
+            except StoreError:
+                # Each waiter then asks for its own status, and gets the error.
+                last_entry, now = None, dict.fromkeys(ids, "error")
+            for changed, (ticket_id, status) in waiters.items():
+                if now.get(ticket_id, status) != status and changed in self._waiters:
+                    del self._waiters[changed]
+                    changed.set_result(None)
+            await asyncio.sleep(_LOOK_EVERY_SECONDS)
+
+
+@asynccontextmanager
+async def sending_notices(sender: Sender) -> AsyncIterator[None]:
+    """Runs the sender on its own threads, so that a slow receiver never delays a decision."""
+    stop = threading.Event()
+    thread = threading.Thread(
+        target=sender.run, args=(stop,), name="rightofway-sender", daemon=True
+    )
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        await asyncio.to_thread(thread.join)
+        await asyncio.to_thread(sender.close)
