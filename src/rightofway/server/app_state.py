@@ -11,6 +11,7 @@ from typing import TypeVar
 from starlette.requests import HTTPConnection
 
 from rightofway.access import tokens
+from rightofway.api.waits import is_unsettled
 from rightofway.engine import receipts
 from rightofway.engine.core import Engine, Submission
 from rightofway.protocol.admin import BAD_TOKEN, NEEDS_TOKEN, Token
@@ -75,10 +76,9 @@ class AppState:
 
     async def follow(self, token: Token, decision: Decision, seconds: float) -> Decision:
         """Waits while a request is pending or running, and returns its latest decision."""
-        deadline = time.monotonic() + seconds
-        while decision.status in ("pending", "running") and not decision.dry_run:
-            left = deadline - time.monotonic()
-            if left <= 0 or decision.id is None or self.watcher.is_closed:
+        ends = time.monotonic() + seconds
+        while is_unsettled(decision) and (left := ends - time.monotonic()) > 0:
+            if decision.id is None or self.watcher.is_closed:
                 break
             await self.watcher.until_changed(decision.id, decision.status, left)
             (decision,) = await self.submit(

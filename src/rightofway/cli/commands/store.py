@@ -12,7 +12,7 @@ from rightofway.api import stores
 from rightofway.api.locate import Site
 from rightofway.cli import options, output
 from rightofway.cli.registry import Who, run_by
-from rightofway.store import copying, is_url, open_store, standing
+from rightofway.store import is_url, open_store, transfer
 from rightofway.store.base import Store
 from rightofway.values.errors import MissingStoreError, StoreError
 
@@ -65,7 +65,7 @@ def copy(places: tuple[str, ...], as_json: bool) -> None:
     named, destination = _split(places, "Give the new store: a file's path or a PostgreSQL URL.")
     site = options.site(destination)
     with closing(_open_source(named)) as source, closing(_open_target(site)) as target:
-        copied = copying.move(source, target)
+        copied = transfer.move(source, target)
         _supersede_default(site, target)
     _report(source, target.location, copied, as_json=as_json)
     if not as_json:
@@ -86,7 +86,7 @@ def backup(places: tuple[str, ...], as_json: bool) -> None:
         raise click.UsageError(f"A backup is one file. Name it, as in {destination}monday.db.")
     path = Path(destination).expanduser().absolute()
     with closing(_open_source(named)) as source:
-        copied = copying.back_up(source, path)
+        copied = transfer.back_up(source, path)
     _report(source, str(path), copied, as_json=as_json)
 
 
@@ -103,7 +103,7 @@ def restore(file: str, target: str | None, as_json: bool) -> None:
     """
     site = options.site(target)
     with closing(_open_backup(file)) as source, closing(_open_target(site)) as filled:
-        copied = copying.restore(source, filled)
+        copied = transfer.restore(source, filled)
         _supersede_default(site, filled)
     _report(source, filled.location, copied, as_json=as_json)
     if not as_json:
@@ -130,7 +130,7 @@ def _open_backup(file: str) -> Store:
 
 def _worth_copying(source: Store) -> Store:
     click.get_current_context().call_on_close(source.close)
-    copying.check_source(source)
+    transfer.check_source(source)
     return source
 
 
@@ -141,7 +141,7 @@ def _open_target(site: Site) -> Store:
         return open_store(location, create=False)
     except MissingStoreError:
         target = open_store(location)
-        standing.retire_if_unused(target, standing.UNFILLED)
+        transfer.retire_if_unused(target, transfer.UNFILLED)
         return target
     except StoreError:
         if is_url(location) or not os.path.isfile(location):
@@ -154,14 +154,14 @@ def _supersede_default(site: Site, store: Store) -> None:
     if (default := stores.open_other_default(site, store)) is None:
         return
     with closing(default):
-        if standing.is_deciding(default):
+        if transfer.is_deciding(default):
             output.warn(
                 f"The default store {default.location} is in use too, and the two would each pay. "
                 "To move it, use `rightofway store copy`."
             )
 
 
-def _report(source: Store, target: str, copied: copying.Copied, *, as_json: bool) -> None:
+def _report(source: Store, target: str, copied: transfer.Copied, *, as_json: bool) -> None:
     if as_json:
         output.json_line({"source": source.location, "target": target, **copied._asdict()})
     else:
