@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import rightofway
-from rightofway.store import open_store
+from rightofway.store import open_store, transfer
 from rightofway.values.errors import MissingStoreError
 from support import run_cli
 from support.coding import Claude, change_policy, make_repository

@@ -72,10 +72,12 @@ def test_a_read_that_was_sent_ahead_is_not_used_after_a_write(store):
 
 def test_a_payment_takes_two_round_trips_and_its_finish_three(open_row, pay, monkeypatch):
     row, trips = open_row("payables"), []
-    from rightofway.store.postgres_wire import Wire
+    from rightofway.store.postgres_connection import PipelinedConnection
 
-    exchange = Wire.exchange
-    monkeypatch.setattr(Wire, "exchange", lambda *args: trips.append(1) or exchange(*args))
+    exchange = PipelinedConnection.exchange
+    monkeypatch.setattr(
+        PipelinedConnection, "exchange", lambda *args: trips.append(1) or exchange(*args)
+    )
     assert row.submit(pay(1, begin=True)).status == "started"
     assert len(trips) == 2
     row.submit({"op": "finish", "agent": "invoice-agent", "key": "pay-1", "outcome": "done"})
@@ -115,10 +117,10 @@ def test_threads_share_the_one_connection_that_the_server_allows(cluster, write_
 
 def test_closing_ends_the_connection_that_was_kept(store):
     with closing(open_store(store)) as opened:
-        wire = opened.connections.take()
-        opened.connections.give_back(wire)
-        assert not wire.closed
-    assert wire.closed
+        connection = opened.connections.take()
+        opened.connections.give_back(connection)
+        assert not connection.closed
+    assert connection.closed
 
 
 def test_a_store_that_is_replaced_while_open_grants_nothing(open_row, cluster, pay):

@@ -112,7 +112,7 @@ def test_a_server_that_is_down_grants_nothing_and_is_used_again_when_back(
     cluster.crash()
     try:
         with monkeypatch.context() as patch, pytest.raises(StoreError, match="cannot be reached"):
-            patch.setattr("rightofway.store.postgres_pool.RECONNECT_SECONDS", 0.5)
+            patch.setattr("rightofway.store.postgres_connection.RECONNECT_SECONDS", 0.5)
             row.submit(pay(1))
     finally:
         cluster.start()
@@ -165,9 +165,7 @@ def test_a_signal_just_before_the_commit_frees_the_locks(open_row, cluster, pay,
 
     row = open_row("payables")
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "rightofway.store.postgres_transaction.PostgresTransaction.__exit__", interrupt
-        )
+        patch.setattr("rightofway.store.postgres.PostgresTransaction.__exit__", interrupt)
         with pytest.raises(KeyboardInterrupt) as kept:
             row.submit(pay(1))
     # A notebook keeps the traceback, and so the transaction, alive.
@@ -179,8 +177,8 @@ def test_a_signal_just_before_the_commit_frees_the_locks(open_row, cluster, pay,
 
 
 def test_connections_that_signals_lost_are_made_up_for(store, monkeypatch):
-    monkeypatch.setattr("rightofway.store.postgres_pool.RECONNECT_SECONDS", 0.5)
-    monkeypatch.setattr("rightofway.store.postgres_pool.MOST_CONNECTIONS", 2)
+    monkeypatch.setattr("rightofway.store.postgres_connection.RECONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("rightofway.store.postgres_connection.MOST_CONNECTIONS", 2)
     with closing(open_store(store)) as opened:
         for _ in range(4):
             opened.connections.take().close()

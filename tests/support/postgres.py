@@ -102,6 +102,27 @@ class Cluster:
             assert self.server.poll() is None, (self.folder / "log").read_text()
             time.sleep(0.02)
 
+    def start_pooler(self, program, sessions):
+        """Starts PgBouncer in transaction mode. Returns its process, and its port."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        (self.folder / "users").write_text(f'"tester" "{self.password}"\n')
+        (self.folder / "pooler.ini").write_text(
+            f"[databases]\npostgres = host=127.0.0.1 port={self.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = md5\nauth_file = users\n"
+            f"pool_mode = transaction\ndefault_pool_size = {sessions}\n"
+        )
+        process = subprocess.Popen(
+            [program, "--quiet", "pooler.ini"], preexec_fn=_end_with_parent, **self._as_owner
+        )
+        while True:
+            assert process.poll() is None, "PgBouncer did not start"
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    return process, port
+            time.sleep(0.02)
+
     def crash(self):
         """Stops at once, with no checkpoint and no goodbye."""
         if self.server is not None:

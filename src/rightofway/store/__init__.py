@@ -31,9 +31,9 @@ def shown(location: str) -> str:
     """Returns a location that `open_store` accepts, without any password."""
     if not is_url(location):
         return location
-    from rightofway.store import postgres_url
+    from rightofway.store.postgres_connection import parse_url
 
-    return str(postgres_url.parse(location))
+    return str(parse_url(location))
 
 
 def open_postgres(url: str, *, create: bool = True, temporary: bool = False) -> Store:

@@ -1,23 +1,48 @@
-"""The PostgreSQL back end: one schema, READ COMMITTED, and advisory locks in tiers."""
+"""The PostgreSQL back end: one schema, READ COMMITTED, and advisory locks in tiers.
+
+Settings and locks last for one transaction, so a pooler may lend the session to anyone afterwards.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import blake2b
+from types import TracebackType
 from typing import Any
 
+import msgspec
 import psycopg
 from psycopg import errors
 from psycopg_pool import PoolTimeout
 
-from rightofway.store import postgres_url, schema
-from rightofway.store.base import LOCK_SECONDS, LOG_HEAD, WHOLE_WORLD, Lock, Reader, Store
-from rightofway.store.postgres_pool import PostgresPool
-from rightofway.store.postgres_transaction import PostgresTransaction
-from rightofway.store.postgres_wire import is_cut_off
+from rightofway.store import log, schema
+from rightofway.store.base import (
+    HEAD_COLUMNS,
+    LOCK_SECONDS,
+    LOG_HEAD,
+    WHOLE_WORLD,
+    Head,
+    Lock,
+    OutOfOrder,
+    Reader,
+    Row,
+    Store,
+    Transaction,
+    head_from,
+)
+from rightofway.store.postgres_connection import (
+    PipelinedConnection,
+    PostgresPool,
+    SilentServerError,
+    Statement,
+    is_cut_off,
+    parse_url,
+)
 from rightofway.values.errors import StoreError
 
 _DIALECT = {
@@ -31,10 +56,58 @@ _TABLES = (
     "SELECT relname FROM pg_namespace LEFT JOIN pg_class "
     "ON relnamespace = pg_namespace.oid AND relkind = 'r' WHERE nspname = ?"
 )
+_MOST_QUEUED = 500
+# The server's lock table has room for 64 in each transaction, on average.
+_MOST_LOCKS = 48
+
+_BEGIN_WRITING = Statement("BEGIN ISOLATION LEVEL READ COMMITTED")
+_BEGIN_READING = Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+# The planner's settings keep a plan that was made for a small table good as the table grows.
+# `remote_apply` is the one value of `synchronous_commit` that promises more than `on`.
+_CONFIGURE = """SELECT
+    set_config('search_path', ?, true),
+    set_config('lock_timeout', ?, true),
+    set_config('idle_in_transaction_session_timeout', ?, true),
+    set_config('enable_seqscan', 'off', true),
+    set_config('jit', 'off', true),
+    set_config('plan_cache_mode', 'force_generic_plan', true),
+    set_config('synchronous_commit', CASE current_setting('synchronous_commit')
+        WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)
+"""
+_COMMIT, _ROLLBACK = Statement("COMMIT"), Statement("ROLLBACK")
+_SHARE = "SELECT pg_advisory_xact_lock_shared(?)"
+_LOCK = "SELECT pg_advisory_xact_lock(?)"
+_WRITTEN = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+) ")
+_HEAD = (
+    f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
+    "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint * 1000 FROM store"
+)
+# The server computes `log.link`, so that it never waits for a client with the log's head locked.
+# `behind` counts the entries of this request that come before this one.
+_APPEND = f"""
+INSERT INTO log ({log.COLUMNS})
+SELECT seq, at, effective, type, version, cause, digest, sha256(previous || convert_to(concat_ws(
+    '|', {log.FORMAT}, store_id, seq, at, effective, type, version, coalesce(cause, 0), ''
+), 'UTF8') || digest), salt, body
+FROM (
+    SELECT draft.*, coalesce(last.seq, 0) + 1 AS seq,
+        CASE type WHEN '{log.CLOCK_ENTRY}' THEN effective
+            ELSE greatest(last.at, now) END AS at,
+        last.seq + 1 - nullif(behind, 0) AS cause, coalesce(last.hash, genesis) AS previous
+    FROM (VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))
+        AS draft (store_id, genesis, now, behind, effective, type, version, salt, digest, body)
+    LEFT JOIN (SELECT seq, at, hash FROM log ORDER BY seq DESC LIMIT 1) AS last ON true
+) AS entry
+"""
+_MENTION = "INSERT INTO mentions (subject, seq) SELECT ?, max(seq) FROM log"
+_APPEND_AND_MENTION = (
+    f"WITH added AS ({_APPEND} RETURNING seq) "
+    "INSERT INTO mentions (subject, seq) SELECT ?, seq FROM added"
+)
 
 
 class PostgresStore(Store):
-    """With `temporary`, it lives in a schema of its own that `close` drops, for simulations."""
+    """A store in one schema. A `temporary` one, for simulations, gets a schema that is dropped."""
 
     def __init__(
         self,
@@ -44,7 +117,7 @@ class PostgresStore(Store):
         create: bool = True,
         temporary: bool = False,
     ) -> None:
-        address = postgres_url.parse(url)
+        address = parse_url(url)
         if temporary:
             address = replace(address, schema=f"rightofway_simulation_{os.urandom(8).hex()}")
         self._address = address
@@ -52,9 +125,10 @@ class PostgresStore(Store):
         self.schema = address.schema
         self.world_key, self.log_key = self.key_of(WHOLE_WORLD), self.key_of(LOG_HEAD)
         self.lock_seconds = lock_seconds
+        self._lock_milliseconds = int(lock_seconds * 1000)
         self.connections = PostgresPool(address, lock_seconds)
         self._dropped_by: int | None = None
-        # Also at exit, while the pool's threads can still be stopped.
+        # The pool also closes at exit, while its threads can still be stopped.
         self.disconnect = weakref.finalize(self, self.connections.close)
         try:
             self.id = self._prepare(create)
@@ -86,23 +160,41 @@ class PostgresStore(Store):
     def purge(self) -> None:
         with self.reading() as reader:
             tables = [name for (name,) in reader.rows(_TABLES, (self.schema,))]
-        # On a connection of its own, since the pool's give up on a server that is long silent.
+        # A rewrite may outlast the pool's time-out for a silent server, so it connects anew.
         settings: dict[str, Any] = {**self._address.settings, "autocommit": True}
         try:
-            with psycopg.connect(**settings) as connection:
-                connection.execute(f"SET lock_timeout = {int(self.lock_seconds * 1000)}")
+            with psycopg.connect(**settings, prepare_threshold=None) as connection:
                 skipped: list[str | None] = []
                 connection.add_notice_handler(lambda notice: skipped.append(notice.message_primary))
                 for table in tables:
+                    name = f'"{self.schema}"."{table}"'
+                    # VACUUM runs outside a transaction, where a time-out would stay on the
+                    # session. So a transaction with a time-out first waits out the table's users.
+                    with connection.transaction():
+                        connection.execute(f"SET LOCAL lock_timeout = {self._lock_milliseconds}")
+                        connection.execute(f"LOCK TABLE {name}")
                     # The planner's statistics hold samples of the old rows.
-                    connection.execute(f'VACUUM (FULL, ANALYZE) "{self.schema}"."{table}"')
+                    connection.execute(f"VACUUM (FULL, ANALYZE) {name}")
         except psycopg.Error as error:
             raise self.explain(error, was_committing=False) from None
         if skipped:
             raise StoreError(f"The server did not rewrite {self.location}: {skipped[0]}.")
 
+    def opening_statements(self, *, writes: bool) -> list[Statement]:
+        """Returns BEGIN, and the settings that last until that transaction ends."""
+        # The server ends a stopped writer's transaction before those behind it give up. A reader
+        # holds no lock that a request needs, so it may take its time.
+        idle_milliseconds = self._lock_milliseconds // 2 if writes else 0
+        # Unless it is named last, `pg_temp` is searched first, with other clients' tables in it.
+        settings = (
+            f'"{self.schema}", pg_temp',
+            str(self._lock_milliseconds),
+            str(idle_milliseconds),
+        )
+        return [_BEGIN_WRITING if writes else _BEGIN_READING, Statement(_CONFIGURE, settings)]
+
     def key_of(self, lock: Lock) -> int:
-        """Advisory locks are numbers, shared by the whole database."""
+        """Returns a lock's advisory key. Keys are shared by the whole database."""
         name = f"{self.schema}|{lock[0]}|{lock[1]}".encode()
         return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
 
@@ -120,7 +212,7 @@ class PostgresStore(Store):
                     f"The database of {self.location} is in {encoding}, which cannot hold every "
                     "name. Use one that was created with ENCODING 'UTF8'."
                 )
-            # A schema that was made for it needs no right to make schemas.
+            # A user who was given a schema needs no right to create one.
             if not tx.rows(_TABLES, (self.schema,)):
                 tx.run(f'CREATE SCHEMA "{self.schema}"')
             # Another process may have got here first.
@@ -164,4 +256,171 @@ class PostgresStore(Store):
         return StoreError(
             f"The store {self.location} cannot be read or written ({cause}), so nothing is "
             "granted. Check the server's log and this user's rights, then retry."
+        )
+
+
+class PostgresTransaction(Transaction):
+    """A transaction in as few round trips as possible.
+
+    Statements that return nothing, locks among them, wait in a queue and travel with the next read
+    or with COMMIT. The server runs them in order, so a read still comes after the locks before it.
+    """
+
+    concurrent = orders_locks = True
+
+    def __init__(self, store: PostgresStore, locks: set[Lock] | None) -> None:
+        """`locks` is None for a transaction that only reads."""
+        self._store = store
+        self._queue = store.opening_statements(writes=locks is not None)
+        self._connection: PipelinedConnection | None = None
+        self._has_written = False
+        self._standing: tuple[str, str | None, int] | None = None
+        # Reads that were sent ahead: their place in the queue, and then their rows.
+        self._expected: dict[Statement, int] = {}
+        self._fetched: dict[Statement, list[Row]] = {}
+        if locks is not None:
+            self._begin_with(locks)
+
+    def _begin_with(self, locks: set[Lock]) -> None:
+        world = (self._store.world_key,)
+        self._queue.append(Statement(_LOCK if WHOLE_WORLD in locks else _SHARE, world))
+        if locks and WHOLE_WORLD not in locks:
+            self._acquire(sorted(locks))
+        self.hold(locks)
+
+    def __enter__(self) -> PostgresTransaction:
+        if not self._store.disconnect.alive:
+            raise StoreError(f"The store {self._store.location} has been closed. Open it again.")
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        was_committing = False
+        try:
+            if error is None and (self._connection is not None or self._has_written):
+                if self._connection is None:
+                    self._flush()
+                # COMMIT is never sent twice: if its answer is lost, its outcome is unknown.
+                was_committing = self._has_written
+                self._queue.append(_COMMIT)
+                self._flush()
+            elif self._connection is not None and not self._connection.closed:
+                with suppress(psycopg.Error):
+                    self._connection.exchange([_ROLLBACK])
+        except psycopg.Error as failure:
+            error = failure
+        finally:
+            self.let_go()
+        if isinstance(error, psycopg.Error | msgspec.DecodeError):
+            raise self._store.explain(error, was_committing=was_committing) from None
+
+    def let_go(self) -> None:
+        """Returns the connection to the pool, closing it if the transaction is still open."""
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            if not connection.is_idle():
+                connection.close()
+            self._store.connections.give_back(connection)
+
+    def _flush(self) -> list[Row]:
+        """Sends the queue, and returns the rows of its last statement."""
+        queue, self._queue = self._queue, []
+        if self._connection is not None:
+            results = self._connection.exchange(queue)
+        else:
+            connections = self._store.connections
+            self._connection = connections.take()
+            try:
+                results = self._connection.exchange(queue)
+            except psycopg.Error as error:
+                if isinstance(error, SilentServerError) or not is_cut_off(error):
+                    raise
+                # The connection died in the pool. Nothing has been read or committed yet.
+                self.let_go()
+                connections.replace_idle()
+                self._connection = connections.take()
+                results = self._connection.exchange(queue)
+        for statement, place in self._expected.items():
+            self._fetched[statement] = results[place]
+        self._expected.clear()
+        return results[-1]
+
+    def _enqueue(self, sql: str, args: Sequence[Any]) -> None:
+        """Queues a lock or a write, and forgets the reads sent ahead that it could make stale."""
+        if self._expected or self._fetched:
+            # For a lock or an unknown statement the table is "", which is found in every read.
+            table = written[1] if (written := _WRITTEN.match(sql)) else ""
+            self._expected = {k: v for k, v in self._expected.items() if table not in k.sql}
+            self._fetched = {k: v for k, v in self._fetched.items() if table not in k.sql}
+        self._queue.append(Statement(sql, tuple(args)))
+
+    def _acquire(self, locks: list[Lock]) -> None:
+        if len(self._held) + len(locks) > _MOST_LOCKS:
+            raise OutOfOrder([WHOLE_WORLD])
+        for lock in locks:
+            self._enqueue(_LOCK, (self._store.key_of(lock),))
+
+    def expect(self, sql: str, args: Sequence[Any]) -> None:
+        # The head is always read next, so it joins the first read ahead.
+        clock = [] if self._expected else [Statement(_HEAD)]
+        for statement in (*clock, Statement(sql, tuple(args))):
+            self._expected[statement] = len(self._queue)
+            self._queue.append(statement)
+
+    def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
+        statement = Statement(sql, tuple(args))
+        if statement in self._expected:
+            self._flush()
+        if statement in self._fetched:
+            return list(self._fetched[statement])
+        if not sql.startswith("SELECT"):
+            self.run(sql, args)
+        else:
+            self._queue.append(statement)
+        return self._flush()
+
+    def row(self, sql: str, args: Sequence[Any] = ()) -> Row | None:
+        found = self.rows(sql, args)
+        return found[0] if found else None
+
+    def run(self, sql: str, args: Sequence[Any] = ()) -> None:
+        if len(self._queue) >= _MOST_QUEUED:
+            self._flush()
+        self._has_written = True
+        self._enqueue(sql, args)
+
+    def head(self) -> Head:
+        found = self.row(_HEAD)
+        if found is None:
+            raise schema.damaged(self._store.location, "it has lost its id")
+        store_id, moved_to, logged, clock = found[-4:]
+        head = head_from(found[:-4], self._store.simulated_now or clock, logged, moved_to)
+        self._standing = (store_id, moved_to, head.now)
+        # Waiting for another lock would leave this time behind, so that means starting again.
+        self._latest = LOG_HEAD
+        return head
+
+    def append(self, drafts: Sequence[log.Draft]) -> None:
+        assert self._standing is not None, "the clock is read before anything is logged"
+        store_id, moved_to, now = self._standing
+        schema.check_standing(self._store, store_id, moved_to)
+        self._has_written = True
+        self._enqueue(_LOCK, (self._store.log_key,))
+        for behind, draft in enumerate(drafts):
+            envelope = (draft.effective, draft.type, draft.policy_version)
+            body = (*log.salted(draft.body), draft.body.decode())
+            entry = (store_id, log.GENESIS, now, behind, *envelope, *body, *draft.subjects[:1])
+            self._enqueue(_APPEND_AND_MENTION if draft.subjects else _APPEND, entry)
+            for subject in draft.subjects[1:]:
+                self._enqueue(_MENTION, (subject,))
+
+    def resume_serial(self, table: str, column: str) -> None:
+        self.run(
+            f"SELECT setval(pg_get_serial_sequence(?, ?), coalesce(max({column}), 0) + 1, false) "
+            f"FROM {table}",
+            (table, column),
         )
