@@ -32,11 +32,11 @@ SABOTAGE = {
         "By the ladder A goes, but with A first both go",
     ),
     "duplicate": (
-        "from rightofway.engine import keys\nkeys.is_retry = lambda *args: False",
+        "from rightofway.engine import idempotency\nidempotency.is_retry = lambda *args: False",
         "of 3 copies, 3 were taken as new",
     ),
     "crash": (
-        "from rightofway.kinds.acts import lifecycle\n"
+        "from rightofway.handlers.acts import lifecycle\n"
         "lifecycle._may_try_again = lambda *args: True",
         "A retry of an unknown outcome is started",
     ),
@@ -51,7 +51,7 @@ SABOTAGE = {
         "with a clock a day slow",
     ),
     "silence": (
-        "from rightofway.books import reviews\nreviews.may_proceed = lambda *args: True\n"
+        "from rightofway.state import reviews\nreviews.may_proceed = lambda *args: True\n"
         "reviews.on_timeout = lambda *args: 'proceed'",
         "It should wait in leads",
     ),

@@ -31,7 +31,7 @@ from rightofway.engine.simulation import Simulation
 from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
 from rightofway.state import log_entries, tickets
-from rightofway.store import log, timekeeping
+from rightofway.store import log
 from rightofway.store.base import WHOLE_WORLD, Lock
 from rightofway.store.log import Draft, Entry
 from rightofway.store.sqlite import SqliteStore
@@ -220,7 +220,7 @@ class _Run(Simulation):
         """Does again whatever caused the entry."""
         if entry.type == "policy" and self._versions is None:
             return
-        if entry.type == timekeeping.ENTRY_TYPE:
+        if entry.type == log.CLOCK_ENTRY:
             if "leap" in body:
                 self._set_back(Leap(**body["leap"]), entry.at)
             return

@@ -11,7 +11,6 @@ from rightofway.policy.model import Policy
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.decisions import Decision
 from rightofway.store import log, open_store
-from rightofway.store.timekeeping import ENTRY_TYPE
 from rightofway.values import names
 from rightofway.values.times import DAY, MINUTE, parse_time
 from rightofway.workbench.drills.processes import PROCESSES, DrillProcesses, DrillStore, require
@@ -298,7 +297,7 @@ def skew(processes: DrillProcesses, fixtures: Fixtures) -> Iterator[str]:
             with closing(open_store(store.location)) as opened:
                 pairs = list(pairwise(log.stream(opened)))
             require(
-                all(then.at >= one.at or then.type == ENTRY_TYPE for one, then in pairs),
+                all(then.at >= one.at or then.type == log.CLOCK_ENTRY for one, then in pairs),
                 f"With {when}, the log's time went back, and no entry says why.",
             )
         yield f"{_pair(conflict)}. It ended the same with {', and with '.join(trials)}."
