@@ -53,7 +53,7 @@ def repository(folder: Path) -> Path:
 
 def in_use(root: Path) -> list[Program]:
     """Claude Code, and each other program that has settings here or is on the PATH."""
-    first, *others = PROGRAMS.values()
+    first, *others = (program for program in PROGRAMS.values() if program.host is None)
     used = (p for p in others if (root / p.settings).parent.is_dir() or shutil.which(p.executable))
     return [first, *used]
 
