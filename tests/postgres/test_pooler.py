@@ -20,8 +20,8 @@ SESSION = """SELECT
 
 
 @pytest.fixture
-def pooled(cluster, store):
-    """Starts a pooler with this many server sessions, and returns the store's URL through it."""
+def pooled(cluster):
+    """Starts a pooler with this many server sessions, and returns a new store's URL through it."""
     program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("These tests need PgBouncer.")
@@ -30,7 +30,7 @@ def pooled(cluster, store):
     def start(sessions):
         process, port = cluster.start_pooler(program, sessions)
         started.append(process)
-        return store.replace(f":{cluster.port}/", f":{port}/")
+        return cluster.new_store().replace(f":{cluster.port}/", f":{port}/")
 
     yield start
     for process in started:

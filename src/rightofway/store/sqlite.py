@@ -44,7 +44,7 @@ _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, seq, at, hash FROM store "
     "LEFT JOIN log ON seq = (SELECT max(seq) FROM log)"
 )
-_APPEND = f"INSERT INTO log ({log.COLUMNS}) VALUES (?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?)"
+_APPEND = f"INSERT INTO log ({log.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _MENTION = "INSERT INTO mentions (subject, seq) VALUES (?, ?)"
 _FAULTS = (sqlite3.Error, OSError, msgspec.DecodeError)
 
@@ -64,8 +64,7 @@ class SqliteStore(Store):
         self.mutex = threading.RLock()
         self._closed = False
         self._inode: int | None = None
-        # One for all statements: a new one for each costs more.
-        self._cursor: sqlite3.Cursor | None = None
+        self._connection: sqlite3.Connection | None = None
         self._file_lock: FairFileLock | None = None
         if self.path is not None:
             with _registry:
@@ -79,8 +78,7 @@ class SqliteStore(Store):
 
     def transaction(self, locks: Iterable[Lock] = ()) -> _Transaction:
         tx = _Transaction(self, writes=True)
-        if locks:
-            tx.hold(locks)
+        tx.hold(locks)
         return tx
 
     def reading(self) -> _Transaction:
@@ -89,8 +87,8 @@ class SqliteStore(Store):
     def abandon(self, transaction: object) -> None:
         if isinstance(transaction, _Transaction) and transaction.was_entered and self.is_mine():
             with suppress(sqlite3.Error):
-                if self._cursor is not None:
-                    self._cursor.connection.rollback()
+                if self._connection is not None:
+                    self._connection.rollback()
             self._give_up_turn()
             self.mutex.release()
 
@@ -129,9 +127,9 @@ class SqliteStore(Store):
         self.close()
 
     def disconnect(self) -> None:
-        if self._cursor is not None:
-            self._cursor.connection.close()
-            self._cursor = None
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
 
     def disown_locks(self) -> None:
         if self._file_lock is not None:
@@ -145,9 +143,9 @@ class SqliteStore(Store):
         if self._inode is not None and self._inode != _inode_of(self.location):
             # Writing on to the old file would let two stores each pay the same invoice.
             raise schema.replaced(self.location)
-        if self._cursor is None:
-            self._cursor = self._connect().cursor()
-        return self._cursor
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection.cursor()
 
     def take_turn(self) -> FairFileLock | None:
         if self.path is None:
@@ -322,7 +320,7 @@ class _Transaction(Transaction):
         assert self._tail is not None, "the clock is read before anything is logged"
         schema.check_standing(self._store, self._id, self._moved_to)
         seq, previous, now = self._tail
-        cause = 0
+        cause = None
         for draft in drafts:
             seq += 1
             if draft.type == log.CLOCK_ENTRY:
@@ -330,9 +328,7 @@ class _Transaction(Transaction):
             envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
             salt, digest = log.salted(draft.body)
             previous = log.link(previous, self._id, envelope, digest)
-            # `sqlite3` binds None and `bytes` only after a slow search for an adapter.
-            rest = (bytearray(digest), bytearray(previous), bytearray(salt), draft.body.decode())
-            self.execute(_APPEND, envelope + rest)
+            self.execute(_APPEND, (*envelope, digest, previous, salt, draft.body.decode()))
             for subject in draft.subjects:
                 self.execute(_MENTION, (subject, seq))
             cause = cause or seq
