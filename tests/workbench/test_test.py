@@ -170,8 +170,8 @@ def test_the_payments_template_passes_its_thirty_cases(cli):
 def test_two_processes_resolve_the_thirty_conflicts_identically():
     script = (
         "import sys; from pathlib import Path\n"
-        "from rightofway.audit.case_files import load_cases\n"
-        "from rightofway.audit.cases import Simulation, orders\n"
+        "from rightofway.workbench.cases import load_cases\n"
+        "from rightofway.workbench.cases import Simulation, orders\n"
         "for case in load_cases(Path(sys.argv[1])):\n"
         "  for steps in orders(case):\n"
         "    with Simulation(case.policy) as simulation:\n"
