@@ -30,6 +30,8 @@ _ALLOWED = ("granted", "started", "running", "unknown", "done", "partial")
 
 
 class RungView(msgspec.Struct):
+    """One rung of a ladder, and what it saw of two rivals."""
+
     rung: str
     test: str
     # What the rung saw of each side.
@@ -71,6 +73,8 @@ class ReviewView(msgspec.Struct):
 
 
 class ExplainedStep(msgspec.Struct):
+    """One log entry in the life of a request."""
+
     seq: int
     time: str
     type: str
@@ -81,6 +85,8 @@ class ExplainedStep(msgspec.Struct):
 
 
 class Explanation(msgspec.Struct, kw_only=True):
+    """Why a request stands as it does: its steps, its rivals and its reviews."""
+
     id: str
     resource: str | None
     status: str

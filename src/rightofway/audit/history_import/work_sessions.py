@@ -106,6 +106,3 @@ def _sessions(times: Sequence[int], gap: int) -> list[tuple[int, int]]:
     starts = [times[0], *(after for _, after in breaks)]
     ends = [*(before for before, _ in breaks), times[-1]]
     return [(start, end - start) for start, end in zip(starts, ends, strict=True) if end > start]
-
-
-read_spells = read_sessions

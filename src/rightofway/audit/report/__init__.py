@@ -39,6 +39,8 @@ class ReviewStatus(msgspec.Struct):
 
 
 class Report(msgspec.Struct, kw_only=True):
+    """What a period of the log says about the policy's rules, reviews and thresholds."""
+
     policy_version: int
     since: str
     until: str

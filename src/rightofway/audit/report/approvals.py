@@ -30,6 +30,8 @@ STREAK = 20
 
 
 class ModeChange(msgspec.Struct):
+    """A change of mode between two versions of the policy."""
+
     time: str
     policy_version: int
     setting: str
@@ -41,6 +43,8 @@ class ModeChange(msgspec.Struct):
 
 
 class Confirmed(msgspec.Struct):
+    """How people have answered one action that they confirm."""
+
     kind: str
     action: str
     approved: int = 0
@@ -134,6 +138,8 @@ class Costs(NamedTuple):
 
 
 class ApprovalAdvice(msgspec.Struct, kw_only=True):
+    """For one class of payment, the amount above which an approval is worth its cost."""
+
     account: str
     action: str
     currency: str

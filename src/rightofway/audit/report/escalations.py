@@ -28,6 +28,8 @@ _LAST = RungSpec(id="tie", queue="tie")
 
 
 class TieSide(NamedTuple):
+    """One request in a tie, as a candidate rung would see it."""
+
     action: str
     role: str
     agent: str
@@ -51,6 +53,8 @@ class TieShape(NamedTuple):
 
 
 class Candidate(msgspec.Struct):
+    """A suggested rung, and how it would have settled past ties."""
+
     yaml: str
     # Where the suggested rung goes.
     ladder: str
@@ -62,6 +66,8 @@ class Candidate(msgspec.Struct):
 
 
 class Cluster(msgspec.Struct):
+    """A group of similar ties, and how people answered them."""
+
     kind: str
     rung: str
     sides: list[str]

@@ -24,12 +24,16 @@ _ENDINGS = ("approved", "rejected", "proceed", "expired")
 
 
 class RuleUse(msgspec.Struct):
+    """How often one rule decided something."""
+
     rule: str
     count: int
     share: float
 
 
 class Day(msgspec.Struct):
+    """The conflicts and escalations of one day."""
+
     date: str
     conflicts: int
     escalations: int
@@ -130,6 +134,8 @@ def _ladder_for(policy: Policy, facts: Facts) -> Ladder:
 
 
 class ResponseTimes(msgspec.Struct):
+    """How long one queue takes to answer its reviews."""
+
     queue: str
     answered: int
     # Reviews that expired, proceeded or moved to another queue with no answer.

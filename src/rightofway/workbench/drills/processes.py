@@ -16,7 +16,7 @@ from rightofway.engine import activation
 from rightofway.engine.simulation import START
 from rightofway.policy import loader
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import Decision, FullDecision
+from rightofway.protocol.decisions import FullDecision
 from rightofway.store import open_store
 from rightofway.values.json_values import decoder, encode, to_json
 from rightofway.workbench.examples.callers import Sent
@@ -121,12 +121,12 @@ class DrillStore:
         self.location = location
         self.now = START
 
-    def send(self, request: Sent, process: int = 0, skew: int = 0) -> Decision:
+    def send(self, request: Sent, process: int = 0, skew: int = 0) -> FullDecision:
         (answer,) = self.processes.exchange(self.location, self.now + skew, {process: request})
-        decision: Decision = _ANSWER.decode(answer)
+        decision: FullDecision = _ANSWER.decode(answer)
         return decision
 
-    def together(self, requests: Sequence[Sent]) -> list[Decision]:
+    def together(self, requests: Sequence[Sent]) -> list[FullDecision]:
         """Sends each request from a process of its own, all at once."""
         self.processes.exchange(self.location, self.now, dict.fromkeys(range(len(requests))))
         answers = self.processes.exchange(self.location, self.now, dict(enumerate(requests)))

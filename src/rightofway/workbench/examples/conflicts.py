@@ -14,7 +14,7 @@ from rightofway.engine.simulation import Simulation
 from rightofway.policy.ladder import Rank
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import FullDecision
 from rightofway.values import names
 from rightofway.values.json_values import canonical, same, to_json
 from rightofway.workbench.examples.callers import (
@@ -158,12 +158,12 @@ class DryRuns(Simulation):
 
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)
-        self._answers: dict[str, Decision] = {}
+        self._answers: dict[str, FullDecision] = {}
         # Most examples differ only in what they observed, which few hard rules look at.
         is_read = any("observation" in (rule.spec.when or "") for rule in policy.rules)
         self._unread = {} if is_read else {"observation": None}
 
-    def alone(self, sent: Sent) -> Decision:
+    def alone(self, sent: Sent) -> FullDecision:
         key = repr(sent | self._unread)
         if key not in self._answers or self._answers[key].rule == "rule_error":
             self._answers[key] = self.submit({**sent, "key": "-", "dry_run": True})
@@ -221,18 +221,18 @@ def _pairs(
     yield from lesser
 
 
-Send = Callable[[Sent], Decision]
+Send = Callable[[Sent], FullDecision]
 
 
 def keyed(conflict: Conflict) -> tuple[Sent, Sent]:
     return conflict.a | {"key": "a"}, conflict.b | {"key": "b"}
 
 
-def status(send: Send, sent: Sent) -> Decision:
+def status(send: Send, sent: Sent) -> FullDecision:
     return send({"op": "status", **caller_of(sent), "key": sent["key"]})
 
 
-def is_tied(policy: Policy, decision: Decision) -> bool:
+def is_tied(policy: Policy, decision: FullDecision) -> bool:
     ladder = policy.ladder_on(decision.resource)
     rungs = (policy.dispute_ladder if decision.action == "propose" else ladder).rungs
     return decision.status == "pending" and any(
@@ -254,7 +254,9 @@ def _answerers(policy: Policy) -> list[Sent]:
     return persons + [{"agent": name} for name in named]
 
 
-def pass_gates(send: Send, policy: Policy, decision: Decision) -> tuple[Decision, list[str]]:
+def pass_gates(
+    send: Send, policy: Policy, decision: FullDecision
+) -> tuple[FullDecision, list[str]]:
     """Approves each gate that holds a request. Returns its state, and the gates that it met."""
     met: list[str] = []
     while decision.status == "pending" and decision.review and not is_tied(policy, decision):
@@ -309,7 +311,7 @@ def outcome_of(send: Send, policy: Policy, sides: tuple[Sent, Sent]) -> Conflict
     return ConflictOutcome("both", b.rule)
 
 
-def _merged(send: Send, sides: tuple[Sent, Sent], states: list[Decision]) -> ConflictOutcome:
+def _merged(send: Send, sides: tuple[Sent, Sent], states: list[FullDecision]) -> ConflictOutcome:
     record = send({"op": "get", **caller_of(sides[0]), "resource": sides[0]["resource"]})
     (field,) = sides[0]["set"]
     value: Any = (record.values or {}).get(field)
