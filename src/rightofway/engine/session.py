@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import deque
-from typing import TYPE_CHECKING
 
 from rightofway.engine import admission, answers, idempotency, journal, lookahead, sealing
-from rightofway.engine.clock import ClockStepped
+from rightofway.engine.activation import Active
 from rightofway.engine.routing import has_kind, kind_of, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.acts import ProposeRequest
@@ -20,9 +19,6 @@ from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Transaction
 from rightofway.store.log import Draft
 from rightofway.values.times import MINUTE
-
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
 
 _PUT_OFF_FOR = MINUTE
 # What a step can raise that is neither the store's fault nor a signal to the engine.
@@ -43,6 +39,10 @@ class PolicyReplaced(Exception):  # noqa: N818 - a signal to the engine, not a f
     """Another process has adopted a policy. Load it, and start again."""
 
 
+class ClockStepped(Exception):  # noqa: N818 - a signal to the engine, not a fault
+    """The clock has stepped back. Follow it in a transaction of its own, and start again."""
+
+
 class Overdue(Exception):  # noqa: N818 - a signal to the engine, not a fault
     """A deadline has passed. Settle it in a transaction of its own, and start again."""
 
@@ -55,12 +55,25 @@ class DeadlineFailed(Exception):  # noqa: N818 - a signal to the engine, not a f
 
 
 class Session:
-    def __init__(self, engine: Engine, tx: Transaction) -> None:
-        self.engine = engine
+    """The requests and deadlines of one transaction, decided under one policy version."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        active: Active,
+        store_id: str,
+        *,
+        simulated: bool = False,
+        any_claims: bool = False,
+    ) -> None:
         self.tx = tx
-        self.revision, self.policy = engine.active
+        self.revision, self.policy = active
+        self.store_id = store_id
+        self.simulated = simulated
         self.now = 0
-        self._instructed = self._claimed = True
+        self._instructed = True
+        # Whether the store holds any claim. Until `read_clock` it is a guess, for the read-ahead.
+        self.any_claims = any_claims
         self.drafts: list[Draft] = []
         # The targets that it has left notices for.
         self.notified: set[str] = set()
@@ -72,8 +85,7 @@ class Session:
             raise PolicyReplaced
         if head.has_stepped:
             raise ClockStepped
-        self.now, self._instructed, self._claimed = head.now, head.instructed, head.claimed
-        self.engine.saw_claims = head.claimed
+        self.now, self._instructed, self.any_claims = head.now, head.instructed, head.claimed
         return head.due if head.due is not None and head.due <= head.now else None
 
     def submit(self, request: Request, ticket_id: str | None) -> Decision:
@@ -93,7 +105,7 @@ class Session:
         tx, policy = self.tx, self.policy
         request.check_size()
         if tx.concurrent:
-            lookahead.send(tx, policy, request, ticket_id, any_claims=self.engine.saw_claims)
+            lookahead.send(tx, policy, request, ticket_id, any_claims=self.any_claims)
         earlier = None
         if ticket_id is not None:
             tx.lock([(KEY, ticket_id)])
@@ -165,7 +177,7 @@ class Session:
     def _decide(self, event: Submitted) -> Decision:
         request = event.request
         turn = self._turn(event, self.now, request)
-        refusal = admission.admit(self.tx, turn, event, any_claims=self._claimed)
+        refusal = admission.admit(self.tx, turn, event, any_claims=self.any_claims)
         decision = self._step(turn, request.op) if refusal is None else refusal
         return self._commit(turn, request, decision)
 
@@ -216,7 +228,7 @@ class Session:
         """A turn that knows what the policy's rules and gates will ask about."""
         tx, policy = self.tx, self.policy
         dry_run = sent is not None and sent.dry_run
-        turn = Turn(policy, event, now, self.engine.store_id, self.engine.simulated, dry_run)
+        turn = Turn(policy, event, now, self.store_id, self.simulated, dry_run)
         request = sent if event.ticket is None else event.ticket.request
         assert request is not None
         if request.min_role == "reader":

@@ -49,6 +49,9 @@ class Request(
     """
 
     op: ClassVar[str]
+    # The module in `rightofway.handlers` that decides the request. A follow-up with none goes to
+    # the handler of the request that it names.
+    handler: ClassVar[str | None] = None
     # The least that a caller must be: anyone, anyone but a viewer, a person, an admin.
     min_role: ClassVar[Literal["reader", "writer", "person", "admin"]] = "writer"
     # Hard rules and gates apply.
@@ -65,6 +68,14 @@ class Request(
     reversible: ClassVar[bool] = False
     # It gets a write-up even where no rival beat it, so that its concern is kept.
     always_written_up: ClassVar[bool] = False
+    # The follow-up can end a ticket, so it is accepted even when the ticket's deadline is stuck.
+    ends_ticket: ClassVar[bool] = False
+    # Rules can read the `precedent` of what the request is filed under.
+    has_precedent: ClassVar[bool] = False
+    # Old copies of values must leave the store's files after the commit.
+    purges_store: ClassVar[bool] = False
+    # Fields that are set to None in the request's log entry.
+    unlogged_fields: ClassVar[tuple[str, ...]] = ()
 
     agent: str | None = None
     person: str | None = None
