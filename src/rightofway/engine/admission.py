@@ -7,7 +7,8 @@ from rightofway.policy.admission import Denial
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.holdings import in_the_way, lose, outranks
 from rightofway.store.base import Reader
 
@@ -21,24 +22,27 @@ def identify(policy: Policy, request: Request) -> Caller:
     return caller
 
 
-def admit(reader: Reader, turn: Turn, event: Submitted, *, any_claims: bool) -> Decision | None:
+def admit(
+    reader: Reader, effects: Effects, event: Submitted, *, any_claims: bool
+) -> Decision | None:
     """None if the request may go on to its kind."""
+    context = effects.context
     request, ticket = event.request, event.ticket
     if not (isinstance(request, KeyedRequest) and request.governed):
-        if request.is_scoped and (denial := admission.out_of_scope(turn.policy, request)):
+        if request.is_scoped and (denial := admission.out_of_scope(context.policy, request)):
             raise AbortRequest("denied", *denial)
         return None
     assert ticket is not None
-    admitted = turn.admit(ticket)
+    admitted = context.admit(ticket)
     if isinstance(admitted, Denial):
-        turn.deny(ticket, admitted)
-        turn.touch(ticket, facts=turn.facts(request)[0])
+        effects.deny(ticket, admitted)
+        effects.touch(ticket, facts=context.facts(request)[0])
         return ticket.decision
-    turn.touch(ticket, facts=admitted.facts)
+    effects.touch(ticket, facts=admitted.facts)
     if any_claims and request.yields_to_claims:
-        if holdings := in_the_way(reader, turn, request):
-            if not (request.outwaits_claims and outranks(reader, turn, ticket, holdings)):
-                lose(turn, ticket, holdings)
+        if holdings := in_the_way(reader, context, request):
+            if not (request.outwaits_claims and outranks(reader, context, ticket, holdings)):
+                lose(effects, ticket, holdings)
                 return ticket.decision
             ticket.waits_for = holdings[0].ticket
     return None

@@ -8,7 +8,8 @@ from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.protocol.reviews import AnswerRequest, ApproveRequest, CancelRequest
 from rightofway.state import reviews
-from rightofway.state.context import Answered, Turn
+from rightofway.state.context import Answered
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.values.errors import InvalidValueError
 
@@ -30,9 +31,7 @@ def without_values(decision: Decision) -> Decision:
     return msgspec.structs.replace(decision, result=None, provider_key=None)
 
 
-def cancel(
-    turn: Turn, request: CancelRequest, caller: Caller, ticket: Ticket
-) -> Answered | Decision:
+def cancel(request: CancelRequest, caller: Caller, ticket: Ticket) -> Answered | Decision:
     if not (caller.is_person or reviews.is_caller(caller, ticket, ticket.author)):
         message = f"Only {ticket.author} or a person may cancel {ticket.id}."
         raise AbortRequest(
@@ -51,11 +50,11 @@ def cancel(
 
 
 def answer(
-    turn: Turn, request: AnswerRequest, caller: Caller, ticket: Ticket
+    effects: Effects, request: AnswerRequest, caller: Caller, ticket: Ticket
 ) -> Answered | Decision:
     """A `Decision` if the review is not over: more must sign, or there was none."""
-    policy, review = turn.policy, ticket.review
-    if request.review is None and not turn.simulated:
+    policy, review = effects.context.policy, ticket.review
+    if request.review is None and not effects.context.simulated:
         raise InvalidValueError(
             f"`{request.op}` needs `review`: the id of the review that you read, from `inbox`."
         )
@@ -92,7 +91,7 @@ def answer(
             "Read it again in `inbox`, and answer what is there now.",
         )
     if not isinstance(request, ApproveRequest):
-        turn.end_review(ticket, "rejected", caller.name)
+        effects.end_review(ticket, "rejected", caller.name)
         return Answered(ticket, "rejected", review, caller, request.reason)
 
     # A signature counts only while the active policy still lets its signer answer.
@@ -101,11 +100,11 @@ def answer(
     review.signed = signed if is_repeat else [*signed, caller.name]
     missing = reviews.signatures(policy, review) - len(review.signed)
     if missing <= 0:
-        turn.end_review(ticket, "approved", caller.name)
+        effects.end_review(ticket, "approved", caller.name)
         return Answered(ticket, "approved", review, caller, request.reason)
     if is_repeat:
         return ticket.replay()
-    turn.log_review(ticket, review, "signed", caller.name)
+    effects.log_review(ticket, review, "signed", caller.name)
     ticket.decision.next = f"{', '.join(review.signed)} approved. {missing} more must approve."
     return ticket.decision
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from rightofway.protocol.base import NOT_PAYLOAD, KeyedRequest
-from rightofway.protocol.decisions import AbortRequest, Decision
+from rightofway.protocol.decisions import AbortRequest, FullDecision
 from rightofway.state.tickets import Ticket, fingerprint, shape_for
 from rightofway.values import limits, secrets
 from rightofway.values.json_values import decode, digest, encode, same
@@ -106,7 +106,7 @@ def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int
     if earlier is not None and earlier.is_open:
         earlier.request = request
         return earlier
-    decision = Decision(
+    decision = FullDecision(
         id=ticket_id,
         status="pending",
         rule="",

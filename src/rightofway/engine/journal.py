@@ -12,7 +12,8 @@ from rightofway.protocol.acts import FinishRequest
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision
 from rightofway.state import tickets, timeouts
-from rightofway.state.context import Answered, Due, LogNote, Submitted, Turn, Write
+from rightofway.state.context import Answered, Context, Due, Submitted
+from rightofway.state.effects import Effects, LogNote, Write
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import THRESHOLD, Transaction
 from rightofway.store.log import Draft
@@ -20,19 +21,20 @@ from rightofway.values.json_values import encode
 from rightofway.values.times import SECOND
 
 
-def save(tx: Transaction, turn: Turn) -> None:
-    event = turn.event
+def save(tx: Transaction, effects: Effects) -> None:
+    context = effects.context
+    event = context.event
     new = event.ticket if isinstance(event, Submitted) and event.is_first else None
-    for ticket in turn.touched.values():
+    for ticket in effects.touched.values():
         tickets.save(tx, ticket, is_new=ticket is new)
-    for marks in turn.every_marks():
+    for marks in context.every_marks():
         if marks.changed:
             marks.save(tx)
-    for change in turn.changes:
+    for change in effects.changes:
         change.save(tx)
-    for wait in turn.waits.values():
-        if timeouts.is_calibrated(turn.policy, wait.subject):
-            turn.learn(wait.subject, wait)
+    for wait in effects.waits.values():
+        if timeouts.is_calibrated(context.policy, wait.subject):
+            effects.learn(wait.subject, wait)
         else:
             wait.save(tx)
 
@@ -65,23 +67,24 @@ def learn(
             yield Draft("threshold", at, version, encode(body), [subject])
 
 
-def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> list[Draft]:
+def drafts(effects: Effects, request: Request | None, decision: Decision | None) -> list[Draft]:
     """One entry for each ticket that the turn touched, and each note.
 
     The first is about the event itself, and holds the request if one caused it.
     """
-    own = turn.event.ticket
-    own_type = request.op if request is not None else _type_of(turn)
+    context = effects.context
+    own = context.event.ticket
+    own_type = request.op if request is not None else _type_of(context)
     notes: list[LogNote] = []
-    for ticket in turn.touched.values():
+    for ticket in effects.touched.values():
         if ticket is own:
             answer = ticket.decision if decision is None else decision
-            notes.insert(0, _note_on(turn, ticket, own_type, request, answer))
+            notes.insert(0, _note_on(effects, ticket, own_type, request, answer))
         else:
             kind = "displaced" if ticket.status == "lost" else "changed"
-            notes.append(_note_on(turn, ticket, kind, None, ticket.decision))
-    for note in turn.notes:
-        is_own = note.type == own_type and (own is None or own.id not in turn.touched)
+            notes.append(_note_on(effects, ticket, kind, None, ticket.decision))
+    for note in effects.notes:
+        is_own = note.type == own_type and (own is None or own.id not in effects.touched)
         if is_own and decision is not None:
             note.details["decision"] = decision.without_result()
         notes.insert(0 if is_own else len(notes), note)
@@ -90,19 +93,19 @@ def drafts(turn: Turn, request: Request | None, decision: Decision | None) -> li
         if request is not None and not entries:
             _add_request(note.details, request)
         subjects = note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects))
-        effective, body = note.effective or turn.now, encode(note.details)
-        entries.append(Draft(note.type, effective, turn.policy.version, body, subjects))
+        effective, body = note.effective or context.now, encode(note.details)
+        entries.append(Draft(note.type, effective, context.policy.version, body, subjects))
     return entries
 
 
 def _note_on(
-    turn: Turn, ticket: Ticket, kind: str, request: Request | None, decision: Decision
+    effects: Effects, ticket: Ticket, kind: str, request: Request | None, decision: Decision
 ) -> LogNote:
     body: dict[str, Any] = {"decision": decision.without_result()}
     if request is not ticket.request:
         body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}
-    if ticket.id in turn.details:
-        body |= turn.details[ticket.id]
+    if ticket.id in effects.details:
+        body |= effects.details[ticket.id]
     subjects = tickets.subjects(ticket)
     # A link names only its review, and must still be able to say how that ended.
     if "reviews" in body:
@@ -123,9 +126,9 @@ def _add_request(body: dict[str, Any], request: Request) -> None:
         body["facts"] = msgspec.structs.replace(body["facts"], params={})
 
 
-def _type_of(turn: Turn) -> str:
-    assert not isinstance(turn.event, Submitted)
-    if isinstance(turn.event, Due):
-        was_woken = turn.event.ticket.status not in ("expired", "unknown")
-        return "due" if was_woken and turn.event.ticket.review is None else "timeout"
-    return "timeout" if isinstance(turn.event, Answered) else "recheck"
+def _type_of(context: Context) -> str:
+    assert not isinstance(context.event, Submitted)
+    if isinstance(context.event, Due):
+        was_woken = context.event.ticket.status not in ("expired", "unknown")
+        return "due" if was_woken and context.event.ticket.review is None else "timeout"
+    return "timeout" if isinstance(context.event, Answered) else "recheck"

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import cast
 
-from rightofway.state.context import Handler, Refresh
+from rightofway.state.handler import Handler, Refresh
 
 # `status`, `cancel`, `approve` and `reject` go to the kind of the request that they name.
 _KINDS = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
@@ -12,10 +12,6 @@ from rightofway.state.tickets import Ticket
 from rightofway.store import digest_key
 from rightofway.store.base import Transaction
 from rightofway.values import secrets
-from rightofway.values.json_values import canonical
-
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
 
 
 def seal(tx: Transaction, request: Request, ticket_id: str | None) -> Request:
@@ -63,13 +59,3 @@ def as_first_sent(tx: Transaction, request: KeyedRequest, earlier: Ticket) -> Ke
     if not secrets.holds_hidden(request.params):
         return request
     return msgspec.structs.replace(request, params=restore(request.params, earlier.request.params))
-
-
-def keyed_digest(engine: Engine, value: Any) -> str:
-    """Of a plain value, in hex, for a door that makes a request's key from hidden arguments."""
-    import hmac
-
-    with engine.store.reading() as reader:
-        key = digest_key.find(reader)
-    key = key or engine.transact(lambda session: digest_key.find_or_make(session.tx))
-    return hmac.digest(key.encode(), canonical(["key", value]).encode(), "sha256").hex()

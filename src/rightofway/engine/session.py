@@ -13,7 +13,8 @@ from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.protocol.reviews import AnswerRequest, CancelRequest
 from rightofway.state import gates, resources, reviews, tickets, timeouts
-from rightofway.state.context import Answered, Due, Event, Rechecked, Submitted, Turn
+from rightofway.state.context import Answered, Context, Due, Event, Rechecked, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Transaction
@@ -164,22 +165,22 @@ class Session:
             return self._decide(event)
         if not isinstance(request, AnswerRequest | CancelRequest):
             return answers.status(self.policy, caller, ticket)
-        turn = self._turn(event, self.now, request)
+        effects = Effects(self._load_context(event, self.now, request))
         if isinstance(request, CancelRequest):
-            outcome = answers.cancel(turn, request, caller, ticket)
+            outcome = answers.cancel(request, caller, ticket)
         else:
-            outcome = answers.answer(turn, request, caller, ticket)
+            outcome = answers.answer(effects, request, caller, ticket)
         if isinstance(outcome, Decision):
-            return self._commit(turn, request, outcome)
-        turn.event = outcome
-        return self._commit(turn, request, self._step(turn, ticket.request.op))
+            return self._commit(effects, request, outcome)
+        effects.context.event = outcome
+        return self._commit(effects, request, self._step(effects, ticket.request.op))
 
     def _decide(self, event: Submitted) -> Decision:
         request = event.request
-        turn = self._turn(event, self.now, request)
-        refusal = admission.admit(self.tx, turn, event, any_claims=self.any_claims)
-        decision = self._step(turn, request.op) if refusal is None else refusal
-        return self._commit(turn, request, decision)
+        effects = Effects(self._load_context(event, self.now, request))
+        refusal = admission.admit(self.tx, effects, event, any_claims=self.any_claims)
+        decision = self._step(effects, request.op) if refusal is None else refusal
+        return self._commit(effects, request, decision)
 
     def settle_next_deadline(self) -> bool:
         """False if none has passed."""
@@ -206,87 +207,90 @@ class Session:
         tickets.put_off(self.tx, ticket_id, self.now + _PUT_OFF_FOR)
 
     def _apply_deadline(self, ticket: Ticket, earliest: int) -> None:
-        turn = self._turn(Due(ticket), earliest)
+        effects = Effects(self._load_context(Due(ticket), earliest))
         review = ticket.review
         if review is not None and review.basis == "ttl":
             # The instruction ends at this same instant, and that lets its ticket go on.
-            turn.event = Rechecked(ticket)
+            effects.context.event = Rechecked(ticket)
         elif review is not None and earliest not in ticket.timers:
             others = [
                 each for each in tickets.in_review(self.tx, review.id) if each.id != ticket.id
             ]
-            verdict = reviews.time_out(turn, [ticket, *others], self.now)
+            verdict = reviews.time_out(effects, [ticket, *others], self.now)
             if verdict is None:
-                self._commit(turn, None, ticket.decision)
+                self._commit(effects, None, ticket.decision)
                 return
-            turn.end_review(ticket, verdict)
-            turn.event = Answered(ticket, verdict, review)
-        self._commit(turn, None, self._step(turn, ticket.request.op))
-        assert ticket.id in turn.touched, "a deadline that changes nothing would come for ever"
+            effects.end_review(ticket, verdict)
+            effects.context.event = Answered(ticket, verdict, review)
+        self._commit(effects, None, self._step(effects, ticket.request.op))
+        assert ticket.id in effects.touched, "a deadline that changes nothing would come for ever"
 
-    def _turn(self, event: Event, now: int, sent: Request | None = None) -> Turn:
-        """A turn that knows what the policy's rules and gates will ask about."""
+    def _load_context(self, event: Event, now: int, sent: Request | None = None) -> Context:
+        """Loads what the policy's rules and gates will ask about."""
         tx, policy = self.tx, self.policy
         dry_run = sent is not None and sent.dry_run
-        turn = Turn(policy, event, now, self.store_id, self.simulated, dry_run)
+        context = Context(policy, event, now, self.store_id, self.simulated, dry_run)
         request = sent if event.ticket is None else event.ticket.request
         assert request is not None
         if request.min_role == "reader":
-            return turn
+            return context
         if (about := request.filed_under) is not None:
-            turn.marks = resources.load(tx, about)
+            context.marks = resources.load(tx, about)
             if request.governed and len(request.targets) > 1:
-                turn.other_marks = [resources.load(tx, each) for each in request.targets[1:]]
+                context.other_marks = [resources.load(tx, each) for each in request.targets[1:]]
         if isinstance(request, ProposeRequest):
-            turn.precedent = resources.load_precedent(tx, policy, request.topic)
+            context.precedent = resources.load_precedent(tx, policy, request.topic)
         # A recheck may come of an instruction that this very transaction gave.
         if self._instructed or isinstance(event, Rechecked):
-            turn.instructions = gates.load_instructions(tx, now)
-        if turn.instructions or policy.calibrates:
-            turn.thresholds = timeouts.load(tx)
-        return turn
+            context.instructions = gates.load_instructions(tx, now)
+        if context.instructions or policy.calibrates:
+            context.thresholds = timeouts.load(tx)
+        return context
 
-    def _step(self, turn: Turn, op: str) -> Decision:
+    def _step(self, effects: Effects, op: str) -> Decision:
         kind = kind_of(op)
-        decision = kind.step(turn, kind.load(self.tx, turn))
+        decision = kind.step(effects, kind.load(self.tx, effects.context))
         if decision is not None:
             return decision
-        assert turn.event.ticket is not None
-        return turn.event.ticket.decision
+        assert effects.context.event.ticket is not None
+        return effects.context.event.ticket.decision
 
-    def _commit(self, turn: Turn, request: Request | None, decision: Decision) -> Decision:
-        """Saves a turn, then each that it asked for, all in this one transaction."""
+    def _commit(self, effects: Effects, request: Request | None, decision: Decision) -> Decision:
+        """Saves a step's effects, then those of each recheck that it asked for."""
         if decision.policy_version is None:
             decision.policy_version = self.policy.version
-        if turn.dry_run:
+        if effects.context.dry_run:
             return decision
-        self._save(turn, request, decision)
-        if not (turn.rechecks or turn.calibration_samples):
+        self._save(effects, request, decision)
+        if not (effects.rechecks or effects.calibration_samples):
             return decision
-        again = deque(turn.rechecks)
+        again = deque(effects.rechecks)
         while again:
             found = tickets.find(self.tx, again.popleft())
             ticket = found and self._lock(found.request, found)
             if ticket is not None and ticket.is_open:
-                later = self._turn(Rechecked(ticket), turn.now)
+                later = Effects(self._load_context(Rechecked(ticket), effects.context.now))
                 self._step(later, ticket.request.op)
                 self._save(later, None, None)
                 again.extend(later.rechecks)
                 for subject, calibration_samples in later.calibration_samples.items():
-                    turn.calibration_samples.setdefault(subject, []).extend(calibration_samples)
+                    effects.calibration_samples.setdefault(subject, []).extend(calibration_samples)
                 if ticket.id == decision.id and ticket.id in later.touched:
                     decision = ticket.decision
         # Once for all: lifting one instruction can end thousands of waits.
-        if turn.calibration_samples:
+        if effects.calibration_samples:
             self.drafts += journal.learn(
-                self.tx, turn.calibration_samples, turn.now, turn.policy.version
+                self.tx,
+                effects.calibration_samples,
+                effects.context.now,
+                effects.context.policy.version,
             )
         return decision
 
-    def _save(self, turn: Turn, request: Request | None, decision: Decision | None) -> None:
-        journal.save(self.tx, turn)
-        self.drafts += journal.drafts(turn, request, decision)
-        for change in turn.changes:
+    def _save(self, effects: Effects, request: Request | None, decision: Decision | None) -> None:
+        journal.save(self.tx, effects)
+        self.drafts += journal.drafts(effects, request, decision)
+        for change in effects.changes:
             if isinstance(change, Notice):
                 self.notified.add(change.target)
 
@@ -294,9 +298,9 @@ class Session:
         """A write that was refused before it had a ticket still leaves a trace."""
         request = sealing.seal(self.tx, request, decision.id)
         caller = Caller(request.caller, request.person is not None, None)
-        turn = Turn(self.policy, Submitted(request, caller, None), self.now, "")
-        turn.log(request.op, [request.filed_under] if request.filed_under else [])
-        self.drafts += journal.drafts(turn, request, decision)
+        effects = Effects(Context(self.policy, Submitted(request, caller, None), self.now, ""))
+        effects.log(request.op, [request.filed_under] if request.filed_under else [])
+        self.drafts += journal.drafts(effects, request, decision)
 
 
 def _stuck(ticket: Ticket) -> AbortRequest:

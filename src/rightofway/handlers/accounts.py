@@ -8,7 +8,8 @@ from rightofway.protocol.accounts import BalanceRequest, DepositRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision, LimitUse, ok
 from rightofway.state import ledger
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.ledger import Position, Posting
 from rightofway.store.base import ACCOUNT, Lock, Reader
 from rightofway.values import limits
@@ -22,21 +23,22 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return [(ACCOUNT, request.account)]
 
 
-def load(reader: Reader, turn: Turn) -> Position:
-    assert isinstance(turn.event, Submitted)
-    request = turn.event.request
+def load(reader: Reader, context: Context) -> Position:
+    assert isinstance(context.event, Submitted)
+    request = context.event.request
     assert isinstance(request, BalanceRequest | DepositRequest)
-    account = turn.policy.accounts.get(request.account)
+    account = context.policy.accounts.get(request.account)
     if account is None:
         message = f"The policy has no account {quote(request.account)}."
         raise AbortRequest(
-            "error", "not_found", message, suggest(request.account, turn.policy.accounts)
+            "error", "not_found", message, suggest(request.account, context.policy.accounts)
         )
-    return ledger.position(reader, account, request.caller, turn.now)
+    return ledger.position(reader, account, request.caller, context.now)
 
 
-def step(turn: Turn, position: Position) -> Decision | None:
-    ticket = turn.event.ticket
+def step(effects: Effects, position: Position) -> Decision | None:
+    context = effects.context
+    ticket = context.event.ticket
     if ticket is None:
         return _balance(position)
     request, account = ticket.request, position.account
@@ -49,17 +51,19 @@ def step(turn: Turn, position: Position) -> Decision | None:
     units = to_units(request.amount, account.decimals)
     if position.totals.deposited + units >= limits.ACCOUNT_TOTAL:
         raise InvalidValueError("An account's deposits must total under 8 x 10^18 minor units.")
-    if turn.policy.spec.draft and not turn.simulated:
-        turn.deny(ticket, money.DRAFT)
+    if context.policy.spec.draft and not context.simulated:
+        effects.deny(ticket, money.DRAFT)
         return None
-    turn.save(Posting(account.name, ticket.author, ticket.id, "deposit", turn.now, deposited=units))
+    effects.save(
+        Posting(account.name, ticket.author, ticket.id, "deposit", context.now, deposited=units)
+    )
     decision = ticket.decision
     decision.account, decision.currency = account.name, account.currency
     decision.amount = account.format(units)
     decision.balance = account.format(position.balance + units)
     message = f"{account.money(units)} was added to {account.name}."
-    turn.move(ticket, "done", "unopposed", message, "Nothing to do.")
-    turn.record(ticket, "postings", {"type": "deposit", "amount": decision.amount})
+    effects.move(ticket, "done", "unopposed", message, "Nothing to do.")
+    effects.record(ticket, "postings", {"type": "deposit", "amount": decision.amount})
     return None
 
 

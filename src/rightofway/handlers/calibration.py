@@ -7,7 +7,8 @@ from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.state import reviews, tickets, timeouts
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.state.timeouts import Imported, Learnt, Threshold, Wait
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
@@ -19,28 +20,31 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return [WHOLE_WORLD]
 
 
-def load(reader: Reader, turn: Turn) -> list[Ticket]:
+def load(reader: Reader, context: Context) -> list[Ticket]:
     """The open reviews that a correction could move."""
-    return [] if turn.event.ticket is None else tickets.where(reader, "review IS NOT NULL")
+    return [] if context.event.ticket is None else tickets.where(reader, "review IS NOT NULL")
 
 
-def step(turn: Turn, in_review: list[Ticket]) -> Decision:
-    assert isinstance(turn.event, Submitted)
-    request, ticket = turn.event.request, turn.event.ticket
+def step(effects: Effects, in_review: list[Ticket]) -> Decision:
+    context = effects.context
+    assert isinstance(context.event, Submitted)
+    request, ticket = context.event.request, context.event.ticket
     if isinstance(request, CalibrateRequest):
-        return _import(turn, request)
+        return _import(effects, request)
     assert isinstance(request, CorrectRequest) and ticket is not None
     others = [each for each in in_review if each.id != ticket.id]
-    return _correct(turn, request, ticket, others)
+    return _correct(effects, request, ticket, others)
 
 
-def _correct(turn: Turn, request: CorrectRequest, ticket: Ticket, others: list[Ticket]) -> Decision:
+def _correct(
+    effects: Effects, request: CorrectRequest, ticket: Ticket, others: list[Ticket]
+) -> Decision:
     is_instruction = isinstance(ticket.request, InstructRequest)
     message = f"The decision on {ticket.id} is recorded as wrong"
     next = "Nothing to do."
     if ticket.offered and ticket.status == "granted":
         next = "It has not begun yet: `cancel` it if it should not."
-    turn.touch(ticket)
+    effects.touch(ticket)
     if request.wait is None:
         return ok(f"{message}.", next, id=ticket.id)
     subject = f"instructor:{ticket.author}" if is_instruction else ticket.waited_on
@@ -52,27 +56,27 @@ def _correct(turn: Turn, request: CorrectRequest, ticket: Ticket, others: list[T
             "Leave `wait` out, or name a request that waited.",
         )
     threshold = Threshold(request.wait, "correction", 1).bounded()
-    turn.learn(subject, Learnt(subject, threshold))
-    turn.touch(ticket, subject=subject)
-    if cure := _not_in_use(turn.policy, subject):
+    effects.learn(subject, Learnt(subject, threshold))
+    effects.touch(ticket, subject=subject)
+    if cure := _not_in_use(effects.context.policy, subject):
         return ok(f"{message}.", cure, id=ticket.id)
-    turn.thresholds[subject] = threshold
+    effects.context.thresholds[subject] = threshold
     for each in (ticket, *others):
         if each.waited_on == subject:
-            _reschedule(turn, each)
+            _reschedule(effects, each)
     wait = format_duration(threshold.length)
     message += f", and the timeout for the {subject.replace(':', ' ', 1)} is now {wait}."
     return ok(message, next, id=ticket.id)
 
 
-def _reschedule(turn: Turn, ticket: Ticket) -> None:
+def _reschedule(effects: Effects, ticket: Ticket) -> None:
     review = ticket.review
     if review is None or review.basis in ("ttl", "policy"):
         return
-    reviews.schedule(turn, review)
+    reviews.schedule(effects.context, review)
     # A deadline that the correction puts in the past takes effect now, and is not backdated.
-    review.deadline, review.overdue = max(review.deadline or 0, turn.now), False
-    reviews.attach(turn, ticket, review, "rescheduled")
+    review.deadline, review.overdue = max(review.deadline or 0, effects.context.now), False
+    reviews.attach(effects, ticket, review, "rescheduled")
 
 
 def _not_in_use(policy: Policy, subject: str) -> str | None:
@@ -82,23 +86,23 @@ def _not_in_use(policy: Policy, subject: str) -> str | None:
     return f"The queue {name} has a fixed timeout: give it `timeout: calibrated` to use this."
 
 
-def _import(turn: Turn, request: CalibrateRequest) -> Decision:
+def _import(effects: Effects, request: CalibrateRequest) -> Decision:
     subject, counts = request.subject, []
-    if unknown := timeouts.unknown(turn.policy, subject):
+    if unknown := timeouts.unknown(effects.context.policy, subject):
         raise AbortRequest("error", "not_found", *unknown)
     if request.waits is not None:
         waits = [
             Wait(subject, None, int(wait.length), "answered" if wait.answered else "unanswered")
             for wait in request.waits
         ]
-        turn.learn(subject, Imported(subject, waits))
+        effects.learn(subject, Imported(subject, waits))
         unanswered = sum(not wait.answered for wait in request.waits)
         counts.append(f"{counted(len(waits), 'wait')} ({unanswered} unanswered)")
     if request.spells is not None:
-        turn.learn(subject, Learnt(subject, timeouts.from_spells(request.spells)))
+        effects.learn(subject, Learnt(subject, timeouts.from_spells(request.spells)))
         counts.append(f"{counted(len(request.spells), 'spell')} of work")
-    turn.log("calibrate", [subject], subject=subject)
+    effects.log("calibrate", [subject], subject=subject)
     message = (
         f"The imported history of the {subject.replace(':', ' ', 1)} is now {listing(counts)}."
     )
-    return ok(message, _not_in_use(turn.policy, subject) or "Nothing to do.")
+    return ok(message, _not_in_use(effects.context.policy, subject) or "Nothing to do.")

@@ -9,7 +9,8 @@ from rightofway.protocol.decisions import Decision
 from rightofway.protocol.decoding import OPS
 from rightofway.protocol.instructions import InstructRequest
 from rightofway.state import gates, reviews, tickets
-from rightofway.state.context import Answered, Due, Submitted, Turn
+from rightofway.state.context import Answered, Context, Due, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
 from rightofway.values import names
@@ -20,7 +21,7 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return [WHOLE_WORLD]
 
 
-def load(reader: Reader, turn: Turn) -> list[Ticket]:
+def load(reader: Reader, context: Context) -> list[Ticket]:
     """The work that an instruction could hold or let go."""
     waiting = tickets.where(
         reader, "open_on IS NOT NULL AND (ready_for IS NOT NULL OR review IS NOT NULL)"
@@ -32,39 +33,44 @@ def load(reader: Reader, turn: Turn) -> list[Ticket]:
     return unbegun + [each for each in waking if each.status == "pending"]
 
 
-def step(turn: Turn, work: list[Ticket]) -> Decision | None:
-    event, ticket = turn.event, turn.event.ticket
+def step(effects: Effects, work: list[Ticket]) -> Decision | None:
+    event, ticket = effects.context.event, effects.context.event.ticket
     assert ticket is not None
     if isinstance(event, Submitted):
-        _give(turn, ticket, event.caller)
+        _give(effects, ticket, event.caller)
     elif isinstance(event, Answered):
-        reviews.conclude(turn, event, ())
+        reviews.conclude(effects, event, ())
         ticket.decision.next = "Nothing to do: it no longer holds any work."
     elif isinstance(event, Due):
-        turn.move(ticket, "expired", "timeout", "The instruction's ttl is over.", "Nothing to do.")
+        effects.move(
+            ticket, "expired", "timeout", "The instruction's ttl is over.", "Nothing to do."
+        )
     if ticket.status != "denied":
         covered = (w for w in work if gates.instructions_holding([ticket], w.request, w.executor))
-        turn.recheck(each.id for each in covered)
+        effects.recheck(each.id for each in covered)
     return None
 
 
-def _give(turn: Turn, ticket: Ticket, caller: Caller) -> None:
+def _give(effects: Effects, ticket: Ticket, caller: Caller) -> None:
+    context = effects.context
     request = ticket.request
     assert isinstance(request, InstructRequest)
-    if not caller.is_person and caller.role not in turn.policy.spec.escalation.instructors:
+    if not caller.is_person and caller.role not in context.policy.spec.escalation.instructors:
         message = f"{caller.name} may not instruct: its role is not in escalation.instructors."
-        turn.deny(ticket, Denial("not_allowed", message, "Ask a person to give the instruction."))
+        effects.deny(
+            ticket, Denial("not_allowed", message, "Ask a person to give the instruction.")
+        )
         return
     who = "Every agent" if "*" in request.to else listing(request.to)
     work = listing(request.actions or ["all work"])
     but = f" except {listing(request.exceptions)}" if request.exceptions else ""
-    turn.move(
+    effects.move(
         ticket,
         "granted",
         "unopposed",
         f"{who} must hold {work}{but}.",
-        _doubt(turn.policy, request) + "Cancel it when they may go on.",
-        expires=None if request.ttl is None else turn.now + request.ttl,
+        _doubt(context.policy, request) + "Cancel it when they may go on.",
+        expires=None if request.ttl is None else context.now + request.ttl,
     )
 
 

@@ -6,7 +6,8 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.admin import ReviewedRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, ok
-from rightofway.state.context import Turn
+from rightofway.state.context import Context
+from rightofway.state.effects import Effects
 from rightofway.store.base import Lock, Reader
 
 
@@ -14,10 +15,10 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return []
 
 
-def load(reader: Reader, turn: Turn) -> None:
+def load(reader: Reader, context: Context) -> None:
     return None
 
 
-def step(turn: Turn, state: None) -> Decision:
-    turn.log(ReviewedRequest.op, [ReviewedRequest.op])
+def step(effects: Effects, state: None) -> Decision:
+    effects.log(ReviewedRequest.op, [ReviewedRequest.op])
     return ok("The log is marked as reviewed.")

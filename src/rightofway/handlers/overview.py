@@ -9,7 +9,8 @@ from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, ok, paged
 from rightofway.protocol.reviews import HistoryRequest, InboxRequest
 from rightofway.state import gates, handoff, log_entries, reviews, tickets
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.store.base import Lock, Reader
@@ -25,9 +26,9 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return []
 
 
-def load(reader: Reader, turn: Turn) -> Open | list[log.Entry]:
-    assert isinstance(turn.event, Submitted)
-    request = turn.event.request
+def load(reader: Reader, context: Context) -> Open | list[log.Entry]:
+    assert isinstance(context.event, Submitted)
+    request = context.event.request
     if isinstance(request, HistoryRequest):
         return log.page(reader, request.cursor, request.limit + 1, request.resource)
     if isinstance(request, InboxRequest) and request.own:
@@ -44,16 +45,17 @@ def load(reader: Reader, turn: Turn) -> Open | list[log.Entry]:
     return Open(
         tickets.where(reader, "review IS NOT NULL"),
         tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
-        gates.load_instructions(reader, turn.now),
+        gates.load_instructions(reader, context.now),
     )
 
 
-def step(turn: Turn, state: Open | list[log.Entry]) -> Decision:
-    assert isinstance(turn.event, Submitted)
-    request, caller = turn.event.request, turn.event.caller
+def step(effects: Effects, state: Open | list[log.Entry]) -> Decision:
+    context = effects.context
+    assert isinstance(context.event, Submitted)
+    request, caller = context.event.request, context.event.caller
     if isinstance(state, Open):
         assert isinstance(request, InboxRequest)
-        return (_own if request.own else _inbox)(turn.policy, caller, state, request.limit)
+        return (_own if request.own else _inbox)(context.policy, caller, state, request.limit)
     assert isinstance(request, HistoryRequest)
     shown = [log_entries.view(entry) for entry in state[: request.limit]]
     if not caller.is_person:

@@ -12,7 +12,8 @@ from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Instruction
 from rightofway.protocol.instructions import ALL_INSTRUCTIONS, InstructRequest
 from rightofway.state import reviews, tickets
-from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Turn
+from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Context
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review, Ticket
 from rightofway.store.base import Reader
 from rightofway.values.times import format_time
@@ -63,7 +64,11 @@ def describe_instruction(instruction: Ticket) -> Instruction:
 
 
 def clear(
-    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None = None, unapproved: int = 0
+    effects: Effects,
+    ticket: Ticket,
+    admitted: Admitted,
+    refused: str | None = None,
+    unapproved: int = 0,
 ) -> bool:
     """True if no gate holds the ticket. Otherwise it is now pending, expired or denied.
 
@@ -71,79 +76,80 @@ def clear(
     money that counts towards the approval threshold besides the ticket's own.
     """
     if ticket.review is not None:
-        _notice_lifting(turn, ticket, ticket.review)
-    gates = _gates(turn, ticket, admitted, refused, unapproved)
-    return not gates or all(hold(turn, ticket, *each) for each in gates)
+        _notice_lifting(effects, ticket, ticket.review)
+    gates = _gates(effects.context, ticket, admitted, refused, unapproved)
+    return not gates or all(hold(effects, ticket, *each) for each in gates)
 
 
-def _notice_lifting(turn: Turn, ticket: Ticket, review: Review) -> None:
+def _notice_lifting(effects: Effects, ticket: Ticket, review: Review) -> None:
     """Ends a review whose instruction is over, so that the log says why the wait ended."""
-    if review.instructor is None or review.gate in map(_token, turn.instructions):
+    if review.instructor is None or review.gate in map(_token, effects.context.instructions):
         return
-    ran_out = review.basis == "ttl" and turn.now >= (review.deadline or 0)
-    turn.end_review(ticket, INSTRUCTION_EXPIRED if ran_out else INSTRUCTION_CANCELLED)
+    ran_out = review.basis == "ttl" and effects.context.now >= (review.deadline or 0)
+    effects.end_review(ticket, INSTRUCTION_EXPIRED if ran_out else INSTRUCTION_CANCELLED)
 
 
 def _token(instruction: Ticket) -> str:
     return f"instruction:{instruction.id}@{instruction.arrived}"
 
 
-def would_hold(turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None) -> bool:
+def would_hold(context: Context, ticket: Ticket, admitted: Admitted, refused: str | None) -> bool:
     """Whether `clear` would find a gate that it has not passed. Changes nothing."""
-    every = _gates(turn, ticket, admitted, refused)
+    every = _gates(context, ticket, admitted, refused)
     return any((gate.token or gate.rule) not in ticket.passed for gate, _ in every)
 
 
 def _gates(
-    turn: Turn, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
+    context: Context, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
 ) -> list[tuple[Gate, Ticket | None]]:
     """In order, each with the instruction behind it, if it has one."""
     request = ticket.request
     found: list[tuple[Gate, Ticket | None]] = []
-    for each in instructions_holding(turn.instructions, request, ticket.executor):
+    for each in instructions_holding(context.instructions, request, ticket.executor):
         reason = f"{each.author} said to hold this{instruction_words(each)}"
         found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
     gates = list(admitted.hard_gates)
     if refused is not None and not admitted.caller.is_person:
         gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
     gates += last_gate(
-        turn.policy,
+        context.policy,
         request,
         admitted.facts,
         confirms=admitted.confirms,
-        precedent=turn.precedent,
+        precedent=context.precedent,
         unapproved=unapproved,
     )
     return found + [(gate, None) for gate in gates]
 
 
-def hold(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:
+def hold(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:
     """True if the ticket is past this gate. Otherwise it is now pending, expired or denied."""
+    context = effects.context
     token = gate.token or gate.rule
     if token in ticket.passed:
         return True
     if ticket.review is not None and ticket.review.gate == token:
         return False
 
-    if not is_answerable(turn.policy, ticket.request, gate):
-        turn.deny(ticket, self_approval(gate))
+    if not is_answerable(context.policy, ticket.request, gate):
+        effects.deny(ticket, self_approval(gate))
         return False
-    review = _draft(turn, ticket, gate, instruction)
-    turn.move(ticket, "pending", gate.rule, "", reviews.WAIT)
-    reviews.attach(turn, ticket, review)
-    who = reviews.answerers(turn.policy, ticket)
+    review = _draft(effects, ticket, gate, instruction)
+    effects.move(ticket, "pending", gate.rule, "", reviews.WAIT)
+    reviews.attach(effects, ticket, review)
+    who = reviews.answerers(context.policy, ticket)
     ticket.decision.message = f"It waits for {who}, since {gate.reason.rstrip('.')}."
     # An instruction's timeout counts from the instruction, so it may have passed already.
-    if review.deadline is not None and review.deadline <= turn.now:
-        verdict = reviews.time_out(turn, [ticket], turn.now)
+    if review.deadline is not None and review.deadline <= context.now:
+        verdict = reviews.time_out(effects, [ticket], context.now)
         if verdict is not None:
-            turn.end_review(ticket, verdict)
-            return reviews.conclude(turn, Answered(ticket, verdict, review), ())
+            effects.end_review(ticket, verdict)
+            return reviews.conclude(effects, Answered(ticket, verdict, review), ())
         return False
     # Work that can be undone and can wait does not interrupt the one who asked for quiet.
-    can_wait = reviews.may_proceed(turn.policy, ticket.request) and not _is_urgent(ticket)
+    can_wait = reviews.may_proceed(context.policy, ticket.request) and not _is_urgent(ticket)
     if instruction is None or not can_wait:
-        reviews.notify(turn, ticket, review, "opened")
+        reviews.notify(effects, ticket, review, "opened")
     return False
 
 
@@ -151,9 +157,10 @@ def _is_urgent(ticket: Ticket) -> bool:
     return bool(getattr(ticket.request, "urgent", False))
 
 
-def _draft(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None) -> Review:
+def _draft(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | None) -> Review:
+    context = effects.context
     review = reviews.draft(
-        turn,
+        context,
         ticket,
         "gate",
         gate.rule,
@@ -165,7 +172,7 @@ def _draft(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None) -
     if instruction is not None:
         review.instructor, review.since = instruction.author, instruction.arrived
         if instruction.expires is None:
-            reviews.schedule(turn, review)
+            reviews.schedule(context, review)
         else:
             # The instruction's own end lets the ticket go on, whatever `on_timeout` says.
             review.timeout, review.basis = instruction.expires - instruction.arrived, "ttl"
@@ -176,7 +183,7 @@ def _draft(turn: Turn, ticket: Ticket, gate: Gate, instruction: Ticket | None) -
             "text": instruction_terms(instruction).text,
             "since": format_time(instruction.arrived),
             "urgent": _is_urgent(ticket),
-            "reversible": reviews.may_proceed(turn.policy, ticket.request),
+            "reversible": reviews.may_proceed(context.policy, ticket.request),
         }
-        turn.record(ticket, "held_by", hold)
+        effects.record(ticket, "held_by", hold)
     return review

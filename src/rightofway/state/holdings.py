@@ -11,7 +11,8 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.state import tickets
-from rightofway.state.context import Turn
+from rightofway.state.context import Context
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
 from rightofway.values import limits, paths
@@ -148,11 +149,11 @@ def colliding(reader: Reader, policy: Policy, resource: str, now: int) -> list[H
     return sorted(h for h in near if h.expires > now and collide(policy, resource, h.resource))
 
 
-def in_the_way(reader: Reader, turn: Turn, request: Request) -> list[Holding]:
+def in_the_way(reader: Reader, context: Context, request: Request) -> list[Holding]:
     """Other holders' claims that stop a request from touching its resource."""
     if request.filed_under is None:
         return []
-    found = colliding(reader, turn.policy, request.filed_under, turn.now)
+    found = colliding(reader, context.policy, request.filed_under, context.now)
     if not found:
         return found
     holder = holder_of(request)
@@ -161,15 +162,15 @@ def in_the_way(reader: Reader, turn: Turn, request: Request) -> list[Holding]:
         other
         for other in found
         if other.holder != holder
-        and not any(m.is_child_of(other.holder) or are_apart(turn.policy, m, other) for m in own)
+        and not any(m.is_child_of(other.holder) or are_apart(context.policy, m, other) for m in own)
     ]
 
 
-def outranks(reader: Reader, turn: Turn, ticket: Ticket, holdings: Sequence[Holding]) -> bool:
+def outranks(reader: Reader, context: Context, ticket: Ticket, holdings: Sequence[Holding]) -> bool:
     """Whether the ticket is above every holder: on the ladder, or as a person is above an agent."""
-    policy, request = turn.policy, ticket.request
+    policy, request = context.policy, ticket.request
     ladder = policy.ladder_of(request)
-    rank = ladder.rank_or_none(turn.facts(request)[0])
+    rank = ladder.rank_or_none(context.facts(request)[0])
 
     def is_above(holding: Holding) -> bool:
         if request.person is not None and not holding.is_person:
@@ -177,20 +178,20 @@ def outranks(reader: Reader, turn: Turn, ticket: Ticket, holdings: Sequence[Hold
         claim = tickets.find(reader, holding.ticket)
         assert claim is not None
         facts = gather_facts(
-            policy, claim.request, resource=request.filed_under, owner=turn.marks.owner
+            policy, claim.request, resource=request.filed_under, owner=context.marks.owner
         )
         return ladder.compare(rank, ladder.rank_or_none(facts)).sign > 0
 
     return all(map(is_above, holdings))
 
 
-def lose(turn: Turn, ticket: Ticket, holdings: Sequence[Holding]) -> None:
+def lose(effects: Effects, ticket: Ticket, holdings: Sequence[Holding]) -> None:
     """Ends a ticket that these holdings are in the way of."""
     first, request = holdings[0], ticket.request
     more = f" (one of {len(holdings)} claims in the way)" if len(holdings) > 1 else ""
     because = f": {first.reason}" if first.reason else "."
     until = format_time(first.expires)
-    turn.move(
+    effects.move(
         ticket,
         "lost",
         HELD,

@@ -15,7 +15,8 @@ from rightofway.policy.queues import ENDINGS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import ReviewRef
 from rightofway.state import timeouts
-from rightofway.state.context import Answered, ReviewOutcome, Turn, subject_of
+from rightofway.state.context import Answered, Context, ReviewOutcome
+from rightofway.state.effects import Effects, subject_of
 from rightofway.state.outbox import Notice, Occasion
 from rightofway.state.resources import REFUSED
 from rightofway.state.tickets import Review, Ticket
@@ -28,7 +29,7 @@ WAIT = "Wait for the answer: ask for `status`, or send the same request again."
 
 
 def draft(
-    turn: Turn,
+    context: Context,
     ticket: Ticket,
     type: Literal["tie", "gate", "unknown"],
     rule: str,
@@ -40,28 +41,36 @@ def draft(
 ) -> Review:
     """A new review, not yet attached. `usual` is the timeout where the queue sets none."""
     ticket.reviews_opened += 1
-    seed = f"{turn.store_id}|{ticket.id}|{ticket.reviews_opened}"
+    seed = f"{context.store_id}|{ticket.id}|{ticket.reviews_opened}"
     review = Review(
         id="r-" + sha256(seed.encode()).hexdigest()[:12],
         type=type,
         rule=rule,
         question=question,
         queue=queue,
-        opened=turn.now,
-        **{"gate": rule, "since": turn.now, "parties": parties([ticket]), **settings},
+        opened=context.now,
+        **{"gate": rule, "since": context.now, "parties": parties([ticket]), **settings},
     )
     if type != "unknown":
-        schedule(turn, review, usual)
+        schedule(context, review, usual)
     return review
 
 
 def draft_tie(
-    turn: Turn, ticket: Ticket, tie: Comparison, question: str, **settings: Any
+    context: Context, ticket: Ticket, tie: Comparison, question: str, **settings: Any
 ) -> Review:
     rung = tie.rung
     queue, stopped = rung.queue or "", tie.stopped_at.id
     return draft(
-        turn, ticket, "tie", rung.id, queue, question, usual=rung.timeout, rung=stopped, **settings
+        context,
+        ticket,
+        "tie",
+        rung.id,
+        queue,
+        question,
+        usual=rung.timeout,
+        rung=stopped,
+        **settings,
     )
 
 
@@ -69,12 +78,12 @@ def parties(tickets: Iterable[Ticket]) -> list[str]:
     return sorted({name for ticket in tickets for name in (ticket.author, ticket.executor)})
 
 
-def schedule(turn: Turn, review: Review, usual: int | None = None) -> None:
+def schedule(context: Context, review: Review, usual: int | None = None) -> None:
     """Sets the deadline from the review's queue."""
-    queue = turn.policy.queue(review.queue)
+    queue = context.policy.queue(review.queue)
     timeout = queue.timeout or usual or queue.usual or DAY
     if timeout == "calibrated":
-        threshold = turn.thresholds.get(subject_of(review), timeouts.DEFAULT)
+        threshold = context.thresholds.get(subject_of(review), timeouts.DEFAULT)
         review.timeout, review.basis = threshold.length, threshold.basis
     else:
         review.timeout, review.basis = None if timeout == "never" else int(timeout), "policy"
@@ -87,15 +96,15 @@ def keep_clock(review: Review, earlier: Review) -> None:
         setattr(review, field, getattr(earlier, field))
 
 
-def attach(turn: Turn, ticket: Ticket, review: Review, what: str = "opened") -> None:
+def attach(effects: Effects, ticket: Ticket, review: Review, what: str = "opened") -> None:
     """Puts a ticket in a review, or updates its copy. It does not change the ticket's status."""
     if ticket.review is not None and ticket.review.id != review.id:
-        turn.end_review(ticket, "withdrawn")
+        effects.end_review(ticket, "withdrawn")
     signed = ticket.review.signed if ticket.review and what != "escalated" else []
     ticket.review = msgspec.structs.replace(review, signed=signed)
     ticket.waited_on = subject_of(review)
     ticket.decision.review = reference(review)
-    turn.log_review(ticket, review, what)
+    effects.log_review(ticket, review, what)
 
 
 def reference(review: Review) -> ReviewRef:
@@ -104,14 +113,20 @@ def reference(review: Review) -> ReviewRef:
 
 
 def notify(
-    turn: Turn, ticket: Ticket, review: Review, occasion: Occasion, others: Sequence[Ticket] = ()
+    effects: Effects,
+    ticket: Ticket,
+    review: Review,
+    occasion: Occasion,
+    others: Sequence[Ticket] = (),
 ) -> None:
     """`others` are for a review that is ending, whose requests cannot be found from it later."""
     from rightofway.policy import queues
 
-    for target in queues.targets_of([turn.policy.queue(review.queue)]):
+    for target in queues.targets_of([effects.context.policy.queue(review.queue)]):
         ids = to_json([other.id for other in others])
-        turn.save(Notice(turn.now, occasion, review.queue, review.id, ticket.id, ids, target))
+        effects.save(
+            Notice(effects.context.now, occasion, review.queue, review.id, ticket.id, ids, target)
+        )
 
 
 def may_proceed(policy: Policy, request: Request) -> bool:
@@ -130,17 +145,18 @@ def on_timeout(policy: Policy, review: Review, members: Sequence[Ticket]) -> str
     return then
 
 
-def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> ReviewOutcome | None:
+def time_out(effects: Effects, members: Sequence[Ticket], present: int) -> ReviewOutcome | None:
     """Applies the deadline of the review that `members` share. None if the review stays open.
 
     `present` is the real time, so that a long silence makes one reminder and not thousands.
     """
+    context = effects.context
     review = members[0].review
     assert review is not None and review.deadline is not None
-    then = on_timeout(turn.policy, review, members)
+    then = on_timeout(context.policy, review, members)
     if then in ("expire", "proceed"):
         notify(
-            turn, members[0], review, "expired" if then == "expire" else "proceeded", members[1:]
+            effects, members[0], review, "expired" if then == "expire" else "proceeded", members[1:]
         )
         return "expired" if then == "expire" else "proceed"
     occasion: Occasion = "reminder" if then in ENDINGS else "escalated"
@@ -149,14 +165,14 @@ def time_out(turn: Turn, members: Sequence[Ticket], present: int) -> ReviewOutco
         review.deadline += ((present - review.deadline) // every + 1) * every
         review.overdue = True
         # It may stay open for ever, and must not be left out of the percentile meanwhile.
-        turn.count_wait(review, "unanswered", present)
+        effects.count_wait(review, "unanswered", present)
     else:
-        turn.count_wait(review, "unanswered")
-        review.queue, review.since, review.overdue = then, turn.now, False
-        schedule(turn, review)
+        effects.count_wait(review, "unanswered")
+        review.queue, review.since, review.overdue = then, context.now, False
+        schedule(context, review)
     for ticket in members:
-        attach(turn, ticket, review, occasion)
-    notify(turn, members[0], review, occasion)
+        attach(effects, ticket, review, occasion)
+    notify(effects, members[0], review, occasion)
     return None
 
 
@@ -227,7 +243,7 @@ def answerers(policy: Policy, ticket: Ticket) -> str:
     return listing(who, "or") or "nobody"
 
 
-def pass_gate(turn: Turn, ticket: Ticket, review: Review, verdict: ReviewOutcome) -> None:
+def pass_gate(effects: Effects, ticket: Ticket, review: Review, verdict: ReviewOutcome) -> None:
     """Gets the ticket past what its review asked about."""
     if review.type == "gate":
         ticket.passed.append(review.gate)
@@ -236,10 +252,10 @@ def pass_gate(turn: Turn, ticket: Ticket, review: Review, verdict: ReviewOutcome
             *dict.fromkeys([*(ticket.decision.approvers or ()), *review.signed])
         ]
     ticket.grant_rule = "approved" if verdict == "approved" else "timeout"
-    turn.touch(ticket)
+    effects.touch(ticket)
 
 
-def refuse(turn: Turn, ticket: Ticket, answer: Answered, refusals: Iterable[str]) -> None:
+def refuse(effects: Effects, ticket: Ticket, answer: Answered, refusals: Iterable[str]) -> None:
     """Ends a ticket that was rejected, cancelled or left unanswered.
 
     `refusals` name what a person's no covers, for `gates.clear` to be told of in future.
@@ -251,27 +267,27 @@ def refuse(turn: Turn, ticket: Ticket, answer: Answered, refusals: Iterable[str]
         next = "Send it again if it is still needed."
         if answer.review and answer.review.instructor:
             next = f"Send it again once {answer.review.instructor}'s instruction is lifted."
-        turn.move(ticket, "expired", "timeout", message, next)
-        turn.write_off(ticket)
+        effects.move(ticket, "expired", "timeout", message, next)
+        effects.write_off(ticket)
         return
     because = f": {answer.reason}" if answer.reason else "."
     message = f"{by.name} {answer.verdict} it{because}"
     if answer.verdict == "cancelled" or answer.review is None:
-        turn.move(ticket, "cancelled", "cancelled", message, "Do not carry it out.")
+        effects.move(ticket, "cancelled", "cancelled", message, "Do not carry it out.")
     else:
         next = f"Do not carry it out or retry. Ask {by.name} what should change."
-        turn.move(ticket, "rejected", answer.review.rule, message, next)
-        turn.write_off(ticket)
+        effects.move(ticket, "rejected", answer.review.rule, message, next)
+        effects.write_off(ticket)
     if by.is_person and ticket.request.person is None:
         for name in refusals:
-            for marks in turn.every_marks():
+            for marks in effects.context.every_marks():
                 marks.add(REFUSED + name, 1, ticket.id)
 
 
-def conclude(turn: Turn, answer: Answered, refusals: Iterable[str]) -> bool:
+def conclude(effects: Effects, answer: Answered, refusals: Iterable[str]) -> bool:
     """Applies an answer to its own ticket. True if the ticket goes on."""
     if answer.review is not None and answer.verdict in ("approved", "proceed"):
-        pass_gate(turn, answer.ticket, answer.review, answer.verdict)
+        pass_gate(effects, answer.ticket, answer.review, answer.verdict)
         return True
-    refuse(turn, answer.ticket, answer, refusals)
+    refuse(effects, answer.ticket, answer, refusals)
     return False

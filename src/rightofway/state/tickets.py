@@ -10,7 +10,7 @@ import msgspec
 
 from rightofway.protocol.acts import ActRequest
 from rightofway.protocol.base import KeyedRequest
-from rightofway.protocol.decisions import Decision, Rival
+from rightofway.protocol.decisions import Decision, FullDecision, Rival
 from rightofway.protocol.decoding import OPS
 from rightofway.store.base import Reader, Transaction
 from rightofway.values import limits
@@ -66,8 +66,8 @@ class Money(msgspec.Struct, kw_only=True, omit_defaults=True):
 class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     id: str
     request: KeyedRequest
-    # What `status` answers, kept up to date by `Turn.move`.
-    decision: Decision
+    # What `status` answers, kept up to date by `Effects.move`.
+    decision: FullDecision
     arrived: int
     expires: int | None = None
     # When to look at it again, though nothing expires.

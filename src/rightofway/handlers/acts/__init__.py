@@ -9,48 +9,50 @@ from rightofway.handlers.acts.loading import load, locks, read_ahead, refresh
 from rightofway.protocol.acts import AssignRequest, BeginnableRequest, ContendingRequest
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.state import resources
-from rightofway.state.context import Answered, Due, Submitted, Turn
+from rightofway.state.context import Answered, Due, Submitted
+from rightofway.state.effects import Effects
 from rightofway.values.text import quote, suggest
 
 __all__ = ["load", "locks", "read_ahead", "refresh", "step"]
 
 
-def step(turn: Turn, contest: ActState) -> Decision | None:
-    event, ticket = turn.event, turn.event.ticket
+def step(effects: Effects, state: ActState) -> Decision | None:
+    event, ticket = effects.context.event, effects.context.event.ticket
     if ticket is None:
         assert isinstance(event, Submitted) and isinstance(event.request, AssignRequest)
-        return _assign(turn, event.request)
+        return _assign(effects, event.request)
 
     decision = None
     if isinstance(event, Submitted) and not isinstance(event.request, ContendingRequest):
-        decision = lifecycle.follow_up(contest, event, ticket)
+        decision = lifecycle.follow_up(effects, state, event, ticket)
     elif isinstance(event, Answered):
-        ties.answer(contest, event)
+        ties.answer(effects, state, event)
     elif isinstance(event, Due) and ticket.wake is None:
-        lifecycle.expire(contest, ticket)
+        lifecycle.expire(effects, state, ticket)
     elif ticket.is_open and not ticket.has_begun:
         asks = ticket.request
         if isinstance(event, Submitted) and isinstance(asks, BeginnableRequest) and asks.begin:
-            decision = lifecycle.start(contest, ticket, event.caller)
+            decision = lifecycle.start(effects, state, ticket, event.caller)
         else:
-            advance(contest, ticket)
+            advance(effects, state, ticket)
         if isinstance(event, Submitted) and not (ticket.contending or ticket.is_open):
             # Refused on arrival, it has changed no tie, and regrouping compares every pair.
             return None
-    ties.regroup(contest)
+    ties.regroup(effects, state)
     # Under a new policy, regrouping can move a ticket whose state was only to be replayed.
-    if decision is not None and decision.replayed and ticket.id in turn.touched:
+    if decision is not None and decision.replayed and ticket.id in effects.touched:
         return None
     return decision
 
 
-def _assign(turn: Turn, request: AssignRequest) -> Decision:
+def _assign(effects: Effects, request: AssignRequest) -> Decision:
+    context = effects.context
     owner, resource = request.owner, request.resource
-    if owner is not None and turn.policy.identify(owner, None) is None:
-        known = turn.policy.spec.scope.agents or ()
+    if owner is not None and context.policy.identify(owner, None) is None:
+        known = context.policy.spec.scope.agents or ()
         message = f"The policy does not know {quote(owner)} as an agent."
         raise AbortRequest("error", "not_found", message, suggest(owner, known))
-    turn.marks.put(resources.OWNER, int(owner is not None), owner or "")
-    turn.log("assign", [resource])
-    now_owned_by = owner or turn.policy.owner_of(resource) or "nobody"
+    context.marks.put(resources.OWNER, int(owner is not None), owner or "")
+    effects.log("assign", [resource])
+    now_owned_by = owner or context.policy.owner_of(resource) or "nobody"
     return ok(f"{resource} is now owned by {now_owned_by}.", resource=resource)

@@ -29,6 +29,7 @@ from rightofway.protocol.acts import ActRequest, ProposeRequest
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.writeups import place_of
 from rightofway.state import gates
+from rightofway.state.effects import Effects
 from rightofway.state.holdings import HELD
 from rightofway.state.tickets import Ticket
 from rightofway.values import limits
@@ -37,99 +38,100 @@ from rightofway.values.json_values import same
 from rightofway.values.times import DAY, format_time
 
 
-def advance(contest: ActState, ticket: Ticket) -> None:
+def advance(effects: Effects, state: ActState, ticket: Ticket) -> None:
     """Takes a ticket that has not begun as far as it can go now."""
     is_standing = is_deferral(ticket) and ticket.status == "granted"
-    if not is_standing and qualify(contest, ticket):
-        grant(contest, ticket)
+    if not is_standing and qualify(effects, state, ticket):
+        grant(effects, state, ticket)
 
 
-def qualify(contest: ActState, ticket: Ticket) -> bool:
+def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     """True if it may now be granted or begun. If not, it is left refused, waiting or standing."""
-    admitted = readmit(contest, ticket)
+    admitted = readmit(state, ticket)
     if isinstance(admitted, Denial):
-        contest.turn.deny(ticket, admitted)
+        effects.deny(ticket, admitted)
     elif is_deferral(ticket):
-        if _clear_gates(contest, ticket, admitted):
-            _stand(contest, ticket)
+        if _clear_gates(effects, state, ticket, admitted):
+            _stand(effects, state, ticket)
     elif (
-        _has_executor(contest, ticket)
-        and _is_first(contest, ticket)
-        and _has_prerequisites(contest, ticket)
-        and _contend(contest, ticket)
-        and twins.clear(contest, ticket)
-        and _clear_gates(contest, ticket, admitted)
-        and _sit_out_window(contest, ticket)
-        and _outwait_claims(contest, ticket)
+        _has_executor(effects, state, ticket)
+        and _is_first(effects, state, ticket)
+        and _has_prerequisites(effects, state, ticket)
+        and _contend(effects, state, ticket)
+        and twins.clear(effects, state, ticket)
+        and _clear_gates(effects, state, ticket, admitted)
+        and _sit_out_window(effects, state, ticket)
+        and _outwait_claims(effects, state, ticket)
     ):
         return True
     if not ticket.is_open:
-        funds.release(contest.turn, ticket)
+        funds.release(effects, ticket)
     return False
 
 
-def readmit(contest: ActState, ticket: Ticket) -> Admitted | Denial:
+def readmit(state: ActState, ticket: Ticket) -> Admitted | Denial:
     """Admission and the money terms, under the policy that is active now."""
-    turn, request = contest.turn, ticket.request
-    admitted = turn.admit(ticket)
+    context = state.context
+    request = ticket.request
+    admitted = context.admit(ticket)
     if isinstance(admitted, Denial) or not isinstance(request, ActRequest):
         return admitted
     try:
-        money_rules.check_shape(turn.policy, request, admitted.action)
+        money_rules.check_shape(context.policy, request, admitted.action)
     except InvalidValueError as error:
         if ticket.decision.policy_version is None:
             raise
         return Denial("out_of_scope", f"The policy has changed. {error}", "Send it anew.")
     if request.account is None:
         return admitted
-    return funds.check_terms(turn, ticket, admitted.action) or admitted
+    return funds.check_terms(context, ticket, admitted.action) or admitted
 
 
-def is_writer(contest: ActState, ticket: Ticket) -> bool:
+def is_writer(state: ActState, ticket: Ticket) -> bool:
     """Whether its executor may write to its account."""
     if ticket.money is None:
         return True
     assert isinstance(ticket.request, ActRequest)
-    account = contest.turn.policy.accounts[ticket.money.account]
+    account = state.context.policy.accounts[ticket.money.account]
     return money_rules.is_writer(account, ticket.request, ticket.executor)
 
 
-def _has_executor(contest: ActState, ticket: Ticket) -> bool:
-    if ticket.money is None or is_writer(contest, ticket):
+def _has_executor(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    if ticket.money is None or is_writer(state, ticket):
         return True
     # Under a new policy version, whoever accepted it may be the writer no more.
     ticket.passed = [gate for gate in ticket.passed if gate != SINGLE_WRITER]
     ticket.decision.executor = None
-    if is_writer(contest, ticket):
-        contest.turn.touch(ticket)
+    if is_writer(state, ticket):
+        effects.touch(ticket)
         return True
     ticket.contending = False
-    funds.release(contest.turn, ticket)
-    if ticket.review is None and _is_crowded(contest, ticket):
+    funds.release(effects, ticket)
+    if ticket.review is None and _is_crowded(effects, state, ticket):
         return False
-    return gates.hold(contest.turn, ticket, writer_gate(ticket.money.account))
+    return gates.hold(effects, ticket, writer_gate(ticket.money.account))
 
 
-def done_before(contest: ActState, ticket: Ticket) -> tuple[str, str] | None:
+def done_before(state: ActState, ticket: Ticket) -> tuple[str, str] | None:
     """The action whose success rules this ticket out, and the request that did it."""
-    if not contest.turn.marks:
+    if not state.context.marks:
         return None
-    once = contest.once_as(ticket)
-    barring = [*([ticket.request.name, once] if once else []), *contest.action(ticket).not_after]
+    once = state.once_as(ticket)
+    barring = [*([ticket.request.name, once] if once else []), *state.action(ticket).not_after]
     for action in barring:
-        if (earlier := contest.turn.marks.detail(f"done:{action}")) is not None:
+        if (earlier := state.context.marks.detail(f"done:{action}")) is not None:
             return "payment" if action == PAYMENT else action, earlier
     return None
 
 
-def _is_first(contest: ActState, ticket: Ticket) -> bool:
-    done = done_before(contest, ticket)
+def _is_first(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    done = done_before(state, ticket)
     if done is None:
         return True
     action, earlier = done
     author = earlier.partition(":")[0]
     message = f"{ticket.request.filed_under} has already had its {action} ({earlier})."
-    contest.turn.move(
+    effects.move(
         ticket,
         "lost",
         "already_done",
@@ -143,19 +145,21 @@ def _is_first(contest: ActState, ticket: Ticket) -> bool:
     return False
 
 
-def _has_prerequisites(contest: ActState, ticket: Ticket) -> bool:
-    turn = contest.turn
+def _has_prerequisites(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    context = effects.context
 
     def age_of(action: str) -> int | None:
-        is_done = turn.marks.total(f"done:{action}") > 0
-        return turn.now - turn.marks.total(f"at:{action}") if is_done else None
+        is_done = context.marks.total(f"done:{action}") > 0
+        return context.now - context.marks.total(f"at:{action}") if is_done else None
 
-    if denial := rivalry.check_prerequisites(turn.policy, ticket.request, age_of):
-        turn.deny(ticket, denial)
+    if denial := rivalry.check_prerequisites(context.policy, ticket.request, age_of):
+        effects.deny(ticket, denial)
     return denial is None
 
 
-def lose(contest: ActState, ticket: Ticket, winners: Sequence[Ticket], rule: str) -> None:
+def lose(
+    effects: Effects, state: ActState, ticket: Ticket, winners: Sequence[Ticket], rule: str
+) -> None:
     winner = winners[0]
     about = place_of(ticket.request)
     next = "Do not carry it out. Try again once that is over, if it is still needed."
@@ -168,7 +172,7 @@ def lose(contest: ActState, ticket: Ticket, winners: Sequence[Ticket], rule: str
         message = f"{describe(winner)} has the right of way on {about}, by {rule}."
     if is_deferral(winner):
         next = f"Do not carry it out. Try again after {winner.decision.expires}."
-    contest.turn.move(
+    effects.move(
         ticket,
         "lost",
         rule,
@@ -177,89 +181,89 @@ def lose(contest: ActState, ticket: Ticket, winners: Sequence[Ticket], rule: str
         rivals=[each.as_rival() for each in winners[: limits.RIVALS_LISTED]],
         writeup=write_up(winner, ticket, rule),
     )
-    contest.log_facts(ticket, winners[: limits.RIVALS_LISTED])
-    funds.release(contest.turn, ticket)
+    state.log_facts(effects, ticket, winners[: limits.RIVALS_LISTED])
+    funds.release(effects, ticket)
 
 
-def _is_crowded(contest: ActState, ticket: Ticket) -> bool:
+def _is_crowded(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     """Those who wait for a writer are counted apart, and no crowd of agents shuts a person out."""
-    if ticket.contending or len(contest.tickets) <= limits.OPEN_RIVALS or ticket.request.person:
+    if ticket.contending or len(state.tickets) <= limits.OPEN_RIVALS or ticket.request.person:
         return False
-    contends = is_writer(contest, ticket)
-    alike = sum(each.contending == contends for each in contest.tickets if each is not ticket)
+    contends = is_writer(state, ticket)
+    alike = sum(each.contending == contends for each in state.tickets if each is not ticket)
     if alike < limits.OPEN_RIVALS:
         return False
     message = f"{ticket.request.filed_under} already has {limits.OPEN_RIVALS} open requests."
     next = "Finish, answer or cancel some of them first."
-    contest.turn.deny(ticket, Denial("too_many_rivals", message, next))
+    effects.deny(ticket, Denial("too_many_rivals", message, next))
     return True
 
 
-def _contend(contest: ActState, ticket: Ticket) -> bool:
-    if len(contest.tickets) == 1:
-        return ticket.contending or _enter(contest, ticket, ())
-    if begun := [rival for rival in contest.rivals(ticket) if rival.has_begun]:
-        lose(contest, ticket, begun, "in_progress")
+def _contend(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    if len(state.tickets) == 1:
+        return ticket.contending or _enter(effects, state, ticket, ())
+    if begun := [rival for rival in state.rivals(ticket) if rival.has_begun]:
+        lose(effects, state, ticket, begun, "in_progress")
         return False
-    meetings = contest.meetings(ticket)
+    meetings = state.meetings(ticket)
     # Before the stronger, since a copy that a reviewer has picked is still a copy.
-    if not ticket.contending and (copies := _copies(contest, ticket, meetings)):
-        lose(contest, ticket, copies, "duplicate")
+    if not ticket.contending and (copies := _copies(state, ticket, meetings)):
+        lose(effects, state, ticket, copies, "duplicate")
         return False
     if stronger := [meeting for meeting in meetings if meeting.sign < 0]:
-        lose(contest, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
+        lose(effects, state, ticket, [meeting.rival for meeting in stronger], stronger[0].rule)
         return False
     weaker = [meeting for meeting in meetings if meeting.sign > 0]
     beaten = [meeting for meeting in weaker if not is_deferral(meeting.rival)]
     if ticket.contending:
         for meeting in beaten:
-            lose(contest, meeting.rival, [ticket], meeting.rule)
-    elif _is_crowded(contest, ticket) or not _enter(contest, ticket, beaten):
+            lose(effects, state, meeting.rival, [ticket], meeting.rule)
+    elif _is_crowded(effects, state, ticket) or not _enter(effects, state, ticket, beaten):
         return False
     elif meetings:
         ticket.grant_rule = weaker[0].rule if weaker else ticket.grant_rule
-        contest.log_facts(ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
+        state.log_facts(effects, ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
     # `ties.regroup` opens the review, once every move of this step has been made.
     return len(weaker) == len(meetings)
 
 
-def _enter(contest: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
+def _enter(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
     """If its money fits, it displaces those whom it beats, and holds that money."""
-    if not _fits(contest, ticket, beaten):
+    if not _fits(effects, state, ticket, beaten):
         return False
     for meeting in beaten:
-        lose(contest, meeting.rival, [ticket], meeting.rule)
+        lose(effects, state, meeting.rival, [ticket], meeting.rule)
     ticket.contending = True
     if ticket.money is not None:
-        funds.hold(contest.turn, ticket)
+        funds.hold(effects, ticket)
     return True
 
 
-def _copies(contest: ActState, ticket: Ticket, meetings: Sequence[Matchup]) -> list[Ticket]:
-    equals = [each.rival for each in meetings if contest.rank(each.rival) == contest.rank(ticket)]
+def _copies(state: ActState, ticket: Ticket, meetings: Sequence[Matchup]) -> list[Ticket]:
+    equals = [each.rival for each in meetings if state.rank(each.rival) == state.rank(ticket)]
     payload = ticket.request.payload() if equals else None
     return [rival for rival in equals if same(rival.request.payload(), payload)]
 
 
-def _fits(contest: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
-    money, turn = ticket.money, contest.turn
+def _fits(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
+    money = ticket.money
     if money is None:
         return True
-    caps = funds.caps(contest, ticket, [meeting.rival for meeting in beaten] if beaten else ())
+    caps = funds.caps(state, ticket, [meeting.rival for meeting in beaten] if beaten else ())
     short = [cap for cap in caps if cap.room - cap.held < money.asked]
     if not short:
         return True
-    account = turn.policy.accounts[money.account]
+    account = effects.context.policy.accounts[money.account]
     asked = account.money(money.asked)
     if denial := money_rules.check_caps(account, money.asked, short):
-        turn.deny(ticket, denial)
+        effects.deny(ticket, denial)
         return False
-    holders = contest.holders
+    holders = state.holders
     if short[0].rule in ("max_per_resource", "capped_by"):
-        holders = [each for each in contest.tickets if each.money and each.money.held]
+        holders = [each for each in state.tickets if each.money and each.money.held]
     held = account.money(short[0].held)
     message = f"{asked} would fit in {account.name}, but other requests hold {held}."
-    turn.move(
+    effects.move(
         ticket,
         "lost",
         "reserve_held",
@@ -276,39 +280,37 @@ def _fits(contest: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
     return False
 
 
-def refused_before(contest: ActState, ticket: Ticket) -> str | None:
-    marks = contest.turn.marks
-    return marks.refused(refusal_name(ticket)) if marks else None
+def refused_before(state: ActState, ticket: Ticket) -> str | None:
+    return state.context.refused_before(refusal_name(ticket))
 
 
-def _clear_gates(contest: ActState, ticket: Ticket, admitted: Admitted) -> bool:
-    refused, unapproved = refused_before(contest, ticket), funds.unapproved(contest, ticket)
-    return gates.clear(contest.turn, ticket, admitted, refused, unapproved)
+def _clear_gates(effects: Effects, state: ActState, ticket: Ticket, admitted: Admitted) -> bool:
+    refused, unapproved = refused_before(state, ticket), funds.unapproved(state, ticket)
+    return gates.clear(effects, ticket, admitted, refused, unapproved)
 
 
-def _sit_out_window(contest: ActState, ticket: Ticket) -> bool:
-    turn = contest.turn
-    opens = ticket.arrived + contest.action(ticket).window
-    if turn.now >= opens or ticket.status == "granted":
+def _sit_out_window(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    opens = ticket.arrived + state.action(ticket).window
+    if effects.context.now >= opens or ticket.status == "granted":
         return True
     if ticket.wake != opens:
         when = format_time(opens)
         message = f"Rivals have until {when} to turn up."
-        turn.move(ticket, "pending", "window", message, f"Begin it at {when}.")
+        effects.move(ticket, "pending", "window", message, f"Begin it at {when}.")
         ticket.wake = opens
     return False
 
 
-def _outwait_claims(contest: ActState, ticket: Ticket) -> bool:
+def _outwait_claims(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     """An act that outranks a claim's holder keeps its place, but never runs inside the lease."""
-    holdings = contest.claims.get(ticket.id)
+    holdings = state.claims.get(ticket.id)
     if not holdings:
         ticket.waits_for = None
         return True
     first = holdings[0]
     if (ticket.decision.rule, ticket.waits_for) != (HELD, first.ticket):
         ticket.waits_for = first.ticket
-        contest.turn.move(
+        effects.move(
             ticket,
             "pending",
             HELD,
@@ -320,10 +322,9 @@ def _outwait_claims(contest: ActState, ticket: Ticket) -> bool:
     return False
 
 
-def grant(contest: ActState, ticket: Ticket) -> None:
+def grant(effects: Effects, state: ActState, ticket: Ticket) -> None:
     if ticket.status == "granted":
         return
-    turn = contest.turn
     # An approval can come at any hour, and its executor may not look for a while.
     ttl = max(lifetime(ticket), DAY) if ticket.decision.approvers else lifetime(ticket)
     if isinstance(ticket.request, ProposeRequest):
@@ -333,22 +334,23 @@ def grant(contest: ActState, ticket: Ticket) -> None:
     else:
         next = f"{ticket.executor} begins and finishes it. Ask for `status` to follow it."
     message = f"{describe(ticket)} has the right of way."
-    turn.move(ticket, "granted", ticket.grant_rule, message, next, expires=turn.now + ttl)
+    effects.move(
+        ticket, "granted", ticket.grant_rule, message, next, expires=effects.context.now + ttl
+    )
     ticket.offered = True
 
 
-def _stand(contest: ActState, ticket: Ticket) -> None:
+def _stand(effects: Effects, state: ActState, ticket: Ticket) -> None:
     """Grants a deferral, and has it meet the acts that came before it."""
-    turn = contest.turn
-    if _is_crowded(contest, ticket):
+    if _is_crowded(effects, state, ticket):
         return
-    meetings = contest.meetings(ticket)
+    meetings = state.meetings(ticket)
     beaten = [meeting for meeting in meetings if meeting.sign > 0]
-    unstopped = [(rival, "in_progress") for rival in contest.rivals(ticket) if rival.has_begun]
+    unstopped = [(rival, "in_progress") for rival in state.rivals(ticket) if rival.has_begun]
     unstopped += [(meeting.rival, meeting.rule) for meeting in meetings if meeting.sign < 0]
-    expires = turn.now + lifetime(ticket)
+    expires = effects.context.now + lifetime(ticket)
     message = f"{ticket.request.filed_under} is deferred until {format_time(expires)}"
-    turn.move(
+    effects.move(
         ticket,
         "granted",
         beaten[0].rule if beaten else ticket.grant_rule,
@@ -360,6 +362,6 @@ def _stand(contest: ActState, ticket: Ticket) -> None:
     )
     ticket.contending = True
     if meetings:
-        contest.log_facts(ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
+        state.log_facts(effects, ticket, [each.rival for each in meetings[: limits.RIVALS_LISTED]])
     for meeting in beaten:
-        lose(contest, meeting.rival, [ticket], meeting.rule)
+        lose(effects, state, meeting.rival, [ticket], meeting.rule)

@@ -14,12 +14,12 @@ from rightofway.policy.spec import ActionSpec
 from rightofway.protocol import writeups
 from rightofway.protocol.acts import ContendingRequest, DeferRequest
 from rightofway.protocol.decisions import Writeup
-from rightofway.state.context import Turn
+from rightofway.state.context import Context
+from rightofway.state.effects import Effects
 from rightofway.state.holdings import ABOVE_HOLDER, Holding, holder_of
 from rightofway.state.ledger import Position
 from rightofway.state.tickets import Ticket
-
-PICKED = "picked"
+from rightofway.state.ties import PICKED
 
 
 class Matchup(NamedTuple):
@@ -57,7 +57,7 @@ def write_up(winner: Ticket, loser: Ticket, rule: str) -> Writeup:
 
 
 class ActState(msgspec.Struct):
-    turn: Turn
+    context: Context
     tickets: Sequence[Ticket]
     # The account of the event's own ticket, and some of those who hold money on it.
     position: Position | None = None
@@ -71,11 +71,11 @@ class ActState(msgspec.Struct):
 
     def action(self, ticket: Ticket) -> ActionSpec:
         if ticket.id not in self._actions:
-            self._actions[ticket.id] = self.turn.policy.action_of(ticket.request)
+            self._actions[ticket.id] = self.context.policy.action_of(ticket.request)
         return self._actions[ticket.id]
 
     def once_as(self, ticket: Ticket) -> str | None:
-        return rivalry.once_as(self.turn.policy, ticket.request)
+        return rivalry.once_as(self.context.policy, ticket.request)
 
     def rivals(self, ticket: Ticket) -> list[Ticket]:
         return [
@@ -84,22 +84,22 @@ class ActState(msgspec.Struct):
             if other is not ticket
             and other.contending
             and other.is_open
-            and rivalry.collide(self.turn.policy, ticket.request, other.request)
+            and rivalry.collide(self.context.policy, ticket.request, other.request)
         ]
 
     def rank(self, ticket: Ticket) -> Rank | None:
+        context = self.context
         if ticket.id not in self._ranks:
-            turn = self.turn
-            admitted = turn.admit(ticket)
+            admitted = context.admit(ticket)
             if isinstance(admitted, Admitted):
                 self._ranks[ticket.id] = admitted.rank
             else:
-                ladder = turn.policy.ladder_of(ticket.request)
-                self._ranks[ticket.id] = ladder.rank_or_none(turn.facts(ticket.request)[0])
+                ladder = context.policy.ladder_of(ticket.request)
+                self._ranks[ticket.id] = ladder.rank_or_none(context.facts(ticket.request)[0])
         return self._ranks[ticket.id]
 
     def meet(self, ticket: Ticket, rival: Ticket) -> Matchup:
-        ladder = self.turn.policy.ladder_of(ticket.request)
+        ladder = self.context.policy.ladder_of(ticket.request)
         verdict = ladder.compare(self.rank(ticket), self.rank(rival))
         above = self._waits_on(ticket, rival) - self._waits_on(rival, ticket)
         if above and above != verdict.sign:
@@ -117,7 +117,7 @@ class ActState(msgspec.Struct):
         """With each rival that has not begun: by the highest rung, then by id."""
         found = [self.meet(ticket, rival) for rival in self.rivals(ticket) if not rival.has_begun]
         if len(found) > 1:
-            place = self.turn.policy.ladder_of(ticket.request).rungs.index
+            place = self.context.policy.ladder_of(ticket.request).rungs.index
             found.sort(key=lambda meeting: (place(meeting.verdict.rung), meeting.rival.id))
         return found
 
@@ -129,8 +129,7 @@ class ActState(msgspec.Struct):
         waiting = (rival for rival in self.rivals(ticket) if not rival.has_begun)
         return any(self.meet(ticket, rival).sign == 0 for rival in waiting)
 
-    def log_facts(self, ticket: Ticket, rivals: Sequence[Ticket]) -> None:
+    def log_facts(self, effects: Effects, ticket: Ticket, rivals: Sequence[Ticket]) -> None:
         """Keeps what the ladder saw of each side, in the ticket's entry."""
-        turn = self.turn
-        against = {rival.id: turn.facts(rival.request)[0] for rival in rivals}
-        turn.touch(ticket, facts=turn.facts(ticket.request)[0], against=against)
+        against = {rival.id: effects.context.facts(rival.request)[0] for rival in rivals}
+        effects.touch(ticket, facts=effects.context.facts(ticket.request)[0], against=against)

@@ -14,7 +14,8 @@ from rightofway.policy.money import Cap, Usage, Use
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.acts import ActRequest
 from rightofway.state import resources
-from rightofway.state.context import Turn
+from rightofway.state.context import Context
+from rightofway.state.effects import Effects
 from rightofway.state.ledger import Posting
 from rightofway.state.tickets import Money, Ticket
 from rightofway.values import limits
@@ -22,9 +23,9 @@ from rightofway.values.amounts import finest, format_units, from_finest, to_unit
 from rightofway.values.errors import InvalidValueError
 
 
-def check_terms(turn: Turn, ticket: Ticket, action: ActionSpec) -> Denial | None:
+def check_terms(context: Context, ticket: Ticket, action: ActionSpec) -> Denial | None:
     """Whether the policy allows this payment at all. Also gives a new ticket its `money`."""
-    request, policy = ticket.request, turn.policy
+    request, policy = ticket.request, context.policy
     assert (
         isinstance(request, ActRequest)
         and request.amount is not None
@@ -44,14 +45,14 @@ def check_terms(turn: Turn, ticket: Ticket, action: ActionSpec) -> Denial | None
         decision = ticket.decision
         decision.account, decision.currency = account.name, account.currency
         decision.amount, decision.approvers = account.format(units), []
-    return rules.check_terms(policy, request, simulated=turn.simulated)
+    return rules.check_terms(policy, request, simulated=context.simulated)
 
 
-def caps(contest: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]:
+def caps(state: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]:
     """The holds of the rivals that it beats count as free."""
-    position, request, marks = contest.position, ticket.request, contest.turn.marks
+    position, request, marks = state.position, ticket.request, state.context.marks
     assert position is not None and isinstance(request, ActRequest)
-    account, totals, action = position.account, position.totals, contest.action(ticket)
+    account, totals, action = position.account, position.totals, state.action(ticket)
     freed = _held_by(beaten, account)
     usage = Usage(
         of_balance=Use(totals.spent - totals.deposited, totals.held - freed),
@@ -60,7 +61,7 @@ def caps(contest: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Ca
             for limit, spent, held in position.uses
         ],
         on_resource=Use(
-            marks.total(spent_mark(account.name)), _held_by(contest.tickets, account) - freed
+            marks.total(spent_mark(account.name)), _held_by(state.tickets, account) - freed
         ),
     )
     if action.capped_by:
@@ -68,25 +69,25 @@ def caps(contest: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Ca
             resources.total_paid(marks, each, account)
             for each in ([request.name], action.capped_by)
         )
-        standing = [each for each in contest.tickets if each not in beaten]
+        standing = [each for each in state.tickets if each not in beaten]
         usage.by_action = Use(returned - paid, _held_for(standing, ticket, account))
     countable = limits.ACCOUNT_TOTAL - totals.charged
     overflow = Cap("limit", "the most that it can count", countable, totals.held - freed)
     return [*rules.caps(account, request, action, usage), overflow]
 
 
-def unapproved(contest: ActState, ticket: Ticket) -> int:
+def unapproved(state: ActState, ticket: Ticket) -> int:
     """What the ticket's action has lately paid on its resource, or may now, with no approval."""
-    turn = contest.turn
-    if ticket.money is None or contest.once_as(ticket) is not None:
+    context = state.context
+    if ticket.money is None or state.once_as(ticket) is not None:
         return 0
-    account = turn.policy.accounts[ticket.money.account]
+    account = context.policy.accounts[ticket.money.account]
     going = [
         each
-        for each in contest.tickets
+        for each in state.tickets
         if (each.status == "granted" or each.has_begun) and not resources.is_approved(each)
     ]
-    paid = resources.recently_unapproved(turn.marks, ticket.request.name, account, turn.now)
+    paid = resources.recently_unapproved(context.marks, ticket.request.name, account, context.now)
     return paid + _held_for(going, ticket, account)
 
 
@@ -114,22 +115,22 @@ def _held_by(others: Sequence[Ticket], account: Account, author: str | None = No
     )
 
 
-def check_total(contest: ActState, more: int) -> None:
+def check_total(state: ActState, more: int) -> None:
     """Every hold may yet be charged, at a deadline that cannot refuse, so it must leave room."""
-    totals = contest.position.totals if contest.position else None
+    totals = state.position.totals if state.position else None
     if totals and more > 0 and totals.charged + totals.held + more > limits.ACCOUNT_TOTAL:
         raise InvalidValueError("An account's spending must total under 8 x 10^18 minor units.")
 
 
-def is_tight(contest: ActState, ticket: Ticket) -> bool:
+def is_tight(state: ActState, ticket: Ticket) -> bool:
     """Whether others' holds may be what stops it, so that they are worth loading to be named."""
-    request, position = ticket.request, contest.position
+    request, position = ticket.request, state.position
     assert isinstance(request, ActRequest) and request.amount is not None and position is not None
     if not position.totals.held:
         return False
     numerator, denominator = request.amount.as_integer_ratio()
     units = numerator * 10**position.account.decimals // denominator
-    return any(cap.room - cap.held < units <= cap.room for cap in caps(contest, ticket, ()))
+    return any(cap.room - cap.held < units <= cap.room for cap in caps(state, ticket, ()))
 
 
 def spent_mark(account: str) -> str:
@@ -137,55 +138,58 @@ def spent_mark(account: str) -> str:
 
 
 def _post(
-    turn: Turn,
+    effects: Effects,
     ticket: Ticket,
     type: Literal["hold", "release", "reversal", "spend", "refund"],
     *,
     held: int = 0,
     spent: int = 0,
 ) -> None:
+    context = effects.context
     money = ticket.money
     assert money is not None
-    posting = Posting(money.account, ticket.author, ticket.id, type, turn.now, 0, held, spent)
+    posting = Posting(money.account, ticket.author, ticket.id, type, context.now, 0, held, spent)
     if type == "refund":
         posting.spent_at = money.spent_at
-    account = turn.policy.accounts.get(money.account)
+    account = context.policy.accounts.get(money.account)
     posting.limits_agents = account is not None and account.limits_agents
-    turn.save(posting)
+    effects.save(posting)
     money.held += held
     money.spent += spent
     if spent:
-        turn.marks.add(spent_mark(money.account), spent)
-        repeats = rivalry.once_as(turn.policy, ticket.request) is None
+        context.marks.add(spent_mark(money.account), spent)
+        repeats = rivalry.once_as(context.policy, ticket.request) is None
         resources.record_payout(
-            turn.marks, ticket, spent, posting.spent_at or turn.now, repeats=repeats
+            context.marks, ticket, spent, posting.spent_at or context.now, repeats=repeats
         )
     amount = format_units(abs(spent if type in ("spend", "refund") else held), money.decimals)
-    turn.record(ticket, "postings", {"type": type, "amount": amount})
+    effects.record(ticket, "postings", {"type": type, "amount": amount})
 
 
-def hold(turn: Turn, ticket: Ticket) -> None:
+def hold(effects: Effects, ticket: Ticket) -> None:
     assert ticket.money is not None
     ticket.holds_made += 1
     ticket.decision.reservation = f"{ticket.id}#{ticket.holds_made}"
-    _post(turn, ticket, "hold", held=ticket.money.asked)
+    _post(effects, ticket, "hold", held=ticket.money.asked)
 
 
-def release(turn: Turn, ticket: Ticket, type: Literal["release", "reversal"] = "release") -> None:
+def release(
+    effects: Effects, ticket: Ticket, type: Literal["release", "reversal"] = "release"
+) -> None:
     if ticket.money is not None and ticket.money.held:
-        _post(turn, ticket, type, held=-ticket.money.held)
+        _post(effects, ticket, type, held=-ticket.money.held)
 
 
-def spend(turn: Turn, ticket: Ticket, units: int) -> None:
+def spend(effects: Effects, ticket: Ticket, units: int) -> None:
     money = ticket.money
     assert money is not None
-    _post(turn, ticket, "spend", held=-money.held, spent=units)
-    money.spent_at = turn.now
+    _post(effects, ticket, "spend", held=-money.held, spent=units)
+    money.spent_at = effects.context.now
     ticket.decision.amount = format_units(units, money.decimals)
     if units > money.asked:
         ticket.decision.overrun = format_units(units - money.asked, money.decimals)
 
 
-def refund(turn: Turn, ticket: Ticket) -> None:
+def refund(effects: Effects, ticket: Ticket) -> None:
     if ticket.money is not None and ticket.money.spent:
-        _post(turn, ticket, "refund", spent=-ticket.money.spent)
+        _post(effects, ticket, "refund", spent=-ticket.money.spent)

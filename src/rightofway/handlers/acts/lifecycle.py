@@ -28,7 +28,8 @@ from rightofway.protocol.acts import (
 )
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.state import gates, resources, reviews
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.resources import LATEST
 from rightofway.state.tickets import Ticket
 from rightofway.values.amounts import format_units, to_units
@@ -40,14 +41,16 @@ from rightofway.values.times import DAY
 KEY_MEMORY = DAY
 
 
-def follow_up(contest: ActState, event: Submitted, ticket: Ticket) -> Decision | None:
+def follow_up(
+    effects: Effects, state: ActState, event: Submitted, ticket: Ticket
+) -> Decision | None:
     request, caller = event.request, event.caller
     if not isinstance(ticket.request, ContendingRequest) or (
         is_deferral(ticket) and not isinstance(request, RenewRequest)
     ):
         raise _wrong_state(ticket, f"came from `{ticket.request.op}`, which has no `{request.op}`")
     if isinstance(request, ReverseRequest):
-        return _reverse(contest.turn, ticket, request)
+        return _reverse(effects, ticket, request)
     is_executor = reviews.is_caller(caller, ticket, ticket.executor)
     if not is_executor and not (isinstance(request, FinishRequest) and caller.is_admin):
         who = ticket.executor + " or an admin" * isinstance(request, FinishRequest)
@@ -58,74 +61,74 @@ def follow_up(contest: ActState, event: Submitted, ticket: Ticket) -> Decision |
             f"Leave it to {who}, and ask for `status` to follow it.",
         )
     if isinstance(request, BeginRequest):
-        return _begin(contest, ticket, caller)
+        return _begin(effects, state, ticket, caller)
     if isinstance(request, RenewRequest):
-        return _renew(contest.turn, ticket, request)
+        return _renew(effects, ticket, request)
     assert isinstance(request, FinishRequest)
-    return _finish(contest, ticket, request, caller)
+    return _finish(effects, state, ticket, request, caller)
 
 
 def _wrong_state(ticket: Ticket, why: str, next: str = "Ask for its `status`.") -> AbortRequest:
     return AbortRequest("error", "wrong_state", f"{ticket.id} {why}.", next)
 
 
-def _begin(contest: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
+def _begin(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
     if ticket.status == "granted":
-        return start(contest, ticket, caller)
-    if ticket.status != "unknown" or not _may_try_again(contest, ticket):
+        return start(effects, state, ticket, caller)
+    if ticket.status != "unknown" or not _may_try_again(state, ticket):
         return ticket.replay()
     if ticket.money is not None and ticket.money.spent:
-        funds.check_total(contest, ticket.money.asked)
-        funds.refund(contest.turn, ticket)
-        funds.hold(contest.turn, ticket)
-    return _run(contest.turn, ticket)
+        funds.check_total(state, ticket.money.asked)
+        funds.refund(effects, ticket)
+        funds.hold(effects, ticket)
+    return _run(effects, ticket)
 
 
-def _may_try_again(contest: ActState, ticket: Ticket) -> bool:
-    remembered = contest.action(ticket).retry_safe
+def _may_try_again(state: ActState, ticket: Ticket) -> bool:
+    remembered = state.action(ticket).retry_safe
     if not remembered:
         return False
-    if contest.turn.now - ticket.series_began > (KEY_MEMORY if remembered is True else remembered):
+    if state.context.now - ticket.series_began > (KEY_MEMORY if remembered is True else remembered):
         return False
-    admitted = advancing.readmit(contest, ticket)
+    admitted = advancing.readmit(state, ticket)
     if not isinstance(admitted, Admitted):
         return False
-    refused = advancing.refused_before(contest, ticket)
+    refused = advancing.refused_before(state, ticket)
     return (
-        advancing.is_writer(contest, ticket)
-        and advancing.done_before(contest, ticket) is None
-        and not gates.would_hold(contest.turn, ticket, admitted, refused)
+        advancing.is_writer(state, ticket)
+        and advancing.done_before(state, ticket) is None
+        and not gates.would_hold(state.context, ticket, admitted, refused)
     )
 
 
-def start(contest: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
+def start(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
     """As `advance`, but what qualifies is begun, if the caller is its executor."""
-    turn = contest.turn
-    if not advancing.qualify(contest, ticket):
+    if not advancing.qualify(effects, state, ticket):
         return None
-    if turn.dry_run or not reviews.is_caller(caller, ticket, ticket.executor):
-        advancing.grant(contest, ticket)
+    if effects.context.dry_run or not reviews.is_caller(caller, ticket, ticket.executor):
+        advancing.grant(effects, state, ticket)
         return None
-    ticket.series, ticket.series_began = ticket.attempt + 1, turn.now
-    return _run(turn, ticket)
+    ticket.series, ticket.series_began = ticket.attempt + 1, effects.context.now
+    return _run(effects, ticket)
 
 
-def _run(turn: Turn, ticket: Ticket) -> Decision | None:
-    if turn.dry_run:
+def _run(effects: Effects, ticket: Ticket) -> Decision | None:
+    context = effects.context
+    if context.dry_run:
         return None
     ticket.attempt += 1
     ticket.offered, ticket.reported = False, None
     decision = ticket.decision
     decision.attempt = ticket.attempt
-    seed = f"{turn.store_id}|{ticket.id}|{ticket.series}"
+    seed = f"{context.store_id}|{ticket.id}|{ticket.series}"
     decision.provider_key = sha256(seed.encode()).hexdigest()[:32]
-    turn.move(
+    effects.move(
         ticket,
         "running",
         ticket.grant_rule,
         f"{describe(ticket)} has begun, and no outcome is in yet.",
         "Do not start it again. Ask for `status` until it has finished.",
-        expires=turn.now + lifetime(ticket),
+        expires=context.now + lifetime(ticket),
     )
     return msgspec.structs.replace(
         decision,
@@ -135,50 +138,51 @@ def _run(turn: Turn, ticket: Ticket) -> Decision | None:
     )
 
 
-def _renew(turn: Turn, ticket: Ticket, request: RenewRequest) -> Decision | None:
+def _renew(effects: Effects, ticket: Ticket, request: RenewRequest) -> Decision | None:
     if ticket.status not in ("granted", "running"):
         return ticket.replay()
-    turn.expire_at(ticket, max(ticket.expires or 0, turn.now + (request.ttl or lifetime(ticket))))
+    effects.expire_at(
+        ticket, max(ticket.expires or 0, effects.context.now + (request.ttl or lifetime(ticket)))
+    )
     if is_deferral(ticket):
         until = ticket.decision.expires
         ticket.decision.message = f"{ticket.request.filed_under} is deferred until {until}."
     return None
 
 
-def expire(contest: ActState, ticket: Ticket) -> None:
-    turn = contest.turn
+def expire(effects: Effects, state: ActState, ticket: Ticket) -> None:
     if ticket.status == "running":
-        _lose_track(turn, ticket, "timeout", "its ttl ran out before it finished")
+        _lose_track(effects, ticket, "timeout", "its ttl ran out before it finished")
         return
     message = "The deferral is over." if is_deferral(ticket) else "It was not begun in time."
-    turn.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
-    funds.release(turn, ticket)
+    effects.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
+    funds.release(effects, ticket)
 
 
-def _lose_track(turn: Turn, ticket: Ticket, rule: str, how: str) -> None:
+def _lose_track(effects: Effects, ticket: Ticket, rule: str, how: str) -> None:
     on = f" on {ticket.request.filed_under}" if ticket.request.filed_under else ""
     message = f"Nobody knows whether {describe(ticket)}{on} took effect: {how}."
     next = "Do not start it again. Find out from the provider, then `finish` it as done or failed."
-    turn.move(ticket, "unknown", rule, message, next)
+    effects.move(ticket, "unknown", rule, message, next)
     money = ticket.money
     if money is not None and money.metered:
-        funds.spend(turn, ticket, money.asked)
+        funds.spend(effects, ticket, money.asked)
         ticket.decision.next = "It is charged in full. `finish` it if you learn what it cost."
     else:
-        review = reviews.draft(turn, ticket, "unknown", "unknown", APPROVALS, message)
-        reviews.attach(turn, ticket, review)
-        reviews.notify(turn, ticket, review, "opened")
+        review = reviews.draft(effects.context, ticket, "unknown", "unknown", APPROVALS, message)
+        reviews.attach(effects, ticket, review)
+        reviews.notify(effects, ticket, review, "opened")
 
 
 def _finish(
-    contest: ActState, ticket: Ticket, request: FinishRequest, caller: Caller
+    effects: Effects, state: ActState, ticket: Ticket, request: FinishRequest, caller: Caller
 ) -> Decision | None:
-    turn, outcome = contest.turn, request.outcome
+    outcome = request.outcome
     is_unbegun_choice = isinstance(ticket.request, ProposeRequest) and ticket.status == "granted"
     if is_unbegun_choice and outcome != "unknown":
         # A proposal needs no `begin`, but it faces the same last check.
-        advancing.advance(contest, ticket)
-        if ticket.status != "granted" or contest.ties(ticket):
+        advancing.advance(effects, state, ticket)
+        if ticket.status != "granted" or state.ties(ticket):
             return None
         ticket.offered = False
     elif ticket.attempt and request.attempt != ticket.attempt:
@@ -197,26 +201,26 @@ def _finish(
         outcome = "unknown"
     if outcome == "unknown" and ticket.status == "unknown":
         return ticket.replay()
-    units = _settled_amount(contest, ticket, request, caller) if outcome == "done" else 0
+    units = _settled_amount(state, ticket, request, caller) if outcome == "done" else 0
     ticket.reported = outcome
     if request.result is not None or request.python_result is not None:
         ticket.decision.result = request.result
         ticket.decision.python_result = request.python_result
-    turn.end_review(ticket, outcome, caller.name)
+    effects.end_review(ticket, outcome, caller.name)
     if outcome == "unknown":
         how = request.reason or f"{caller.name} could not tell"
-        _lose_track(turn, ticket, "unknown", how.rstrip("."))
+        _lose_track(effects, ticket, "unknown", how.rstrip("."))
         return None
-    funds.refund(turn, ticket)
+    funds.refund(effects, ticket)
     if outcome == "done":
-        _succeed(contest, ticket, units)
+        _succeed(effects, state, ticket, units)
     else:
         because = f": {request.reason}" if request.reason else "."
         message = f"{describe(ticket)} definitely did not happen{because}"
-        turn.move(
+        effects.move(
             ticket, "failed", "failed", message, "Send it again, with the same key, to retry."
         )
-        funds.release(turn, ticket, "reversal")
+        funds.release(effects, ticket, "reversal")
     return None
 
 
@@ -240,9 +244,7 @@ def _repeat(ticket: Ticket, request: FinishRequest) -> Decision:
     return ticket.replay()
 
 
-def _settled_amount(
-    contest: ActState, ticket: Ticket, request: FinishRequest, caller: Caller
-) -> int:
+def _settled_amount(state: ActState, ticket: Ticket, request: FinishRequest, caller: Caller) -> int:
     money = ticket.money
     if money is None:
         if request.amount is not None:
@@ -259,42 +261,43 @@ def _settled_amount(
             f"{request.amount} is more than the {held} held for {ticket.id}.",
             "Report at most what is held, or ask an admin to record the larger amount.",
         )
-    funds.check_total(contest, units - money.held)
+    funds.check_total(state, units - money.held)
     return units
 
 
-def _succeed(contest: ActState, ticket: Ticket, units: int) -> None:
-    turn, request = contest.turn, ticket.request
+def _succeed(effects: Effects, state: ActState, ticket: Ticket, units: int) -> None:
+    context = effects.context
+    request = ticket.request
     if ticket.money is not None:
-        funds.spend(turn, ticket, units)
+        funds.spend(effects, ticket, units)
     if isinstance(request, ProposeRequest):
-        resources.establish_precedent(turn.marks, turn.policy, request.topic, request.choice)
+        resources.establish_precedent(context.marks, context.policy, request.topic, request.choice)
     else:
-        if turn.marks.has_any("done:"):
-            turn.marks.put(LATEST, turn.now, ticket.id)
-        turn.marks.put(f"at:{request.name}", turn.now, "")
+        if context.marks.has_any("done:"):
+            context.marks.put(LATEST, context.now, ticket.id)
+        context.marks.put(f"at:{request.name}", context.now, "")
         ticket.left_marks = [f"done:{request.name}"]
-        if contest.once_as(ticket) == PAYMENT:
+        if state.once_as(ticket) == PAYMENT:
             ticket.left_marks.append(f"done:{PAYMENT}")
         for name in ticket.left_marks:
-            turn.marks.add(name, 1, ticket.id)
-    turn.move(
+            context.marks.add(name, 1, ticket.id)
+    effects.move(
         ticket, "done", ticket.grant_rule, f"{describe(ticket)} took effect.", "Nothing to do."
     )
 
 
-def _reverse(turn: Turn, ticket: Ticket, request: ReverseRequest) -> Decision:
+def _reverse(effects: Effects, ticket: Ticket, request: ReverseRequest) -> Decision:
     if ticket.status != "done" or ticket.money is None:
         raise _wrong_state(ticket, "is not a done payment, so there is nothing to return")
     decision = ticket.decision
     message = f"{decision.amount} {decision.currency} was returned to {ticket.money.account}."
     is_repeat = decision.rule == REVERSED
     if not is_repeat:
-        funds.refund(turn, ticket)
+        funds.refund(effects, ticket)
         for name in ticket.left_marks:
-            turn.marks.add(name, -1)
-        turn.move(ticket, "done", REVERSED, message, "To pay again, use a new key.")
-        turn.touch(ticket, minutes=request.minutes)
+            effects.context.marks.add(name, -1)
+        effects.move(ticket, "done", REVERSED, message, "To pay again, use a new key.")
+        effects.touch(ticket, minutes=request.minutes)
     answer = ok(message, id=ticket.id, amount=decision.amount, currency=decision.currency)
     answer.rule, answer.replayed = REVERSED, is_repeat
     return answer

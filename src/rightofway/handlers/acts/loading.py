@@ -11,7 +11,9 @@ from rightofway.policy.model import Policy, ResourceKind
 from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.state import holdings, ledger, resources, tickets
-from rightofway.state.context import Submitted, Turn, Write, resource_locks
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Write
+from rightofway.state.handler import resource_locks
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader
 from rightofway.values import likeness, limits
@@ -50,49 +52,49 @@ def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
             tickets.with_twin_key(reader, key)
 
 
-def load(reader: Reader, turn: Turn) -> ActState:
-    ticket = turn.event.ticket
+def load(reader: Reader, context: Context) -> ActState:
+    ticket = context.event.ticket
     if ticket is None:
-        return ActState(turn, [])
-    sent = turn.event.request if isinstance(turn.event, Submitted) else None
+        return ActState(context, [])
+    sent = context.event.request if isinstance(context.event, Submitted) else None
     # What has begun has no rivals, and within its hold it needs no totals.
     if isinstance(sent, FinishRequest) and ticket.has_begun and sent.amount is None:
         if ticket.money is None or ticket.money.held:
-            return ActState(turn, [ticket])
+            return ActState(context, [ticket])
     is_tied = ticket.review is not None and ticket.review.type == "tie"
-    contest = ActState(turn, [ticket])
-    if beside := _open_beside(reader, turn.policy, ticket.request, is_tied=is_tied):
+    state = ActState(context, [ticket])
+    if beside := _open_beside(reader, context.policy, ticket.request, is_tied=is_tied):
         others = [each for each in beside if each.id != ticket.id]
-        contest.tickets = [*others, ticket]
+        state.tickets = [*others, ticket]
         # Its own account is among the request's locks.
         reader.lock((ACCOUNT, each.money.account) for each in others if each.money)
 
-    for each in contest.tickets:
-        _load_obstacles(reader, contest, each)
+    for each in state.tickets:
+        _load_obstacles(reader, state, each)
 
     name = ticket.request.account if isinstance(ticket.request, ActRequest) else None
-    account = turn.policy.accounts.get(name or "")
+    account = context.policy.accounts.get(name or "")
     if account is not None:
-        contest.position = ledger.position(reader, account, ticket.author, turn.now)
-        if not ticket.contending and funds.is_tight(contest, ticket):
-            contest.holders = tickets.where(
+        state.position = ledger.position(reader, account, ticket.author, context.now)
+        if not ticket.contending and funds.is_tight(state, ticket):
+            state.holders = tickets.where(
                 reader,
                 "open_on IS NOT NULL AND holds_on = ? LIMIT ?",
                 (account.name, limits.RIVALS_LISTED),
             )
-    return contest
+    return state
 
 
-def _load_obstacles(reader: Reader, contest: ActState, ticket: Ticket) -> None:
+def _load_obstacles(reader: Reader, state: ActState, ticket: Ticket) -> None:
     """Any ticket in the contest may go on in this step, so each needs its claims and twins."""
     if ticket.waits_for is not None:
-        contest.claims[ticket.id] = holdings.in_the_way(reader, contest.turn, ticket.request)
-    key = twins.key_to_check(contest.turn.policy, ticket)
-    if key is not None and key not in contest.lookalikes:
+        state.claims[ticket.id] = holdings.in_the_way(reader, state.context, ticket.request)
+    key = twins.key_to_check(state.context.policy, ticket)
+    if key is not None and key not in state.lookalikes:
         reader.lock(map(_twin_lock, ticket.request.targets))
         if found := tickets.with_twin_key(reader, key):
-            at_hand = {each.id: each for each in contest.tickets}
-            contest.lookalikes[key] = [at_hand.get(each.id, each) for each in found]
+            at_hand = {each.id: each for each in state.tickets}
+            state.lookalikes[key] = [at_hand.get(each.id, each) for each in found]
 
 
 @lru_cache(maxsize=256)

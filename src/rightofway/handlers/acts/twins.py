@@ -9,6 +9,7 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.acts import ActRequest
 from rightofway.protocol.base import Request
 from rightofway.state import gates
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.values import likeness, limits
 from rightofway.values.times import DAY, format_time
@@ -35,16 +36,16 @@ def key_of(policy: Policy, request: Request) -> str | None:
     return likeness.twin_key(request.resource, request.amount, account.currency, request.payee)
 
 
-def clear(contest: ActState, ticket: Ticket) -> bool:
+def clear(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     """True unless the ticket is a near twin that no person has approved."""
-    if not contest.lookalikes:
+    if not state.lookalikes:
         return True
-    key = key_to_check(contest.turn.policy, ticket)
-    found = [each for each in contest.lookalikes.get(key, ()) if _is_twin(contest, ticket, each)]
+    key = key_to_check(effects.context.policy, ticket)
+    found = [each for each in state.lookalikes.get(key, ()) if _is_twin(state, ticket, each)]
     if not found:
         return True
     shown, earlier_review = found[: limits.RIVALS_LISTED], ticket.review
-    if gates.hold(contest.turn, ticket, Gate(POSSIBLE_DUPLICATE, _reason(ticket, found))):
+    if gates.hold(effects, ticket, Gate(POSSIBLE_DUPLICATE, _reason(ticket, found))):
         return True
     if ticket.review is not None and ticket.review is not earlier_review:
         ticket.notes[_SHOWN] = [each.decision.reservation for each in shown]
@@ -54,8 +55,8 @@ def clear(contest: ActState, ticket: Ticket) -> bool:
     return False
 
 
-def _is_twin(contest: ActState, ticket: Ticket, other: Ticket) -> bool:
-    policy, money = contest.turn.policy, other.money
+def _is_twin(state: ActState, ticket: Ticket, other: Ticket) -> bool:
+    policy, money = state.context.policy, other.money
     if other.id == ticket.id or money is None or not (money.held or money.spent):
         return False
     # The other one waits, or has waited, for a person who was shown both.
@@ -64,12 +65,12 @@ def _is_twin(contest: ActState, ticket: Ticket, other: Ticket) -> bool:
     mine, theirs = ticket.request, other.request
     # A refund in full is no twin of the payment that it returns.
     is_sequel = theirs.name in (
-        *contest.action(ticket).only_after,
-        *contest.action(ticket).capped_by,
+        *state.action(ticket).only_after,
+        *state.action(ticket).capped_by,
     )
     if is_sequel:
         return False
-    age = 0 if money.held else contest.turn.now - (money.spent_at or 0)
+    age = 0 if money.held else state.context.now - (money.spent_at or 0)
     if mine.filed_under == theirs.filed_under:
         is_same_sort = rivalry.once_as(policy, mine) == rivalry.once_as(policy, theirs)
         return is_same_sort and age < _SAME_RESOURCE

@@ -8,7 +8,9 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.bookings import BookingsRequest, BookRequest
 from rightofway.protocol.decisions import Decision
-from rightofway.state.context import Submitted, Turn, resource_locks
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
+from rightofway.state.handler import resource_locks
 from rightofway.store.base import KEY, Lock, Reader
 
 
@@ -19,15 +21,15 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return resource_locks(request, policy) + ([] if old is None else [(KEY, old)])
 
 
-def load(reader: Reader, turn: Turn) -> BookingState | BookingPage:
-    event = turn.event
+def load(reader: Reader, context: Context) -> BookingState | BookingPage:
+    event = context.event
     if isinstance(event, Submitted) and isinstance(event.request, BookingsRequest):
         return calendar.page(reader, event.request)
-    return calendar.load(reader, turn)
+    return calendar.load(reader, context)
 
 
-def step(turn: Turn, state: BookingState | BookingPage) -> Decision | None:
+def step(effects: Effects, state: BookingState | BookingPage) -> Decision | None:
     if isinstance(state, BookingPage):
         return rules.show(state)
-    rules.decide(turn, state)
+    rules.decide(effects, state)
     return None

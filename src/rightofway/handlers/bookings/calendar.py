@@ -8,7 +8,8 @@ from typing import NamedTuple, cast
 
 from rightofway.protocol.bookings import BookingsRequest, BookRequest
 from rightofway.state import tickets
-from rightofway.state.context import Submitted, Turn, resource_locks
+from rightofway.state.context import Context, Submitted
+from rightofway.state.handler import resource_locks
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader, Transaction
 from rightofway.values import limits
@@ -79,16 +80,16 @@ def _row_of(ticket: Ticket) -> tuple[str, int, str]:
     return terms(ticket).resource, terms(ticket).span[0], ticket.id
 
 
-def load(reader: Reader, turn: Turn) -> BookingState:
-    assert turn.event.ticket is not None
-    book = terms(turn.event.ticket)
+def load(reader: Reader, context: Context) -> BookingState:
+    assert context.event.ticket is not None
+    book = terms(context.event.ticket)
     old_id = replaced_id(book)
     old, old_slot = None if old_id is None else tickets.find(reader, old_id), None
     if old is not None and isinstance(old.request, BookRequest):
-        reader.lock(resource_locks(old.request, turn.policy))
+        reader.lock(resource_locks(old.request, context.policy))
         row = reader.row(_SELECT + "starts = ? AND id = ?", _row_of(old))
         old_slot = None if row is None else Taken(*row)
-    if not isinstance(turn.event, Submitted):
+    if not isinstance(context.event, Submitted):
         return BookingState([], 0, old, old_slot)
 
     start, end = book.span

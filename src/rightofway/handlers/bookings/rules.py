@@ -18,7 +18,8 @@ from rightofway.protocol.bookings import BookRequest
 from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Slot, paged
 from rightofway.protocol.writeups import write_up
 from rightofway.state import gates, reviews
-from rightofway.state.context import Answered, Submitted, Turn
+from rightofway.state.context import Answered, Context, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.values.times import format_time
 
@@ -26,30 +27,30 @@ from rightofway.values.times import format_time
 _REFUSAL = ":book:"
 
 
-def decide(turn: Turn, diary: BookingState) -> None:
-    event, ticket = turn.event, turn.event.ticket
+def decide(effects: Effects, state: BookingState) -> None:
+    event, ticket = effects.context.event, effects.context.event.ticket
     assert ticket is not None
     book = terms(ticket)
     if isinstance(event, Submitted):
         ticket.decision.start, ticket.decision.end = book.start, book.end
-        _check_move(book, diary)
-        if diary.overlapping:
-            _lose(turn, ticket, diary)
+        _check_move(book, state)
+        if state.overlapping:
+            _lose(effects, ticket, state)
             return
-        turn.save(Take(ticket))
+        effects.save(Take(ticket))
     refusal = "{}{}/{}".format(_REFUSAL, *book.span)
-    if not isinstance(event, Answered) or reviews.conclude(turn, event, [refusal]):
-        _advance(turn, ticket)
+    if not isinstance(event, Answered) or reviews.conclude(effects, event, [refusal]):
+        _advance(effects, ticket)
     if ticket.status not in ("granted", "pending"):
-        turn.save(Free(ticket))
+        effects.save(Free(ticket))
     # The old booking may have been cancelled meanwhile, and its key used for another.
-    old, slot = diary.old, diary.old_slot
+    old, slot = state.old, state.old_slot
     if old and slot and (isinstance(event, Submitted) or slot.successor == ticket.id):
-        _follow_move(turn, ticket, old)
+        _follow_move(effects, ticket, old)
 
 
-def _check_move(book: BookRequest, diary: BookingState) -> None:
-    old, old_id = diary.old, replaced_id(book)
+def _check_move(book: BookRequest, state: BookingState) -> None:
+    old, old_id = state.old, replaced_id(book)
     if old_id is None:
         return
     if old is None or not isinstance(old.request, BookRequest) or old.request.person != book.person:
@@ -57,28 +58,28 @@ def _check_move(book: BookRequest, diary: BookingState) -> None:
         raise AbortRequest(
             "error", "not_found", message, "`replaces` is the key of your own booking."
         )
-    if diary.old_slot is None:
+    if state.old_slot is None:
         message = f"{old_id} is {old.status}, so it has no slot to move."
         raise AbortRequest("error", "wrong_state", message, "Leave `replaces` out to book anew.")
     is_itself_moving = old.status == "pending" and old.request.replaces is not None
-    if moving := diary.old_slot.successor or (old_id if is_itself_moving else None):
+    if moving := state.old_slot.successor or (old_id if is_itself_moving else None):
         message = f"The move {moving} is still waiting for a review."
         raise AbortRequest("error", "wrong_state", message, "Cancel it, or wait for its answer.")
 
 
-def _advance(turn: Turn, ticket: Ticket) -> None:
-    admitted, book = turn.admit(ticket), terms(ticket)
+def _advance(effects: Effects, ticket: Ticket) -> None:
+    admitted, book = effects.context.admit(ticket), terms(ticket)
     if isinstance(admitted, Denial):
-        turn.deny(ticket, admitted)
-    elif gates.clear(turn, ticket, admitted, _refused_before(turn, book)):
+        effects.deny(ticket, admitted)
+    elif gates.clear(effects, ticket, admitted, _refused_before(effects.context, book)):
         message = f"{book.resource} is booked from {book.start} to {book.end}."
         next = "Cancel it if you no longer need it, or move it with `replaces`."
-        turn.move(ticket, "granted", ticket.grant_rule, message, next)
+        effects.move(ticket, "granted", ticket.grant_rule, message, next)
 
 
-def _refused_before(turn: Turn, book: BookRequest) -> str | None:
+def _refused_before(context: Context, book: BookRequest) -> str | None:
     start, end = book.span
-    for name, refused in sorted(turn.marks.refusals().items()):
+    for name, refused in sorted(context.marks.refusals().items()):
         if name.startswith(_REFUSAL):
             starts, ends = map(int, name.removeprefix(_REFUSAL).split("/"))
             if starts < end and start < ends:
@@ -86,27 +87,27 @@ def _refused_before(turn: Turn, book: BookRequest) -> str | None:
     return None
 
 
-def _follow_move(turn: Turn, ticket: Ticket, old: Ticket) -> None:
+def _follow_move(effects: Effects, ticket: Ticket, old: Ticket) -> None:
     if ticket.status != "granted":
-        turn.save(Succeed(old, ticket.id if ticket.status == "pending" else None))
+        effects.save(Succeed(old, ticket.id if ticket.status == "pending" else None))
         return
-    turn.save(Free(old))
+    effects.save(Free(old))
     message = f"It was moved, and is now {ticket.id}."
-    turn.move(old, "cancelled", "replaced", message, f"Use {ticket.id} from now on.")
+    effects.move(old, "cancelled", "replaced", message, f"Use {ticket.id} from now on.")
 
 
-def _lose(turn: Turn, ticket: Ticket, diary: BookingState) -> None:
-    book, first = terms(ticket), diary.overlapping[0]
+def _lose(effects: Effects, ticket: Ticket, state: BookingState) -> None:
+    book, first = terms(ticket), state.overlapping[0]
     (start, end), theirs = book.span, terms(first)
-    free = Slot(start=format_time(diary.next_free), end=format_time(diary.next_free + end - start))
+    free = Slot(start=format_time(state.next_free), end=format_time(state.next_free + end - start))
     kept = f" {replaced_id(book)} stays as it was." if book.replaces else ""
-    turn.move(
+    effects.move(
         ticket,
         "lost",
         "overlap",
         f"{first.author} has {book.resource} from {theirs.start} to {theirs.end}.",
         f"The next free slot of this length is from {free.start} to {free.end}.{kept}",
-        rivals=[_as_rival(each) for each in diary.overlapping],
+        rivals=[_as_rival(each) for each in state.overlapping],
         writeup=write_up(theirs, book, "overlap"),
     )
     ticket.decision.suggestion = free

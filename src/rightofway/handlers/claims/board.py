@@ -8,7 +8,8 @@ from typing import NamedTuple
 from rightofway.handlers.claims import queueing
 from rightofway.handlers.claims.rows import Drop, Put
 from rightofway.protocol.decisions import Status
-from rightofway.state.context import Turn
+from rightofway.state.context import Context
+from rightofway.state.effects import Effects
 from rightofway.state.holdings import Holding
 from rightofway.state.tickets import Ticket
 
@@ -24,8 +25,8 @@ class ClaimEnding(NamedTuple):
 
 
 class ClaimState:
-    def __init__(self, turn: Turn) -> None:
-        self.turn = turn
+    def __init__(self, context: Context) -> None:
+        self.context = context
         # Resource that the request names -> the live holdings that collide with it.
         self.near: dict[str, list[Holding]] = {}
         # The tickets that this step may change, and all that each of them holds.
@@ -44,13 +45,15 @@ class ClaimState:
         # Claim's id -> the acts that outrank its holder, and wait for it to end.
         self.outranked_by: dict[str, list[str]] = {}
         self._freed: list[Holding] = []
-        self._was_waiting = turn.event.ticket is not None and queueing.is_waiting(turn.event.ticket)
+        self._was_waiting = context.event.ticket is not None and queueing.is_waiting(
+            context.event.ticket
+        )
 
-    def put(self, holding: Holding) -> None:
+    def put(self, effects: Effects, holding: Holding) -> None:
         self.held_by[holding.ticket].append(holding)
-        self.turn.save(Put(holding))
+        effects.save(Put(holding))
 
-    def detach(self, holdings: Iterable[Holding], ending: ClaimEnding) -> None:
+    def detach(self, effects: Effects, holdings: Iterable[Holding], ending: ClaimEnding) -> None:
         """Takes holdings off their tickets, and ends each granted one that is left with none."""
         gone: dict[str, set[Holding]] = {}
         for holding in holdings:
@@ -58,36 +61,37 @@ class ClaimState:
         for ticket_id, own in gone.items():
             ticket = self.tickets[ticket_id]
             left = self.held_by[ticket_id] = [h for h in self.held_by[ticket_id] if h not in own]
-            if ticket is self.turn.event.ticket and ending.rule == RENEWED:
+            if ticket is effects.context.event.ticket and ending.rule == RENEWED:
                 continue
-            self.turn.touch(ticket, ended=sorted(each.resource for each in own), how=ending.rule)
+            effects.touch(ticket, ended=sorted(each.resource for each in own), how=ending.rule)
             if ticket.status == "granted" and left:
                 ticket.decision.resources = sorted(each.resource for each in left)
                 ticket.decision.message = ending.message
             elif ticket.status == "granted":
-                self.turn.move(ticket, *ending, "Claim it again if it is still needed.")
+                effects.move(ticket, *ending, "Claim it again if it is still needed.")
 
-    def drop(self, holdings: Iterable[Holding], ending: ClaimEnding) -> None:
+    def drop(self, effects: Effects, holdings: Iterable[Holding], ending: ClaimEnding) -> None:
         """Frees holdings for others."""
         freed = list(dict.fromkeys(holdings))
-        self.detach(freed, ending)
+        self.detach(effects, freed, ending)
         self.open_up(freed)
         for holding in freed:
-            self.turn.save(Drop(holding))
+            effects.save(Drop(holding))
 
     def open_up(self, holdings: Iterable[Holding]) -> None:
         """Notes that those who wait for these may now get them."""
         self._freed.extend(holdings)
 
-    def finish(self) -> None:
+    def finish(self, effects: Effects) -> None:
         """Sets each changed ticket's timer, and has the waiters that may now go looked at."""
-        turn, own = self.turn, self.turn.event.ticket
-        for ticket in turn.touched.values():
+        context = effects.context
+        own = context.event.ticket
+        for ticket in effects.touched.values():
             # Before the queue, so that the next holder does not shut them out again.
-            turn.recheck(self.outranked_by.get(ticket.id, ()))
+            effects.recheck(self.outranked_by.get(ticket.id, ()))
             ticket.lapses = min((each.expires for each in self.held_by[ticket.id]), default=None)
             if ticket.status == "granted":
-                turn.expire_at(ticket, ticket.lapses)
+                effects.expire_at(ticket, ticket.lapses)
             else:
                 ticket.decision.token = ticket.decision.warnings = None
         if not self.waiters:
@@ -96,5 +100,7 @@ class ClaimState:
         if own is not None and self._was_waiting and own.status not in ("pending", "granted"):
             opened.update(own.request.targets)
         if opened:
-            served = queueing.in_order(turn.policy, self.waiters)
-            turn.recheck(each.id for each in served if queueing.wants(turn.policy, each, opened))
+            served = queueing.in_order(context.policy, self.waiters)
+            effects.recheck(
+                each.id for each in served if queueing.wants(context.policy, each, opened)
+            )

@@ -8,22 +8,25 @@ from rightofway.protocol.claims import ReleaseRequest
 from rightofway.protocol.decisions import Decision, ok
 from rightofway.state import reviews
 from rightofway.state.context import Answered
+from rightofway.state.effects import Effects
 from rightofway.state.holdings import holder_of
 from rightofway.state.tickets import Ticket
 from rightofway.values import limits
 
 
-def release(board: ClaimState, request: ReleaseRequest) -> Decision:
-    freed = board.named
+def release(effects: Effects, state: ClaimState, request: ReleaseRequest) -> Decision:
+    freed = state.named
     resources = sorted({each.resource for each in freed})
     because = f": {request.reason}" if request.reason else "."
-    board.drop(
-        freed, ClaimEnding("cancelled", "released", f"{holder_of(request)} released it{because}")
+    state.drop(
+        effects,
+        freed,
+        ClaimEnding("cancelled", "released", f"{holder_of(request)} released it{because}"),
     )
     if freed:
-        board.turn.log("release", resources)
+        effects.log("release", resources)
     message = f"{len(freed)} {'claim was' if len(freed) == 1 else 'claims were'} released."
-    near = {each for found in board.near.values() for each in found}
+    near = {each for found in state.near.values() for each in found}
     left = sorted(near.difference(freed))[: limits.RIVALS_LISTED]
     if not left or (freed and not request.is_forced):
         return ok(message, resources=resources)
@@ -35,22 +38,25 @@ def release(board: ClaimState, request: ReleaseRequest) -> Decision:
     )
 
 
-def lapse(board: ClaimState, ticket: Ticket) -> None:
-    turn = board.turn
-    if ticket.status == "pending" and ticket.expires is not None and ticket.expires <= turn.now:
+def lapse(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
+    if (
+        ticket.status == "pending"
+        and ticket.expires is not None
+        and ticket.expires <= effects.context.now
+    ):
         message = "It was not sent again in time, and lost its place in the queue."
-        turn.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
-    over = [each for each in board.held_by[ticket.id] if each.expires <= turn.now]
-    board.drop(over, ClaimEnding("expired", "timeout", "It was not renewed in time."))
-    turn.touch(ticket)
+        effects.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
+    over = [each for each in state.held_by[ticket.id] if each.expires <= effects.context.now]
+    state.drop(effects, over, ClaimEnding("expired", "timeout", "It was not renewed in time."))
+    effects.touch(ticket)
 
 
-def survives(board: ClaimState, answer: Answered) -> bool:
+def survives(effects: Effects, state: ClaimState, answer: Answered) -> bool:
     """Applies a review's end or a cancellation. True if the claim goes on."""
-    if reviews.conclude(board.turn, answer, [REFUSAL]):
+    if reviews.conclude(effects, answer, [REFUSAL]):
         return True
     if answer.verdict == "cancelled":
         ticket = answer.ticket
         ending = ClaimEnding("cancelled", "cancelled", ticket.decision.message)
-        board.drop(board.held_by[ticket.id], ending)
+        state.drop(effects, state.held_by[ticket.id], ending)
     return False

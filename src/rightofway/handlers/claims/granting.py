@@ -18,7 +18,9 @@ from rightofway.policy.admission import Denial
 from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT, ClaimRequest
 from rightofway.protocol.decisions import Writeup
 from rightofway.state import gates, holdings
-from rightofway.state.context import Rechecked, Submitted, Turn, resource_locks
+from rightofway.state.context import Context, Rechecked, Submitted
+from rightofway.state.effects import Effects
+from rightofway.state.handler import resource_locks
 from rightofway.state.holdings import HELD, Holding, holder_of
 from rightofway.state.tickets import Ticket
 from rightofway.values import limits
@@ -29,47 +31,44 @@ from rightofway.values.times import format_duration, format_time
 REFUSAL = ":claim"
 
 
-def advance(board: ClaimState, ticket: Ticket) -> None:
-    turn, claim = board.turn, terms(ticket)
+def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
+    context = effects.context
+    claim = terms(ticket)
     if not queueing.is_waiting(ticket):
-        ticket.notes[PLACE] = max((each.notes[PLACE] for each in board.waiters), default=0) + 1
-    ticket.notes[OWNERS] = {m.resource: m.owner for m in turn.every_marks() if m.owner}
+        ticket.notes[PLACE] = max((each.notes[PLACE] for each in state.waiters), default=0) + 1
+    ticket.notes[OWNERS] = {m.resource: m.owner for m in context.every_marks() if m.owner}
     ticket.decision.resources = claim.resources
 
-    admitted = turn.admit(ticket)
+    admitted = context.admit(ticket)
     if isinstance(admitted, Denial):
-        turn.deny(ticket, admitted)
+        effects.deny(ticket, admitted)
         return
-    met = meeting.meet(turn.policy, ticket, board.near)
+    met = meeting.meet(context.policy, ticket, state.near)
     if not met.new:
-        _grant(board, ticket, met, ticket.grant_rule)
+        _grant(effects, state, ticket, met, ticket.grant_rule)
         return
     if claim.renew:
-        _miss_renewal(turn, ticket, met)
+        _miss_renewal(effects, ticket, met)
         return
-    if denial := _instructed(turn, ticket):
-        turn.deny(ticket, denial)
+    if denial := _instructed(context, ticket):
+        effects.deny(ticket, denial)
         return
-    beaten = meeting.preempting_rules(turn.policy, ticket, met, board.tickets)
+    beaten = meeting.preempting_rules(context.policy, ticket, met, state.tickets)
     # One that holds something never queues behind a waiter, who may be waiting for it.
-    waiters = [] if board.holds_something else board.waiters
-    ahead = queueing.ahead_of(turn.policy, ticket, met.new, waiters)
+    waiters = [] if state.holds_something else state.waiters
+    ahead = queueing.ahead_of(context.policy, ticket, met.new, waiters)
     is_blocked = beaten is None or bool(ahead)
     if is_blocked and not claim.queue and ticket.review is None:
-        _lose(turn, ticket, met, ahead)
-    elif gates.clear(turn, ticket, admitted, _refused_before(turn)):
+        _lose(effects, ticket, met, ahead)
+    elif gates.clear(effects, ticket, admitted, context.refused_before(REFUSAL)):
         if beaten is None or ahead:
-            _wait(board, ticket, met, ahead)
+            _wait(effects, state, ticket, met, ahead)
         else:
-            _take_over(board, ticket, met, beaten)
+            _take_over(effects, state, ticket, met, beaten)
 
 
-def _refused_before(turn: Turn) -> str | None:
-    return next(filter(None, (marks.refused(REFUSAL) for marks in turn.every_marks())), None)
-
-
-def _instructed(turn: Turn, ticket: Ticket) -> Denial | None:
-    for each in gates.instructions_holding(turn.instructions, ticket.request, None):
+def _instructed(context: Context, ticket: Ticket) -> Denial | None:
+    for each in gates.instructions_holding(context.instructions, ticket.request, None):
         return Denial(
             "instruction",
             f"{each.author} said to take no new claims{gates.instruction_words(each)}.",
@@ -78,22 +77,22 @@ def _instructed(turn: Turn, ticket: Ticket) -> Denial | None:
     return None
 
 
-def _miss_renewal(turn: Turn, ticket: Ticket, met: Overlaps) -> None:
+def _miss_renewal(effects: Effects, ticket: Ticket, met: Overlaps) -> None:
     if met.blocking:
-        holdings.lose(turn, ticket, list(met.blocking))
+        holdings.lose(effects, ticket, list(met.blocking))
         return
     message = f"{holder_of(ticket.request)} no longer holds {met.new[0].resource}."
     next = "Stop working on it: someone else may have changed it. Claim it again, then read it."
-    turn.move(ticket, "lost", "lease_lost", message, next)
+    effects.move(ticket, "lost", "lease_lost", message, next)
 
 
-def _lose(turn: Turn, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]) -> None:
+def _lose(effects: Effects, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]) -> None:
     if met.blocking:
-        holdings.lose(turn, ticket, list(met.blocking))
+        holdings.lose(effects, ticket, list(met.blocking))
         return
     first = ahead[0].request
     message = f"{holder_of(first)} is waiting for {_names(first.targets)}, and comes first."
-    turn.move(
+    effects.move(
         ticket,
         "lost",
         HELD,
@@ -102,39 +101,44 @@ def _lose(turn: Turn, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]) ->
         rivals=[each.as_rival() for each in ahead[: limits.RIVALS_LISTED]],
         writeup=Writeup(
             decision=message,
-            rule=queueing.rule_between(turn.policy, ahead[0], ticket),
+            rule=queueing.rule_between(effects.context.policy, ahead[0], ticket),
             concern=ticket.request.concern_text,
             owner=first.caller,
         ),
     )
 
 
-def _wait(board: ClaimState, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]) -> None:
-    turn, was_waiting = board.turn, queueing.is_waiting(ticket)
-    if ring := queueing.circle(ticket, board.waiters, board.blockers):
+def _wait(
+    effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]
+) -> None:
+    context = effects.context
+    was_waiting = queueing.is_waiting(ticket)
+    if ring := queueing.circle(ticket, state.waiters, state.blockers):
         members = {each.id for each in ring}
-        served = queueing.in_order(turn.policy, [*board.waiters, ticket])
+        served = queueing.in_order(context.policy, [*state.waiters, ticket])
         first, *_, last = (each for each in served if each.id in members)
         if last is ticket:
-            _back_off(turn, ticket, ring, first)
+            _back_off(effects, ticket, ring, first)
             return
-        turn.recheck([last.id])
+        effects.recheck([last.id])
     # Only its own asking shows that a waiter is alive, so nothing else prolongs its place.
-    if was_waiting and not isinstance(turn.event, Submitted):
+    if was_waiting and not isinstance(context.event, Submitted):
         return
-    _lose(turn, ticket, met, ahead)
-    if terms(ticket).queue and (was_waiting or len(board.waiters) < limits.OPEN_RIVALS):
+    _lose(effects, ticket, met, ahead)
+    if terms(ticket).queue and (was_waiting or len(state.waiters) < limits.OPEN_RIVALS):
         lost = ticket.decision
         next = f"Send it again within {format_duration(PLACE_KEPT)} to keep its place in the queue."
-        expires = turn.now + PLACE_KEPT
-        turn.move(ticket, "pending", HELD, lost.message, next, expires=expires, rivals=lost.rivals)
+        expires = context.now + PLACE_KEPT
+        effects.move(
+            ticket, "pending", HELD, lost.message, next, expires=expires, rivals=lost.rivals
+        )
 
 
-def _back_off(turn: Turn, ticket: Ticket, ring: Sequence[Ticket], first: Ticket) -> None:
-    rule = queueing.rule_between(turn.policy, first, ticket)
+def _back_off(effects: Effects, ticket: Ticket, ring: Sequence[Ticket], first: Ticket) -> None:
+    rule = queueing.rule_between(effects.context.policy, first, ticket)
     everyone = listing(str(holder_of(each.request)) for each in ring[: limits.RIVALS_LISTED])
     own = holder_of(ticket.request)
-    turn.move(
+    effects.move(
         ticket,
         "lost",
         "deadlock",
@@ -151,15 +155,19 @@ def _back_off(turn: Turn, ticket: Ticket, ring: Sequence[Ticket], first: Ticket)
 
 
 def _take_over(
-    board: ClaimState, ticket: Ticket, met: Overlaps, beaten: Mapping[Holding, str]
+    effects: Effects,
+    state: ClaimState,
+    ticket: Ticket,
+    met: Overlaps,
+    beaten: Mapping[Holding, str],
 ) -> None:
-    turn, taker = board.turn, holder_of(ticket.request)
+    taker = holder_of(ticket.request)
     for holding, rule in beaten.items():
         message = f"{taker} took over {holding.resource}, by {rule}."
-        board.drop([holding], ClaimEnding("lost", rule, message))
-        loser = board.tickets[holding.ticket]
+        state.drop(effects, [holding], ClaimEnding("lost", rule, message))
+        loser = state.tickets[holding.ticket]
         concern = loser.request.concern_text or holding.reason
-        turn.move(
+        effects.move(
             loser,
             "lost",
             rule,
@@ -168,25 +176,26 @@ def _take_over(
             writeup=Writeup(decision=message, rule=rule, concern=concern, owner=taker.caller),
         )
     message = f"{taker}, its subagent, took over {_names([h.resource for h in met.inherited])}."
-    board.drop(met.inherited, ClaimEnding("cancelled", "handed_over", message))
-    _grant(board, ticket, met, next(iter(beaten.values()), ticket.grant_rule))
+    state.drop(effects, met.inherited, ClaimEnding("cancelled", "handed_over", message))
+    _grant(effects, state, ticket, met, next(iter(beaten.values()), ticket.grant_rule))
     for holding in beaten:
-        board.tickets[holding.ticket].decision.rivals = [ticket.as_rival()]
+        state.tickets[holding.ticket].decision.rivals = [ticket.as_rival()]
     if beaten:
         ticket.decision.rivals = [each.as_rival() for each in beaten][: limits.RIVALS_LISTED]
 
 
-def _grant(board: ClaimState, ticket: Ticket, met: Overlaps, rule: str) -> None:
-    turn, claim = board.turn, terms(ticket)
-    token = board.highest_token + 1 if met.new else max(each.token for each in met.own)
+def _grant(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, rule: str) -> None:
+    context = effects.context
+    claim = terms(ticket)
+    token = state.highest_token + 1 if met.new else max(each.token for each in met.own)
     # A waiter may have died since it last asked, so it must show up to keep what it is handed.
-    is_handed = isinstance(turn.event, Rechecked) and queueing.is_waiting(ticket)
-    ttl = _allowed_ttl(turn, claim)
-    expires = turn.now + (min(ttl, TURN_KEPT) if is_handed else ttl)
+    is_handed = isinstance(context.event, Rechecked) and queueing.is_waiting(ticket)
+    ttl = _allowed_ttl(context, claim)
+    expires = context.now + (min(ttl, TURN_KEPT) if is_handed else ttl)
     before = {each.key: each for each in met.own}
     message = f"Its holder has claimed it again, as {ticket.id}."
-    board.detach(met.own, ClaimEnding("cancelled", RENEWED, message))
-    for wish in meeting.wishes(turn.policy, ticket):
+    state.detach(effects, met.own, ClaimEnding("cancelled", RENEWED, message))
+    for wish in meeting.wishes(context.policy, ticket):
         old = before.get(wish.key, wish)
         # A renewal never shortens a lease.
         until = max(expires, old.expires)
@@ -194,12 +203,12 @@ def _grant(board: ClaimState, ticket: Ticket, met: Overlaps, rule: str) -> None:
             min(wish.shared, old.shared) if claim.renew or claim.keep_exclusive else wish.shared
         )
         reason = wish.reason or old.reason
-        board.put(wish._replace(shared=shared, token=token, expires=until, reason=reason))
-        board.open_up([old] * (shared > old.shared))
-    for _, scope in sorted(set(resource_locks(claim, turn.policy))):
-        turn.save(RaiseFence(scope, token))
+        state.put(effects, wish._replace(shared=shared, token=token, expires=until, reason=reason))
+        state.open_up([old] * (shared > old.shared))
+    for _, scope in sorted(set(resource_locks(claim, context.policy))):
+        effects.save(RaiseFence(scope, token))
 
-    until = min(each.expires for each in board.held_by[ticket.id])
+    until = min(each.expires for each in state.held_by[ticket.id])
     message = f"{holder_of(claim)} holds {_names(claim.resources)} until {format_time(until)}."
     next = "Claim it again to keep it longer, and release it when you are done."
     ticket.decision.ttl = None if ttl == claim.ttl else format_duration(ttl)
@@ -207,16 +216,16 @@ def _grant(board: ClaimState, ticket: Ticket, met: Overlaps, rule: str) -> None:
         message += f" An agent's claim lasts {ticket.decision.ttl} at most (`max_claim`)."
     if is_handed:
         next = "Your turn has come. Claim it again now, to keep it for its whole ttl."
-    turn.move(ticket, "granted", rule, message, next)
-    ticket.decision.token = None if turn.dry_run and met.new else token
+    effects.move(ticket, "granted", rule, message, next)
+    ticket.decision.token = None if context.dry_run and met.new else token
     elsewhere = list(dict.fromkeys(met.elsewhere))[: limits.RIVALS_LISTED]
     ticket.decision.warnings = [each.as_rival() for each in elsewhere] or None
 
 
-def _allowed_ttl(turn: Turn, claim: ClaimRequest) -> int:
+def _allowed_ttl(context: Context, claim: ClaimRequest) -> int:
     if claim.person is not None:
         return claim.ttl
-    kinds = filter(None, map(turn.policy.kind_of, claim.resources))
+    kinds = filter(None, map(context.policy.kind_of, claim.resources))
     return min([claim.ttl, *(kind.spec.max_claim for kind in kinds)])
 
 

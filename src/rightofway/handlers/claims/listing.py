@@ -9,7 +9,7 @@ from rightofway.handlers.claims.meeting import terms
 from rightofway.protocol.claims import ClaimsRequest
 from rightofway.protocol.decisions import Decision, paged
 from rightofway.state import holdings
-from rightofway.state.context import Turn
+from rightofway.state.context import Context
 from rightofway.state.holdings import COLUMNS, Holding
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
@@ -21,8 +21,8 @@ class ClaimPage(NamedTuple):
     waiters: list[Ticket]
 
 
-def load(reader: Reader, turn: Turn, request: ClaimsRequest) -> ClaimPage:
-    policy, worktree, stop = turn.policy, request.worktree, request.cursor + request.limit
+def load(reader: Reader, context: Context, request: ClaimsRequest) -> ClaimPage:
+    policy, worktree, stop = context.policy, request.worktree, request.cursor + request.limit
     waiters = queueing.in_order(policy, rows.waiters(reader))
     if worktree is not None:
         waiters = [each for each in waiters if terms(each).worktree in (None, worktree)]
@@ -40,13 +40,13 @@ def load(reader: Reader, turn: Turn, request: ClaimsRequest) -> ClaimPage:
             f"SELECT {COLUMNS} FROM holdings WHERE expires > ?{binds} "
             "ORDER BY prefix, resource, caller, is_person, instance, worktree LIMIT ? OFFSET ?"
         )
-        page = reader.rows(sql, (turn.now, *args, request.limit + 1, request.cursor))
+        page = reader.rows(sql, (context.now, *args, request.limit + 1, request.cursor))
         found = list(map(Holding._make, page))
     else:
         near = {
             h
             for each in request.resources
-            for h in holdings.colliding(reader, policy, each, turn.now)
+            for h in holdings.colliding(reader, policy, each, context.now)
             if h.holder == holder or not request.own
         }
         binding = (h for h in near if worktree is None or h.worktree in ("", worktree))

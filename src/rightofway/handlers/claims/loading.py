@@ -8,7 +8,8 @@ from rightofway.handlers.claims import meeting, rows
 from rightofway.handlers.claims.board import ClaimState
 from rightofway.protocol.claims import ReleaseRequest
 from rightofway.state import holdings, tickets
-from rightofway.state.context import Due, Submitted, Turn, resource_locks
+from rightofway.state.context import Context, Due, Submitted
+from rightofway.state.handler import resource_locks
 from rightofway.state.holdings import Holder, Holding, holder_of
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
@@ -17,45 +18,47 @@ _OF_HOLDER = "caller = ? AND is_person = ? AND instance = ?"
 _OF_CHILDREN = "caller = ? AND is_person = ? AND parent = ? AND parent <> ''"
 
 
-def load(reader: Reader, turn: Turn) -> ClaimState:
-    board = _load_board(reader, turn)
-    holding = (id for id, held in board.held_by.items() if held)
-    board.outranked_by = {id: tickets.waiting_for(reader, id) for id in holding}
-    return board
+def load(reader: Reader, context: Context) -> ClaimState:
+    state = _load_board(reader, context)
+    holding = (id for id, held in state.held_by.items() if held)
+    state.outranked_by = {id: tickets.waiting_for(reader, id) for id in holding}
+    return state
 
 
-def _load_board(reader: Reader, turn: Turn) -> ClaimState:
-    board, event = ClaimState(turn), turn.event
+def _load_board(reader: Reader, context: Context) -> ClaimState:
+    state, event = ClaimState(context), context.event
     ticket = event.ticket
     if ticket is None:
         assert isinstance(event, Submitted) and isinstance(event.request, ReleaseRequest)
         release = event.request
-        board.near = _near(reader, turn, release.targets)
-        board.named = _with_tickets(reader, board, lambda: _named(reader, board, release))
-        board.waiters = rows.waiters(reader) if board.named else []
-        return board
+        state.near = _near(reader, context, release.targets)
+        state.named = _with_tickets(reader, state, lambda: _named(reader, state, release))
+        state.waiters = rows.waiters(reader) if state.named else []
+        return state
 
-    board.tickets[ticket.id] = ticket
-    board.held_by[ticket.id] = _held_by(reader, ticket)
-    board.waiters = [each for each in rows.waiters(reader) if each.id != ticket.id]
+    state.tickets[ticket.id] = ticket
+    state.held_by[ticket.id] = _held_by(reader, ticket)
+    state.waiters = [each for each in rows.waiters(reader) if each.id != ticket.id]
     if isinstance(event, Due):
-        return board
-    board.near = _near(reader, turn, ticket.request.targets)
-    met = meeting.meet(turn.policy, ticket, board.near)
-    displaced = met.blocking if meeting.may_preempt(turn.policy, met) else ()
-    _with_tickets(reader, board, lambda: [*met.own, *met.inherited, *displaced])
+        return state
+    state.near = _near(reader, context, ticket.request.targets)
+    met = meeting.meet(context.policy, ticket, state.near)
+    displaced = met.blocking if meeting.may_preempt(context.policy, met) else ()
+    _with_tickets(reader, state, lambda: [*met.own, *met.inherited, *displaced])
     if met.new:
-        board.highest_token = rows.highest_token(reader, ticket.request.targets)
-    if met.new and board.waiters:
+        state.highest_token = rows.highest_token(reader, ticket.request.targets)
+    if met.new and state.waiters:
         sql = f"SELECT 1 FROM holdings WHERE {_OF_HOLDER} AND expires > ? LIMIT 1"
-        board.holds_something = bool(reader.row(sql, (*holder_of(ticket.request), turn.now)))
-        if board.holds_something and meeting.terms(ticket).queue:
-            _follow_waits(reader, board, ticket, list(met.blocking))
-    return board
+        state.holds_something = bool(reader.row(sql, (*holder_of(ticket.request), context.now)))
+        if state.holds_something and meeting.terms(ticket).queue:
+            _follow_waits(reader, state, ticket, list(met.blocking))
+    return state
 
 
-def _near(reader: Reader, turn: Turn, resources: Iterable[str]) -> dict[str, list[Holding]]:
-    return {each: holdings.colliding(reader, turn.policy, each, turn.now) for each in resources}
+def _near(reader: Reader, context: Context, resources: Iterable[str]) -> dict[str, list[Holding]]:
+    return {
+        each: holdings.colliding(reader, context.policy, each, context.now) for each in resources
+    }
 
 
 def _held_by(reader: Reader, ticket: Ticket) -> list[Holding]:
@@ -63,19 +66,21 @@ def _held_by(reader: Reader, ticket: Ticket) -> list[Holding]:
 
 
 def _with_tickets(
-    reader: Reader, board: ClaimState, find: Callable[[], list[Holding]]
+    reader: Reader, state: ClaimState, find: Callable[[], list[Holding]]
 ) -> list[Holding]:
     """Loads the tickets of the holdings that `find` returns, under those tickets' own locks."""
     while True:
         found = find()
-        missing = sorted({each.ticket for each in found} - board.tickets.keys())
+        missing = sorted({each.ticket for each in found} - state.tickets.keys())
         if not missing:
             return found
         requests = [_ticket(reader, each).request for each in missing]
-        reader.lock(lock for each in requests for lock in resource_locks(each, board.turn.policy))
+        reader.lock(
+            lock for each in requests for lock in resource_locks(each, state.context.policy)
+        )
         for ticket_id in missing:
-            ticket = board.tickets[ticket_id] = _ticket(reader, ticket_id)
-            board.held_by[ticket_id] = _held_by(reader, ticket)
+            ticket = state.tickets[ticket_id] = _ticket(reader, ticket_id)
+            state.held_by[ticket_id] = _held_by(reader, ticket)
 
 
 def _ticket(reader: Reader, ticket_id: str) -> Ticket:
@@ -84,9 +89,9 @@ def _ticket(reader: Reader, ticket_id: str) -> Ticket:
     return ticket
 
 
-def _named(reader: Reader, board: ClaimState, release: ReleaseRequest) -> list[Holding]:
-    policy, holder = board.turn.policy, holder_of(release)
-    near = [(name, each) for name, found in board.near.items() for each in found]
+def _named(reader: Reader, state: ClaimState, release: ReleaseRequest) -> list[Holding]:
+    policy, holder = state.context.policy, holder_of(release)
+    near = [(name, each) for name, found in state.near.items() for each in found]
     if release.is_forced:
         found = [each for name, each in near if holdings.covers(policy, name, each.resource)]
     elif release.resources is not None:
@@ -115,15 +120,16 @@ def _of_descendants(reader: Reader, holder: Holder) -> list[Holding]:
 
 
 def _follow_waits(
-    reader: Reader, board: ClaimState, ticket: Ticket, blocking: list[Holding]
+    reader: Reader, state: ClaimState, ticket: Ticket, blocking: list[Holding]
 ) -> None:
-    turn = board.turn
-    board.blockers[ticket.id] = blocking
-    unread, trail = board.waiters, [blocking]
+    state.blockers[ticket.id] = blocking
+    unread, trail = state.waiters, [blocking]
     for blockers in trail:
         busy = {each.holder for each in blockers}
         for waiter in (each for each in unread if holder_of(each.request) in busy):
-            near = _near(reader, turn, waiter.request.targets)
-            board.blockers[waiter.id] = list(meeting.meet(turn.policy, waiter, near).blocking)
-            trail.append(board.blockers[waiter.id])
-        unread = [each for each in unread if each.id not in board.blockers]
+            near = _near(reader, state.context, waiter.request.targets)
+            state.blockers[waiter.id] = list(
+                meeting.meet(state.context.policy, waiter, near).blocking
+            )
+            trail.append(state.blockers[waiter.id])
+        unread = [each for each in unread if each.id not in state.blockers]

@@ -11,7 +11,8 @@ from rightofway.protocol.admin import EraseRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision, answer
 from rightofway.state import log_entries, tickets
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
 from rightofway.values import limits
@@ -24,17 +25,17 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return [WHOLE_WORLD]
 
 
-def _about(turn: Turn) -> str:
-    assert isinstance(turn.event, Submitted) and isinstance(turn.event.request, EraseRequest)
-    return turn.event.request.filed_under
+def _about(context: Context) -> str:
+    assert isinstance(context.event, Submitted) and isinstance(context.event.request, EraseRequest)
+    return context.event.request.filed_under
 
 
-def load(reader: Reader, turn: Turn) -> Traces:
-    return find_traces(reader, _about(turn))
+def load(reader: Reader, context: Context) -> Traces:
+    return find_traces(reader, _about(context))
 
 
-def step(turn: Turn, traces: Traces) -> Decision:
-    about = _about(turn)
+def step(effects: Effects, traces: Traces) -> Decision:
+    about = _about(effects.context)
     if not traces.is_known:
         message = f"The log has nothing about {about}, so nothing was erased."
         raise AbortRequest("error", "not_found", message, "Check the name: it must be exact.")
@@ -46,19 +47,21 @@ def step(turn: Turn, traces: Traces) -> Decision:
     }
     own = [decide.without_values(ticket) for ticket in traces.own]
     quoting = [decide.without_quotes(ticket) for ticket in traces.quoting]
-    turn.save(Wipe(about, own, quoting, vouchers))
-    turn.log(log_entries.ERASE, [about, log_entries.SUBJECT], entries=len(seqs), requests=len(own))
+    effects.save(Wipe(about, own, quoting, vouchers))
+    effects.log(
+        log_entries.ERASE, [about, log_entries.SUBJECT], entries=len(seqs), requests=len(own)
+    )
     for name, covered in vouchers.items():
-        turn.log(log_entries.VOUCHER, [name], entries=covered)
+        effects.log(log_entries.VOUCHER, [name], entries=covered)
     # Their entries are blank now, and the log must still say who asked and who approved.
     for ticket in (*own, *quoting):
-        turn.log(
+        effects.log(
             log_entries.ERASED,
             tickets.subjects(ticket),
             decision=decide.bare(ticket.decision),
             author={"agent": ticket.request.agent, "person": ticket.request.person},
         )
-    done = "would be" if turn.dry_run else "were"
+    done = "would be" if effects.context.dry_run else "were"
     return answer(
         "ok",
         log_entries.ERASED,

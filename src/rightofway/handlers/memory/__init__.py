@@ -6,7 +6,9 @@ from rightofway.handlers.memory import recalling, remembering
 from rightofway.handlers.memory.remembering import refresh
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.memory import RecallRequest, RememberRequest
-from rightofway.state.context import Submitted, Turn, resource_locks
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
+from rightofway.state.handler import resource_locks
 from rightofway.store.base import Reader
 
 __all__ = ["load", "locks", "refresh", "step"]
@@ -14,22 +16,25 @@ __all__ = ["load", "locks", "refresh", "step"]
 locks = resource_locks
 
 
-def _recall(turn: Turn) -> RecallRequest:
-    assert isinstance(turn.event, Submitted) and isinstance(turn.event.request, RecallRequest)
-    return turn.event.request
+def _recall(context: Context) -> RecallRequest:
+    assert isinstance(context.event, Submitted) and isinstance(context.event.request, RecallRequest)
+    return context.event.request
 
 
-def load(reader: Reader, turn: Turn) -> remembering.RememberState | recalling.RecallState:
-    ticket = turn.event.ticket
+def load(reader: Reader, context: Context) -> remembering.RememberState | recalling.RecallState:
+    ticket = context.event.ticket
     if ticket is None:
-        return recalling.load(reader, turn.policy, _recall(turn))
+        return recalling.load(reader, context.policy, _recall(context))
     assert isinstance(ticket.request, RememberRequest)
-    return remembering.load(reader, turn.policy, ticket.request)
+    return remembering.load(reader, context.policy, ticket.request)
 
 
-def step(turn: Turn, state: remembering.RememberState | recalling.RecallState) -> Decision | None:
+def step(
+    effects: Effects, state: remembering.RememberState | recalling.RecallState
+) -> Decision | None:
+    context = effects.context
     if isinstance(state, recalling.RecallState):
-        return recalling.step(turn, _recall(turn), state)
-    assert turn.event.ticket is not None
-    remembering.step(turn, turn.event.ticket, state)
+        return recalling.step(effects, _recall(context), state)
+    assert context.event.ticket is not None
+    remembering.step(effects, context.event.ticket, state)
     return None

@@ -14,7 +14,7 @@ from rightofway.policy.beliefs import Belief
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.protocol.memory import RecallRequest
-from rightofway.state.context import Turn, Write
+from rightofway.state.effects import Effects, Write
 from rightofway.store.base import Reader
 from rightofway.values.json_values import decode
 from rightofway.values.text import counted
@@ -51,9 +51,9 @@ def load(reader: Reader, policy: Policy, request: RecallRequest) -> RecallState:
     return state
 
 
-def step(turn: Turn, request: RecallRequest, state: RecallState) -> Decision:
+def step(effects: Effects, request: RecallRequest, state: RecallState) -> Decision:
     for change in state.rebuilt:
-        turn.save(change)
+        effects.save(change)
     when = f" as of {request.as_of}" if request.as_of else ""
     if request.slot is None:
         values = {slot: board.value() for slot, board in state.boards.items() if board.source()}
@@ -71,7 +71,7 @@ def step(turn: Turn, request: RecallRequest, state: RecallState) -> Decision:
         value=board.value(),
         agent=source and source.belief.writer,
         trust=source and source.facts.trust,
-        history=[_entry(board, rank(turn.policy, belief)) for belief in shown],
+        history=[_entry(board, rank(effects.context.policy, belief)) for belief in shown],
         cursor=request.cursor + len(shown) if has_more else None,
     )
 

@@ -15,8 +15,9 @@ from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.memory import RememberRequest
-from rightofway.state import gates, reviews, tickets
-from rightofway.state.context import Answered, Submitted, Turn, Write
+from rightofway.state import gates, reviews, tickets, transitions
+from rightofway.state.context import Answered, Submitted
+from rightofway.state.effects import Effects, Write
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
 from rightofway.values.errors import InvalidValueError
@@ -55,18 +56,19 @@ def load(reader: Reader, policy: Policy, request: RememberRequest) -> RememberSt
     return RememberState(stored, ruling.best, tickets.find(reader, ruling.best.belief.id))
 
 
-def step(turn: Turn, ticket: Ticket, state: RememberState) -> None:
-    event, request = turn.event, cast(RememberRequest, ticket.request)
+def step(effects: Effects, ticket: Ticket, state: RememberState) -> None:
+    context = effects.context
+    event, request = context.event, cast(RememberRequest, ticket.request)
     # A person's no covers this claim, whoever makes it, and nothing else about the subject.
     claim = _claim(request, in_one_form(request.value))
-    if isinstance(event, Answered) and not reviews.conclude(turn, event, [claim]):
+    if isinstance(event, Answered) and not reviews.conclude(effects, event, [claim]):
         return
-    admitted = turn.admit(ticket)
+    admitted = context.admit(ticket)
     if isinstance(admitted, Denial):
-        turn.deny(ticket, admitted)
+        effects.deny(ticket, admitted)
         return
-    if denial := unlisted(turn.policy, request.slot):
-        turn.deny(ticket, denial)
+    if denial := unlisted(context.policy, request.slot):
+        effects.deny(ticket, denial)
         return
     if isinstance(event, Submitted):
         if request.value is None and state.stored.board.many:
@@ -74,43 +76,43 @@ def step(turn: Turn, ticket: Ticket, state: RememberState) -> None:
                 f"The slot {quote(request.slot)} has many values. Name the `value` to retract."
             )
         # Numbered now, so that waiting at a gate does not make it newer than what came after.
-        turn.marks.add(_ARRIVAL, 1)
-        ticket.notes[_ARRIVAL] = turn.marks.total(_ARRIVAL)
+        context.marks.add(_ARRIVAL, 1)
+        ticket.notes[_ARRIVAL] = context.marks.total(_ARRIVAL)
     # A store of format 1 marked the text as it was written.
-    refused = turn.marks.refused(claim) or turn.marks.refused(_claim(request, request.value))
-    if gates.clear(turn, ticket, admitted, refused):
+    refused = context.refused_before(claim, _claim(request, request.value))
+    if gates.clear(effects, ticket, admitted, refused):
         belief = belief_of(request, ticket.arrived, ticket.notes[_ARRIVAL], ticket.id)
         if HUMAN_VALUE in ticket.passed:
             belief.unreviewed = 0
-        if person := state.stored.board.person_in_the_way(rank(turn.policy, belief)):
+        if person := state.stored.board.person_in_the_way(rank(context.policy, belief)):
             reason = f"it takes back what {person.belief.writer}, a person, has said"
-            if not gates.hold(turn, ticket, Gate(HUMAN_VALUE, reason)):
+            if not gates.hold(effects, ticket, Gate(HUMAN_VALUE, reason)):
                 return
-        _store(turn, ticket, belief, state)
+        _store(effects, ticket, belief, state)
 
 
 def _claim(request: RememberRequest, value: Any) -> str:
     return "remember:" + digest([request.slot, value, request.retract])
 
 
-def _store(turn: Turn, ticket: Ticket, belief: Belief, state: RememberState) -> None:
+def _store(effects: Effects, ticket: Ticket, belief: Belief, state: RememberState) -> None:
     board = state.stored.board
     own = board.add(belief)
-    turn.save(NewBelief(belief))
-    turn.save(state.stored)
+    effects.save(NewBelief(belief))
+    effects.save(state.stored)
     ticket.kept = True
-    _move(turn, ticket, board, own)
+    _move(effects, ticket, board, own)
     if state.holder and state.holder_ticket and not board.outcome(state.holder).holds:
-        _move(turn, state.holder_ticket, board, state.holder)
+        _move(effects, state.holder_ticket, board, state.holder)
 
 
-def _move(turn: Turn, ticket: Ticket, board: SlotState, own: Ranked) -> None:
-    turn.end_review(ticket, "withdrawn")
+def _move(effects: Effects, ticket: Ticket, board: SlotState, own: Ranked) -> None:
+    effects.end_review(ticket, "withdrawn")
     outcome = board.outcome(own)
     _describe(ticket, board, own, outcome)
-    turn.touch(ticket, facts=own.facts)
+    effects.touch(ticket, facts=own.facts)
     if (rival := outcome.rival) is not None:
-        turn.touch(ticket, against={rival.belief.id: rival.facts})
+        effects.touch(ticket, against={rival.belief.id: rival.facts})
 
 
 def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
@@ -120,7 +122,8 @@ def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
         return []
     if denial := unlisted(policy, belief.slot):
         decision = ticket.decision
-        decision.status, (decision.rule, decision.message, decision.next) = "lost", denial
+        transitions.set_status(ticket, "lost")
+        decision.rule, decision.message, decision.next = denial
         decision.value = decision.rivals = decision.writeup = None
         decision.policy_version = policy.version
         return []
@@ -145,12 +148,13 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
     decision.value = None if board.many else board.value()
     decision.rivals = decision.writeup = None
     if outcome.holds:
-        decision.status, decision.next = "done", "Nothing to do."
+        transitions.set_status(ticket, "done")
+        decision.next = "Nothing to do."
         decision.message = f"{_whose(belief)} holds for {where}."
         return
     assert outcome.rival is not None
     winner = outcome.rival.belief
-    decision.status = "lost"
+    transitions.set_status(ticket, "lost")
     decision.message = f"{_whose(winner)} has the right of way on {where}, by {decision.rule}."
     decision.next = (
         "Go by what `recall` returns: this one is kept in its history. If that is wrong, "

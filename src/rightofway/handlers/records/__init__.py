@@ -9,7 +9,9 @@ from rightofway.handlers.records.loading import RecordState, check_revision, loa
 from rightofway.handlers.records.updating import update
 from rightofway.protocol.decisions import Decision, ok
 from rightofway.protocol.records import GetRequest
-from rightofway.state.context import Submitted, Turn, resource_locks
+from rightofway.state.context import Context, Submitted
+from rightofway.state.effects import Effects
+from rightofway.state.handler import resource_locks
 from rightofway.store.base import Reader
 
 __all__ = ["load", "locks", "step"]
@@ -24,10 +26,10 @@ class RecordPage(NamedTuple):
     cursor: int | None
 
 
-def load(reader: Reader, turn: Turn) -> RecordState | RecordPage:
-    event = turn.event
+def load(reader: Reader, context: Context) -> RecordState | RecordPage:
+    event = context.event
     if event.ticket is not None:
-        return load_docket(reader, turn, event.ticket)
+        return load_docket(reader, context, event.ticket)
     assert isinstance(event, Submitted) and isinstance(event.request, GetRequest)
     resource, revision = event.request.resource, event.request.revision
     head = tables.head(reader, resource)
@@ -37,9 +39,9 @@ def load(reader: Reader, turn: Turn) -> RecordState | RecordPage:
     return RecordPage(resource, head, *tables.shadow(reader, event.request))
 
 
-def step(turn: Turn, state: RecordState | RecordPage) -> Decision | None:
+def step(effects: Effects, state: RecordState | RecordPage) -> Decision | None:
     if isinstance(state, RecordState):
-        update(turn, state)
+        update(effects, state)
         return None
     head = state.head
     older = " Send `cursor` back for older values in the shadow." if state.cursor else ""

@@ -11,8 +11,8 @@ from rightofway.handlers.records.merging import ATOMIC
 from rightofway.handlers.records.state import Edit, FieldChange, StoredRecord, Writer
 from rightofway.handlers.records.wording import few
 from rightofway.policy.queues import APPROVALS
-from rightofway.state import reviews
-from rightofway.state.context import Turn
+from rightofway.state import reviews, ties
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review, Ticket
 from rightofway.values import limits
 from rightofway.values.json_values import to_json
@@ -36,36 +36,33 @@ def _standing(record: StoredRecord, edit: Edit) -> dict[str, int]:
     return {each.field: record.contests[each.field].changed for each in _in_question(edit)}
 
 
-def ask(turn: Turn, docket: RecordState) -> None:
-    for group in _groups(docket.record):
-        _hold(turn, docket.record, [docket.cases[edit.writer.id] for edit in group])
+def ask(effects: Effects, state: RecordState) -> None:
+    for group in _groups(state.record):
+        _hold(effects, state.record, [state.cases[edit.writer.id] for edit in group])
 
 
 def _groups(record: StoredRecord) -> Iterator[list[Edit]]:
-    """Those that dispute the same fields share a review. Each group is in order of id."""
-    seen: set[Edit] = set()
-    for edit in record.waiting:
-        if edit not in seen:
-            seen.add(edit)
-            group, names = [edit], set()
-            for member in group:
-                for change in member.changes.values():
-                    if change.is_tied and change.field not in names:
-                        names.add(change.field)
-                        group += [each for each in record.tied(change.field) if each not in seen]
-                        seen.update(group)
-            yield sorted(group, key=lambda member: member.writer.id)
+    """Groups the waiting updates that dispute the same fields."""
+    visited: set[str] = set()
+
+    def tied_with(edit: Edit) -> Iterator[Edit]:
+        for change in edit.changes.values():
+            if change.is_tied and change.field not in visited:
+                visited.add(change.field)
+                yield from record.tied(change.field)
+
+    return ties.groups(record.waiting, tied_with, lambda edit: edit.writer.id)
 
 
-def _hold(turn: Turn, record: StoredRecord, group: list[OpenUpdate]) -> None:
+def _hold(effects: Effects, record: StoredRecord, group: list[OpenUpdate]) -> None:
     first = group[0].ticket
     changes = sorted(
         ((case.edit, change) for case in group for change in _in_question(case.edit)),
         key=lambda pair: pair[1].field,
     )
     holders = {c.field: record.contests[c.field].backers for _, c in changes}
-    ties = [c.wait.tie for _, c in changes if c.wait and c.field == changes[0][1].field]
-    tie = record.ladder_of(changes[0][1]).highest(filter(None, ties)) if ties[0] else None
+    tied = [c.wait.tie for _, c in changes if c.wait and c.field == changes[0][1].field]
+    tie = record.ladder_of(changes[0][1]).highest(filter(None, tied)) if tied[0] else None
     rules = {change.wait.rule for _, change in changes if change.wait}
     rule = tie.rung.id if tie else HUMAN_VALUE if HUMAN_VALUE in rules else "review"
     question = _question(record, group, holders, rule if tie is None else None)
@@ -78,13 +75,13 @@ def _hold(turn: Turn, record: StoredRecord, group: list[OpenUpdate]) -> None:
         and review.rule == rule
         and asked_about(case.ticket, review)
     ]
-    if len(earlier) == len(group) and len({review.id for review in earlier}) == 1:
+    if ties.share_one_review(group, earlier):
         if all(_was_asked(record, case) for case in group):
             for case, review in zip(group, earlier, strict=True):
                 if review.fields != fields:
                     review.question, review.fields = question, fields
                     case.ticket.decision.message = question
-                    turn.touch(case.ticket)
+                    effects.touch(case.ticket)
             return
 
     # A newcomer or another standing value makes a new question, so old answers must not count.
@@ -92,16 +89,14 @@ def _hold(turn: Turn, record: StoredRecord, group: list[OpenUpdate]) -> None:
     parties.update(writer.name for writers in holders.values() for writer in writers)
     settings: dict[str, Any] = {"parties": sorted(parties), "fields": fields}
     if tie is not None:
-        review = reviews.draft_tie(turn, first, tie, question, **settings)
+        review = reviews.draft_tie(effects.context, first, tie, question, **settings)
     else:
-        review = reviews.draft(turn, first, "gate", rule, APPROVALS, question, **settings)
-    if earlier:
-        reviews.keep_clock(review, min(earlier, key=lambda each: each.opened))
+        review = reviews.draft(
+            effects.context, first, "gate", rule, APPROVALS, question, **settings
+        )
+    ties.hold(effects, [case.ticket for case in group], review, earlier)
     for case in group:
-        turn.move(case.ticket, "pending", rule, question, reviews.WAIT)
-        reviews.attach(turn, case.ticket, review)
         case.ticket.notes[_ASKED] = [review.id, _standing(record, case.edit)]
-    reviews.notify(turn, first, review, "opened")
 
 
 def _was_asked(record: StoredRecord, case: OpenUpdate) -> bool:

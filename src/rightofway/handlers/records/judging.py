@@ -7,12 +7,12 @@ from typing import Any
 from rightofway.handlers.records import strategies
 from rightofway.handlers.records.edits import unfit
 from rightofway.handlers.records.state import Edit, FieldChange, FieldVerdict, StoredRecord, Writer
+from rightofway.state.ties import PICKED
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import same
 
 UNOPPOSED = "unopposed"
-PICKED = "picked"
 HUMAN_VALUE = "human_value"
 
 

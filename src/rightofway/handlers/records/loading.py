@@ -9,7 +9,7 @@ from rightofway.handlers.records import edits, tables
 from rightofway.handlers.records.state import Edit, FieldVerdict, StoredRecord, Writer
 from rightofway.protocol.records import UpdateRequest
 from rightofway.state import tickets
-from rightofway.state.context import Submitted, Turn
+from rightofway.state.context import Context, Submitted
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
 from rightofway.values.errors import InvalidValueError
@@ -50,27 +50,27 @@ def check_revision(field: str, asked: int, resource: str, latest: int) -> None:
         )
 
 
-def load_docket(reader: Reader, turn: Turn, ticket: Ticket) -> RecordState:
+def load_docket(reader: Reader, context: Context, ticket: Ticket) -> RecordState:
     request = ticket.request
     assert isinstance(request, UpdateRequest)
     head = tables.head(reader, request.resource)
-    if isinstance(turn.event, Submitted):
+    if isinstance(context.event, Submitted):
         check_revision("base", request.base, request.resource, head.revision)
-    record = StoredRecord(turn.policy, request.resource, head.revision, head.values)
-    own = _load_case(reader, turn, record, ticket)
-    docket = RecordState(record, own, {ticket.id: own})
+    record = StoredRecord(context.policy, request.resource, head.revision, head.values)
+    own = _load_case(reader, context, record, ticket)
+    state = RecordState(record, own, {ticket.id: own})
     linked = _linked(head.waiting, set(record.contests))
     for id, names in head.waiting.items():
         if id != ticket.id and id not in linked:
-            docket.elsewhere[id] = names
+            state.elsewhere[id] = names
             continue
         found = ticket if id == ticket.id else tickets.find(reader, id)
         if found is not None and found.is_open:
             if found is not ticket:
-                docket.cases[id] = _load_case(reader, turn, record, found)
-            record.waiting.append(docket.cases[id].edit)
-    record.waiting_elsewhere = len(docket.elsewhere)
-    return docket
+                state.cases[id] = _load_case(reader, context, record, found)
+            record.waiting.append(state.cases[id].edit)
+    record.waiting_elsewhere = len(state.elsewhere)
+    return state
 
 
 def _linked(waiting: dict[str, list[str]], names: set[str]) -> set[str]:
@@ -84,16 +84,18 @@ def _linked(waiting: dict[str, list[str]], names: set[str]) -> set[str]:
     return linked
 
 
-def _load_case(reader: Reader, turn: Turn, record: StoredRecord, ticket: Ticket) -> OpenUpdate:
+def _load_case(
+    reader: Reader, context: Context, record: StoredRecord, ticket: Ticket
+) -> OpenUpdate:
     request, resource = ticket.request, record.resource
     assert isinstance(request, UpdateRequest)
-    is_new = isinstance(turn.event, Submitted) and ticket is turn.event.ticket
-    edit = edits.new_edit(record, ticket.id, request, turn.facts(request)[0], is_new=is_new)
+    is_new = isinstance(context.event, Submitted) and ticket is context.event.ticket
+    edit = edits.new_edit(record, ticket.id, request, context.facts(request)[0], is_new=is_new)
     noted: dict[str, Any] = ticket.notes.get(_OPEN, {})
     bases = {
         name: tables.version(reader, resource, name, request.base) for name in noted or request.set
     }
-    edits.find_changes(turn.policy, record, edit, bases)
+    edits.find_changes(context.policy, record, edit, bases)
     shown = ticket.decision.fields or {}
     rivals = _decode_rivals(encode(ticket.notes.get(_RIVALS, {})))
     for name, each in shown.items() if noted else ():

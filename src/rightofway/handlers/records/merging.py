@@ -9,7 +9,7 @@ from __future__ import annotations
 import msgspec
 
 from rightofway.handlers.records import strategies
-from rightofway.handlers.records.judging import PICKED, UNOPPOSED, judge
+from rightofway.handlers.records.judging import UNOPPOSED, judge
 from rightofway.handlers.records.state import (
     Defeat,
     Edit,
@@ -22,6 +22,7 @@ from rightofway.handlers.records.state import (
 )
 from rightofway.protocol.decisions import Status
 from rightofway.protocol.records import RECORD_FIELDS
+from rightofway.state.ties import PICKED
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import encode, same

@@ -10,42 +10,42 @@ from rightofway.handlers.records.loading import OpenUpdate, RecordState, note_op
 from rightofway.handlers.records.state import Edit, StoredRecord
 from rightofway.policy.admission import Denial
 from rightofway.policy.conditions import Facts
-from rightofway.policy.gates import REFUSED_BEFORE
-from rightofway.state import gates, reviews
-from rightofway.state.context import Answered, Turn
+from rightofway.state import gates, reviews, ties, transitions
+from rightofway.state.context import Answered, Context
+from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review
 
 
-def update(turn: Turn, docket: RecordState) -> None:
-    record, own, event = docket.record, docket.own, turn.event
+def update(effects: Effects, state: RecordState) -> None:
+    record, own, event = state.record, state.own, effects.context.event
     if isinstance(event, Answered):
-        _answer(turn, docket, event)
+        _answer(effects, state, event)
     # Any of them could be written in this step, so each faces the active policy and its gates.
-    going = [c for c in docket.cases.values() if c.ticket.is_open and _may_go(turn, record, c)]
+    going = [c for c in state.cases.values() if c.ticket.is_open and _may_go(effects, record, c)]
     if own in going:
         merging.merge(record, own.edit)
         if isinstance(event, Answered) and event.review and event.review.type == "tie":
-            _reject_rivals(docket, event, event.review)
+            _reject_rivals(state, event, event.review)
     merging.settle(record)
 
     for case in going:
         if not case.edit.changes:
-            _close(turn, case)
-    asking.ask(turn, docket)
-    for case in docket.cases.values():
-        _show(turn, record, case)
+            _close(effects, case)
+    asking.ask(effects, state)
+    for case in state.cases.values():
+        _show(effects, record, case)
     waiting = {edit.writer.id: sorted(edit.changes) for edit in record.waiting}
-    turn.save(tables.Saving(record, docket.elsewhere | waiting))
+    effects.save(tables.Saving(record, state.elsewhere | waiting))
 
 
-def _may_go(turn: Turn, record: StoredRecord, case: OpenUpdate) -> bool:
+def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
     ticket, edit = case.ticket, case.edit
-    admitted = edit.denial or turn.admit(ticket)
+    admitted = edit.denial or effects.context.admit(ticket)
     if isinstance(admitted, Denial):
-        turn.deny(ticket, admitted)
+        effects.deny(ticket, admitted)
         if edit.is_new:
             return False
-    elif gates.clear(turn, ticket, admitted, case.refused):
+    elif gates.clear(effects, ticket, admitted, case.refused):
         return True
     if ticket.is_open:
         merging.withdraw(record, edit)
@@ -54,16 +54,16 @@ def _may_go(turn: Turn, record: StoredRecord, case: OpenUpdate) -> bool:
     return False
 
 
-def _answer(turn: Turn, docket: RecordState, event: Answered) -> None:
-    record, own, review, by = docket.record, docket.own, event.review, event.by
+def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
+    record, own, review, by = state.record, state.own, event.review, event.by
     ticket, is_by_person = own.ticket, by is not None and by.is_person
     asked = [name for name in asking.asked_about(ticket, review) if name in own.edit.changes]
     was_open = ticket.is_open
-    if reviews.conclude(turn, event, ()):
+    if reviews.conclude(effects, event, ()):
         for name in asked:
             own.edit.changes[name].approved_at = record.contests[name].written
-        if asked and is_by_person:
-            ticket.passed.append(REFUSED_BEFORE)
+        if asked:
+            ties.pass_earlier_refusal(ticket, by_person=is_by_person)
         return
 
     is_refused = is_by_person and ticket.request.person is None
@@ -78,19 +78,19 @@ def _answer(turn: Turn, docket: RecordState, event: Answered) -> None:
         for name in asked:
             merging.uphold(record, name)
     elif review is not None and event.verdict == "expired":
-        for case in docket.cases.values():
+        for case in state.cases.values():
             if case.ticket.review is not None and case.ticket.review.id == review.id:
-                turn.end_review(case.ticket, "expired")
-                reviews.refuse(turn, case.ticket, event, ())
+                effects.end_review(case.ticket, "expired")
+                reviews.refuse(effects, case.ticket, event, ())
                 _end(record, case)
 
 
-def _reject_rivals(docket: RecordState, event: Answered, review: Review) -> None:
-    edit, is_by_person = docket.own.edit, event.by is not None and event.by.is_person
+def _reject_rivals(state: RecordState, event: Answered, review: Review) -> None:
+    edit, is_by_person = state.own.edit, event.by is not None and event.by.is_person
     for name in asking.asked_about(event.ticket, review):
         # Under a newer policy it may have lost after all, and then its rivals have not.
         if name in edit.changes or name in wording.written(edit):
-            merging.reject_rivals(docket.record, edit, name, review.rule, by_person=is_by_person)
+            merging.reject_rivals(state.record, edit, name, review.rule, by_person=is_by_person)
 
 
 def _end(record: StoredRecord, case: OpenUpdate, *, is_refused: bool = False) -> None:
@@ -99,27 +99,27 @@ def _end(record: StoredRecord, case: OpenUpdate, *, is_refused: bool = False) ->
     merging.end(record, case.edit, decision.status, decision.rule, is_refused=is_refused)
     # What was written stays written, so its key must never be decided afresh.
     if done := wording.written(case.edit):
-        decision.status = "partial"
+        transitions.set_status(case.ticket, "partial")
         decision.message = f"It wrote {wording.few(done)}, but not the rest. {decision.message}"
         decision.next = "Read the record again, and do not resend what it wrote."
 
 
-def _close(turn: Turn, case: OpenUpdate) -> None:
+def _close(effects: Effects, case: OpenUpdate) -> None:
     ticket = case.ticket
     status, rule, message, next = wording.summarise(case.edit)
     if status == "done" and ticket.grant_rule != "unopposed":
         rule = ticket.grant_rule
     if any(each.status == "rejected" for each in case.edit.outcomes.values()):
-        by = turn.event.by if isinstance(turn.event, Answered) else None
-        turn.end_review(ticket, "rejected", by and by.name)
-    turn.move(ticket, status, rule, message, next)
+        by = effects.context.event.by if isinstance(effects.context.event, Answered) else None
+        effects.end_review(ticket, "rejected", by and by.name)
+    effects.move(ticket, status, rule, message, next)
 
 
-def _show(turn: Turn, record: StoredRecord, case: OpenUpdate) -> None:
+def _show(effects: Effects, record: StoredRecord, case: OpenUpdate) -> None:
     """Puts the record and the fate of each field in its decision, if there is news."""
     ticket, edit, decision = case.ticket, case.edit, case.ticket.decision
     fields = wording.field_outcomes(edit)
-    if ticket.id not in turn.touched and fields == (decision.fields or {}):
+    if ticket.id not in effects.touched and fields == (decision.fields or {}):
         return
     if edit.is_new and ticket.status == "denied":
         return
@@ -128,16 +128,16 @@ def _show(turn: Turn, record: StoredRecord, case: OpenUpdate) -> None:
     decision.fields = fields
     decision.rivals = wording.rivals(edit) or None
     decision.writeup = wording.write_up(edit)
-    turn.touch(ticket)
-    if met := _met_on_ladder(turn, record, edit):
-        turn.touch(ticket, facts=edit.writer.facts, against=met)
+    effects.touch(ticket)
+    if met := _met_on_ladder(effects.context, record, edit):
+        effects.touch(ticket, facts=edit.writer.facts, against=met)
 
 
-def _met_on_ladder(turn: Turn, record: StoredRecord, edit: Edit) -> dict[str, Facts]:
+def _met_on_ladder(context: Context, record: StoredRecord, edit: Edit) -> dict[str, Facts]:
     """For `explain`, which would mislead about a field that the kind's ladder did not decide."""
     return {
         rival.id: rival.facts
         for name, outcome in edit.standings.items()
-        if turn.policy.strategy(record.resource, name) in ("ladder", "owner")
+        if context.policy.strategy(record.resource, name) in ("ladder", "owner")
         for rival in filter(None, (outcome.rival, *outcome.displaced))
     }

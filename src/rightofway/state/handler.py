@@ -1,0 +1,47 @@
+"""`Handler`: what the engine needs from each module in `rightofway.handlers`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Decision
+from rightofway.state.context import Context
+from rightofway.state.effects import Effects, Write
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import RESOURCE, Lock, Reader
+
+
+def resource_locks(request: Request, policy: Policy) -> list[Lock]:
+    """The usual `locks`: what the request is about. Paths can overlap, so they lock their kind."""
+    locks = []
+    for resource in request.targets:
+        kind = policy.kind_of(resource)
+        locks.append((RESOURCE, kind.name if kind and kind.paths else resource))
+    if not locks and (about := request.filed_under) is not None:
+        locks.append((RESOURCE, about))
+    return locks
+
+
+# A kind whose closed tickets can change state untouched also has a `refresh`. Before a ticket is
+# shown, that brings its decision up to date. What it returns only saves work, and is not logged.
+Refresh = Callable[[Reader, Policy, Ticket], Sequence[Write]]
+
+
+class Handler(Protocol):
+    """What the engine needs of a kind. A module with these three functions is one.
+
+    It may also have `read_ahead(reader, request, policy)`, which asks the queries that `load`
+    usually will, so that they share a round trip with the locks.
+    """
+
+    def locks(self, request: Request, policy: Policy) -> list[Lock]:
+        """What to lock for this request, or for any later event on its ticket."""
+
+    def load(self, reader: Reader, context: Context) -> Any:
+        """Reads all the state that `step` needs. A further lock may start the request again."""
+
+    def step(self, effects: Effects, state: Any) -> Decision | None:
+        """Decides, with no I/O. None stands for the state of the event's ticket."""
