@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import rightofway
 from rightofway.audit.disagreements import survey
-from rightofway.handlers.memory import tables
+from rightofway.handlers.memory import sql
 from rightofway.policy import loader
 from support import COMMAND, POLICIES
 
@@ -138,7 +138,7 @@ def test_every_arrival_order_gives_the_models_answer(new_simulation, every, rand
 
 @given(st.lists(beliefs(), min_size=8, max_size=30).map(needing_no_review))
 def test_conflicts_are_those_that_comparing_every_pair_finds(new_simulation, monkeypatch, every):
-    monkeypatch.setattr(tables, "_BATCH", 3)
+    monkeypatch.setattr(sql, "_BATCH", 3)
     with rightofway.RightOfWay(new_simulation(POLICY)) as row:
         ids = [send(row, number, belief).id for number, belief in enumerate(every)]
         found, few = (survey(row.engine, limit=limit) for limit in (1000, 2))

@@ -289,7 +289,7 @@ def test_writes_from_any_handle_never_read_the_history_again(open_row, monkeypat
     creator, joiner = (open_row("assistant").agent("user") for _ in range(2))
     for slot in ("diet", "languages"):
         creator.remember("u", slot, "first", key=slot)
-    monkeypatch.delattr("rightofway.handlers.memory.tables.history")
+    monkeypatch.delattr("rightofway.handlers.memory.sql.history")
     for number, user in enumerate([joiner, creator] * 2):
         assert user.remember("u", "diet", number).status == "done"
         assert user.remember("u", "languages", number).status == "done"

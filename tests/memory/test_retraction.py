@@ -80,7 +80,7 @@ def test_accents_compare_in_one_form(simulate, monkeypatch, shape, is_format_1):
     with monkeypatch.context() as patch:
         if is_format_1:
             patch.setattr(beliefs, "in_one_form", lambda value: value)
-            patch.setattr("rightofway.handlers.memory.tables._settings", lambda policy: "earlier")
+            patch.setattr("rightofway.handlers.memory.sql._settings", lambda policy: "earlier")
         noor.remember("u", "habits", shape(COMPOSED))
         noor.remember("u", "habits", shape(DECOMPOSED), key="k")
     assert len(noor.recall("u", "habits").value) == 1

@@ -40,8 +40,8 @@ PLANTS = [
     Plant(
         "release the hold of an unknown outcome",
         "handlers/acts/lifecycle.py",
-        'turn.move(ticket, "unknown", rule, message, next)',
-        'turn.move(ticket, "unknown", rule, message, next); funds.release(turn, ticket)',
+        'effects.move(ticket, "unknown", rule, message, next)',
+        'effects.move(ticket, "unknown", rule, message, next); funds.release(effects, ticket)',
     ),
     Plant(
         "swap two rungs",
@@ -51,27 +51,27 @@ PLANTS = [
     ),
     Plant(
         "forget that a resource was paid",
-        "handlers/acts/advancing.py",
-        "done = done_before(contest, ticket)",
+        "handlers/acts/decide.py",
+        "done = done_before(state, ticket)",
         "done = None",
     ),
     Plant(
         "start beside a rival that has begun",
-        "handlers/acts/advancing.py",
+        "handlers/acts/decide.py",
         "if begun := [",
         "if begun := False and [",
     ),
     Plant(
         "skip the last check at begin",
         "handlers/acts/lifecycle.py",
-        "if not advancing.qualify(",
-        'if ticket.status != "granted" and not advancing.qualify(',
+        "if not decide.qualify(",
+        'if ticket.status != "granted" and not decide.qualify(',
         "tests/proof/test_faults_found.py",
     ),
     Plant(
         "retry an unknown attempt that is not safe to retry",
         "handlers/acts/lifecycle.py",
-        "remembered = contest.action(ticket).retry_safe",
+        "remembered = state.action(ticket).retry_safe",
         "remembered = True",
     ),
     Plant(
@@ -90,7 +90,7 @@ PLANTS = [
     ),
     Plant(
         "ignore others' holds",
-        "handlers/acts/advancing.py",
+        "handlers/acts/decide.py",
         "cap.room - cap.held < money.asked",
         "cap.room < money.asked",
     ),
@@ -133,19 +133,19 @@ PLANTS = [
     ),
     Plant(
         "drop a losing value",
-        "handlers/records/merging.py",
+        "handlers/records/merges.py",
         "record.losses.append(Loss(name, change.value,",
         "[].append(Loss(name, change.value,",
     ),
     Plant(
         "reuse a fencing token",
-        "handlers/claims/granting.py",
-        "board.highest_token + 1",
-        "max(board.highest_token, 1)",
+        "handlers/claims/decide.py",
+        "state.highest_token + 1",
+        "max(state.highest_token, 1)",
     ),
     Plant(
         "hide who won",
-        "handlers/acts/advancing.py",
+        "handlers/acts/decide.py",
         "each.as_rival() for each in winners",
         "each.as_rival() for each in winners[:0]",
     ),

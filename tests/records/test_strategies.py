@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from rightofway.handlers.records import merging
+from rightofway.handlers.records import merges
 from support import outcome
 from support.records import POLICY, Desk, seen
 
@@ -151,7 +151,7 @@ def test_the_whole_shadow_can_be_paged(desk):
 
 
 def test_a_base_older_than_the_writers_kept_loses(desk, monkeypatch):
-    monkeypatch.setattr(merging, "WRITERS_KEPT", 3)
+    monkeypatch.setattr(merges, "WRITERS_KEPT", 3)
     for number in range(5):
         desk.update("help", number, {"tier": number}, **seen(1, f"source-{number}"))
     assert outcome(desk.update("audit", 1, {"tier": "x"})) == ("lost", "stale_base")

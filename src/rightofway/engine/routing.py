@@ -14,13 +14,12 @@ _KINDS = {
     "accounts": ("balance", "deposit"),
     "instructions": ("instruct",),
     "calibration": ("correct", "calibrate"),
-    "overview": ("inbox", "history"),
+    "overview": ("inbox", "history", "reviewed"),
     "claims": ("claim", "release", "claims"),
     "bookings": ("book", "bookings"),
     "records": ("get", "update"),
     "memory": ("remember", "recall"),
     "erasure": ("erase",),
-    "log_reviews": ("reviewed",),
 }
 _MODULES = {op: module for module, ops in _KINDS.items() for op in ops}
 

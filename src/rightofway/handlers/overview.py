@@ -1,10 +1,11 @@
-"""Reads that span every kind: the inbox and a resource's history."""
+"""Ops that span every kind: the inbox, a resource's history, and marking the log as reviewed."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.admin import ReviewedRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, ok, paged
 from rightofway.protocol.reviews import HistoryRequest, InboxRequest
@@ -16,7 +17,7 @@ from rightofway.store import log
 from rightofway.store.base import Lock, Reader
 
 
-class Open(NamedTuple):
+class InboxState(NamedTuple):
     in_review: list[Ticket]
     ready: list[Ticket]
     standing: list[Ticket]
@@ -26,9 +27,11 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return []
 
 
-def load(reader: Reader, context: Context) -> Open | list[log.Entry]:
+def load(reader: Reader, context: Context) -> InboxState | list[log.Entry] | None:
     assert isinstance(context.event, Submitted)
     request = context.event.request
+    if isinstance(request, ReviewedRequest):
+        return None
     if isinstance(request, HistoryRequest):
         return log.page(reader, request.cursor, request.limit + 1, request.resource)
     if isinstance(request, InboxRequest) and request.own:
@@ -37,23 +40,27 @@ def load(reader: Reader, context: Context) -> Open | list[log.Entry]:
             reader, f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?", (mine,)
         )
         acts = [each for each in found if each.request.op == "act" and not each.has_begun]
-        return Open(
+        return InboxState(
             [each for each in acts if each.status == "pending"],
             [each for each in acts if each.status == "granted"],
             [],
         )
-    return Open(
+    return InboxState(
         tickets.where(reader, "review IS NOT NULL"),
         tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
         gates.load_instructions(reader, context.now),
     )
 
 
-def step(effects: Effects, state: Open | list[log.Entry]) -> Decision:
+def step(effects: Effects, state: InboxState | list[log.Entry] | None) -> Decision:
     context = effects.context
     assert isinstance(context.event, Submitted)
     request, caller = context.event.request, context.event.caller
-    if isinstance(state, Open):
+    if state is None:
+        # `report` reads these entries back.
+        effects.log(ReviewedRequest.op, [ReviewedRequest.op])
+        return ok("The log is marked as reviewed.")
+    if isinstance(state, InboxState):
         assert isinstance(request, InboxRequest)
         return (_own if request.own else _inbox)(context.policy, caller, state, request.limit)
     assert isinstance(request, HistoryRequest)
@@ -69,7 +76,7 @@ def step(effects: Effects, state: Open | list[log.Entry]) -> Decision:
     )
 
 
-def _own(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
+def _own(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Decision:
     waiting, ready = (
         [each for each in found if reviews.is_caller(caller, each, each.author)]
         for found in (state.in_review, state.ready)
@@ -82,7 +89,7 @@ def _own(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
     )
 
 
-def _inbox(policy: Policy, caller: Caller, state: Open, limit: int) -> Decision:
+def _inbox(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Decision:
     by_review: dict[str, list[Ticket]] = {}
     for ticket in state.in_review:
         assert ticket.review is not None

@@ -14,7 +14,7 @@ from rightofway.state import tickets
 from rightofway.state.context import Context
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader
+from rightofway.store.base import Reader, Transaction
 from rightofway.values import limits, paths
 from rightofway.values.times import format_time
 
@@ -205,3 +205,26 @@ def lose(effects: Effects, ticket: Ticket, holdings: Sequence[Holding]) -> None:
             owner=first.caller,
         ),
     )
+
+
+_KEY, _REST = Holding._fields[:6], Holding._fields[6:]
+_PUT = (
+    f"INSERT INTO holdings ({COLUMNS}) VALUES ({', '.join('?' * len(Holding._fields))}) "
+    f"ON CONFLICT ({', '.join(_KEY)}) DO UPDATE SET "
+    + ", ".join(f"{name} = excluded.{name}" for name in _REST)
+)
+_DROP = "DELETE FROM holdings WHERE " + " AND ".join(f"{name} = ?" for name in _KEY)
+
+
+class Put(NamedTuple):
+    holding: Holding
+
+    def save(self, tx: Transaction) -> None:
+        tx.run(_PUT, self.holding)
+
+
+class Drop(NamedTuple):
+    holding: Holding
+
+    def save(self, tx: Transaction) -> None:
+        tx.run(_DROP, self.holding.key)

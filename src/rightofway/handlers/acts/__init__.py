@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from rightofway.handlers.acts import lifecycle, ties
-from rightofway.handlers.acts.advancing import advance
-from rightofway.handlers.acts.contest import ActState
-from rightofway.handlers.acts.loading import load, locks, read_ahead, refresh
+from rightofway.handlers.acts.decide import advance
+from rightofway.handlers.acts.sql import load, locks, read_ahead, refresh
+from rightofway.handlers.acts.state import ActState
 from rightofway.protocol.acts import AssignRequest, BeginnableRequest, ContendingRequest
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.state import resources

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal
 
-from rightofway.handlers.acts.contest import ActState
+from rightofway.handlers.acts.state import ActState
 from rightofway.policy import money as rules
 from rightofway.policy import rivalry
 from rightofway.policy.accounts import Account, Limit

@@ -11,8 +11,8 @@ from hashlib import sha256
 
 import msgspec
 
-from rightofway.handlers.acts import advancing, funds
-from rightofway.handlers.acts.contest import ActState, describe, is_deferral, lifetime
+from rightofway.handlers.acts import decide, funds
+from rightofway.handlers.acts.state import ActState, describe, is_deferral, lifetime
 from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
 from rightofway.policy.queues import APPROVALS
@@ -90,23 +90,23 @@ def _may_try_again(state: ActState, ticket: Ticket) -> bool:
         return False
     if state.context.now - ticket.series_began > (KEY_MEMORY if remembered is True else remembered):
         return False
-    admitted = advancing.readmit(state, ticket)
+    admitted = decide.readmit(state, ticket)
     if not isinstance(admitted, Admitted):
         return False
-    refused = advancing.refused_before(state, ticket)
+    refused = decide.refused_before(state, ticket)
     return (
-        advancing.is_writer(state, ticket)
-        and advancing.done_before(state, ticket) is None
+        decide.is_writer(state, ticket)
+        and decide.done_before(state, ticket) is None
         and not gates.would_hold(state.context, ticket, admitted, refused)
     )
 
 
 def start(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
     """As `advance`, but what qualifies is begun, if the caller is its executor."""
-    if not advancing.qualify(effects, state, ticket):
+    if not decide.qualify(effects, state, ticket):
         return None
     if effects.context.dry_run or not reviews.is_caller(caller, ticket, ticket.executor):
-        advancing.grant(effects, state, ticket)
+        decide.grant(effects, state, ticket)
         return None
     ticket.series, ticket.series_began = ticket.attempt + 1, effects.context.now
     return _run(effects, ticket)
@@ -181,7 +181,7 @@ def _finish(
     is_unbegun_choice = isinstance(ticket.request, ProposeRequest) and ticket.status == "granted"
     if is_unbegun_choice and outcome != "unknown":
         # A proposal needs no `begin`, but it faces the same last check.
-        advancing.advance(effects, state, ticket)
+        decide.advance(effects, state, ticket)
         if ticket.status != "granted" or state.ties(ticket):
             return None
         ticket.offered = False

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from rightofway.handlers.acts import funds
-from rightofway.handlers.acts.advancing import advance, lose, refused_before
-from rightofway.handlers.acts.contest import (
+from rightofway.handlers.acts.decide import advance, lose, refused_before
+from rightofway.handlers.acts.state import (
     ActState,
     Matchup,
     describe,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.acts.contest import ActState
+from rightofway.handlers.acts.state import ActState
 from rightofway.policy import rivalry
 from rightofway.policy.gates import POSSIBLE_DUPLICATE, Gate
 from rightofway.policy.model import Policy

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.bookings import calendar, rules
-from rightofway.handlers.bookings.calendar import BookingPage, BookingState
+from rightofway.handlers.bookings import decide, sql
+from rightofway.handlers.bookings.state import BookingPage, BookingState, replaced_id
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.bookings import BookingsRequest, BookRequest
@@ -17,19 +17,19 @@ from rightofway.store.base import KEY, Lock, Reader
 def locks(request: Request, policy: Policy) -> list[Lock]:
     if not isinstance(request, BookRequest):
         return []
-    old = calendar.replaced_id(request)
+    old = replaced_id(request)
     return resource_locks(request, policy) + ([] if old is None else [(KEY, old)])
 
 
 def load(reader: Reader, context: Context) -> BookingState | BookingPage:
     event = context.event
     if isinstance(event, Submitted) and isinstance(event.request, BookingsRequest):
-        return calendar.page(reader, event.request)
-    return calendar.load(reader, context)
+        return sql.page(reader, event.request)
+    return sql.load(reader, context)
 
 
 def step(effects: Effects, state: BookingState | BookingPage) -> Decision | None:
     if isinstance(state, BookingPage):
-        return rules.show(state)
-    rules.decide(effects, state)
+        return decide.show(state)
+    decide.book_slot(effects, state)
     return None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.claims import ending, granting, listing, loading
-from rightofway.handlers.claims.board import ClaimState
+from rightofway.handlers.claims import decide, sql
+from rightofway.handlers.claims.state import ClaimPage, ClaimState
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest
@@ -24,24 +24,24 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     return [*resource_locks(request, policy), *[_QUEUE] * is_queuing]
 
 
-def load(reader: Reader, context: Context) -> ClaimState | listing.ClaimPage:
+def load(reader: Reader, context: Context) -> ClaimState | ClaimPage:
     event = context.event
     if isinstance(event, Submitted) and isinstance(event.request, ClaimsRequest):
-        return listing.load(reader, context, event.request)
-    return loading.load(reader, context)
+        return sql.load_page(reader, context, event.request)
+    return sql.load(reader, context)
 
 
-def step(effects: Effects, state: ClaimState | listing.ClaimPage) -> Decision | None:
+def step(effects: Effects, state: ClaimState | ClaimPage) -> Decision | None:
     event, ticket = effects.context.event, effects.context.event.ticket
-    if isinstance(state, listing.ClaimPage):
-        return listing.show(state)
+    if isinstance(state, ClaimPage):
+        return decide.show(state)
     decision = None
     if ticket is None:
         assert isinstance(event, Submitted) and isinstance(event.request, ReleaseRequest)
-        decision = ending.release(effects, state, event.request)
+        decision = decide.release(effects, state, event.request)
     elif isinstance(event, Due):
-        ending.lapse(effects, state, ticket)
-    elif not isinstance(event, Answered) or ending.survives(effects, state, event):
-        granting.advance(effects, state, ticket)
+        decide.lapse(effects, state, ticket)
+    elif not isinstance(event, Answered) or decide.survives(effects, state, event):
+        decide.advance(effects, state, ticket)
     state.finish(effects)
     return decision

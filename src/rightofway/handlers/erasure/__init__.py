@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from rightofway.handlers.erasure import decide
-from rightofway.handlers.erasure.sql import Traces, Wipe, find_traces
+from rightofway.handlers.erasure.sql import Wipe, find_traces
+from rightofway.handlers.erasure.state import Traces
 from rightofway.policy.model import Policy
 from rightofway.protocol.admin import EraseRequest
 from rightofway.protocol.base import Request

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rightofway.handlers.erasure.state import Traces
 from rightofway.state import log_entries, resources, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader, Transaction
@@ -28,14 +29,6 @@ _ABOUT = f"{_SELECT} mentions JOIN log USING (seq) WHERE subject = ?"
 # Only these can quote a request that is about something else, or be about one unmentioned.
 _SIGNS = ('%"rivals":%', '%"warnings":%', _DENIED, '%"novelty"%')
 _MAY_QUOTE = f"{_SELECT} log WHERE ({' OR '.join(['body LIKE ?'] * len(_SIGNS))})"
-
-
-class Traces(NamedTuple):
-    is_known: bool
-    entries: list[int]
-    own: list[Ticket]
-    # Requests about something else, whose decisions quoted these.
-    quoting: list[Ticket]
 
 
 def _bodies(reader: Reader, sql: str, *args: str) -> Iterator[tuple[int, dict[str, Any]]]:

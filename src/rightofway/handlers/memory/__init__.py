@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.memory import recalling, remembering
-from rightofway.handlers.memory.remembering import refresh
+from rightofway.handlers.memory import decide
+from rightofway.handlers.memory.decide import refresh
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.state.context import Context, Submitted
@@ -21,20 +21,18 @@ def _recall(context: Context) -> RecallRequest:
     return context.event.request
 
 
-def load(reader: Reader, context: Context) -> remembering.RememberState | recalling.RecallState:
+def load(reader: Reader, context: Context) -> decide.RememberState | decide.RecallState:
     ticket = context.event.ticket
     if ticket is None:
-        return recalling.load(reader, context.policy, _recall(context))
+        return decide.load_recall(reader, context.policy, _recall(context))
     assert isinstance(ticket.request, RememberRequest)
-    return remembering.load(reader, context.policy, ticket.request)
+    return decide.load_remember(reader, context.policy, ticket.request)
 
 
-def step(
-    effects: Effects, state: remembering.RememberState | recalling.RecallState
-) -> Decision | None:
+def step(effects: Effects, state: decide.RememberState | decide.RecallState) -> Decision | None:
     context = effects.context
-    if isinstance(state, recalling.RecallState):
-        return recalling.step(effects, _recall(context), state)
+    if isinstance(state, decide.RecallState):
+        return decide.recall(effects, _recall(context), state)
     assert context.event.ticket is not None
-    remembering.step(effects, context.event.ticket, state)
+    decide.remember(effects, context.event.ticket, state)
     return None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from rightofway.handlers.records import tables
-from rightofway.handlers.records.loading import RecordState, check_revision, load_docket
-from rightofway.handlers.records.updating import update
+from rightofway.handlers.records import sql
+from rightofway.handlers.records.decide import update
+from rightofway.handlers.records.sql import RecordState, check_revision, load_update
 from rightofway.protocol.decisions import Decision, ok
 from rightofway.protocol.records import GetRequest
 from rightofway.state.context import Context, Submitted
@@ -21,7 +21,7 @@ locks = resource_locks
 
 class RecordPage(NamedTuple):
     resource: str
-    head: tables.RecordHead
+    head: sql.RecordHead
     shadow: dict[str, list[dict[str, Any]]]
     cursor: int | None
 
@@ -29,14 +29,14 @@ class RecordPage(NamedTuple):
 def load(reader: Reader, context: Context) -> RecordState | RecordPage:
     event = context.event
     if event.ticket is not None:
-        return load_docket(reader, context, event.ticket)
+        return load_update(reader, context, event.ticket)
     assert isinstance(event, Submitted) and isinstance(event.request, GetRequest)
     resource, revision = event.request.resource, event.request.revision
-    head = tables.head(reader, resource)
+    head = sql.load_head(reader, resource)
     if revision is not None:
         check_revision("revision", revision, resource, head.revision)
-        head = head._replace(revision=revision, values=tables.values_at(reader, resource, revision))
-    return RecordPage(resource, head, *tables.shadow(reader, event.request))
+        head = head._replace(revision=revision, values=sql.values_at(reader, resource, revision))
+    return RecordPage(resource, head, *sql.load_shadow(reader, event.request))
 
 
 def step(effects: Effects, state: RecordState | RecordPage) -> Decision | None:

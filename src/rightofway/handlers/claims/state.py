@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rightofway.handlers.claims import queueing
-from rightofway.handlers.claims.rows import Drop, Put
+from rightofway.handlers.claims import queue
 from rightofway.protocol.decisions import Status
 from rightofway.state.context import Context
 from rightofway.state.effects import Effects
-from rightofway.state.holdings import Holding
+from rightofway.state.holdings import Drop, Holding, Put
 from rightofway.state.tickets import Ticket
 
 RENEWED = "renewed"
@@ -45,7 +44,7 @@ class ClaimState:
         # Claim's id -> the acts that outrank its holder, and wait for it to end.
         self.outranked_by: dict[str, list[str]] = {}
         self._freed: list[Holding] = []
-        self._was_waiting = context.event.ticket is not None and queueing.is_waiting(
+        self._was_waiting = context.event.ticket is not None and queue.is_waiting(
             context.event.ticket
         )
 
@@ -100,7 +99,11 @@ class ClaimState:
         if own is not None and self._was_waiting and own.status not in ("pending", "granted"):
             opened.update(own.request.targets)
         if opened:
-            served = queueing.in_order(context.policy, self.waiters)
-            effects.recheck(
-                each.id for each in served if queueing.wants(context.policy, each, opened)
-            )
+            served = queue.in_order(context.policy, self.waiters)
+            effects.recheck(each.id for each in served if queue.wants(context.policy, each, opened))
+
+
+class ClaimPage(NamedTuple):
+    holdings: list[Holding]
+    cursor: int | None
+    waiters: list[Ticket]

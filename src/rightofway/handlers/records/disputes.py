@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from rightofway.handlers.records.judging import HUMAN_VALUE
-from rightofway.handlers.records.loading import OpenUpdate, RecordState
-from rightofway.handlers.records.merging import ATOMIC
+from rightofway.handlers.records.merges import ATOMIC
+from rightofway.handlers.records.rules import HUMAN_VALUE
+from rightofway.handlers.records.sql import OpenUpdate, RecordState
 from rightofway.handlers.records.state import Edit, FieldChange, StoredRecord, Writer
-from rightofway.handlers.records.wording import few
+from rightofway.handlers.records.summary import few
 from rightofway.policy.queues import APPROVALS
 from rightofway.state import reviews, ties
 from rightofway.state.effects import Effects

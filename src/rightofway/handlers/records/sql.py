@@ -1,22 +1,30 @@
-"""Records in the store. An update reads only by key, so a long history costs it nothing."""
+"""The SQL of records. An update reads only by key, so a long history does not slow it."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rightofway.handlers.records.merging import RECORD_BYTES
+from rightofway.handlers.records import rules
+from rightofway.handlers.records.merges import RECORD_BYTES
 from rightofway.handlers.records.state import (
     Defeat,
+    Edit,
     FieldChange,
     FieldState,
+    FieldVerdict,
     StoredRecord,
     Version,
     Writer,
 )
-from rightofway.handlers.records.wording import shadow_entry
-from rightofway.protocol.records import GetRequest
+from rightofway.handlers.records.summary import shadow_entry
+from rightofway.protocol.records import GetRequest, UpdateRequest
+from rightofway.state import tickets
+from rightofway.state.context import Context, Submitted
+from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader, Transaction
-from rightofway.values.json_values import decode, decoder, digest, to_json
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.json_values import decode, decoder, digest, encode, same, to_json
 
 _decode_contest = decoder(FieldState).decode
 _decode_writer = decoder(Writer).decode
@@ -30,7 +38,7 @@ class RecordHead(NamedTuple):
     disputed: list[str]
 
 
-def head(reader: Reader, resource: str) -> RecordHead:
+def load_head(reader: Reader, resource: str) -> RecordHead:
     row = reader.row("SELECT revision, waiting FROM records WHERE resource = ?", (resource,))
     if row is None:
         return RecordHead(0, {}, {}, [])
@@ -42,13 +50,13 @@ def head(reader: Reader, resource: str) -> RecordHead:
     return RecordHead(row[0], decode(row[1]), values, sorted(each[0] for each in rows if each[2]))
 
 
-def contest(reader: Reader, resource: str, name: str) -> FieldState:
+def load_field(reader: Reader, resource: str, name: str) -> FieldState:
     sql = "SELECT contest FROM record_fields WHERE resource = ? AND field = ?"
     row = reader.row(sql, (resource, name))
     return FieldState() if row is None else _decode_contest(row[0])
 
 
-def version(reader: Reader, resource: str, name: str, revision: int) -> Version:
+def load_version(reader: Reader, resource: str, name: str, revision: int) -> Version:
     row = reader.row(
         "SELECT value, writer, is_human FROM record_versions "
         "WHERE resource = ? AND field = ? AND revision <= ? ORDER BY revision DESC LIMIT 1",
@@ -59,11 +67,11 @@ def version(reader: Reader, resource: str, name: str, revision: int) -> Version:
 
 def values_at(reader: Reader, resource: str, revision: int) -> dict[str, Any]:
     rows = reader.rows("SELECT field FROM record_fields WHERE resource = ?", (resource,))
-    values = {name: version(reader, resource, name, revision).value for (name,) in rows}
+    values = {name: load_version(reader, resource, name, revision).value for (name,) in rows}
     return {name: value for name, value in values.items() if value is not None}
 
 
-def past(
+def load_past(
     reader: Reader, resource: str, change: FieldChange, author: str
 ) -> tuple[Defeat | None, str | None]:
     """How this author last lost with this value, and a request for it that a person refused."""
@@ -76,7 +84,7 @@ def past(
     return Defeat(*lost) if lost and lost[1] else None, refused[0] if refused else None
 
 
-def shadow(
+def load_shadow(
     reader: Reader, request: GetRequest
 ) -> tuple[dict[str, list[dict[str, Any]]], int | None]:
     """The latest page, or the one before `cursor`, with the cursor of the page before that."""
@@ -133,7 +141,7 @@ _SAVE_LOSS = (
 )
 
 
-class Saving(NamedTuple):
+class SaveRecord(NamedTuple):
     """All that a step has done to a record."""
 
     record: StoredRecord
@@ -157,3 +165,116 @@ class Saving(NamedTuple):
             how = (author.id, loss.rule, record.revision, *(loss.defeat or (None, None)))
             refused = author.id if loss.is_refused else None
             tx.run(_SAVE_LOSS, (*key, int(author.is_person), *how, refused, len(text), text))
+
+
+# In the `notes` of a ticket that waits: its open fields, and whom its other fields lost to.
+_OPEN = "open"
+_RIVALS = "rivals"
+_decode_rivals = decoder(dict[str, Writer]).decode
+
+
+@dataclass(eq=False)
+class OpenUpdate:
+    """An update's ticket, with what the rules work on."""
+
+    ticket: Ticket
+    edit: Edit
+    # A request for one of the same values that a person has refused.
+    refused: str | None = None
+
+
+@dataclass
+class RecordState:
+    record: StoredRecord
+    # The event's own update.
+    own: OpenUpdate
+    # That one and those that wait beside it, by id.
+    cases: dict[str, OpenUpdate] = field(default_factory=dict)
+    # The other updates that wait on this record, each with its open fields.
+    elsewhere: dict[str, list[str]] = field(default_factory=dict)
+
+
+def check_revision(field: str, asked: int, resource: str, latest: int) -> None:
+    if asked > latest:
+        raise InvalidValueError(
+            f"`{field}` is {asked}, but {resource} is only at revision {latest}. "
+            "Send a revision that `get` returned for this record."
+        )
+
+
+def load_update(reader: Reader, context: Context, ticket: Ticket) -> RecordState:
+    request = ticket.request
+    assert isinstance(request, UpdateRequest)
+    head = load_head(reader, request.resource)
+    if isinstance(context.event, Submitted):
+        check_revision("base", request.base, request.resource, head.revision)
+    record = StoredRecord(context.policy, request.resource, head.revision, head.values)
+    own = _load_case(reader, context, record, ticket)
+    state = RecordState(record, own, {ticket.id: own})
+    linked = _linked(head.waiting, set(record.contests))
+    for id, names in head.waiting.items():
+        if id != ticket.id and id not in linked:
+            state.elsewhere[id] = names
+            continue
+        found = ticket if id == ticket.id else tickets.find(reader, id)
+        if found is not None and found.is_open:
+            if found is not ticket:
+                state.cases[id] = _load_case(reader, context, record, found)
+            record.waiting.append(state.cases[id].edit)
+    record.waiting_elsewhere = len(state.elsewhere)
+    return state
+
+
+def _linked(waiting: dict[str, list[str]], names: set[str]) -> set[str]:
+    """Those that wait on one of these fields, or beside one that does."""
+    linked: set[str] = set()
+    while more := [
+        id for id, own in waiting.items() if id not in linked and names.intersection(own)
+    ]:
+        linked.update(more)
+        names = names.union(*(waiting[id] for id in more))
+    return linked
+
+
+def _load_case(
+    reader: Reader, context: Context, record: StoredRecord, ticket: Ticket
+) -> OpenUpdate:
+    request, resource = ticket.request, record.resource
+    assert isinstance(request, UpdateRequest)
+    is_new = isinstance(context.event, Submitted) and ticket is context.event.ticket
+    edit = rules.new_edit(record, ticket.id, request, context.facts(request)[0], is_new=is_new)
+    noted: dict[str, Any] = ticket.notes.get(_OPEN, {})
+    bases = {
+        name: load_version(reader, resource, name, request.base) for name in noted or request.set
+    }
+    rules.find_changes(context.policy, record, edit, bases)
+    shown = ticket.decision.fields or {}
+    rivals = _decode_rivals(encode(ticket.notes.get(_RIVALS, {})))
+    for name, each in shown.items() if noted else ():
+        if each.status != "pending":
+            edit.outcomes[name] = FieldVerdict(each.status, each.rule, rivals.get(name))
+
+    for name in sorted({*edit.changes, *noted} - record.contests.keys()):
+        record.contests[name] = load_field(reader, resource, name)
+    case = OpenUpdate(ticket, edit)
+    for name, change in edit.changes.items():
+        change.defeat, refused = load_past(reader, resource, change, ticket.author)
+        if not (change.is_echo and same(change.value, record.values.get(name))):
+            case.refused = case.refused or refused
+        if name in noted:
+            change.has_tied, change.approved_at, is_tied = noted[name]
+            # Enough to keep its place in a dispute, until it is judged again.
+            tie = record.ladder_of(change).compare(None, None) if is_tied else None
+            change.wait = FieldVerdict("pending", shown[name].rule, None, tie)
+    return case
+
+
+def note_open_fields(case: OpenUpdate) -> None:
+    notes, changes = case.ticket.notes, case.edit.changes
+    notes.pop(_OPEN, None)
+    notes.pop(_RIVALS, None)
+    if changes and all(change.wait for change in changes.values()):
+        notes[_RIVALS] = {name: own.rival for name, own in case.edit.outcomes.items() if own.rival}
+        notes[_OPEN] = {
+            name: [each.has_tied, each.approved_at, each.is_tied] for name, each in changes.items()
+        }

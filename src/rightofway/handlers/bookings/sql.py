@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import islice, takewhile
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
+from rightofway.handlers.bookings.state import BookingPage, BookingState, Taken, replaced_id, terms
 from rightofway.protocol.bookings import BookingsRequest, BookRequest
 from rightofway.state import tickets
 from rightofway.state.context import Context, Submitted
@@ -18,27 +19,6 @@ from rightofway.values.times import parse_time
 _SELECT = "SELECT starts, ends, id, successor FROM bookings WHERE resource = ? AND "
 _ROW = "resource = ? AND starts = ? AND id = ?"
 _FIRST_BATCH = 8
-
-
-class Taken(NamedTuple):
-    starts: int
-    ends: int
-    id: str
-    successor: str | None
-
-
-class BookingState(NamedTuple):
-    # Loaded only for a new booking: one that is pending holds its slot already.
-    overlapping: list[Ticket]
-    next_free: int
-    # The booking that it names in `replaces`, and that one's slot while it has one.
-    old: Ticket | None
-    old_slot: Taken | None
-
-
-class BookingPage(NamedTuple):
-    bookings: list[Ticket]
-    cursor: int | None
 
 
 class Take(NamedTuple):
@@ -66,14 +46,6 @@ class Succeed(NamedTuple):
     def save(self, tx: Transaction) -> None:
         sql = f"UPDATE bookings SET successor = ? WHERE {_ROW}"
         tx.run(sql, (self.successor, *_row_of(self.ticket)))
-
-
-def terms(ticket: Ticket) -> BookRequest:
-    return cast(BookRequest, ticket.request)
-
-
-def replaced_id(book: BookRequest) -> str | None:
-    return None if book.replaces is None else f"{book.caller}:{book.replaces}"
 
 
 def _row_of(ticket: Ticket) -> tuple[str, int, str]:

@@ -1,28 +1,29 @@
-"""Stores a belief, and says how it stands."""
+"""Decides `remember`, which stores a belief, and `recall`, which reads what is believed."""
 
 from __future__ import annotations
 
+from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
-from rightofway.handlers.memory import tables
-from rightofway.handlers.memory.board import HUMAN_VALUE, BeliefOutcome, SlotState
-from rightofway.handlers.memory.ranking import Ranked, rank
-from rightofway.handlers.memory.tables import NewBelief, Place, StoredSlot
+from rightofway.handlers.memory import sql
+from rightofway.handlers.memory.sql import NewBelief, Place, StoredSlot
+from rightofway.handlers.memory.state import HUMAN_VALUE, BeliefOutcome, Ranked, SlotState, rank
 from rightofway.policy import trust
 from rightofway.policy.admission import Denial
 from rightofway.policy.beliefs import Belief, belief_of, in_one_form, key_of
 from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import Rival, Writeup
-from rightofway.protocol.memory import RememberRequest
+from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Writeup, ok
+from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.state import gates, reviews, tickets, transitions
 from rightofway.state.context import Answered, Submitted
 from rightofway.state.effects import Effects, Write
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.json_values import digest
-from rightofway.values.text import quote, suggest
+from rightofway.values.json_values import decode, digest
+from rightofway.values.text import counted, quote, suggest
+from rightofway.values.times import format_time, parse_time
 
 # The mark that counts a subject's arrivals, and the ticket's note of its own number.
 _ARRIVAL = "arrival"
@@ -47,16 +48,16 @@ def unlisted(policy: Policy, slot: str) -> Denial | None:
     )
 
 
-def load(reader: Reader, policy: Policy, request: RememberRequest) -> RememberState:
+def load_remember(reader: Reader, policy: Policy, request: RememberRequest) -> RememberState:
     value_key = key_of(request.value)
-    stored = tables.load_board(reader, policy, Place(request.filed_under, request.slot), value_key)
+    stored = sql.load_slot(reader, policy, Place(request.filed_under, request.slot), value_key)
     ruling = stored.board.ruling(value_key)
     if ruling is None:
         return RememberState(stored, None, None)
     return RememberState(stored, ruling.best, tickets.find(reader, ruling.best.belief.id))
 
 
-def step(effects: Effects, ticket: Ticket, state: RememberState) -> None:
+def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
     context = effects.context
     event, request = context.event, cast(RememberRequest, ticket.request)
     # A person's no covers this claim, whoever makes it, and nothing else about the subject.
@@ -117,7 +118,7 @@ def _move(effects: Effects, ticket: Ticket, board: SlotState, own: Ranked) -> No
 
 def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
     """One write can turn any number of beliefs, so each is judged when it is asked about."""
-    belief = tables.find(reader, ticket.id) if ticket.kept else None
+    belief = sql.find(reader, ticket.id) if ticket.kept else None
     if belief is None:
         return []
     if denial := unlisted(policy, belief.slot):
@@ -127,9 +128,7 @@ def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
         decision.value = decision.rivals = decision.writeup = None
         decision.policy_version = policy.version
         return []
-    stored = tables.load_board(
-        reader, policy, Place(belief.resource, belief.slot), belief.value_key
-    )
+    stored = sql.load_slot(reader, policy, Place(belief.resource, belief.slot), belief.value_key)
     own = rank(policy, belief)
     _describe(ticket, stored.board, own, stored.board.outcome(own))
     return [stored]
@@ -177,3 +176,79 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
         concern=ticket.request.concern_text,
         owner=winner.writer,
     )
+
+
+class RecallState(NamedTuple):
+    boards: dict[str, SlotState]
+    # One more than the page holds, if there is a further page.
+    history: list[Belief]
+    # Leaders that had to be chosen anew, to be saved for the next request.
+    rebuilt: list[Write]
+
+
+def load_recall(reader: Reader, policy: Policy, request: RecallRequest) -> RecallState:
+    until = sql.END_OF_TIME if request.as_of is None else parse_time(request.as_of)
+    if request.slot is None:
+        stored_slots = sql.slots_of(reader, request.filed_under)
+        slots, history = [slot for slot in stored_slots if not unlisted(policy, slot)], []
+    elif denial := unlisted(policy, request.slot):
+        raise AbortRequest("denied", *denial)
+    else:
+        slots, place = [request.slot], Place(request.filed_under, request.slot)
+        history = sql.page(reader, place, until, request.cursor, request.limit + 1)
+    state = RecallState({}, history, [])
+    for slot in slots:
+        place = Place(request.filed_under, slot)
+        if request.as_of is None:
+            stored = sql.load_slot(reader, policy, place)
+            state.boards[slot] = stored.board
+            state.rebuilt.append(stored)
+        else:
+            state.boards[slot] = sql.slot_as_of(reader, policy, place, until)
+    return state
+
+
+def recall(effects: Effects, request: RecallRequest, state: RecallState) -> Decision:
+    for change in state.rebuilt:
+        effects.save(change)
+    when = f" as of {request.as_of}" if request.as_of else ""
+    if request.slot is None:
+        values = {slot: board.value() for slot, board in state.boards.items() if board.source()}
+        slots = counted(len(values), "slot")
+        message = f"{request.subject} has values in {slots}{when}."
+        return ok(message, resource=request.filed_under, values=values)
+    board = state.boards[request.slot]
+    source, shown = board.source(), state.history[: request.limit]
+    has_more = len(state.history) > len(shown)
+    found = f"{source.belief.writer}'s word stands" if source else "There is no value"
+    return ok(
+        f"{found} for {request.subject}'s {request.slot}{when}.",
+        "Send `cursor` back for more of its history." if has_more else "Nothing to do.",
+        resource=request.filed_under,
+        value=board.value(),
+        agent=source and source.belief.writer,
+        trust=source and source.facts.trust,
+        history=[_entry(board, rank(effects.context.policy, belief)) for belief in shown],
+        cursor=request.cursor + len(shown) if has_more else None,
+    )
+
+
+def show(ranked: Ranked) -> dict[str, Any]:
+    belief = ranked.belief
+    return {
+        "id": belief.id,
+        "person" if belief.is_person else "agent": belief.writer,
+        "value": decode(belief.value),
+        "retract": bool(belief.retract),
+        "relayed": bool(belief.relayed),
+        "as_of": format_time(belief.said),
+        "confidence": Decimal(belief.confidence),
+        "trust": ranked.facts.trust,
+        "authority": ranked.facts.authority,
+    }
+
+
+def _entry(board: SlotState, ranked: Ranked) -> dict[str, Any]:
+    outcome = board.outcome(ranked)
+    status = "done" if outcome.holds else "lost"
+    return {**show(ranked), "status": status, "rule": outcome.rule or "unopposed"}

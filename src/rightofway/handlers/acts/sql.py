@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from rightofway.handlers.acts import funds, twins
-from rightofway.handlers.acts.contest import ActState
+from rightofway.handlers.acts.state import ActState
 from rightofway.policy.model import Policy, ResourceKind
 from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
 from rightofway.protocol.base import Request

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from rightofway.handlers.memory.board import (
+from rightofway.handlers.memory.state import (
     ANY_VALUE,
     STATEMENTS,
     Leaders,
     SlotState,
+    rank,
     with_side_contests,
 )
-from rightofway.handlers.memory.ranking import rank
 from rightofway.policy import trust
 from rightofway.policy.beliefs import Belief, key_of
 from rightofway.policy.model import Policy
@@ -134,28 +134,26 @@ def sizes(reader: Reader, resource: str | None) -> list[tuple[Place, int]]:
     return sorted((Place(*row[:2]), row[2]) for row in reader.rows(sql, args))
 
 
-def _empty_board(policy: Policy, place: Place) -> SlotState:
+def _empty_slot(policy: Policy, place: Place) -> SlotState:
     return SlotState(policy, many=trust.arity(policy.spec.merge.memory, place.slot) == "many")
 
 
-def board_as_of(
-    reader: Reader, policy: Policy, place: Place, until: int = END_OF_TIME
-) -> SlotState:
+def slot_as_of(reader: Reader, policy: Policy, place: Place, until: int = END_OF_TIME) -> SlotState:
     """Worked out from all that had been said by then."""
-    board = _empty_board(policy, place)
+    board = _empty_slot(policy, place)
     for belief in history(reader, place, until):
         board.add(belief)
     return board
 
 
-def load_board(
+def load_slot(
     reader: Reader, policy: Policy, place: Place, value_key: str | None = None
 ) -> StoredSlot:
     """With a `value_key`, it has only what is needed to add or judge a belief in that value."""
     chosen_by = reader.row(f"SELECT settings FROM belief_slots WHERE {_IN_SLOT}", place)
     if chosen_by is None or chosen_by[0] != _settings(policy):
-        return StoredSlot(place, board_as_of(reader, policy, place), is_rebuilt=True)
-    board = _empty_board(policy, place)
+        return StoredSlot(place, slot_as_of(reader, policy, place), is_rebuilt=True)
+    board = _empty_slot(policy, place)
     if board.many:
         _load_leaders(reader, place, board, [value_key] if value_key else [])
     else:

@@ -5,8 +5,8 @@ admission -> merge rules -> gates -> merge -> reviews of single fields
 
 from __future__ import annotations
 
-from rightofway.handlers.records import asking, merging, tables, wording
-from rightofway.handlers.records.loading import OpenUpdate, RecordState, note_open_fields
+from rightofway.handlers.records import disputes, merges, sql, summary
+from rightofway.handlers.records.sql import OpenUpdate, RecordState, note_open_fields
 from rightofway.handlers.records.state import Edit, StoredRecord
 from rightofway.policy.admission import Denial
 from rightofway.policy.conditions import Facts
@@ -23,19 +23,19 @@ def update(effects: Effects, state: RecordState) -> None:
     # Any of them could be written in this step, so each faces the active policy and its gates.
     going = [c for c in state.cases.values() if c.ticket.is_open and _may_go(effects, record, c)]
     if own in going:
-        merging.merge(record, own.edit)
+        merges.merge(record, own.edit)
         if isinstance(event, Answered) and event.review and event.review.type == "tie":
             _reject_rivals(state, event, event.review)
-    merging.settle(record)
+    merges.settle(record)
 
     for case in going:
         if not case.edit.changes:
             _close(effects, case)
-    asking.ask(effects, state)
+    disputes.ask(effects, state)
     for case in state.cases.values():
         _show(effects, record, case)
     waiting = {edit.writer.id: sorted(edit.changes) for edit in record.waiting}
-    effects.save(tables.Saving(record, state.elsewhere | waiting))
+    effects.save(sql.SaveRecord(record, state.elsewhere | waiting))
 
 
 def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
@@ -48,7 +48,7 @@ def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
     elif gates.clear(effects, ticket, admitted, case.refused):
         return True
     if ticket.is_open:
-        merging.withdraw(record, edit)
+        merges.withdraw(record, edit)
     else:
         _end(record, case)
     return False
@@ -57,7 +57,7 @@ def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
 def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
     record, own, review, by = state.record, state.own, event.review, event.by
     ticket, is_by_person = own.ticket, by is not None and by.is_person
-    asked = [name for name in asking.asked_about(ticket, review) if name in own.edit.changes]
+    asked = [name for name in disputes.asked_about(ticket, review) if name in own.edit.changes]
     was_open = ticket.is_open
     if reviews.conclude(effects, event, ()):
         for name in asked:
@@ -76,7 +76,7 @@ def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
     _end(record, own, is_refused=is_refused)
     if review is not None and review.type == "tie" and event.verdict == "rejected":
         for name in asked:
-            merging.uphold(record, name)
+            merges.uphold(record, name)
     elif review is not None and event.verdict == "expired":
         for case in state.cases.values():
             if case.ticket.review is not None and case.ticket.review.id == review.id:
@@ -87,26 +87,26 @@ def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
 
 def _reject_rivals(state: RecordState, event: Answered, review: Review) -> None:
     edit, is_by_person = state.own.edit, event.by is not None and event.by.is_person
-    for name in asking.asked_about(event.ticket, review):
+    for name in disputes.asked_about(event.ticket, review):
         # Under a newer policy it may have lost after all, and then its rivals have not.
-        if name in edit.changes or name in wording.written(edit):
-            merging.reject_rivals(state.record, edit, name, review.rule, by_person=is_by_person)
+        if name in edit.changes or name in summary.written(edit):
+            merges.reject_rivals(state.record, edit, name, review.rule, by_person=is_by_person)
 
 
 def _end(record: StoredRecord, case: OpenUpdate, *, is_refused: bool = False) -> None:
     """Shadows the open fields of a ticket that has just been refused."""
     decision = case.ticket.decision
-    merging.end(record, case.edit, decision.status, decision.rule, is_refused=is_refused)
+    merges.end(record, case.edit, decision.status, decision.rule, is_refused=is_refused)
     # What was written stays written, so its key must never be decided afresh.
-    if done := wording.written(case.edit):
+    if done := summary.written(case.edit):
         transitions.set_status(case.ticket, "partial")
-        decision.message = f"It wrote {wording.few(done)}, but not the rest. {decision.message}"
+        decision.message = f"It wrote {summary.few(done)}, but not the rest. {decision.message}"
         decision.next = "Read the record again, and do not resend what it wrote."
 
 
 def _close(effects: Effects, case: OpenUpdate) -> None:
     ticket = case.ticket
-    status, rule, message, next = wording.summarise(case.edit)
+    status, rule, message, next = summary.summarise(case.edit)
     if status == "done" and ticket.grant_rule != "unopposed":
         rule = ticket.grant_rule
     if any(each.status == "rejected" for each in case.edit.outcomes.values()):
@@ -118,7 +118,7 @@ def _close(effects: Effects, case: OpenUpdate) -> None:
 def _show(effects: Effects, record: StoredRecord, case: OpenUpdate) -> None:
     """Puts the record and the fate of each field in its decision, if there is news."""
     ticket, edit, decision = case.ticket, case.edit, case.ticket.decision
-    fields = wording.field_outcomes(edit)
+    fields = summary.field_outcomes(edit)
     if ticket.id not in effects.touched and fields == (decision.fields or {}):
         return
     if edit.is_new and ticket.status == "denied":
@@ -126,8 +126,8 @@ def _show(effects: Effects, record: StoredRecord, case: OpenUpdate) -> None:
     note_open_fields(case)
     decision.revision, decision.values = record.revision, dict(sorted(record.values.items()))
     decision.fields = fields
-    decision.rivals = wording.rivals(edit) or None
-    decision.writeup = wording.write_up(edit)
+    decision.rivals = summary.rivals(edit) or None
+    decision.writeup = summary.write_up(edit)
     effects.touch(ticket)
     if met := _met_on_ladder(effects.context, record, edit):
         effects.touch(ticket, facts=edit.writer.facts, against=met)

@@ -1,4 +1,4 @@
-"""`advance`: the one path from asked to held.
+"""Decides claims. `advance` is the one path from asked to held:
 
 admission -> instructions -> holders -> gates -> the queue -> preemption -> the grant
 
@@ -8,17 +8,18 @@ A renewal asks for nothing new, so only admission can stop it.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from rightofway.handlers.claims import meeting, queueing
-from rightofway.handlers.claims.board import RENEWED, ClaimEnding, ClaimState
-from rightofway.handlers.claims.meeting import OWNERS, Overlaps, terms
-from rightofway.handlers.claims.queueing import PLACE
-from rightofway.handlers.claims.rows import RaiseFence
+from rightofway.handlers.claims import overlaps, queue
+from rightofway.handlers.claims.overlaps import OWNERS, Overlaps, terms
+from rightofway.handlers.claims.queue import PLACE
+from rightofway.handlers.claims.sql import RaiseFence
+from rightofway.handlers.claims.state import RENEWED, ClaimEnding, ClaimPage, ClaimState
 from rightofway.policy.admission import Denial
-from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT, ClaimRequest
-from rightofway.protocol.decisions import Writeup
-from rightofway.state import gates, holdings
-from rightofway.state.context import Context, Rechecked, Submitted
+from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT, ClaimRequest, ReleaseRequest
+from rightofway.protocol.decisions import Decision, Writeup, ok, paged
+from rightofway.state import gates, holdings, reviews
+from rightofway.state.context import Answered, Context, Rechecked, Submitted
 from rightofway.state.effects import Effects
 from rightofway.state.handler import resource_locks
 from rightofway.state.holdings import HELD, Holding, holder_of
@@ -34,7 +35,7 @@ REFUSAL = ":claim"
 def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     context = effects.context
     claim = terms(ticket)
-    if not queueing.is_waiting(ticket):
+    if not queue.is_waiting(ticket):
         ticket.notes[PLACE] = max((each.notes[PLACE] for each in state.waiters), default=0) + 1
     ticket.notes[OWNERS] = {m.resource: m.owner for m in context.every_marks() if m.owner}
     ticket.decision.resources = claim.resources
@@ -43,7 +44,7 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
         return
-    met = meeting.meet(context.policy, ticket, state.near)
+    met = overlaps.meet(context.policy, ticket, state.near)
     if not met.new:
         _grant(effects, state, ticket, met, ticket.grant_rule)
         return
@@ -53,10 +54,10 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     if denial := _instructed(context, ticket):
         effects.deny(ticket, denial)
         return
-    beaten = meeting.preempting_rules(context.policy, ticket, met, state.tickets)
+    beaten = overlaps.preempting_rules(context.policy, ticket, met, state.tickets)
     # One that holds something never queues behind a waiter, who may be waiting for it.
     waiters = [] if state.holds_something else state.waiters
-    ahead = queueing.ahead_of(context.policy, ticket, met.new, waiters)
+    ahead = queue.ahead_of(context.policy, ticket, met.new, waiters)
     is_blocked = beaten is None or bool(ahead)
     if is_blocked and not claim.queue and ticket.review is None:
         _lose(effects, ticket, met, ahead)
@@ -101,7 +102,7 @@ def _lose(effects: Effects, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticke
         rivals=[each.as_rival() for each in ahead[: limits.RIVALS_LISTED]],
         writeup=Writeup(
             decision=message,
-            rule=queueing.rule_between(effects.context.policy, ahead[0], ticket),
+            rule=queue.rule_between(effects.context.policy, ahead[0], ticket),
             concern=ticket.request.concern_text,
             owner=first.caller,
         ),
@@ -112,10 +113,10 @@ def _wait(
     effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]
 ) -> None:
     context = effects.context
-    was_waiting = queueing.is_waiting(ticket)
-    if ring := queueing.circle(ticket, state.waiters, state.blockers):
+    was_waiting = queue.is_waiting(ticket)
+    if ring := queue.circle(ticket, state.waiters, state.blockers):
         members = {each.id for each in ring}
-        served = queueing.in_order(context.policy, [*state.waiters, ticket])
+        served = queue.in_order(context.policy, [*state.waiters, ticket])
         first, *_, last = (each for each in served if each.id in members)
         if last is ticket:
             _back_off(effects, ticket, ring, first)
@@ -135,7 +136,7 @@ def _wait(
 
 
 def _back_off(effects: Effects, ticket: Ticket, ring: Sequence[Ticket], first: Ticket) -> None:
-    rule = queueing.rule_between(effects.context.policy, first, ticket)
+    rule = queue.rule_between(effects.context.policy, first, ticket)
     everyone = listing(str(holder_of(each.request)) for each in ring[: limits.RIVALS_LISTED])
     own = holder_of(ticket.request)
     effects.move(
@@ -189,13 +190,13 @@ def _grant(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, r
     claim = terms(ticket)
     token = state.highest_token + 1 if met.new else max(each.token for each in met.own)
     # A waiter may have died since it last asked, so it must show up to keep what it is handed.
-    is_handed = isinstance(context.event, Rechecked) and queueing.is_waiting(ticket)
+    is_handed = isinstance(context.event, Rechecked) and queue.is_waiting(ticket)
     ttl = _allowed_ttl(context, claim)
     expires = context.now + (min(ttl, TURN_KEPT) if is_handed else ttl)
     before = {each.key: each for each in met.own}
     message = f"Its holder has claimed it again, as {ticket.id}."
     state.detach(effects, met.own, ClaimEnding("cancelled", RENEWED, message))
-    for wish in meeting.wishes(context.policy, ticket):
+    for wish in overlaps.wishes(context.policy, ticket):
         old = before.get(wish.key, wish)
         # A renewal never shortens a lease.
         until = max(expires, old.expires)
@@ -233,3 +234,71 @@ def _names(resources: Sequence[str]) -> str:
     return listing(
         resources if len(resources) <= 3 else [*resources[:2], f"{len(resources) - 2} more"]
     )
+
+
+def release(effects: Effects, state: ClaimState, request: ReleaseRequest) -> Decision:
+    freed = state.named
+    resources = sorted({each.resource for each in freed})
+    because = f": {request.reason}" if request.reason else "."
+    state.drop(
+        effects,
+        freed,
+        ClaimEnding("cancelled", "released", f"{holder_of(request)} released it{because}"),
+    )
+    if freed:
+        effects.log("release", resources)
+    message = f"{len(freed)} {'claim was' if len(freed) == 1 else 'claims were'} released."
+    near = {each for found in state.near.values() for each in found}
+    left = sorted(near.difference(freed))[: limits.RIVALS_LISTED]
+    if not left or (freed and not request.is_forced):
+        return ok(message, resources=resources)
+    return ok(
+        f"{message} {left[0].holder} still holds {left[0].resource}.",
+        "Its holder or a person can release it, by that name.",
+        resources=resources,
+        rivals=[each.as_rival() for each in left],
+    )
+
+
+def lapse(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
+    if (
+        ticket.status == "pending"
+        and ticket.expires is not None
+        and ticket.expires <= effects.context.now
+    ):
+        message = "It was not sent again in time, and lost its place in the queue."
+        effects.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
+    over = [each for each in state.held_by[ticket.id] if each.expires <= effects.context.now]
+    state.drop(effects, over, ClaimEnding("expired", "timeout", "It was not renewed in time."))
+    effects.touch(ticket)
+
+
+def survives(effects: Effects, state: ClaimState, answer: Answered) -> bool:
+    """Applies a review's end or a cancellation. True if the claim goes on."""
+    if reviews.conclude(effects, answer, [REFUSAL]):
+        return True
+    if answer.verdict == "cancelled":
+        ticket = answer.ticket
+        ending = ClaimEnding("cancelled", "cancelled", ticket.decision.message)
+        state.drop(effects, state.held_by[ticket.id], ending)
+    return False
+
+
+def show(page: ClaimPage) -> Decision:
+    count = len(page.holdings)
+    return paged(
+        f"{count} {'claim is' if count == 1 else 'claims are'} live.",
+        page.cursor,
+        claims=[_held(each) for each in page.holdings],
+        waiting=[_waiting(each) for each in page.waiters] or None,
+    )
+
+
+def _held(holding: Holding) -> dict[str, Any]:
+    shown = {**holding.as_rival().to_dict(), "shared": bool(holding.shared), "token": holding.token}
+    return {**shown, "parent": holding.parent} if holding.parent else shown
+
+
+def _waiting(ticket: Ticket) -> dict[str, Any]:
+    claim = terms(ticket)
+    return {**ticket.as_rival().to_dict(), "resources": claim.resources, "shared": claim.shared}

@@ -9,7 +9,7 @@ from __future__ import annotations
 import msgspec
 
 from rightofway.handlers.records import strategies
-from rightofway.handlers.records.judging import UNOPPOSED, judge
+from rightofway.handlers.records.rules import UNOPPOSED, judge
 from rightofway.handlers.records.state import (
     Defeat,
     Edit,

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rightofway.handlers.acts import funds, twins
-from rightofway.handlers.acts.contest import (
+from rightofway.handlers.acts.state import (
     ActState,
     Matchup,
     describe,

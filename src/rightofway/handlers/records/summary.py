@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rightofway.handlers.records.judging import UNOPPOSED
-from rightofway.handlers.records.merging import ATOMIC
+from rightofway.handlers.records.merges import ATOMIC
+from rightofway.handlers.records.rules import UNOPPOSED
 from rightofway.handlers.records.state import Edit, FieldVerdict, Writer
 from rightofway.protocol.decisions import FieldOutcome, Rival, Status, Writeup
 from rightofway.values import limits

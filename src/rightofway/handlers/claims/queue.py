@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from rightofway.handlers.claims import meeting
+from rightofway.handlers.claims import overlaps
 from rightofway.policy.ladder import Ladder, Rank
 from rightofway.policy.model import Policy
 from rightofway.state import holdings
@@ -25,13 +25,13 @@ def wants(policy: Policy, waiter: Ticket, resources: Iterable[str]) -> bool:
 
 
 def _keeps_out(policy: Policy, waiter: Ticket, new: Mapping[str, Holding]) -> bool:
-    theirs = {wish.resource: wish for wish in meeting.wishes(policy, waiter)}
+    theirs = {wish.resource: wish for wish in overlaps.wishes(policy, waiter)}
     pairs = holdings.colliding_pairs(policy, new, theirs)
-    return any(meeting.excludes(policy, new[one], theirs[other]) for one, other in pairs)
+    return any(overlaps.excludes(policy, new[one], theirs[other]) for one, other in pairs)
 
 
 def _rank(policy: Policy, ladder: Ladder, ticket: Ticket) -> Rank | None:
-    return meeting.rank(policy, ladder, ticket, ticket.request.targets[0])
+    return overlaps.rank(policy, ladder, ticket, ticket.request.targets[0])
 
 
 def in_order(policy: Policy, waiters: Sequence[Ticket]) -> list[Ticket]:

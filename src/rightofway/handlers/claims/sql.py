@@ -1,18 +1,46 @@
-"""Reads the board for a claim or a release."""
+"""The SQL of claims: it loads a claim, a release or a listing, and raises fences."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
-from rightofway.handlers.claims import meeting, rows
-from rightofway.handlers.claims.board import ClaimState
-from rightofway.protocol.claims import ReleaseRequest
+from rightofway.handlers.claims import overlaps, queue
+from rightofway.handlers.claims.overlaps import terms
+from rightofway.handlers.claims.state import ClaimPage, ClaimState
+from rightofway.protocol.claims import ClaimsRequest, ReleaseRequest
 from rightofway.state import holdings, tickets
 from rightofway.state.context import Context, Due, Submitted
 from rightofway.state.handler import resource_locks
-from rightofway.state.holdings import Holder, Holding, holder_of
+from rightofway.state.holdings import COLUMNS, Holder, Holding, holder_of
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader
+from rightofway.store.base import Reader, Transaction
+
+
+class RaiseFence(NamedTuple):
+    scope: str
+    token: int
+
+    def save(self, tx: Transaction) -> None:
+        tx.run(
+            "INSERT INTO fences (scope, token) VALUES (?, ?) ON CONFLICT (scope) "
+            "DO UPDATE SET token = excluded.token WHERE fences.token < excluded.token",
+            self,
+        )
+
+
+def highest_token(reader: Reader, resources: Sequence[str]) -> int:
+    """Reads each kind's fence too, so that tokens still grow if a policy changes `paths`."""
+    scopes = sorted({*resources, *(resource.partition(":")[0] for resource in resources)})
+    sql = f"SELECT max(token) FROM fences WHERE scope IN ({', '.join('?' * len(scopes))})"
+    row = reader.row(sql, scopes)
+    return (row and row[0]) or 0
+
+
+def load_waiters(reader: Reader) -> list[Ticket]:
+    found = tickets.where(reader, "action = ':claim' AND open_on IS NOT NULL")
+    return [each for each in found if each.review is None]
+
 
 _OF_HOLDER = "caller = ? AND is_person = ? AND instance = ?"
 _OF_CHILDREN = "caller = ? AND is_person = ? AND parent = ? AND parent <> ''"
@@ -33,24 +61,24 @@ def _load_board(reader: Reader, context: Context) -> ClaimState:
         release = event.request
         state.near = _near(reader, context, release.targets)
         state.named = _with_tickets(reader, state, lambda: _named(reader, state, release))
-        state.waiters = rows.waiters(reader) if state.named else []
+        state.waiters = load_waiters(reader) if state.named else []
         return state
 
     state.tickets[ticket.id] = ticket
     state.held_by[ticket.id] = _held_by(reader, ticket)
-    state.waiters = [each for each in rows.waiters(reader) if each.id != ticket.id]
+    state.waiters = [each for each in load_waiters(reader) if each.id != ticket.id]
     if isinstance(event, Due):
         return state
     state.near = _near(reader, context, ticket.request.targets)
-    met = meeting.meet(context.policy, ticket, state.near)
-    displaced = met.blocking if meeting.may_preempt(context.policy, met) else ()
+    met = overlaps.meet(context.policy, ticket, state.near)
+    displaced = met.blocking if overlaps.may_preempt(context.policy, met) else ()
     _with_tickets(reader, state, lambda: [*met.own, *met.inherited, *displaced])
     if met.new:
-        state.highest_token = rows.highest_token(reader, ticket.request.targets)
+        state.highest_token = highest_token(reader, ticket.request.targets)
     if met.new and state.waiters:
         sql = f"SELECT 1 FROM holdings WHERE {_OF_HOLDER} AND expires > ? LIMIT 1"
         state.holds_something = bool(reader.row(sql, (*holder_of(ticket.request), context.now)))
-        if state.holds_something and meeting.terms(ticket).queue:
+        if state.holds_something and overlaps.terms(ticket).queue:
             _follow_waits(reader, state, ticket, list(met.blocking))
     return state
 
@@ -129,7 +157,41 @@ def _follow_waits(
         for waiter in (each for each in unread if holder_of(each.request) in busy):
             near = _near(reader, state.context, waiter.request.targets)
             state.blockers[waiter.id] = list(
-                meeting.meet(state.context.policy, waiter, near).blocking
+                overlaps.meet(state.context.policy, waiter, near).blocking
             )
             trail.append(state.blockers[waiter.id])
         unread = [each for each in unread if each.id not in state.blockers]
+
+
+def load_page(reader: Reader, context: Context, request: ClaimsRequest) -> ClaimPage:
+    policy, worktree, stop = context.policy, request.worktree, request.cursor + request.limit
+    waiters = queue.in_order(policy, load_waiters(reader))
+    if worktree is not None:
+        waiters = [each for each in waiters if terms(each).worktree in (None, worktree)]
+    holder = holdings.holder_of(request)
+    if request.own:
+        waiters = [each for each in waiters if holdings.holder_of(each.request) == holder]
+    if request.resources is None:
+        binds, args = "", list[object]()
+        if worktree is not None:
+            binds, args = " AND worktree IN ('', ?)", [worktree]
+        if request.own:
+            binds += " AND caller = ? AND is_person = ? AND instance = ?"
+            args += holder
+        sql = (
+            f"SELECT {COLUMNS} FROM holdings WHERE expires > ?{binds} "
+            "ORDER BY prefix, resource, caller, is_person, instance, worktree LIMIT ? OFFSET ?"
+        )
+        page = reader.rows(sql, (context.now, *args, request.limit + 1, request.cursor))
+        found = list(map(Holding._make, page))
+    else:
+        near = {
+            h
+            for each in request.resources
+            for h in holdings.colliding(reader, policy, each, context.now)
+            if h.holder == holder or not request.own
+        }
+        binding = (h for h in near if worktree is None or h.worktree in ("", worktree))
+        found = sorted(binding)[request.cursor : stop + 1]
+        waiters = [each for each in waiters if queue.wants(policy, each, request.resources)]
+    return ClaimPage(found[: request.limit], stop if len(found) > request.limit else None, waiters)

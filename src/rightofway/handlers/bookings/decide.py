@@ -4,15 +4,8 @@ from __future__ import annotations
 
 import msgspec
 
-from rightofway.handlers.bookings.calendar import (
-    BookingPage,
-    BookingState,
-    Free,
-    Succeed,
-    Take,
-    replaced_id,
-    terms,
-)
+from rightofway.handlers.bookings.sql import Free, Succeed, Take
+from rightofway.handlers.bookings.state import BookingPage, BookingState, replaced_id, terms
 from rightofway.policy.admission import Denial
 from rightofway.protocol.bookings import BookRequest
 from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Slot, paged
@@ -27,7 +20,7 @@ from rightofway.values.times import format_time
 _REFUSAL = ":book:"
 
 
-def decide(effects: Effects, state: BookingState) -> None:
+def book_slot(effects: Effects, state: BookingState) -> None:
     event, ticket = effects.context.event, effects.context.event.ticket
     assert ticket is not None
     book = terms(ticket)
