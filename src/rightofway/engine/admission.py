@@ -1,4 +1,4 @@
-"""Admission: what stands between a new request and its kind."""
+"""Admission: the checks that a new request passes before its handler sees it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def identify(policy: Policy, request: Request) -> Caller:
 def admit(
     reader: Reader, effects: Effects, event: Submitted, *, any_claims: bool
 ) -> Decision | None:
-    """None if the request may go on to its kind."""
+    """Returns the refusal, or None if the request may go on to its handler."""
     context = effects.context
     request, ticket = event.request, event.ticket
     if not (isinstance(request, KeyedRequest) and request.governed):

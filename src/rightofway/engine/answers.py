@@ -1,10 +1,11 @@
-"""Approving, rejecting and cancelling: who may, and what the ticket's kind is then told."""
+"""Follow-ups that any ticket takes: who may see, answer or cancel it, and what results."""
 
 from __future__ import annotations
 
 import msgspec
 
 from rightofway.policy.model import Caller, Policy
+from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.protocol.reviews import AnswerRequest, ApproveRequest, CancelRequest
 from rightofway.state import reviews
@@ -15,7 +16,7 @@ from rightofway.values.errors import InvalidValueError
 
 
 def has_part(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
-    """Whether the caller asked for it, carries it out or may answer its review."""
+    """Whether the caller is the ticket's author or executor, or may answer its review."""
     is_own = any(reviews.is_caller(caller, ticket, n) for n in (ticket.author, ticket.executor))
     return is_own or reviews.may_answer(policy, caller, ticket)
 
@@ -31,7 +32,17 @@ def without_values(decision: Decision) -> Decision:
     return msgspec.structs.replace(decision, result=None, provider_key=None)
 
 
-def cancel(request: CancelRequest, caller: Caller, ticket: Ticket) -> Answered | Decision:
+def follow_up(
+    effects: Effects, request: Request, caller: Caller, ticket: Ticket
+) -> Answered | Decision:
+    """The event for the ticket's handler, or the caller's answer if the handler has no part."""
+    if isinstance(request, CancelRequest):
+        return _cancel(request, caller, ticket)
+    assert isinstance(request, AnswerRequest)
+    return _answer(effects, request, caller, ticket)
+
+
+def _cancel(request: CancelRequest, caller: Caller, ticket: Ticket) -> Answered | Decision:
     if not (caller.is_person or reviews.is_caller(caller, ticket, ticket.author)):
         message = f"Only {ticket.author} or a person may cancel {ticket.id}."
         raise AbortRequest(
@@ -49,10 +60,10 @@ def cancel(request: CancelRequest, caller: Caller, ticket: Ticket) -> Answered |
     return Answered(ticket, "cancelled", ticket.review, caller, request.reason)
 
 
-def answer(
+def _answer(
     effects: Effects, request: AnswerRequest, caller: Caller, ticket: Ticket
 ) -> Answered | Decision:
-    """A `Decision` if the review is not over: more must sign, or there was none."""
+    """Applies an approval or a rejection. Returns a `Decision` if that ends no review."""
     policy, review = effects.context.policy, ticket.review
     if request.review is None and not effects.context.simulated:
         raise InvalidValueError(

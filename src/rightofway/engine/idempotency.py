@@ -19,7 +19,7 @@ _AS_SENT = "1:"
 
 
 def is_retry(request: KeyedRequest, earlier: Ticket) -> bool:
-    """True if the earlier state is the answer, and False if it is to be decided afresh."""
+    """True if the earlier ticket's state is the answer. False if the key is decided afresh."""
     if (request.person is None) != (earlier.request.person is None):
         raise _reused(earlier, ["the caller"])
     if earlier.lapses is not None and request.op != earlier.request.op:
@@ -102,7 +102,7 @@ def _reused(earlier: Ticket, differing: list[str]) -> AbortRequest:
 
 
 def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int) -> Ticket:
-    """A new ticket, which its step gives a state. One that repeats keeps its place while open."""
+    """Makes a request's ticket. A request that repeats keeps its ticket while that is open."""
     if earlier is not None and earlier.is_open:
         earlier.request = request
         return earlier

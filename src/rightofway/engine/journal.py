@@ -1,4 +1,4 @@
-"""Saves what a turn decided, and writes its log entries."""
+"""Saves a step's effects, and drafts their log entries."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 
 from rightofway.policy.conditions import Facts
-from rightofway.protocol.acts import FinishRequest
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision
 from rightofway.state import tickets, timeouts
@@ -47,8 +46,8 @@ def learn(
     tx.lock((THRESHOLD, subject) for subject in calibration_samples)
     before = timeouts.load(tx)
     for subject in sorted(calibration_samples):
-        for lesson in calibration_samples[subject]:
-            lesson.save(tx)
+        for sample in calibration_samples[subject]:
+            sample.save(tx)
         learnt = timeouts.relearn(tx, subject)
         if learnt.threshold.samples or subject in before:
             learnt.save(tx)
@@ -68,7 +67,7 @@ def learn(
 
 
 def drafts(effects: Effects, request: Request | None, decision: Decision | None) -> list[Draft]:
-    """One entry for each ticket that the turn touched, and each note.
+    """One entry for each ticket that the step touched, and each note.
 
     The first is about the event itself, and holds the request if one caused it.
     """
@@ -114,10 +113,10 @@ def _note_on(
 
 
 def _add_request(body: dict[str, Any], request: Request) -> None:
-    if isinstance(request, FinishRequest):
-        request = msgspec.structs.replace(request, result=None, python_result=None)
+    if request.unlogged_fields:
+        request = msgspec.structs.replace(request, **dict.fromkeys(request.unlogged_fields))
     body["request"] = request
-    # They can be large, so the facts do not repeat them.
+    # Params can be large, so the facts do not repeat them.
     if (
         request.params
         and isinstance(request, KeyedRequest)

@@ -5,7 +5,7 @@ This decides nothing. A read that is missing here, or never used, only costs tim
 
 from __future__ import annotations
 
-from rightofway.engine.routing import has_kind, kind_of
+from rightofway.engine.routing import handler_of, locks_of
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import FollowUpRequest, Request
 from rightofway.state import holdings, resources, tickets, timeouts
@@ -15,7 +15,7 @@ from rightofway.store.base import KEY, Ahead, Transaction
 def send(
     tx: Transaction, policy: Policy, request: Request, ticket_id: str | None, *, any_claims: bool
 ) -> None:
-    locks = kind_of(request.op).locks(request, policy) if has_kind(request.op) else []
+    locks = locks_of(request, policy)
     subject = request
     if isinstance(request, FollowUpRequest):
         # Only its ticket says what it is about.
@@ -23,7 +23,7 @@ def send(
         if (ticket := tickets.find(tx, request.subject)) is None:
             return
         subject = ticket.request
-        locks = [*locks, *kind_of(subject.op).locks(subject, policy)]
+        locks = [*locks, *locks_of(subject, policy)]
     tx.lock(locks if ticket_id is None else [(KEY, ticket_id), *locks])
 
     ahead = Ahead(tx)
@@ -37,5 +37,5 @@ def send(
             holdings.colliding(ahead, policy, about, now=0)
     if policy.calibrates:
         timeouts.load(ahead)
-    if read_ahead := getattr(kind_of(subject.op), "read_ahead", None):
+    if read_ahead := getattr(handler_of(subject), "read_ahead", None):
         read_ahead(ahead, subject, policy)

@@ -1,4 +1,4 @@
-"""Which kind decides each op."""
+"""Finds the handler that a request's type names."""
 
 from __future__ import annotations
 
@@ -6,34 +6,27 @@ from functools import cache
 from importlib import import_module
 from typing import cast
 
+from rightofway.policy.model import Policy
+from rightofway.protocol.base import Request
 from rightofway.state.handler import Handler, Refresh
-
-# `status`, `cancel`, `approve` and `reject` go to the kind of the request that they name.
-_KINDS = {
-    "acts": ("act", "defer", "propose", "begin", "renew", "finish", "reverse", "assign"),
-    "accounts": ("balance", "deposit"),
-    "instructions": ("instruct",),
-    "calibration": ("correct", "calibrate"),
-    "overview": ("inbox", "history", "reviewed"),
-    "claims": ("claim", "release", "claims"),
-    "bookings": ("book", "bookings"),
-    "records": ("get", "update"),
-    "memory": ("remember", "recall"),
-    "erasure": ("erase",),
-}
-_MODULES = {op: module for module, ops in _KINDS.items() for op in ops}
+from rightofway.store.base import Lock
 
 
-def has_kind(op: str) -> bool:
-    return op in _MODULES
+def handler_of(request: Request) -> Handler:
+    assert request.handler is not None, f"`{request.op}` names no handler"
+    return _import(request.handler)
+
+
+def locks_of(request: Request, policy: Policy) -> list[Lock]:
+    """The locks that the request's handler asks for. A request with no handler needs none."""
+    return [] if request.handler is None else handler_of(request).locks(request, policy)
+
+
+def refresh_of(request: Request) -> Refresh | None:
+    return getattr(handler_of(request), "refresh", None)
 
 
 @cache
-def kind_of(op: str) -> Handler:
-    """Imported on first use, so that a short-lived process pays only for what it asks."""
-    return cast(Handler, import_module(f"rightofway.handlers.{_MODULES[op]}"))
-
-
-@cache
-def refresh_of(op: str) -> Refresh | None:
-    return getattr(kind_of(op), "refresh", None)
+def _import(name: str) -> Handler:
+    """Imports a handler on first use, so that a short-lived process loads only what it needs."""
+    return cast(Handler, import_module(f"rightofway.handlers.{name}"))

@@ -15,7 +15,7 @@ from rightofway.values import secrets
 
 
 def seal(tx: Transaction, request: Request, ticket_id: str | None) -> Request:
-    """A copy, since a transaction that is rolled back takes a new key with it."""
+    """Returns a copy with keyed digests. A rollback can undo a new key, so the original stays."""
     if request.min_role == "reader" or not secrets.holds_hidden(request.params):
         return request
 
@@ -31,7 +31,7 @@ def seal(tx: Transaction, request: Request, ticket_id: str | None) -> Request:
 
 
 def as_first_sent(tx: Transaction, request: KeyedRequest, earlier: Ticket) -> KeyedRequest:
-    """Only to compare with `earlier`, which may hold in the clear what is now hidden.
+    """A copy to compare with `earlier`, which may hold in the clear what is now hidden.
 
     The upgrade from format 1 cannot find a secret whose name JSON dropped, as in a named tuple.
     """
@@ -47,7 +47,7 @@ def as_first_sent(tx: Transaction, request: KeyedRequest, earlier: Ticket) -> Ke
         if not secrets.is_hidden(new) or old is None or secrets.is_hidden(old):
             return new
         if new == secrets.HIDDEN:
-            # It has no digest to check, so it may get an old result, but never start anything.
+            # With no digest to check, the request may get an old result but start nothing.
             return old if earlier.status == "done" else new
         concealed = secrets.conceal({"old": old}, hide=["old"])["old"]
         return (

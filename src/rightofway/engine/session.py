@@ -6,12 +6,10 @@ from collections import deque
 
 from rightofway.engine import admission, answers, idempotency, journal, lookahead, sealing
 from rightofway.engine.activation import Active
-from rightofway.engine.routing import has_kind, kind_of, refresh_of
+from rightofway.engine.routing import handler_of, locks_of, refresh_of
 from rightofway.policy.model import Caller
-from rightofway.protocol.acts import ProposeRequest
 from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision
-from rightofway.protocol.reviews import AnswerRequest, CancelRequest
 from rightofway.state import gates, resources, reviews, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Event, Rechecked, Submitted
 from rightofway.state.effects import Effects
@@ -80,7 +78,7 @@ class Session:
         self.notified: set[str] = set()
 
     def read_clock(self) -> int | None:
-        """Comes after the locks. Returns the earliest deadline, if that has passed."""
+        """Reads the clock, after the locks. Returns the earliest deadline that has passed."""
         head = self.tx.head()
         if head.policy_revision != self.revision:
             raise PolicyReplaced
@@ -94,7 +92,7 @@ class Session:
         return self.screen_result(request, decision)
 
     def screen_result(self, request: Request, decision: Decision) -> Decision:
-        """A result is for its author and its executor, and for no other agent or person."""
+        """Removes a decision's result, unless the caller is the request's author or executor."""
         bare = decision.without_result()
         if bare is decision or (ticket := tickets.find(self.tx, decision.id or "")) is None:
             return bare
@@ -117,9 +115,9 @@ class Session:
 
         caller = admission.identify(policy, request)
         if earlier is not None:
-            if (due := earlier.due) and due <= self.now and request.op not in ("cancel", "finish"):
+            if (due := earlier.due) and due <= self.now and not request.ends_ticket:
                 raise _stuck(earlier)
-            if refresh := refresh_of(earlier.request.op):
+            if refresh := refresh_of(earlier.request):
                 changes = refresh(tx, policy, earlier)
                 for change in () if request.dry_run else changes:
                     change.save(tx)
@@ -142,12 +140,11 @@ class Session:
         """Returns the ticket as it is once locked: a rival may have displaced it meanwhile."""
         if not self.tx.orders_locks:
             return ticket
-        locks = kind_of(request.op).locks(request, self.policy) if has_kind(request.op) else []
+        locks = locks_of(request, self.policy)
         if ticket is None:
             self.tx.lock(locks)
             return None
-        own = ticket.request
-        self.tx.lock([*locks, *kind_of(own.op).locks(own, self.policy)])
+        self.tx.lock([*locks, *locks_of(ticket.request, self.policy)])
         return tickets.find(self.tx, ticket.id) if self.tx.concurrent else ticket
 
     def _follow_up(
@@ -161,29 +158,26 @@ class Session:
                 "Check the key. Someone else's request is named by `id`, as NAME:KEY.",
             )
         event = Submitted(request, caller, ticket)
-        if has_kind(request.op):
+        if request.handler is not None:
             return self._decide(event)
-        if not isinstance(request, AnswerRequest | CancelRequest):
+        if request.min_role == "reader":
             return answers.status(self.policy, caller, ticket)
         effects = Effects(self._load_context(event, self.now, request))
-        if isinstance(request, CancelRequest):
-            outcome = answers.cancel(request, caller, ticket)
-        else:
-            outcome = answers.answer(effects, request, caller, ticket)
+        outcome = answers.follow_up(effects, request, caller, ticket)
         if isinstance(outcome, Decision):
             return self._commit(effects, request, outcome)
         effects.context.event = outcome
-        return self._commit(effects, request, self._step(effects, ticket.request.op))
+        return self._commit(effects, request, self._step(effects, ticket.request))
 
     def _decide(self, event: Submitted) -> Decision:
         request = event.request
         effects = Effects(self._load_context(event, self.now, request))
         refusal = admission.admit(self.tx, effects, event, any_claims=self.any_claims)
-        decision = self._step(effects, request.op) if refusal is None else refusal
+        decision = self._step(effects, request) if refusal is None else refusal
         return self._commit(effects, request, decision)
 
     def settle_next_deadline(self) -> bool:
-        """False if none has passed."""
+        """Applies the earliest deadline that has passed. Returns False if there is none."""
         found = tickets.next_due(self.tx)
         if found is not None:
             self.tx.lock([(KEY, found.id)])
@@ -192,7 +186,7 @@ class Session:
         earliest = self.read_clock()
         if earliest is None:
             return False
-        # One that was put off is due earlier than the store says.
+        # A ticket that was put off is due earlier than the store says.
         if ticket is not None and ticket.due is not None and ticket.due <= earliest:
             try:
                 self._apply_deadline(ticket, ticket.due)
@@ -201,7 +195,7 @@ class Session:
         return True
 
     def put_off(self, ticket_id: str) -> None:
-        """Meanwhile it keeps its place and its funds, and cannot be begun or approved."""
+        """Postpones a stuck deadline. Its ticket keeps its funds, and cannot begin meanwhile."""
         self.tx.lock([(KEY, ticket_id)])
         self.read_clock()
         tickets.put_off(self.tx, ticket_id, self.now + _PUT_OFF_FOR)
@@ -222,7 +216,7 @@ class Session:
                 return
             effects.end_review(ticket, verdict)
             effects.context.event = Answered(ticket, verdict, review)
-        self._commit(effects, None, self._step(effects, ticket.request.op))
+        self._commit(effects, None, self._step(effects, ticket.request))
         assert ticket.id in effects.touched, "a deadline that changes nothing would come for ever"
 
     def _load_context(self, event: Event, now: int, sent: Request | None = None) -> Context:
@@ -238,8 +232,8 @@ class Session:
             context.marks = resources.load(tx, about)
             if request.governed and len(request.targets) > 1:
                 context.other_marks = [resources.load(tx, each) for each in request.targets[1:]]
-        if isinstance(request, ProposeRequest):
-            context.precedent = resources.load_precedent(tx, policy, request.topic)
+            if request.has_precedent:
+                context.precedent = resources.load_precedent(tx, policy, about)
         # A recheck may come of an instruction that this very transaction gave.
         if self._instructed or isinstance(event, Rechecked):
             context.instructions = gates.load_instructions(tx, now)
@@ -247,9 +241,9 @@ class Session:
             context.thresholds = timeouts.load(tx)
         return context
 
-    def _step(self, effects: Effects, op: str) -> Decision:
-        kind = kind_of(op)
-        decision = kind.step(effects, kind.load(self.tx, effects.context))
+    def _step(self, effects: Effects, request: Request) -> Decision:
+        handler = handler_of(request)
+        decision = handler.step(effects, handler.load(self.tx, effects.context))
         if decision is not None:
             return decision
         assert effects.context.event.ticket is not None
@@ -270,14 +264,14 @@ class Session:
             ticket = found and self._lock(found.request, found)
             if ticket is not None and ticket.is_open:
                 later = Effects(self._load_context(Rechecked(ticket), effects.context.now))
-                self._step(later, ticket.request.op)
+                self._step(later, ticket.request)
                 self._save(later, None, None)
                 again.extend(later.rechecks)
                 for subject, calibration_samples in later.calibration_samples.items():
                     effects.calibration_samples.setdefault(subject, []).extend(calibration_samples)
                 if ticket.id == decision.id and ticket.id in later.touched:
                     decision = ticket.decision
-        # Once for all: lifting one instruction can end thousands of waits.
+        # Samples are saved together, since lifting one instruction can end thousands of waits.
         if effects.calibration_samples:
             self.drafts += journal.learn(
                 self.tx,
@@ -295,7 +289,7 @@ class Session:
                 self.notified.add(change.target)
 
     def log_denial(self, request: Request, decision: Decision) -> None:
-        """A write that was refused before it had a ticket still leaves a trace."""
+        """Logs a write that was refused before it had a ticket."""
         request = sealing.seal(self.tx, request, decision.id)
         caller = Caller(request.caller, request.person is not None, None)
         effects = Effects(Context(self.policy, Submitted(request, caller, None), self.now, ""))

@@ -1,4 +1,4 @@
-"""Telling the store how long to wait: by a correction, or with history from elsewhere."""
+"""Teaches the store how long to wait, from a person's correction or from imported history."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Giving and lifting instructions. `books.gates` does the holding."""
+"""Gives and lifts standing instructions. `state/gates.py` holds the work that they cover."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def _give(effects: Effects, ticket: Ticket, caller: Caller) -> None:
 
 
 def _doubt(policy: Policy, request: InstructRequest) -> str:
-    """A misspelt name would hold nothing. It is not refused, since a later policy may add it."""
+    """Warns of a name that the policy lacks. The name is allowed, as a later policy may add it."""
     for name in request.to:
         if not names.is_glob(name) and policy.identify(name, None) is None:
             hint = suggest(name, policy.spec.scope.agents or ())

@@ -14,7 +14,7 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import decode, encode
 from rightofway.values.times import Duration, format_time, parse_time
 
-# The one spelling of a resource, which only the policy knows.
+# Returns the canonical name of a resource, which only the policy knows.
 Canonicalizer = Callable[[str], str]
 
 NOT_PAYLOAD = frozenset(
@@ -58,15 +58,15 @@ class Request(
     governed: ClassVar[bool] = False
     # Confirm mode applies.
     confirmable: ClassVar[bool] = False
-    # It loses to someone else's claim on its resource.
+    # The request loses to someone else's claim on its resource.
     yields_to_claims: ClassVar[bool] = False
-    # If it outranks the holder, it waits for the claim to end and does not lose to it.
+    # If the request outranks the holder, it waits for the claim to end and does not lose.
     outwaits_claims: ClassVar[bool] = False
-    # While `granted` it is still to be carried out, or to be lifted.
+    # While `granted`, the request is still to be carried out, or to be lifted.
     stays_open: ClassVar[bool] = False
-    # It can be undone, whatever the policy says of its action.
+    # The request can be undone, whatever the policy says of its action.
     reversible: ClassVar[bool] = False
-    # It gets a write-up even where no rival beat it, so that its concern is kept.
+    # The request gets a write-up even where no rival beat it, so that its concern is kept.
     always_written_up: ClassVar[bool] = False
     # The follow-up can end a ticket, so it is accepted even when the ticket's deadline is stuck.
     ends_ticket: ClassVar[bool] = False
@@ -100,23 +100,23 @@ class Request(
 
     @property
     def targets(self) -> tuple[str, ...]:
-        """The resources that it names, which must be in the policy's scope."""
+        """The resources that the request names, which must be in the policy's scope."""
         return ()
 
     @property
     def is_scoped(self) -> bool:
-        """Whether its targets must be in the policy's scope. A governed request's always must."""
+        """Whether the targets must be in the policy's scope. A governed request's always must."""
         return True
 
     @property
     def filed_under(self) -> str | None:
-        """What its state is filed under, and its history found by."""
+        """The name under which the request's state is stored and its history is found."""
         targets = self.targets
         return targets[0] if targets else None
 
     @property
     def concern_text(self) -> str | None:
-        """What its author says is lost if it does not go."""
+        """What the author says is lost if the request does not go ahead."""
         return getattr(self, "concern", None) or self.reason
 
     def check(self) -> None:
@@ -133,10 +133,10 @@ class Request(
         names.check_text("reason", self.reason)
 
     def canonicalize(self, canonical: Canonicalizer) -> None:
-        """Puts each resource that it names into its one spelling."""
+        """Replaces each resource in the request with its canonical name."""
 
     def check_size(self) -> None:
-        """Comes after `respell`, which can lengthen a name."""
+        """Checks the size of the names. It runs after `canonicalize`, which can lengthen one."""
         others = (
             self.caller + (getattr(self, "key", None) or "") + (getattr(self, "slot", None) or "")
         )
@@ -158,7 +158,7 @@ class KeyedRequest(Request, kw_only=True):
     """A request whose state is kept under the id `NAME:KEY`. With no key, it is given one."""
 
     needs_key: ClassVar[bool] = True
-    # Sent again, it is decided again and not replayed.
+    # When sent again, the request is decided again and not replayed.
     repeats: ClassVar[bool] = False
 
     key: str | None = None
@@ -220,7 +220,7 @@ def check_page(limit: int, cursor: int) -> None:
 
 
 def in_utc(field: str, time: str, zone: str | None) -> str:
-    """One spelling for one instant, so that a retry from another zone is still a retry."""
+    """Rewrites a time in UTC, so that a retry from another zone is still a retry."""
     try:
         spelt = format_time(parse_time(time, zone))
         # An offset can carry it out of range, and it must be readable once stored.

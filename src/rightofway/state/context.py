@@ -22,7 +22,7 @@ INSTRUCTION_EXPIRED = "instruction_expired"
 
 
 class Submitted(msgspec.Struct):
-    """`ticket` is new if the request is `Filed`, and the one that it names if a `FollowUp`."""
+    """A request has arrived. `ticket` is new for a keyed request, and found for a follow-up."""
 
     request: Request
     caller: Caller
@@ -59,13 +59,13 @@ Event = Submitted | Answered | Due | Rechecked
 class Context(msgspec.Struct):
     policy: Policy
     event: Event
-    # For a deadline, this is the deadline.
+    # The time of the event. For a `Due` event it is the deadline, and not the present.
     now: int
     store_id: str
     simulated: bool = False
     dry_run: bool = False
 
-    # Loaded by the engine, for the resource or topic that the event is about.
+    # What the event's resource or topic remembers. A step changes the marks in place.
     marks: ResourceState = msgspec.field(default_factory=ResourceState)
     other_marks: list[ResourceState] = []
     precedent: str | None = None
@@ -75,7 +75,7 @@ class Context(msgspec.Struct):
     _admissions: dict[str, Admitted | Denial] = {}
 
     def facts(self, request: Request) -> list[Facts]:
-        """One set for each resource that the request names, and at least one."""
+        """The facts that rules read: one set for each resource of the request, and at least one."""
         policy, owner = self.policy, self.marks.owner
         own = self.event.ticket
         arrived = own.arrived if own is not None and own.request is request else self.now
@@ -92,7 +92,7 @@ class Context(msgspec.Struct):
         return [first, *others]
 
     def every_marks(self) -> list[ResourceState]:
-        """Those of each resource that the event's request names."""
+        """The marks of each resource that the event's request names."""
         return [self.marks, *self.other_marks]
 
     def refused_before(self, *names: str) -> str | None:

@@ -91,7 +91,7 @@ class Effects(msgspec.Struct):
         self.write_off(ticket)
 
     def write_off(self, ticket: Ticket) -> None:
-        """For a ticket that a rule, a reviewer or a deadline has stopped."""
+        """Writes up a stopped ticket, if its op keeps the concern even where no rival won."""
         if ticket.request.always_written_up:
             decision = ticket.decision
             decision.writeup = write_off(ticket.request, decision.rule, decision.message)
@@ -142,9 +142,9 @@ class Effects(msgspec.Struct):
             wait = Wait(subject_of(review), review.id, until - review.since, ending)
             self.waits.setdefault(review.id, wait)
 
-    def learn(self, subject: str, lesson: Write) -> None:
+    def learn(self, subject: str, sample: Write) -> None:
         """Saves a change that may move a calibrated timeout."""
-        self.calibration_samples.setdefault(subject, []).append(lesson)
+        self.calibration_samples.setdefault(subject, []).append(sample)
 
     def save(self, change: Write) -> None:
         self.changes.append(change)
@@ -154,12 +154,12 @@ class Effects(msgspec.Struct):
         self.notes.append(LogNote(type, subjects, details))
 
     def recheck(self, ticket_ids: Iterable[str]) -> None:
-        """Has the engine look at these again, after this step and in the same transaction."""
+        """Has these tickets decided again, after this step and in the same transaction."""
         self.rechecks.extend(ticket_ids)
 
 
 def subject_of(review: Review) -> str:
-    """Whose response times a review counts towards."""
+    """The queue or instructor whose response times a review counts towards."""
     if review.instructor is not None and review.queue == "instructions":
         return f"instructor:{review.instructor}"
     return f"queue:{review.queue}"

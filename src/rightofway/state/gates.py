@@ -20,7 +20,7 @@ from rightofway.values.times import format_time
 
 
 def load_instructions(reader: Reader, now: int) -> list[Ticket]:
-    """Those in force."""
+    """The instructions in force."""
     standing = tickets.open_on(reader, ALL_INSTRUCTIONS)
     return [each for each in standing if each.expires is None or each.expires > now]
 
@@ -32,7 +32,7 @@ def instruction_terms(instruction: Ticket) -> InstructRequest:
 def instructions_holding(
     standing: Sequence[Ticket], request: Request, executor: str | None
 ) -> list[Ticket]:
-    """The instructions that cover the request's author or executor. None covers a person."""
+    """The instructions that cover the request's author or executor. A person is exempt."""
     if not standing or request.agent is None:
         return []
     agents = {request.agent, executor or request.agent}
@@ -94,7 +94,7 @@ def _token(instruction: Ticket) -> str:
 
 
 def would_hold(context: Context, ticket: Ticket, admitted: Admitted, refused: str | None) -> bool:
-    """Whether `clear` would find a gate that it has not passed. Changes nothing."""
+    """Whether `clear` would find a gate that the ticket has not passed. Changes nothing."""
     every = _gates(context, ticket, admitted, refused)
     return any((gate.token or gate.rule) not in ticket.passed for gate, _ in every)
 
@@ -102,7 +102,7 @@ def would_hold(context: Context, ticket: Ticket, admitted: Admitted, refused: st
 def _gates(
     context: Context, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
 ) -> list[tuple[Gate, Ticket | None]]:
-    """In order, each with the instruction behind it, if it has one."""
+    """The ticket's gates in order, each with the instruction behind it, if it has one."""
     request = ticket.request
     found: list[tuple[Gate, Ticket | None]] = []
     for each in instructions_holding(context.instructions, request, ticket.executor):

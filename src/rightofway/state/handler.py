@@ -15,7 +15,7 @@ from rightofway.store.base import RESOURCE, Lock, Reader
 
 
 def resource_locks(request: Request, policy: Policy) -> list[Lock]:
-    """The usual `locks`: what the request is about. Paths can overlap, so they lock their kind."""
+    """Locks the resources that a request is about. Paths can overlap, so they lock their kind."""
     locks = []
     for resource in request.targets:
         kind = policy.kind_of(resource)
@@ -25,13 +25,13 @@ def resource_locks(request: Request, policy: Policy) -> list[Lock]:
     return locks
 
 
-# A kind whose closed tickets can change state untouched also has a `refresh`. Before a ticket is
-# shown, that brings its decision up to date. What it returns only saves work, and is not logged.
+# Brings a closed ticket's decision up to date before it is shown. A handler has a `refresh` if
+# other requests can outdate its tickets. The writes that it returns only save work.
 Refresh = Callable[[Reader, Policy, Ticket], Sequence[Write]]
 
 
 class Handler(Protocol):
-    """What the engine needs of a kind. A module with these three functions is one.
+    """A module with these three functions. A request's type names it in `handler`.
 
     It may also have `read_ahead(reader, request, policy)`, which asks the queries that `load`
     usually will, so that they share a round trip with the locks.

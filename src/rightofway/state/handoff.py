@@ -22,7 +22,7 @@ _NEVER_IN_DISPUTE = frozenset(
 
 
 def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
-    """`members` are all the tickets in one review."""
+    """The hand-off for one review. `members` are all the tickets in it."""
     members = sorted(members, key=lambda ticket: ticket.id)
     review = members[0].review
     assert review is not None
@@ -64,7 +64,7 @@ def _options(review: Review, members: Sequence[Ticket]) -> list[Option]:
 
 
 def default_pick(members: Sequence[Ticket]) -> Ticket:
-    """The same one in any arrival order."""
+    """The ticket that goes if nobody answers. It is the same in any arrival order."""
     return min(members, key=lambda ticket: ticket.id)
 
 

@@ -1,4 +1,4 @@
-"""Holdings: who has claimed what, and whose way that is in."""
+"""Holdings: who has claimed what, and which requests that stops."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Holding(NamedTuple):
     caller: str
     is_person: int
     instance: str
-    # Empty if it binds every worktree.
+    # Empty if the holding binds every worktree.
     worktree: str
     parent: str
     shared: int

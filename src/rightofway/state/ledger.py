@@ -120,7 +120,7 @@ def totals(reader: Reader, account: str) -> Totals:
 
 
 def position(reader: Reader, account: Account, agent: str, now: int) -> Position:
-    """The caller holds the account's lock."""
+    """Loads an account's position. The caller must hold the account's lock."""
     whole = totals(reader, account.name)
     uses = []
     for limit in account.limits:

@@ -54,7 +54,7 @@ def view(entry: Entry) -> dict[str, Any]:
 
 
 def _withhold(body: dict[str, Any]) -> None:
-    """A store of format 1 logged results and secrets, and the chain cannot be rewritten."""
+    """Hides the results and secrets that format 1 logged, since the chain cannot be rewritten."""
     for part in ("decision", "request"):
         body.get(part, {}).pop("result", None)
     _mask_params(body)
@@ -73,7 +73,7 @@ def _mask_params(part: Any) -> None:
 
 
 def for_agent(shown: dict[str, Any], agent: str) -> dict[str, Any]:
-    """Even an entry about its own request can hold what a rival or a reviewer sent."""
+    """An entry as an agent may see it. Even its own entries can hold what others sent."""
     if shown.get("agent") != agent:
         return _summary(shown)
     others = ("against",) if shown.get("by") == agent else ("against", "request")

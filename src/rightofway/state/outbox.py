@@ -8,12 +8,12 @@ from rightofway.store.base import Transaction
 from rightofway.values.json_values import digest
 
 Occasion = Literal["opened", "escalated", "reminder", "proceeded", "expired"]
-# These ask for an answer, so they are pointless once their review is settled.
+# The notices that ask for an answer. They are dropped once their review is settled.
 WHILE_OPEN = ("opened", "escalated", "reminder")
 
 
 class Notice(NamedTuple):
-    """It holds no caller's value and no secret. What it says is put together when it is sent."""
+    """A notice to send. It holds no caller's value or secret: its text is made when it is sent."""
 
     at: int
     occasion: Occasion

@@ -87,7 +87,7 @@ def load(reader: Reader, resource: str) -> ResourceState:
 
 
 def load_known(reader: Reader, resources: Sequence[str]) -> dict[str, ResourceState]:
-    """Those of the resources that have any."""
+    """The marks of those of the resources that have any."""
     among = ", ".join("?" * len(resources))
     rows = reader.rows(f"SELECT resource, body FROM marks WHERE resource IN ({among})", resources)
     return {resource: ResourceState(resource, _decode(body)) for resource, body in rows}
@@ -99,7 +99,7 @@ _MOST_ENTRIES = 64
 
 
 def _payout_mark(action: str, currency: str) -> str:
-    """Its total is all that was paid. Its detail lists the recent unapproved part, by time."""
+    """The name of a payout mark. Its total is all paid, and its detail the unapproved part."""
     return f"paid:{action}:{currency}"
 
 
@@ -109,7 +109,7 @@ def _payout_entries(marks: ResourceState, name: str) -> list[list[int]]:
 
 
 def total_paid(marks: ResourceState, actions: Iterable[str], account: Account) -> int:
-    """In the account's units, from any account in its currency."""
+    """What the actions have paid in the account's currency, from any account, in its units."""
     total = sum(marks.total(_payout_mark(action, account.currency)) for action in actions)
     return from_finest(total, account.decimals)
 
@@ -144,7 +144,7 @@ def record_payout(
 
 
 def _shorten(entries: list[list[int]], now: int) -> None:
-    """Only a full list forgets by age, so that one wrong clock reading does not empty it."""
+    """Shortens a full list. Only that forgets by age, so a wrong clock cannot empty a list."""
     if now - entries[0][0] >= UNAPPROVED_WINDOW:
         del entries[0]
         return
@@ -158,8 +158,9 @@ def _outwards(topic: str) -> list[str]:
     return ["/".join(parts[:length]) for length in range(len(parts), 0, -1)]
 
 
-def load_precedent(reader: Reader, policy: Policy, topic: str) -> str | None:
-    """The choice of the closest precedent."""
+def load_precedent(reader: Reader, policy: Policy, filed_under: str) -> str | None:
+    """The choice of the precedent that is closest to a topic, given as `topic:NAME`."""
+    topic = filed_under.removeprefix("topic:")
     known = load_known(reader, [f"topic:{each}" for each in _outwards(topic)])
     finished = {
         resource.removeprefix("topic:"): decode(detail)
@@ -170,7 +171,7 @@ def load_precedent(reader: Reader, policy: Policy, topic: str) -> str | None:
 
 
 def closest_precedent(policy: Policy, topic: str, finished: Mapping[str, Any]) -> str | None:
-    """`finished` has each topic's last finished choice, and the written one that it replaced."""
+    """The closest topic's choice. `finished` has each last choice, and the one it replaced."""
     for each in _outwards(topic):
         written = policy.precedents.get(each)
         choice, replaced = finished.get(each, (None, None))

@@ -91,7 +91,7 @@ def schedule(context: Context, review: Review, usual: int | None = None) -> None
 
 
 def keep_clock(review: Review, earlier: Review) -> None:
-    """Newcomers must not be able to put a deadline off for ever."""
+    """Copies an earlier review's deadline, so that newcomers cannot put it off for ever."""
     for field in ("queue", "opened", "since", "timeout", "deadline", "basis", "overdue"):
         setattr(review, field, getattr(earlier, field))
 
@@ -119,7 +119,7 @@ def notify(
     occasion: Occasion,
     others: Sequence[Ticket] = (),
 ) -> None:
-    """`others` are for a review that is ending, whose requests cannot be found from it later."""
+    """Leaves a notice for each target. `others` are the other requests of a review that ends."""
     from rightofway.policy import queues
 
     for target in queues.targets_of([effects.context.policy.queue(review.queue)]):
@@ -130,7 +130,7 @@ def notify(
 
 
 def may_proceed(policy: Policy, request: Request) -> bool:
-    """Whether silence could let it go: never with money, and only if it can be undone."""
+    """Whether a timeout may let the request go: only if it moves no money and can be undone."""
     if request.reversible:
         return True
     return policy.action_of(request).reversible and getattr(request, "amount", None) is None
@@ -164,7 +164,7 @@ def time_out(effects: Effects, members: Sequence[Ticket], present: int) -> Revie
         every = review.timeout or DAY
         review.deadline += ((present - review.deadline) // every + 1) * every
         review.overdue = True
-        # It may stay open for ever, and must not be left out of the percentile meanwhile.
+        # The review may stay open for ever, and must not be left out of the percentile meanwhile.
         effects.count_wait(review, "unanswered", present)
     else:
         effects.count_wait(review, "unanswered")

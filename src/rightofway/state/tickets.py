@@ -70,31 +70,31 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     decision: FullDecision
     arrived: int
     expires: int | None = None
-    # When to look at it again, though nothing expires.
+    # When to decide the ticket again, though nothing expires.
     wake: int | None = None
     review: Review | None = None
-    # The gates that it has got past, and the rule that a grant will name.
+    # The gates that the ticket has got past, and the rule that a grant will name.
     passed: list[str] = []
     grant_rule: str = msgspec.field(default="unopposed", name="grounds")
     # The queue or instructor of its last review, for `correct`.
     waited_on: str | None = None
-    # It took effect whatever its status says, so its key is never decided afresh.
+    # Whether the request took effect whatever its status says. If so, it always replays.
     kept: bool = False
-    # Only once the payload has been erased.
+    # A digest of the payload, once that has been erased.
     fingerprint: str | None = None
 
-    # Acts. `contending`: it has met its rivals, and later ones meet it.
+    # For acts. `contending`: the act has met its rivals, and later rivals meet it.
     contending: bool = False
     picked: bool = False
     money: Money | None = None
-    # The claim whose end it waits for, since it outranks the holder.
+    # The claim whose end the act waits for, since it outranks the holder.
     waits_for: str | None = None
-    # The marks that its success left, for `reverse` to lift.
+    # The marks that the act's success left, for `reverse` to lift.
     left_marks: list[str] = []
-    # Whatever else its kind needs to remember.
+    # Whatever else the handler needs to remember.
     notes: dict[str, Any] = {}
 
-    # These outlive a decision afresh. `offered`: it was granted, and has not begun since.
+    # These fields are kept when the key is decided afresh.
     reviews_opened: int = 0
     holds_made: int = 0
     attempt: int = 0
@@ -102,8 +102,9 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     series: int = 0
     series_began: int = 0
     reported: str | None = None
+    # Whether the act was granted, and has not begun since.
     offered: bool = False
-    # When something that it was once granted runs out, whatever it has been told since.
+    # When the ticket's first holding runs out, whatever its status has become since.
     lapses: int | None = None
 
     @property
@@ -142,7 +143,7 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     @property
     def timers(self) -> tuple[int | None, ...]:
-        """The deadlines that its kind set, and is told of by `Due`."""
+        """The deadlines that the handler has set. Each comes to it as a `Due` event."""
         return self.expires, self.wake, self.lapses
 
     def replay(self) -> Decision:
@@ -170,13 +171,13 @@ def fingerprint(request: KeyedRequest) -> str:
 
 
 def subjects(ticket: Ticket) -> Sequence[str]:
-    """What its log entries are found by."""
+    """The names by which a ticket's log entries are found."""
     return ticket.request.targets or [ticket.request.filed_under or ticket.id]
 
 
 @cache
 def shape_for(op: str) -> type[Ticket]:
-    """One for each op: a union of all of them would slow every start-up."""
+    """The `Ticket` type of one op. A union of all ops would slow every start-up."""
     shape = msgspec.defstruct(
         "Ticket", [("request", OPS[op])], bases=(Ticket,), kw_only=True, module=__name__
     )
@@ -189,7 +190,7 @@ def _decoder(op: str) -> msgspec.json.Decoder[Ticket]:
 
 
 def _parse(action: str, body: str) -> Ticket:
-    """`action` is an act's action, or a colon and any other op."""
+    """Decodes a stored ticket. `action` is an act's action, or a colon and any other op."""
     return _decoder(action[1:] if action[0] == ":" else "act").decode(body)
 
 
@@ -233,7 +234,7 @@ def next_due(reader: Reader) -> Ticket | None:
 
 
 def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
-    """Has `next_due` pass it over until then, or until it is next saved."""
+    """Has `next_due` skip a ticket until then, or until the ticket is next saved."""
     tx.run("UPDATE tickets SET due = ? WHERE id = ? AND due < ?", (until, ticket_id, until))
 
 
@@ -257,7 +258,7 @@ def _twin_key(ticket: Ticket) -> str | None:
 
 
 def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
-    """The store itself refuses a second new ticket with one id."""
+    """Saves a ticket. The store itself refuses a second new ticket with the same id."""
     request, money, review = ticket.request, ticket.money, ticket.review
     columns = (
         request.filed_under or NO_RESOURCE if ticket.is_open else None,

@@ -18,7 +18,7 @@ from rightofway.values.times import DAY, HOUR, MINUTE
 
 FLOOR = 15 * MINUTE
 FEWEST_SAMPLES = 20
-# The first of these that exists counts.
+# What a threshold can be based on. The first of these that exists counts.
 BASES = ("correction", "p95", "work_spells")
 
 Ending = Literal["answered", "unanswered", "withdrawn"]
@@ -44,7 +44,7 @@ DEFAULT = Threshold(8 * HOUR, "default")
 
 
 class Wait(NamedTuple):
-    """A review counts once: what is learnt of it later replaces what was known while it waited."""
+    """How long one review waited. A later record of the same review replaces this one."""
 
     subject: str
     review: str | None
@@ -112,7 +112,7 @@ def load(reader: Reader) -> dict[str, Threshold]:
 
 
 def latest_waits(reader: Reader, subject: str) -> list[tuple[int, Ending]]:
-    """Imported history counts as older than anything that this store has seen."""
+    """A subject's latest waits. Imported ones count as older than any that this store saw."""
     waits: list[tuple[int, Ending]] = []
     for origin in ("review IS NOT NULL", "review IS NULL"):
         sql = f"SELECT length, ending FROM waits WHERE subject = ? AND {origin} ORDER BY seq DESC"
@@ -151,7 +151,7 @@ def relearn(reader: Reader, subject: str) -> Learnt:
 
 
 def from_spells(spells: Sequence[int]) -> Threshold:
-    """Twice the median."""
+    """A threshold of twice the median length of the work sessions."""
     if not spells:
         return Threshold(0, "work_spells", 0)
     ordered, middle = sorted(spells), len(spells) // 2

@@ -36,7 +36,7 @@ def step(effects: Effects, state: ActState) -> Decision | None:
         else:
             advance(effects, state, ticket)
         if isinstance(event, Submitted) and not (ticket.contending or ticket.is_open):
-            # Refused on arrival, it has changed no tie, and regrouping compares every pair.
+            # A ticket refused on arrival changes no tie, so the costly regrouping is skipped.
             return None
     ties.regroup(effects, state)
     # Under a new policy, regrouping can move a ticket whose state was only to be replayed.

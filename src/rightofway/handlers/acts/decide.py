@@ -46,7 +46,7 @@ def advance(effects: Effects, state: ActState, ticket: Ticket) -> None:
 
 
 def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
-    """True if it may now be granted or begun. If not, it is left refused, waiting or standing."""
+    """True if the ticket may be granted or begun. Otherwise it is refused, waits or stands."""
     admitted = readmit(state, ticket)
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
@@ -70,7 +70,7 @@ def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
 
 
 def readmit(state: ActState, ticket: Ticket) -> Admitted | Denial:
-    """Admission and the money terms, under the policy that is active now."""
+    """Checks admission and the money terms again, under the policy that is active now."""
     context = state.context
     request = ticket.request
     admitted = context.admit(ticket)
@@ -88,7 +88,7 @@ def readmit(state: ActState, ticket: Ticket) -> Admitted | Denial:
 
 
 def is_writer(state: ActState, ticket: Ticket) -> bool:
-    """Whether its executor may write to its account."""
+    """Whether the ticket's executor may write to the ticket's account."""
     if ticket.money is None:
         return True
     assert isinstance(ticket.request, ActRequest)
@@ -99,7 +99,7 @@ def is_writer(state: ActState, ticket: Ticket) -> bool:
 def _has_executor(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     if ticket.money is None or is_writer(state, ticket):
         return True
-    # Under a new policy version, whoever accepted it may be the writer no more.
+    # Under a new policy version, the agent that accepted the act may no longer be the writer.
     ticket.passed = [gate for gate in ticket.passed if gate != SINGLE_WRITER]
     ticket.decision.executor = None
     if is_writer(state, ticket):
@@ -186,7 +186,10 @@ def lose(
 
 
 def _is_crowded(effects: Effects, state: ActState, ticket: Ticket) -> bool:
-    """Those who wait for a writer are counted apart, and no crowd of agents shuts a person out."""
+    """Denies the ticket, and returns True, if its resource has too many open requests.
+
+    Requests that wait for a writer are counted apart. A person's request is never denied.
+    """
     if ticket.contending or len(state.tickets) <= limits.OPEN_RIVALS or ticket.request.person:
         return False
     contends = is_writer(state, ticket)
@@ -206,7 +209,7 @@ def _contend(effects: Effects, state: ActState, ticket: Ticket) -> bool:
         lose(effects, state, ticket, begun, "in_progress")
         return False
     meetings = state.meetings(ticket)
-    # Before the stronger, since a copy that a reviewer has picked is still a copy.
+    # Duplicates are checked first, since a duplicate of a picked request is still a duplicate.
     if not ticket.contending and (copies := _copies(state, ticket, meetings)):
         lose(effects, state, ticket, copies, "duplicate")
         return False
@@ -228,7 +231,7 @@ def _contend(effects: Effects, state: ActState, ticket: Ticket) -> bool:
 
 
 def _enter(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
-    """If its money fits, it displaces those whom it beats, and holds that money."""
+    """Displaces the rivals that the ticket beats and holds its money, if that money fits."""
     if not _fits(effects, state, ticket, beaten):
         return False
     for meeting in beaten:

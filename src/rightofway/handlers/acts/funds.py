@@ -24,7 +24,7 @@ from rightofway.values.errors import InvalidValueError
 
 
 def check_terms(context: Context, ticket: Ticket, action: ActionSpec) -> Denial | None:
-    """Whether the policy allows this payment at all. Also gives a new ticket its `money`."""
+    """Returns a denial if the policy forbids the payment. Gives a new ticket its `money`."""
     request, policy = ticket.request, context.policy
     assert (
         isinstance(request, ActRequest)
@@ -49,7 +49,7 @@ def check_terms(context: Context, ticket: Ticket, action: ActionSpec) -> Denial 
 
 
 def caps(state: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]:
-    """The holds of the rivals that it beats count as free."""
+    """The caps on the ticket's amount. The holds of the rivals that it beats count as free."""
     position, request, marks = state.position, ticket.request, state.context.marks
     assert position is not None and isinstance(request, ActRequest)
     account, totals, action = position.account, position.totals, state.action(ticket)
@@ -116,14 +116,14 @@ def _held_by(others: Sequence[Ticket], account: Account, author: str | None = No
 
 
 def check_total(state: ActState, more: int) -> None:
-    """Every hold may yet be charged, at a deadline that cannot refuse, so it must leave room."""
+    """Raises if the account's total could overflow. Holds count, as a deadline may charge them."""
     totals = state.position.totals if state.position else None
     if totals and more > 0 and totals.charged + totals.held + more > limits.ACCOUNT_TOTAL:
         raise InvalidValueError("An account's spending must total under 8 x 10^18 minor units.")
 
 
 def is_tight(state: ActState, ticket: Ticket) -> bool:
-    """Whether others' holds may be what stops it, so that they are worth loading to be named."""
+    """Whether other requests' holds may stop the ticket. If so, `load` reads who holds them."""
     request, position = ticket.request, state.position
     assert isinstance(request, ActRequest) and request.amount is not None and position is not None
     if not position.totals.held:

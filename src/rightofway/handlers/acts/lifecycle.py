@@ -1,4 +1,4 @@
-"""From granted to an outcome.
+"""Takes a granted act to its outcome.
 
 granted --begin--> running --finish--> done | failed | unknown
 granted --ttl--> expired          running --ttl--> unknown
@@ -102,7 +102,7 @@ def _may_try_again(state: ActState, ticket: Ticket) -> bool:
 
 
 def start(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
-    """As `advance`, but what qualifies is begun, if the caller is its executor."""
+    """Advances the ticket, and begins it if it qualifies and the caller is its executor."""
     if not decide.qualify(effects, state, ticket):
         return None
     if effects.context.dry_run or not reviews.is_caller(caller, ticket, ticket.executor):

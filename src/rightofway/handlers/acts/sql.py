@@ -1,4 +1,4 @@
-"""Reads a contest: the open requests on one resource, and the account behind the one at hand."""
+"""Locks and loads the open requests on one resource, and the account that an act pays from."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
         wanted.append((ACCOUNT, request.account))
         wanted += [_twin_lock(resource) for resource in request.targets]
     elif isinstance(request, ProposeRequest):
-        # Its precedent can come from any topic above it.
+        # A proposal's precedent can come from any topic above it.
         wanted.append((RESOURCE, f"topic:{request.topic.partition('/')[0]}"))
     return wanted
 
 
 def _twin_lock(resource: str) -> Lock:
-    """Near twins may share neither a resource nor an account."""
+    """A lock that near twins share, since their resources and accounts may differ."""
     return RESOURCE, f"twins {likeness.skeleton(resource)}"
 
 
@@ -57,7 +57,7 @@ def load(reader: Reader, context: Context) -> ActState:
     if ticket is None:
         return ActState(context, [])
     sent = context.event.request if isinstance(context.event, Submitted) else None
-    # What has begun has no rivals, and within its hold it needs no totals.
+    # An act that has begun has no rivals, and needs no totals to finish within its hold.
     if isinstance(sent, FinishRequest) and ticket.has_begun and sent.amount is None:
         if ticket.money is None or ticket.money.held:
             return ActState(context, [ticket])
@@ -66,7 +66,7 @@ def load(reader: Reader, context: Context) -> ActState:
     if beside := _open_beside(reader, context.policy, ticket.request, is_tied=is_tied):
         others = [each for each in beside if each.id != ticket.id]
         state.tickets = [*others, ticket]
-        # Its own account is among the request's locks.
+        # The ticket's own account is among the request's locks.
         reader.lock((ACCOUNT, each.money.account) for each in others if each.money)
 
     for each in state.tickets:
@@ -86,7 +86,7 @@ def load(reader: Reader, context: Context) -> ActState:
 
 
 def _load_obstacles(reader: Reader, state: ActState, ticket: Ticket) -> None:
-    """Any ticket in the contest may go on in this step, so each needs its claims and twins."""
+    """Loads a ticket's claims and twins, since any open ticket may advance in this step."""
     if ticket.waits_for is not None:
         state.claims[ticket.id] = holdings.in_the_way(reader, state.context, ticket.request)
     key = twins.key_to_check(state.context.policy, ticket)

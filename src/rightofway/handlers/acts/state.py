@@ -109,12 +109,12 @@ class ActState(msgspec.Struct):
         return Matchup(rival, verdict.sign, verdict.rung.id, verdict)
 
     def _waits_on(self, ticket: Ticket, rival: Ticket) -> bool:
-        """Only an act above a claim's holder waits for the claim, so the holder's acts lose."""
+        """Whether the ticket waits for a claim of the rival's author, whom it must outrank."""
         holder = holder_of(rival.request)
         return any(each.holder == holder for each in self.claims.get(ticket.id, ()))
 
     def meetings(self, ticket: Ticket) -> list[Matchup]:
-        """With each rival that has not begun: by the highest rung, then by id."""
+        """The ticket's matchups with the rivals that have not begun, by rung and then by id."""
         found = [self.meet(ticket, rival) for rival in self.rivals(ticket) if not rival.has_begun]
         if len(found) > 1:
             place = self.context.policy.ladder_of(ticket.request).rungs.index
@@ -125,7 +125,7 @@ class ActState(msgspec.Struct):
         return [meeting for meeting in self.meetings(ticket) if meeting.sign == 0]
 
     def is_tied(self, ticket: Ticket) -> bool:
-        """Stops at the first tie, which in a large one spares comparing every pair."""
+        """Whether the ticket ties with any rival. It stops at the first, to spare comparisons."""
         waiting = (rival for rival in self.rivals(ticket) if not rival.has_begun)
         return any(self.meet(ticket, rival).sign == 0 for rival in waiting)
 

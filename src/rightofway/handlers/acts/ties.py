@@ -1,4 +1,4 @@
-"""Ties: keeping one review for each group of tied rivals, and applying answers."""
+"""Keeps one review for each group of tied acts, and applies the answers to reviews of acts."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _in_tie(ticket: Ticket) -> bool:
 
 
 def regroup(effects: Effects, state: ActState) -> None:
-    """Ends each step: those who are tied share a review, and those no longer tied go on."""
+    """Puts tied tickets in shared reviews, and advances those that are no longer tied."""
     if len(state.tickets) == 1 and state.tickets[0].review is None:
         return
     for ticket in state.tickets:

@@ -21,7 +21,7 @@ _SHOWN = "twins"
 
 
 def key_to_check(policy: Policy, ticket: Ticket) -> str | None:
-    """Once a payment is granted, it is the later ones that are compared with it."""
+    """The twin key of a payment that is still to be checked. A granted one is past the check."""
     is_unchecked = ticket.status == "pending" and POSSIBLE_DUPLICATE not in ticket.passed
     return key_of(policy, ticket.request) if is_unchecked else None
 
@@ -59,7 +59,7 @@ def _is_twin(state: ActState, ticket: Ticket, other: Ticket) -> bool:
     policy, money = state.context.policy, other.money
     if other.id == ticket.id or money is None or not (money.held or money.spent):
         return False
-    # The other one waits, or has waited, for a person who was shown both.
+    # The other payment waits, or has waited, for a person who was shown both.
     if ticket.decision.reservation in other.notes.get(_SHOWN, ()):
         return False
     mine, theirs = ticket.request, other.request

@@ -1,4 +1,4 @@
-"""Deciding a booking. The first comer gets the slot, and holds it while a gate keeps it waiting."""
+"""Decides a booking. The first comer gets the slot, and holds it while a gate keeps it waiting."""
 
 from __future__ import annotations
 

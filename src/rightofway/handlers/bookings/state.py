@@ -16,10 +16,10 @@ class Taken(NamedTuple):
 
 
 class BookingState(NamedTuple):
-    # Loaded only for a new booking: one that is pending holds its slot already.
+    # The bookings in the way of a new one. A pending booking holds its slot already.
     overlapping: list[Ticket]
     next_free: int
-    # The booking that it names in `replaces`, and that one's slot while it has one.
+    # The booking that `replaces` names, and its slot while it has one.
     old: Ticket | None
     old_slot: Taken | None
 

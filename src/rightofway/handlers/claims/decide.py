@@ -55,7 +55,7 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
         effects.deny(ticket, denial)
         return
     beaten = overlaps.preempting_rules(context.policy, ticket, met, state.tickets)
-    # One that holds something never queues behind a waiter, who may be waiting for it.
+    # A claimant that holds something never queues behind a waiter, who may be waiting for it.
     waiters = [] if state.holds_something else state.waiters
     ahead = queue.ahead_of(context.policy, ticket, met.new, waiters)
     is_blocked = beaten is None or bool(ahead)
@@ -122,7 +122,7 @@ def _wait(
             _back_off(effects, ticket, ring, first)
             return
         effects.recheck([last.id])
-    # Only its own asking shows that a waiter is alive, so nothing else prolongs its place.
+    # Only a waiter's own request shows that it is alive, so nothing else prolongs its place.
     if was_waiting and not isinstance(context.event, Submitted):
         return
     _lose(effects, ticket, met, ahead)

@@ -13,20 +13,20 @@ from rightofway.state import holdings
 from rightofway.state.holdings import Holding
 from rightofway.state.tickets import Ticket
 
-# In a ticket's notes: resource -> the owner that was assigned to it when it was claimed.
+# In a ticket's notes: resource -> its assigned owner at the time of the claim.
 OWNERS = "owners"
 
 
 class Overlaps(NamedTuple):
-    # What it asks for and does not yet hold as firmly.
+    # The holdings that the claim asks for, and that its holder lacks or only shares.
     new: list[Holding]
-    # Its holder's own holdings on the very same names.
+    # The claimant's own holdings on the same names.
     own: list[Holding]
-    # Each holding in its way, with the resource that it is in the way of.
+    # Each holding in the claim's way -> the resource that it blocks.
     blocking: dict[Holding, str]
-    # Its parent's, which it takes over.
+    # The holdings of the claimant's parent, which the claim takes over.
     inherited: list[Holding]
-    # The same paths in other worktrees.
+    # Holdings on the same paths in other worktrees.
     elsewhere: list[Holding]
 
 
@@ -97,7 +97,7 @@ def may_preempt(policy: Policy, meeting: Overlaps) -> bool:
 def preempting_rules(
     policy: Policy, ticket: Ticket, meeting: Overlaps, tickets: Mapping[str, Ticket]
 ) -> dict[Holding, str] | None:
-    """The rung by which it beats each holding in its way, or None unless it beats them all."""
+    """The rung by which the claim beats each holding in its way. None unless it beats them all."""
     if not may_preempt(policy, meeting):
         return None
     rules = {}

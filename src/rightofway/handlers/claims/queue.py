@@ -12,7 +12,7 @@ from rightofway.state import holdings
 from rightofway.state.holdings import HELD, Holder, Holding, holder_of
 from rightofway.state.tickets import Ticket
 
-# In a ticket's notes: its number in the order of arrival. The clock can stand still, so not a time.
+# In a ticket's notes: its arrival number. Times would not do, as the clock can stand still.
 PLACE = "place"
 
 
@@ -35,7 +35,7 @@ def _rank(policy: Policy, ladder: Ladder, ticket: Ticket) -> Rank | None:
 
 
 def in_order(policy: Policy, waiters: Sequence[Ticket]) -> list[Ticket]:
-    """By how many of the others beat each, then by arrival.
+    """Sorts waiters by how many of the others beat each, then by arrival.
 
     Comparing pairs would not do: where ranks are incomparable, arrival can close a circle.
     """

@@ -30,7 +30,7 @@ class RaiseFence(NamedTuple):
 
 
 def highest_token(reader: Reader, resources: Sequence[str]) -> int:
-    """Reads each kind's fence too, so that tokens still grow if a policy changes `paths`."""
+    """The highest fencing token of these resources or their kinds, in case `paths` has changed."""
     scopes = sorted({*resources, *(resource.partition(":")[0] for resource in resources)})
     sql = f"SELECT max(token) FROM fences WHERE scope IN ({', '.join('?' * len(scopes))})"
     row = reader.row(sql, scopes)

@@ -1,4 +1,4 @@
-"""The board: the holdings and waiters that one step may see, and the changes that it makes."""
+"""The holdings and waiters that a step on claims sees, and the changes that it makes to them."""
 
 from __future__ import annotations
 
@@ -78,15 +78,15 @@ class ClaimState:
             effects.save(Drop(holding))
 
     def open_up(self, holdings: Iterable[Holding]) -> None:
-        """Notes that those who wait for these may now get them."""
+        """Notes holdings that waiters may now get."""
         self._freed.extend(holdings)
 
     def finish(self, effects: Effects) -> None:
-        """Sets each changed ticket's timer, and has the waiters that may now go looked at."""
+        """Sets each changed ticket's timer, and rechecks the waiters that may now go."""
         context = effects.context
         own = context.event.ticket
         for ticket in effects.touched.values():
-            # Before the queue, so that the next holder does not shut them out again.
+            # Waiting acts go before the queue, so that the next holder does not shut them out.
             effects.recheck(self.outranked_by.get(ticket.id, ()))
             ticket.lapses = min((each.expires for each in self.held_by[ticket.id]), default=None)
             if ticket.status == "granted":

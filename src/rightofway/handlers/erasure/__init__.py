@@ -73,7 +73,7 @@ def step(effects: Effects, traces: Traces) -> Decision:
 
 
 def _refuse_if_open(about: str, own: list[Ticket]) -> None:
-    """Nobody can approve, carry out or reconcile a request that has lost its values."""
+    """Refuses to erase open requests, which nobody could then approve, carry out or reconcile."""
     waiting = [ticket for ticket in own if ticket.is_open or ticket.due is not None]
     if waiting:
         rivals = [ticket.as_rival() for ticket in waiting[: limits.RIVALS_LISTED]]

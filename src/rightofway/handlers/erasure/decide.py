@@ -1,4 +1,4 @@
-"""What is left of a ticket. The lists name what stays, so that a new field is erased by default."""
+"""What an erasure leaves of a ticket. The lists name what stays, so a new field is erased."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def without_values(ticket: Ticket) -> Ticket:
 
 
 def without_quotes(ticket: Ticket) -> Ticket:
-    """A request about something else keeps its own values, and may still be open."""
+    """Removes what a ticket quotes of the erased requests. Its own values stay."""
 
     def unquoted(rivals: list[Rival] | None) -> list[Rival] | None:
         return rivals and [msgspec.structs.replace(rival, reason=None) for rival in rivals]

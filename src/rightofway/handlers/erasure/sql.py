@@ -1,4 +1,4 @@
-"""Finding and removing every copy of a resource's values."""
+"""Finds and removes every copy of a resource's values."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _MAY_QUOTE = f"{_SELECT} log WHERE ({' OR '.join(['body LIKE ?'] * len(_SIGNS))}
 
 
 def _bodies(reader: Reader, sql: str, *args: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Of the entries that an erasure may blank: neither blanks nor its own kinds of entry."""
+    """The bodies of the entries that may be blanked: not blanks, nor an erasure's own entries."""
     after, sql = 0, f"{sql} AND salt IS NOT NULL AND seq > ? ORDER BY seq LIMIT {_PAGE}"
     while rows := reader.rows(sql, (*args, after)):
         yield from (
@@ -76,7 +76,7 @@ def _find(reader: Reader, ids: set[str]) -> Iterator[Ticket]:
 
 def _quotes(decision: dict[str, Any], about: str, ids: set[str]) -> bool:
     if decision.get("rule") == "novelty":
-        # It names the precedent, which can be that of any topic above its own.
+        # A proposal names its precedent, which can be that of any topic above its own.
         return str(decision["resource"]).startswith(f"{about}/")
     rivals = (*decision.get("rivals", ()), *decision.get("warnings", ()))
     return any(

@@ -76,7 +76,7 @@ def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
             raise InvalidValueError(
                 f"The slot {quote(request.slot)} has many values. Name the `value` to retract."
             )
-        # Numbered now, so that waiting at a gate does not make it newer than what came after.
+        # The belief is numbered on arrival, so that waiting at a gate does not make it newer.
         context.marks.add(_ARRIVAL, 1)
         ticket.notes[_ARRIVAL] = context.marks.total(_ARRIVAL)
     # A store of format 1 marked the text as it was written.
@@ -117,7 +117,7 @@ def _move(effects: Effects, ticket: Ticket, board: SlotState, own: Ranked) -> No
 
 
 def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
-    """One write can turn any number of beliefs, so each is judged when it is asked about."""
+    """Judges a stored belief again when it is read, since one write can overturn many."""
     belief = sql.find(reader, ticket.id) if ticket.kept else None
     if belief is None:
         return []
@@ -180,7 +180,7 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
 
 class RecallState(NamedTuple):
     boards: dict[str, SlotState]
-    # One more than the page holds, if there is a further page.
+    # The page's beliefs, and one more if there is a further page.
     history: list[Belief]
     # Leaders that had to be chosen anew, to be saved for the next request.
     rebuilt: list[Write]

@@ -24,7 +24,7 @@ from rightofway.values.json_values import decode, digest, to_json
 
 END_OF_TIME = 2**62
 _BATCH = 2000
-# Raise it when the board's rules change, so that stored leaders are chosen anew.
+# Raise this number when `SlotState`'s rules change, so that stored leaders are chosen anew.
 _BOARD_RULES = 2
 _COLUMNS = Belief.__struct_fields__
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM beliefs"
@@ -63,11 +63,11 @@ class NewBelief(NamedTuple):
 
 
 class StoredSlot(NamedTuple):
-    """A board, and the change that saves what has been added to it."""
+    """A slot's state, and the write that saves what has been added to it."""
 
     place: Place
     board: SlotState
-    # Its leaders were chosen anew, from all of the slot's history.
+    # Whether the leaders were chosen anew, from all of the slot's history.
     is_rebuilt: bool
 
     def save(self, tx: Transaction) -> None:
@@ -82,7 +82,7 @@ class StoredSlot(NamedTuple):
 
 @lru_cache(maxsize=16)
 def _settings(policy: Policy) -> str:
-    """Changes with all that can change a slot's leaders. Only a replaced ladder can see roles."""
+    """A digest of the settings that choose leaders. Only a replaced ladder can see roles."""
     memory, scope = policy.spec.merge.memory, policy.spec.scope
     roles = None if memory.ladder is None else [scope.agents, scope.people]
     return digest(to_json([memory, roles, _BOARD_RULES]))
@@ -139,7 +139,7 @@ def _empty_slot(policy: Policy, place: Place) -> SlotState:
 
 
 def slot_as_of(reader: Reader, policy: Policy, place: Place, until: int = END_OF_TIME) -> SlotState:
-    """Worked out from all that had been said by then."""
+    """A slot's state at an earlier time, worked out from all that had been said by then."""
     board = _empty_slot(policy, place)
     for belief in history(reader, place, until):
         board.add(belief)
@@ -149,7 +149,7 @@ def slot_as_of(reader: Reader, policy: Policy, place: Place, until: int = END_OF
 def load_slot(
     reader: Reader, policy: Policy, place: Place, value_key: str | None = None
 ) -> StoredSlot:
-    """With a `value_key`, it has only what is needed to add or judge a belief in that value."""
+    """Loads a slot's leaders: with a `value_key`, only those that bear on that value."""
     chosen_by = reader.row(f"SELECT settings FROM belief_slots WHERE {_IN_SLOT}", place)
     if chosen_by is None or chosen_by[0] != _settings(policy):
         return StoredSlot(place, slot_as_of(reader, policy, place), is_rebuilt=True)
@@ -165,7 +165,7 @@ def load_slot(
 
 
 def _load_leaders(reader: Reader, place: Place, board: SlotState, contests: Iterable[str]) -> None:
-    """Of these contests, or if none is named, of all."""
+    """Loads the leaders of these contests, or of all contests if none is named."""
     named, width = with_side_contests(contests), len(_COLUMNS)
     only = f" AND contest IN ({', '.join('?' * len(named))})" if named else ""
     for contest, *both in reader.rows(_LEADERS + only, (*place, *named)):

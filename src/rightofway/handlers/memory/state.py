@@ -29,7 +29,7 @@ Order = tuple[Any, ...]
 class Ranked(NamedTuple):
     belief: Belief
     facts: Facts
-    # The greater is the better.
+    # A greater order is a better belief.
     order: Order
 
 
@@ -51,7 +51,7 @@ def rank(policy: Policy, belief: Belief) -> Ranked:
 
 
 def order_of(ladder: Ladder, belief: Belief, facts: Facts) -> Order:
-    """Agrees with `Ladder.compare` wherever that finds a winner.
+    """A total order of beliefs, which agrees with `Ladder.compare` wherever that has a winner.
 
     A belief that a later policy's ladder cannot evaluate is below all that it can.
     """
@@ -62,7 +62,7 @@ def order_of(ladder: Ladder, belief: Belief, facts: Facts) -> Order:
 
 
 def _sortable(rung: Rung, score: Any) -> Any:
-    """A missing fact is last, and values on different scales go by the scale's name."""
+    """A fact's sort key. A missing fact is last, and different scales sort by their names."""
     if not rung.is_compare:
         return score
     if score is None:
@@ -88,7 +88,7 @@ _PEOPLE, _UNREVIEWED = "people:", "unreviewed:"
 
 class Leaders(NamedTuple):
     best: Ranked
-    # The best that disagrees with it.
+    # The best belief that disagrees with `best`.
     runner_up: Ranked | None
 
 
@@ -97,7 +97,7 @@ class BeliefOutcome(NamedTuple):
 
     holds: bool
     rule: str | None
-    # What beat it, or if it holds, the best belief on the other side.
+    # The belief that beat this one or, if this one holds, the best on the other side.
     rival: Ranked | None
 
 
@@ -211,7 +211,7 @@ class SlotState:
             rule = runner_up and deciding_rule(ladder, best.order, runner_up.order)
             return BeliefOutcome(True, rule, runner_up)
         if own.order > best.order:
-            # It retracts a value that the slot does not have, which leaves the slot as it is.
+            # The belief retracts a value that the slot does not have, so the slot is unchanged.
             return BeliefOutcome(True, None, None)
         return BeliefOutcome(False, deciding_rule(ladder, best.order, own.order), best)
 

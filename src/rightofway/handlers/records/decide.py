@@ -20,7 +20,7 @@ def update(effects: Effects, state: RecordState) -> None:
     record, own, event = state.record, state.own, effects.context.event
     if isinstance(event, Answered):
         _answer(effects, state, event)
-    # Any of them could be written in this step, so each faces the active policy and its gates.
+    # Any open update could be written in this step, so each faces the active policy's gates.
     going = [c for c in state.cases.values() if c.ticket.is_open and _may_go(effects, record, c)]
     if own in going:
         merges.merge(record, own.edit)
@@ -88,7 +88,7 @@ def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
 def _reject_rivals(state: RecordState, event: Answered, review: Review) -> None:
     edit, is_by_person = state.own.edit, event.by is not None and event.by.is_person
     for name in disputes.asked_about(event.ticket, review):
-        # Under a newer policy it may have lost after all, and then its rivals have not.
+        # Under a newer policy the approved update may have lost, and then its rivals have not.
         if name in edit.changes or name in summary.written(edit):
             merges.reject_rivals(state.record, edit, name, review.rule, by_person=is_by_person)
 
@@ -134,7 +134,7 @@ def _show(effects: Effects, record: StoredRecord, case: OpenUpdate) -> None:
 
 
 def _met_on_ladder(context: Context, record: StoredRecord, edit: Edit) -> dict[str, Facts]:
-    """For `explain`, which would mislead about a field that the kind's ladder did not decide."""
+    """The facts of the rivals that an update met on the kind's ladder, for `explain`."""
     return {
         rival.id: rival.facts
         for name, outcome in edit.standings.items()

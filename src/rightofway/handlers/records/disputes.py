@@ -22,7 +22,7 @@ _ASKED = "asked"
 
 
 def asked_about(ticket: Ticket, review: Review | None) -> dict[str, int]:
-    """The fields that this review decides. None of them, if it is one of the usual gates."""
+    """The fields that a review decides. The review of an ordinary gate decides no field."""
     id, fields = ticket.notes.get(_ASKED, (None, {}))
     return dict(fields) if review is not None and review.id == id else {}
 
@@ -136,6 +136,6 @@ def _sides(
 
 
 def _brief(value: Any) -> Any:
-    """Every member keeps a copy. The whole values are in the requests, and in the record."""
+    """Shortens a value, since each member of a review keeps a copy. Requests keep it whole."""
     text = value if isinstance(value, str) else to_json(value)
     return value if len(text) <= limits.TEXT_CHARS else text[: limits.TEXT_CHARS] + "..."

@@ -42,7 +42,7 @@ def merge(record: StoredRecord, edit: Edit) -> None:
 
 
 def settle(record: StoredRecord) -> None:
-    """Judges all that wait again, until none of them moves."""
+    """Judges the waiting updates again, until none of them moves."""
     has_moved = True
     while has_moved:
         has_moved = False
@@ -51,7 +51,7 @@ def settle(record: StoredRecord) -> None:
 
 
 def _decide(record: StoredRecord, edit: Edit) -> bool:
-    """True if anything came of it."""
+    """Decides the update's open fields. True if that changed anything."""
     changes = list(edit.changes.values())
     judged = [(change, _judge(record, edit, change)) for change in changes]
     _check_room(record, edit, judged)
@@ -136,7 +136,7 @@ def _write(record: StoredRecord, edit: Edit, change: FieldChange, outcome: Field
 
 
 def _depose(record: StoredRecord, edit: Edit, change: FieldChange, rule: str) -> None:
-    """Shadows the value that stood. One that its successor had read is history, and no loser."""
+    """Shadows the value that stood, unless the new writer had read it and so did not beat it."""
     name, strategy = change.field, strategies.name_of(change.strategy)
     if strategy not in (*strategies.CONTESTED, *strategies.RANKED):
         return
@@ -173,7 +173,7 @@ def _with_backer(record: StoredRecord, change: FieldChange, writer: Writer) -> l
 
 def _remember(record: StoredRecord, change: FieldChange, writer: Writer) -> None:
     contest = record.contests[change.field]
-    # One of each role is kept, since a later policy may order the roles another way.
+    # One writer of each role is kept, since a later policy may order the roles another way.
     contest.writers = [
         each
         for each in contest.writers
@@ -201,7 +201,7 @@ def _lose(
 
 
 def withdraw(record: StoredRecord, edit: Edit) -> None:
-    """Takes it out of every dispute, with its open fields undecided."""
+    """Takes an update out of every dispute, and leaves its open fields undecided."""
     if edit in record.waiting:
         record.waiting.remove(edit)
 
@@ -209,7 +209,7 @@ def withdraw(record: StoredRecord, edit: Edit) -> None:
 def end(
     record: StoredRecord, edit: Edit, status: Status, rule: str, *, is_refused: bool = False
 ) -> None:
-    """Shadows all of its open fields. `settle` must follow."""
+    """Shadows all of an update's open fields. `settle` must follow."""
     for change in list(edit.changes.values()):
         outcome = FieldVerdict(status, rule)
         if change.wait and status == "rejected":
@@ -228,7 +228,7 @@ def _rejection(
 def reject_rivals(
     record: StoredRecord, winner: Edit, name: str, rule: str, *, by_person: bool
 ) -> None:
-    """A reviewer chose `winner`'s value for this field."""
+    """Rejects the other values for a field, once a reviewer has chosen `winner`'s."""
     chosen = winner.request.set.get(name)
     for edit in record.tied(name):
         change = edit.changes[name]
@@ -240,7 +240,7 @@ def reject_rivals(
 
 
 def uphold(record: StoredRecord, name: str) -> None:
-    """Once all who disputed a field's value are rejected, it wins later ties too."""
+    """Lets a field's value win later ties, once all who disputed it are rejected."""
     if not record.tied(name):
         for backer in record.contests[name].backers:
             backer.picked = True

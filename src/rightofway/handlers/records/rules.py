@@ -33,7 +33,7 @@ _CONCERN_CHARS = 200
 def new_edit(
     record: StoredRecord, id: str, request: UpdateRequest, facts: Facts, *, is_new: bool
 ) -> Edit:
-    """One with no changes yet. Its writer is kept with each field, so it is kept small."""
+    """An edit with no changes yet. Its writer is stored with each field, and so is kept small."""
     read = " ".join(f"{rung.spec.when} {rung.spec.compare}" for rung in record.ladder.rungs)
     params = {name: item for name, item in facts.params.items() if PARAMS + name in read}
     concern = request.concern_text and request.concern_text[:_CONCERN_CHARS]
@@ -101,7 +101,7 @@ HUMAN_VALUE = "human_value"
 
 
 def judge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
-    """Raises `InvalidValueError` if the values cannot be combined."""
+    """The verdict on one field. Raises `InvalidValueError` if the values cannot be combined."""
     writer = edit.writer
     if change.strategy == "owner" and not writer.is_person and writer.name != writer.facts.owner:
         return FieldVerdict("lost", "owner")
@@ -130,7 +130,7 @@ def _merge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdic
         if strategies.outranks(strategy, change.value, current):
             return FieldVerdict("done", rule, value=change.value)
         return FieldVerdict("lost", rule, contest.backers[0] if contest.backers else None)
-    # Two who clear the same total must not take it away twice.
+    # Two writers who clear the same total must not take it away twice.
     if rule == "sum" and change.value is None and contest.cleared > edit.request.base:
         return FieldVerdict("done", rule, value=current)
     base = _stored(change, change.base.value)
@@ -191,7 +191,7 @@ def _beaten_by_backers(
 ) -> FieldVerdict | None:
     contest = record.contests[change.field]
     lost = record.beaten(change, edit.writer, contest.backers)
-    # A pick settles the contest that it was made in. One who has read its result starts another.
+    # A pick settles the contest that it was made in. A writer who read it starts another.
     if lost is None and contest.written > edit.request.base:
         for backer in contest.backers:
             if backer.picked and record.compare(change, backer, edit.writer).sign == 0:
@@ -202,7 +202,7 @@ def _beaten_by_backers(
 def _loses_again(
     record: StoredRecord, edit: Edit, change: FieldChange, *, is_open: bool
 ) -> FieldVerdict | None:
-    """Reading again is no way past a defeat. Only a better rank is, as it would have been at first.
+    """Repeats an earlier defeat. Only a better rank gets past one, and reading again does not.
 
     While the contest is open, a rank that now ties asks a reviewer, unless one has ruled.
     """
@@ -219,7 +219,7 @@ def _loses_again(
 def _survive(
     record: StoredRecord, edit: Edit, change: FieldChange, backers: list[Writer], rivals: list[Edit]
 ) -> FieldVerdict:
-    """Nobody beats it. It is written, unless an earlier survivor wants another value."""
+    """Lets an unbeaten change be written, unless an earlier unbeaten one wants another value."""
     me = edit.writer
     challengers = [me, *(each.writer for each in rivals)]
     ahead = [backer for backer in backers if not record.beaten(change, backer, challengers)]

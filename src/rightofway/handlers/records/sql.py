@@ -188,7 +188,7 @@ class RecordState:
     record: StoredRecord
     # The event's own update.
     own: OpenUpdate
-    # That one and those that wait beside it, by id.
+    # The event's update and those that wait beside it, by id.
     cases: dict[str, OpenUpdate] = field(default_factory=dict)
     # The other updates that wait on this record, each with its open fields.
     elsewhere: dict[str, list[str]] = field(default_factory=dict)
@@ -226,7 +226,7 @@ def load_update(reader: Reader, context: Context, ticket: Ticket) -> RecordState
 
 
 def _linked(waiting: dict[str, list[str]], names: set[str]) -> set[str]:
-    """Those that wait on one of these fields, or beside one that does."""
+    """The updates that wait on one of these fields, or beside an update that does."""
     linked: set[str] = set()
     while more := [
         id for id, own in waiting.items() if id not in linked and names.intersection(own)
@@ -263,7 +263,7 @@ def _load_case(
             case.refused = case.refused or refused
         if name in noted:
             change.has_tied, change.approved_at, is_tied = noted[name]
-            # Enough to keep its place in a dispute, until it is judged again.
+            # This keeps the update's place in a dispute, until it is judged again.
             tie = record.ladder_of(change).compare(None, None) if is_tied else None
             change.wait = FieldVerdict("pending", shown[name].rule, None, tie)
     return case

@@ -24,9 +24,9 @@ class Writer(msgspec.Struct, omit_defaults=True):
     id: str
     facts: Facts
     concern: str | None = None
-    # The record's revision once it had written.
+    # The record's revision after this writer's update.
     revision: int = 0
-    # A reviewer chose it in a tie.
+    # Whether a reviewer chose this writer in a tie.
     picked: bool = False
 
     @property
@@ -41,13 +41,13 @@ class Writer(msgspec.Struct, omit_defaults=True):
 class FieldState(msgspec.Struct, omit_defaults=True):
     """All that a field's next writer has to face. Its size is bounded, unlike the history's."""
 
-    # The revisions at which it was last written, last took another value, and was last cleared.
+    # The revisions at which the field was last written, last changed, and last cleared.
     written: int = 0
     changed: int = 0
     cleared: int = 0
-    # Those who sent the value that stands.
+    # The writers who sent the value that stands.
     backers: list[Writer] = []
-    # Earlier writers too, but for those that a later one is at least as strong as.
+    # The field's writers, except each that a later writer is at least as strong as.
     writers: list[Writer] = []
     # `writers` is complete only after this revision.
     horizon: int = 0
@@ -75,7 +75,7 @@ class Loss(NamedTuple):
     writer: Writer
     rule: str
     defeat: Defeat | None = None
-    # A person said no to it.
+    # Whether a person refused the value.
     is_refused: bool = False
 
 
@@ -84,17 +84,17 @@ class FieldVerdict(NamedTuple):
 
     status: Status
     rule: str
-    # Whom it lost to, or is tied with.
+    # The writer that the change lost to, or is tied with.
     rival: Writer | None = None
     tie: Comparison | None = None
-    # If it is done: what the field now holds, and whether that is only agreement.
+    # If the change is done: what the field now holds, and whether that is only agreement.
     value: Any = None
     agrees: bool = False
     # Agreement that tells a reader nothing new, so it takes no revision.
     is_quiet: bool = False
-    # If it lost: whether that was to the value that stands.
+    # If the change lost: whether that was to the value that stands.
     is_lasting: bool = False
-    # If it is done: the writers whose value it displaced.
+    # If the change is done: the writers whose value it displaced.
     displaced: tuple[Writer, ...] = ()
 
 
@@ -106,13 +106,13 @@ class FieldChange:
     strategy: Strategy
     value: Any
     base: Version
-    # It repeats the base's value, from a newer observation.
+    # Whether the change repeats the base's value, from a newer observation.
     is_echo: bool = False
     # How this author last lost with this value.
     defeat: Defeat | None = None
-    # Why it waits.
+    # Why the change waits.
     wait: FieldVerdict | None = None
-    # It has been in a tie, and so stays in the contest.
+    # Whether the change has been in a tie, and so stays in the contest.
     has_tied: bool = False
     # The field's `written` when a reviewer approved this. A later write voids the approval.
     approved_at: int | None = None
@@ -130,9 +130,9 @@ class Edit:
     writer: Writer
     changes: dict[str, FieldChange] = field(default_factory=dict)
     outcomes: dict[str, FieldVerdict] = field(default_factory=dict)
-    # Why the active policy cannot merge it at all.
+    # Why the active policy cannot merge the update at all.
     denial: Denial | None = None
-    # Its sender is still listening, and so can be told of a mistake.
+    # Whether the update has just arrived, so that its sender can be told of a mistake.
     is_new: bool = True
 
     @property
@@ -142,7 +142,7 @@ class Edit:
 
 
 class StoredRecord:
-    """`contests` need only hold the fields that the edits in hand change."""
+    """A loaded record. `contests` need only hold the fields that the edits in hand change."""
 
     def __init__(
         self, policy: Policy, resource: str, revision: int, values: dict[str, Any]
@@ -152,11 +152,11 @@ class StoredRecord:
         self.revision = revision
         self.values = values
         self.contests: dict[str, FieldState] = {}
-        # In order of arrival. Others wait too, on fields that none of these change.
+        # The waiting updates, by arrival. Those on unrelated fields are not loaded.
         self.waiting: list[Edit] = []
         self.waiting_elsewhere = 0
 
-        # What has happened since it was loaded.
+        # What has happened to the record since it was loaded.
         self.versions: list[tuple[str, int, Version]] = []
         self.losses: list[Loss] = []
         self._ranks: dict[tuple[str, int, bool], Rank | None] = {}
@@ -181,7 +181,7 @@ class StoredRecord:
     def beaten(
         self, change: FieldChange, writer: Writer, others: Iterable[Writer]
     ) -> FieldVerdict | None:
-        """Its loss on the highest rung, if one of `others` beats it."""
+        """The writer's loss on the highest rung, if one of `others` beats it."""
         wins = [
             (v, other) for other in others if (v := self.compare(change, other, writer)).sign > 0
         ]

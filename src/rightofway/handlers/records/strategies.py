@@ -17,9 +17,9 @@ from rightofway.values.text import listing, quote
 from rightofway.values.textmerge import merge_text
 from rightofway.values.times import format_time, parse_time
 
-# Writers are compared, and values are not.
+# The strategies that compare writers, and not values.
 CONTESTED = ("ladder", "owner", "freshest", "review")
-# One of the two values is chosen.
+# The strategies that choose one of the two values.
 RANKED = ("max", "min", "order")
 
 _TYPES: dict[str, tuple[type, str]] = {
@@ -67,7 +67,7 @@ def _by_spelling(items: list[Any] | None) -> dict[str, Any]:
 
 
 def _point(value: Any) -> tuple[str, Any]:
-    """Its scale, and where it is on that. Other text is refused: "10" sorts before "9"."""
+    """A value's scale and its place on it. Other text is refused: "10" sorts before "9"."""
     if is_number(value):
         return "number", value
     if isinstance(value, str) and re.match(r"\d{4}-\d\d-\d\d.", value):
@@ -99,7 +99,7 @@ def _score(strategy: Strategy, value: Any) -> Any:
 
 
 def outranks(strategy: Strategy, value: Any, other: Any) -> bool:
-    """Under `max`, `min` or `order`. Any value outranks none."""
+    """Whether a value wins under `max`, `min` or `order`. Any value outranks none."""
     if value is None or other is None:
         return value is not None
     if not isinstance(strategy, OrderSpec):
@@ -126,7 +126,7 @@ def _in_order(intervals: list[Any]) -> list[Any]:
 
 
 def check_apart(intervals: list[Any] | None) -> None:
-    """They are half-open, so one may start where the last ends."""
+    """Checks that intervals do not overlap. One may start where the last ends."""
     for first, second in pairwise(intervals or ()):
         if _point(second["start"]) < _point(first["end"]):
             raise Overlap("overlap")

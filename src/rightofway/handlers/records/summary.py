@@ -37,7 +37,7 @@ class Summary(NamedTuple):
 
 
 def few(names: Iterable[str]) -> str:
-    """As in "a, b, c, d and 3 more"."""
+    """Lists the first few names, as in "a, b, c, d and 3 more"."""
     every = list(dict.fromkeys(names))
     more = [f"{len(every) - _NAMED} more"] if len(every) > _NAMED else []
     return listing(every[:_NAMED] + more)
@@ -55,13 +55,13 @@ def written(edit: Edit) -> list[str]:
 
 
 def _losses(edit: Edit) -> list[tuple[str, FieldVerdict]]:
-    """The one that speaks for all comes first: a reviewer's answer, then a loss of its own."""
+    """The update's lost fields: those that a reviewer answered first, then its own losses."""
     lost = [(name, each) for name, each in edit.outcomes.items() if each.status != "done"]
     return sorted(lost, key=lambda it: (it[1].status == "lost", it[1].rule == ATOMIC, it[0]))
 
 
 def summarise(edit: Edit) -> Summary:
-    """Of an update that has no open field."""
+    """Sums up an update that has no open field."""
     resource, done, lost = edit.request.resource, written(edit), _losses(edit)
     if not lost:
         rules = (edit.outcomes[name].rule for name in done)
