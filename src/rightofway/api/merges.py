@@ -7,8 +7,7 @@ from typing import Any
 
 import msgspec
 
-from rightofway.handlers.records import merges, rules
-from rightofway.handlers.records import summary as wording
+from rightofway.handlers.records import edits, merging, wording
 from rightofway.handlers.records.state import Edit, FieldState, StoredRecord, Version
 from rightofway.policy.admission import Denial, admit, gather_facts
 from rightofway.policy.gates import last_gate
@@ -77,9 +76,9 @@ def _take(
     admitted = admit(policy, request, [gather_facts(policy, request)])
     if isinstance(admitted, Denial):
         return answer("denied", *admitted)
-    edit = rules.new_edit(record, f"{request.caller}:{index}", request, admitted.facts, is_new=True)
+    edit = edits.new_edit(record, f"{request.caller}:{index}", request, admitted.facts, is_new=True)
     bases = {name: Version(before.get(name)) for name in request.set}
-    rules.find_changes(policy, record, edit, bases)
+    edits.find_changes(policy, record, edit, bases)
     if edit.denial is not None:
         return answer("denied", *edit.denial)
     last = last_gate(policy, request, admitted.facts, confirms=admitted.confirms)
@@ -88,15 +87,15 @@ def _take(
         return answer("pending", gates[0].rule, message, _ASK)
     for name in edit.changes:
         record.contests.setdefault(name, FieldState())
-    merges.merge(record, edit)
+    merging.merge(record, edit)
     edit.is_new = False
-    merges.settle(record)
+    merging.settle(record)
     return edit
 
 
 def _decision(edit: Edit) -> Decision:
     fields = wording.field_outcomes(edit)
-    if waits := [name for name in edit.changes if fields[name].rule != merges.ATOMIC]:
+    if waits := [name for name in edit.changes if fields[name].rule != merging.ATOMIC]:
         message = f"Its {wording.few(waits)} would need a review."
         summary = wording.Summary("pending", fields[waits[0]].rule, message, _ASK)
     else:

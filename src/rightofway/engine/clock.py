@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from rightofway.engine.session import Session
 
 
+class ClockStepped(Exception):  # noqa: N818 - a signal to the engine, not a fault
+    """The clock has stepped. Follow it in a transaction of its own, and start again."""
+
+
 def now(engine: Engine) -> int:
     """It brings `engine.policy` up to date, and applies no deadline. Not inside a transaction."""
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rightofway.access import links
-from rightofway.engine.session import ClockStepped
+from rightofway.engine.clock import ClockStepped
 from rightofway.state import resources, tickets
 from rightofway.state.tickets import Review, Ticket
 from rightofway.store import log

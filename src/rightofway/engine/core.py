@@ -11,7 +11,8 @@ import msgspec
 
 from rightofway.engine import activation
 from rightofway.engine.activation import Active
-from rightofway.engine.session import ClockStepped, DeadlineFailed, Overdue, PolicyReplaced, Session
+from rightofway.engine.clock import ClockStepped
+from rightofway.engine.session import DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.notices.background import NoticeSubprocess
 from rightofway.policy.model import Policy
 from rightofway.protocol.admin import Token
@@ -19,7 +20,7 @@ from rightofway.protocol.base import Canonicalizer, FollowUpRequest, KeyedReques
 from rightofway.protocol.decisions import AbortRequest, Decision, invalid
 from rightofway.protocol.decoding import decode_request
 from rightofway.state.log_entries import ERASED
-from rightofway.store.base import Lock, OutOfOrder, Store, Transaction
+from rightofway.store.base import Lock, OutOfOrder, Store
 from rightofway.values.errors import InvalidValueError, StoreError
 
 # What only a server needs is imported where it is used, so that a hook does not pay for it.
@@ -123,9 +124,8 @@ class Engine:
             transaction = self.store.transaction(locks)
             try:
                 with transaction as tx:
-                    session = self.open_session(tx)
+                    session = Session(self, tx)
                     result = work(session)
-                    self.saw_claims = session.any_claims
                     if session.drafts:
                         tx.append(session.drafts)
                 if session.notified and (notice_process := self.notice_process) is not None:
@@ -144,11 +144,6 @@ class Engine:
             except BaseException:
                 self.store.abandon(transaction)
                 raise
-
-    def open_session(self, tx: Transaction) -> Session:
-        return Session(
-            tx, self.active, self.store_id, simulated=self.simulated, any_claims=self.saw_claims
-        )
 
     def close(self) -> None:
         if self.notice_process is not None:

@@ -62,7 +62,7 @@ def _together(engine: Engine, works: Sequence[Work]) -> list[Decision]:
             # A deadline may be one that this group set, so the group ends there and is kept.
             with suppress(Overdue):
                 for work in works:
-                    session = engine.open_session(tx)
+                    session = Session(engine, tx)
                     decisions.append(work(session))
                     outer.notified |= session.notified
                     if session.drafts:
