@@ -127,7 +127,7 @@ PLANTS = [
     ),
     Plant(
         "carry a repeated call out again",
-        "engine/receipts.py",
+        "access/receipts.py",
         "if row is None:",
         "if row is None or request.op == 'release':",
     ),

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rightofway.protocol.decisions import Decision, Rival
+from rightofway.protocol.decisions import FullDecision, Rival
 from rightofway.state import tickets
 from rightofway.state.tickets import Ticket
 
@@ -36,7 +36,7 @@ def _keeping(part: Part, kept: frozenset[str]) -> Part:
     return type(part)(**fields)
 
 
-def bare(decision: Decision) -> Decision:
+def bare(decision: FullDecision) -> FullDecision:
     left = _keeping(decision, _OF_A_DECISION)
     left.message = f"It is {left.status}, and its details have been erased."
     left.next = "Nothing to do."
