@@ -4,7 +4,7 @@ import os
 
 import rightofway
 from harness import Ratio, payment, rates, workspace
-from rightofway.engine.core import Submission
+from rightofway.access.calls import Submission
 
 ENTRIES = int(os.environ.get("ENTRIES", "1000000"))
 BATCH = 500

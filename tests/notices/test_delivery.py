@@ -165,5 +165,5 @@ def test_only_a_person_who_may_answer_gets_a_link(simulate, policy, receiver, as
     signed = got["lee"].json["data"]["link"].removeprefix("https://row.example/link/")
     assert links.read_link(row.engine, signed) == ("lee", review)
     advance(row, DAY)
-    with pytest.raises(links.signing.Expired):
+    with pytest.raises(links.Expired):
         links.read_link(row.engine, signed)

@@ -41,9 +41,9 @@ def test_a_command_ends_before_its_receiver_answers(open_row, store, policy, rec
 def test_a_plain_program_sends_through_one_courier_that_then_ends(open_row, policy, receiver, ask):
     row = open_row(policy())
     ask(row)
-    courier = row.engine.notice_process._process
+    courier = row.engine.notifier._process
     ask(row, "b")
-    assert row.engine.notice_process._process is courier
+    assert row.engine.notifier._process is courier
     until_sent(row)
     row.close()
     assert (courier.wait(PATIENCE_SECONDS), len(receiver.received)) == (0, 2)

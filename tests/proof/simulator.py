@@ -13,8 +13,9 @@ from proof.bank import Bank
 from proof.checker import Call, Checker
 from proof.crashes import Crash, crashing
 from proof.crowd import Crowd
+from rightofway.access.calls import Submission
 from rightofway.engine import activation
-from rightofway.engine.core import Engine, Submission
+from rightofway.engine.core import Engine
 from rightofway.engine.simulation import START
 from rightofway.policy import loader
 from rightofway.store import log

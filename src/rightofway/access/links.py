@@ -3,47 +3,50 @@
 from __future__ import annotations
 
 import hmac
-import os
 from base64 import b32decode, b32encode
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import msgspec
 
 from rightofway.access import tokens
-from rightofway.engine import clock
-from rightofway.store.base import KEY, Reader
+from rightofway.engine import clock, signing_key
+from rightofway.engine.core import Engine
+from rightofway.engine.session import Session
+from rightofway.store.base import KEY
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
-    from rightofway.engine.session import Session
-
+PATH = "/link/"
+_PURPOSE = "link"
 _MAC_CHARS = 40
 
 
 class Expired(Exception):  # noqa: N818 - a verdict on a signed text, not a fault
-    """It is genuine, and its time is over."""
+    """The signed text is genuine, but its time is over."""
 
 
 def sign(engine: Engine, purpose: str, words: Sequence[str], expires: int) -> str:
-    """Only lower-case letters and digits, which no chat app or mail reader takes for markup."""
+    """Signs `words` for one purpose, until `expires`.
+
+    The text has only lower-case letters and digits, which no chat app takes for markup.
+    """
     with engine.store.reading() as reader:
-        key = _key(reader)
+        key = signing_key.find(reader)
     body = b32encode(msgspec.json.encode([expires, words])).decode().rstrip("=").lower()
-    return body + _mac(key or engine.transact(_make_key), purpose, body)
+    key = key or engine.transact(lambda session: signing_key.find_or_make(session.tx))
+    return body + _mac(key, purpose, body)
 
 
 def check(engine: Engine, purpose: str, signed: str) -> list[str] | None:
-    """The words, or None if they were signed out, or not signed here for this purpose.
+    """Returns the signed words, or None if they were signed out or not signed for this purpose.
 
     Raises `Expired`. It writes nothing, and a guess takes no write lock.
     """
     with engine.store.reading() as reader:
-        key = _key(reader)
+        key = signing_key.find(reader)
         if reader.row("SELECT 1 FROM sign_outs WHERE digest = ?", (_digest(signed),)):
             return None
     body, mac = signed[:-_MAC_CHARS], signed[-_MAC_CHARS:]
@@ -72,47 +75,13 @@ def sign_out(engine: Engine, signed: str, lasts: int) -> None:
     engine.transact(work, [(KEY, "sign-outs")])
 
 
-def _digest(signed: str) -> str:
-    return sha256(signed.encode(errors="replace")).hexdigest()
-
-
-def forget_key(session: Session) -> None:
-    """Nothing that was signed until now is good any more."""
-    session.tx.run("DELETE FROM signing_keys")
-
-
-def _mac(key: str, purpose: str, body: str) -> str:
-    return hmac.new(key.encode(), f"{purpose}|{body}".encode(), "sha256").hexdigest()[:_MAC_CHARS]
-
-
-def _key(reader: Reader) -> str | None:
-    row = reader.row("SELECT secret FROM signing_keys")
-    return None if row is None else str(row[0])
-
-
-def _make_key(session: Session) -> str:
-    """Of several processes that make one at once, all get the first."""
-    sql = "INSERT INTO signing_keys (id, secret) VALUES (1, ?) ON CONFLICT (id) DO NOTHING"
-    session.tx.run(sql, (os.urandom(32).hex(),))
-    key = _key(session.tx)
-    assert key is not None
-    return key
-
-
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
-
-PATH = "/link/"
-_PURPOSE = "link"
-
-
 class Link(NamedTuple):
     person: str
     review: str
 
 
 def make_link(engine: Engine, address: str, person: str, review: str, expires: int) -> str:
-    """A URL under `address`, where the server is reached. No server need be running.
+    """Makes a link under `address`, where the server is reached. No server need be running.
 
     `review` is a review's id, and `expires` is in microseconds on the store's clock. Whoever holds
     the URL can answer as `person`, so it is a secret. Call this outside any transaction.
@@ -124,7 +93,7 @@ def make_link(engine: Engine, address: str, person: str, review: str, expires: i
 
 
 def read_link(engine: Engine, signed: str) -> Link | None:
-    """What the last part of a link's URL says, if it is still good. Raises `signing.Expired`."""
+    """Reads the last part of a link's URL, or gives None if it is no good. Raises `Expired`."""
     words = check(engine, _PURPOSE, signed)
     if words is None:
         return None
@@ -135,7 +104,7 @@ def read_link(engine: Engine, signed: str) -> Link | None:
 
 
 def check_address(address: str) -> str:
-    """Returns a public address with no closing slash. A message never repeats it."""
+    """Returns a public address with no closing slash. An error never repeats the address."""
     address = address.strip()
     try:
         parts = urlsplit(address)
@@ -147,3 +116,11 @@ def check_address(address: str) -> str:
             "A public address is a URL with no password or query, such as https://row.example.com."
         )
     return address.rstrip("/")
+
+
+def _digest(signed: str) -> str:
+    return sha256(signed.encode(errors="replace")).hexdigest()
+
+
+def _mac(key: str, purpose: str, body: str) -> str:
+    return hmac.new(key.encode(), f"{purpose}|{body}".encode(), "sha256").hexdigest()[:_MAC_CHARS]

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from hashlib import sha256
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from rightofway.access import links
-from rightofway.engine import clock
-from rightofway.protocol.admin import ANY_CHANNEL, BAD_TOKEN, NEEDS_TOKEN, Token
-from rightofway.protocol.decisions import AbortRequest, Decision
+from rightofway.engine import clock, signing_key
+from rightofway.engine.core import Engine
+from rightofway.engine.session import Session
+from rightofway.protocol.admin import ANY_CHANNEL, Token
 from rightofway.store.base import WHOLE_WORLD, Reader, Row
 from rightofway.store.log import Draft
 from rightofway.values import names
@@ -19,12 +19,7 @@ from rightofway.values.json_values import decoder, encode, to_json
 from rightofway.values.text import quote, suggest
 from rightofway.values.times import format_time, parse_duration, parse_time
 
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
-    from rightofway.engine.groups import Work
-    from rightofway.engine.session import Session
-
-# It has no colon, so `history`, which takes a resource, cannot reach these entries.
+# The subject has no colon, so `history`, which takes a resource, cannot reach these entries.
 _SUBJECT = "tokens"
 _PREFIX = "row_"
 _SELECT = "SELECT body, expires, revoked FROM tokens"
@@ -51,7 +46,11 @@ class Tokens:
         note: str | None = None,
         by: str | None = None,
     ) -> str:
-        """Returns the token, which cannot be shown again. `"*"` in `channels` allows any."""
+        """Makes a token for one `agent` or one `person`, and returns it. It is never shown again.
+
+        `channels` are those that its requests may name, and `"*"` allows any. `ttl` is how long
+        the token lasts, such as `"90d"`. Raises `InvalidValueError`.
+        """
         if (agent is None) == (person is None):
             raise InvalidValueError("A token speaks for one agent or one person. Name one.")
         what, name = ("agent", agent) if agent is not None else ("person", person or "")
@@ -161,26 +160,13 @@ class Tokens:
 
         def work(session: Session) -> None:
             session.read_clock()
-            links.forget_key(session)
+            signing_key.forget(session.tx)
             _log(session, "links revoked", None, by)
 
         self._engine.transact(work, [WHOLE_WORLD])
 
 
-def honour(token: Token, work: Work, session: Session) -> Decision:
-    """Does the work if the token is good. Otherwise raises `AbortRequest`, which rolls it back."""
-    row = session.tx.row("SELECT expires, revoked FROM tokens WHERE id = ?", (token.id,))
-    if row is None or row[1] is not None:
-        raise AbortRequest("error", BAD_TOKEN, "The token is revoked.", NEEDS_TOKEN)
-    try:
-        return work(session)
-    finally:
-        # Only now is the time known, since the clock is read after the work's locks.
-        if row[0] is not None and row[0] <= session.now:
-            raise AbortRequest("error", BAD_TOKEN, "The token is expired.", NEEDS_TOKEN)
-
-
-class _Life(NamedTuple):
+class _Lifetime(NamedTuple):
     created: str
     expires: int | None
     revoked: int | None
@@ -191,12 +177,12 @@ class _Life(NamedTuple):
 
 
 def link_generation(engine: Engine, person: str) -> int | None:
-    """How often the person's last token was ended. A link is good only in its own generation.
+    """Counts how often the person's last token was ended. A link is good only in its generation.
 
-    None from such an ending until they have a token again: they have no links meanwhile.
+    Returns None from such an ending until the person has a token again: no link works meanwhile.
     """
     with engine.store.reading() as reader:
-        lives = _lives(reader, person)
+        lives = _lifetimes(reader, person)
     endings = sum(_link_endings(life, lives) for life in lives)
     if endings == 0:
         return 0
@@ -204,29 +190,29 @@ def link_generation(engine: Engine, person: str) -> int | None:
     return endings if any(_is_active(life, now) for life in lives) else None
 
 
-def _is_active(life: _Life, now: int) -> bool:
+def _is_active(life: _Lifetime, now: int) -> bool:
     return life.revoked is None and life.outlasts(now)
 
 
-def _link_endings(life: _Life, lives: list[_Life]) -> int:
+def _link_endings(life: _Lifetime, lives: list[_Lifetime]) -> int:
     if life.link_endings is not None or (at := life.revoked) is None:
         return life.link_endings or 0
     # Store format 1 kept only the times.
     return int(not any(parse_time(each.created) < at and each.outlasts(at) for each in lives))
 
 
-def _lives(reader: Reader, person: str) -> list[_Life]:
+def _lifetimes(reader: Reader, person: str) -> list[_Lifetime]:
     sql = "SELECT body, expires, revoked, link_endings FROM tokens WHERE body LIKE ?"
     rows = (
         (decoder(Token).decode(body), ends) for body, *ends in reader.rows(sql, ('%"person":%',))
     )
-    return [_Life(token.created, *ends) for token, ends in rows if token.person == person]
+    return [_Lifetime(token.created, *ends) for token, ends in rows if token.person == person]
 
 
 def _end_links_if_last(session: Session, token: Token) -> None:
     if token.person is not None:
         is_last = not any(
-            _is_active(life, session.now) for life in _lives(session.tx, token.person)
+            _is_active(life, session.now) for life in _lifetimes(session.tx, token.person)
         )
         sql = "UPDATE tokens SET link_endings = coalesce(link_endings, 0) + ? WHERE id = ?"
         session.tx.run(sql, (int(is_last), token.id))

@@ -1,1 +1,1 @@
-"""The one path that every request takes. Only this layer opens a write transaction."""
+"""The one path that every request takes. Higher layers write through `Engine.transact`."""

@@ -4,28 +4,29 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Collection
-from functools import cache
 from typing import NamedTuple
 
-from rightofway.engine import drafts, journal
+from rightofway.engine import drafts, journal, signoffs
 from rightofway.policy import hazards, loader
 from rightofway.policy.accounts import KeptDecimals, decimals_of
-from rightofway.policy.model import Policy, ResourceKind
-from rightofway.policy.yaml_document import Place
+from rightofway.policy.differences import differences
+from rightofway.policy.model import Policy
 from rightofway.state import ledger, timeouts
+from rightofway.state.compatibility import check_fixed_settings, refusal
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
 from rightofway.store.log import Draft
-from rightofway.values.amounts import format_units
-from rightofway.values.errors import InvalidValueError, PolicyError, PolicyWarning, StoreError
+from rightofway.values.errors import InvalidValueError, PolicyWarning, StoreError
 from rightofway.values.json_values import digest, encode
 from rightofway.values.text import listing
 
 _LATEST = "SELECT revision, source, compiled FROM policies ORDER BY revision DESC LIMIT 1"
-# The most that an ISO 4217 currency has.
+# No ISO 4217 currency has more decimals than this.
 _MOST_DECIMALS = 4
 
 
 class Active(NamedTuple):
+    """The policy that a store decides by. `revision` counts every change, a draft's too."""
+
     revision: int
     policy: Policy
 
@@ -43,7 +44,7 @@ def _kept_decimals(reader: Reader) -> dict[tuple[str, str], int]:
 
 
 def at_revision(store: Store, revision: int) -> Policy:
-    """A policy that the store has held. Its entry in the log gives the revision."""
+    """Loads a policy that the store has held. The policy's log entry gives its revision."""
     with store.reading() as reader:
         row = reader.row("SELECT source, compiled FROM policies WHERE revision = ?", (revision,))
         kept = _kept_decimals(reader)
@@ -74,9 +75,10 @@ def adopt(
     by: str | None = None,
     settle: Callable[[Active], object] | None = None,
 ) -> Active:
-    """The policy that decides, once the store has been offered this one, `by` a person if known.
+    """Offers the store a policy, and returns the policy that then decides.
 
-    `settle` is given the stored policy first, to apply the deadlines that passed under it.
+    `by` is the person who offers it, if known. `settle` is given the stored policy first, to apply
+    the deadlines that passed under it.
     """
     with store.reading() as reader:
         active = stored(reader)
@@ -112,8 +114,10 @@ def adopt(
 
 
 def read(store: Store, source: str, file: str, tolerated: Collection[str] = ()) -> Policy:
-    """A file as this store reads it: in the decimals that it keeps, and with only a warning for
-    the hazards of a version that it has held. Raises `PolicyError`, and changes nothing.
+    """Parses a policy in the decimals that this store keeps.
+
+    A version that the store has held gets only a warning for its hazards.
+    Raises `PolicyError`, and changes nothing.
     """
     with store.reading() as reader:
         active = stored(reader)
@@ -134,8 +138,6 @@ def _inherited_decimals(reader: Reader, active: Policy) -> KeptDecimals:
 
 
 def _has_held(reader: Reader, policy: Policy) -> bool:
-    from rightofway.policy.differences import differences
-
     sql = "SELECT compiled FROM policies WHERE version = ? ORDER BY revision DESC"
     specs = (loader.restore_spec(row[0]) for row in reader.rows(sql, (policy.version,)))
     return any(not differences(spec, policy.spec) for spec in specs)
@@ -151,7 +153,7 @@ def _warn_of_hazards(policy: Policy, file: str) -> None:
         _warn(f"{problem} The store has this version already, but will take no new one like it.")
 
 
-def _draft_copy(store: Store, policy: Policy, file: str) -> drafts.Copy | None:
+def _draft_copy(store: Store, policy: Policy, file: str) -> drafts.DraftFile | None:
     """A simulation is given its policies in order, so their files say nothing."""
     return drafts.copy_at(file) if policy.spec.draft and store.simulated_now is None else None
 
@@ -168,9 +170,9 @@ def _note_draft(store: Store, active: Active, file: str) -> None:
 
 
 def _is_stale(
-    reader: Reader, offered: Policy, active: Active, copy: drafts.Copy | None, file: str
+    reader: Reader, offered: Policy, active: Active, copy: drafts.DraftFile | None, file: str
 ) -> bool:
-    """Whether it is a draft from before the active one, which nobody has edited back."""
+    """Whether `offered` is a draft from before the active one, which nobody has edited back."""
     if copy is None or offered.version != active.policy.version:
         return False
     if not drafts.still_holds(file, offered.source) or drafts.predates_the_present(reader, copy):
@@ -186,24 +188,18 @@ def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> No
             return
         kept = _inherited_decimals(reader, active.policy)
         offered = loader.parse(offered.source, offered.document.file, kept, tolerated=hazards.EVERY)
-        # First, since no bump would cure it.
-        _check_fixed(reader, offered, active.policy)
+        # Fixed settings are checked first, since no bump would cure them.
+        check_fixed_settings(reader, offered, active.policy)
         if not once_bumped:
             _replaces(offered, active.policy)
 
 
-def _refusal(policy: Policy, place: Place, message: str) -> PolicyError:
-    return PolicyError([policy.document.problem(place, message)])
-
-
 def _replaces(new: Policy, old: Policy) -> bool:
-    from rightofway.policy.differences import differences
-
     if new.version < old.version:
         return False
     if new.version > old.version:
         if all(change.version != new.version for change in new.spec.changes):
-            raise _refusal(
+            raise refusal(
                 new,
                 ("changes",),
                 f"Version {new.version} replaces version {old.version}, so it needs an entry: "
@@ -213,7 +209,7 @@ def _replaces(new: Policy, old: Policy) -> bool:
         return True
     changed = [difference.setting for difference in differences(old.spec, new.spec)]
     if changed and not old.spec.draft:
-        raise _refusal(
+        raise refusal(
             new,
             ("policy_version",),
             f"The store already has version {new.version}, and this file differs from it in "
@@ -224,13 +220,10 @@ def _replaces(new: Policy, old: Policy) -> bool:
 
 
 def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -> Active:
-    from rightofway.engine import signoffs
-    from rightofway.policy.differences import differences
-
     now = tx.head().now
     drafts.forget_all(tx)
     if old is not None:
-        _check_fixed(tx, new, old)
+        check_fixed_settings(tx, new, old)
     _open_accounts(tx, new, old)
     compiled = loader.compiled_copy(new)
     (revision,) = tx.rows(
@@ -242,7 +235,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     signers = signoffs.signers(signoffs.sittings(tx, new))
     body = {
         "revision": revision,
-        # It puts the stored policy under the chain.
+        # The digest puts the stored policy under the chain.
         "digest": digest([new.source, compiled]),
         "draft": new.spec.draft,
         "replaces": old and old.version,
@@ -269,20 +262,6 @@ def _calibrate(tx: Transaction, new: Policy, old: Policy, now: int) -> list[Draf
     return list(journal.learn(tx, dict.fromkeys(subjects, ()), now, new.version))
 
 
-def _check_fixed(reader: Reader, new: Policy, old: Policy) -> None:
-    """Some settings may not change once the store relies on them."""
-
-    rows = reader.rows("SELECT name, currency, decimals, opening_balance FROM accounts")
-    known = {row[0]: row[1:] for row in rows}
-    for name, account in new.accounts.items():
-        fixed = (account.currency, account.decimals, account.opening_balance)
-        if name in known and known[name] != fixed:
-            is_untried = old.spec.draft and not ledger.totals(reader, name).postings
-            if not is_untried:
-                raise _changed_account(new, name, fixed, known[name])
-    _check_resource_names(reader, new, old)
-
-
 def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
     for name, account in new.accounts.items():
         before = old.accounts.get(name) if old else None
@@ -294,72 +273,3 @@ def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
             "decimals = excluded.decimals, opening_balance = excluded.opening_balance",
             (name, account.currency, account.decimals, account.opening_balance),
         )
-
-
-def _changed_account(
-    policy: Policy, name: str, new: tuple[object, ...], old: tuple[str, int, int | None]
-) -> PolicyError:
-    currency, decimals, opening = old
-    was = {
-        "currency": currency,
-        "decimals": decimals,
-        "opening_balance": "not set" if opening is None else format_units(opening, decimals),
-    }
-    key = next(key for key, before, after in zip(was, old, new, strict=True) if before != after)
-    cure = "use `deposit` to add money" if key == "opening_balance" else "add another account"
-    message = f"It is fixed once stored, and was {was[key]}. Put that back, and {cure}."
-    return _refusal(policy, ("money", "accounts", name, key), message)
-
-
-# Claims are left out, since they end by themselves.
-_KNOWN = (
-    "SELECT resource FROM marks UNION SELECT resource FROM records "
-    "UNION SELECT resource FROM bookings "
-    "UNION SELECT open_on FROM tickets WHERE open_on IS NOT NULL AND action <> ':claim'"
-)
-_NOT_KINDS = ("topic", "subject")
-
-
-def _check_resource_names(reader: Reader, new: Policy, old: Policy) -> None:
-    """Raises `PolicyError`."""
-    listed = (policy.spec.scope.resources for policy in (new, old))
-    names = {"*", "file", *(name for kinds in listed for name in kinds)}
-    if all(_settings(new.kind(name)) == _settings(old.kind(name)) for name in names):
-        return
-    earlier = cache(lambda name: old.kind(name) or _last_listed(reader, name))
-    for (resource,) in reader.rows(_KNOWN):
-        name, _, rest = resource.partition(":")
-        if not rest or name in _NOT_KINDS or (now := new.kind(name)) is None:
-            continue
-        was = earlier(name)
-        if was is not None and (key := _respelt_by(was, now, rest)):
-            message = (
-                f"With this `{key}`, a request for {resource} could miss what the store knows of "
-                "it, such as that it is paid. Put the setting back. A new kind may have its own."
-            )
-            place = ("scope", "resources", name, key)
-            raise PolicyError([new.document.problem(place, message)])
-
-
-def _settings(kind: ResourceKind | None) -> dict[str, bool]:
-    return {} if kind is None else {"ignore_case": kind.spec.ignore_case, "paths": kind.paths}
-
-
-def _last_listed(reader: Reader, name: str) -> ResourceKind | None:
-    rows = reader.rows("SELECT source, compiled FROM policies ORDER BY revision DESC")
-    return next(filter(None, (loader.restore(*row).kind(name) for row in rows)), None)
-
-
-def _respelt_by(was: ResourceKind, now: ResourceKind, stored: str) -> str | None:
-    """The setting at fault. Turning one off always is, since how callers spelt it is not kept."""
-    for key, is_on in _settings(now).items():
-        if is_on != _settings(was)[key] and not (is_on and _keeps(now, stored)):
-            return key
-    return None
-
-
-def _keeps(kind: ResourceKind, stored: str) -> bool:
-    try:
-        return kind.canonical_name(stored) == stored
-    except InvalidValueError:
-        return False

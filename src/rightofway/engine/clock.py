@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
-    from rightofway.engine.session import Session
-
-
-class ClockStepped(Exception):  # noqa: N818 - a signal to the engine, not a fault
-    """The clock has stepped. Follow it in a transaction of its own, and start again."""
+from rightofway.engine.core import Engine
+from rightofway.engine.session import Session
 
 
 def now(engine: Engine) -> int:
-    """It brings `engine.policy` up to date, and applies no deadline. Not inside a transaction."""
+    """Reads the store's time in microseconds. Call this outside any transaction.
+
+    It brings `engine.policy` up to date, and applies no deadline.
+    """
 
     def read(session: Session) -> int:
         session.read_clock()

@@ -7,174 +7,50 @@ changes, and time goes on from the last entry until the clock has caught up.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
-from rightofway.access import links
-from rightofway.engine.clock import ClockStepped
-from rightofway.state import resources, tickets
-from rightofway.state.tickets import Review, Ticket
+from rightofway.engine import signing_key
+from rightofway.engine.session import ClockStepped, Session
+from rightofway.state.leaps import Leap, redate_state
 from rightofway.store import log
-from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
+from rightofway.store.base import SMALL_STEP, ClockReading, Reader, Store, Transaction
 from rightofway.store.log import Draft
-from rightofway.store.timekeeping import ENTRY_TYPE, SMALL_STEP, Reading
 from rightofway.values.json_values import decode, encode, to_json
 from rightofway.values.text import counted
 from rightofway.values.times import DAY, HOUR, MINUTE, format_time, parse_time
-
-# Times of what has happened, and deadlines so near that it does no harm if one comes early.
-_COLUMNS = {
-    "postings": ("at", "spent_at"),
-    "agent_totals": ("at",),
-    "outbox": ("at", "due"),
-    "outbox_leases": ("since", "busy_until"),
-    "receipts": ("at",),
-}
-
-
-class Leap(NamedTuple):
-    """A stretch of the log that was written by a clock which was ahead."""
-
-    # The time of the last entry before it.
-    last_sound: int
-    # The latest that it can really have begun.
-    began: int
-    # How far its last entry is ahead of the present.
-    length: int
-
-    def redate(self, time: int) -> int:
-        """It keeps times in order, and no spend comes out older than it is."""
-        return time if time <= self.began else max(time - self.length, self.began)
-
-    def redate_any(self, time: int | None) -> int | None:
-        return None if time is None else self.redate(time)
-
-
-def redate_column(
-    tx: Transaction, leap: Leap, table: str, column: str, only: str = "", *args: object
-) -> None:
-    """`Leap.redate` for each row, or for those that meet the SQL condition `only`."""
-    began, length = leap.began, leap.length
-    tx.run(
-        f"UPDATE {table} SET {column} = CASE WHEN {column} > ? THEN {column} - ? ELSE ? END "
-        f"WHERE {column} > ?{only and f' AND {only}'}",
-        (began + length, length, began, began, *args),
-    )
-
-
-def redate_books(tx: Transaction, leap: Leap, ticket_ids: Iterable[str]) -> None:
-    """`ticket_ids` changed during the leap. Any other's deadline was set by a sound clock."""
-    for table, columns in _COLUMNS.items():
-        for column in columns:
-            redate_column(tx, leap, table, column)
-    redate_column(tx, leap, "public_address", "expires", "expires > ?", leap.began + leap.length)
-    # Beliefs may now tie in time, so their slots' leaders are chosen again.
-    tx.run(
-        "UPDATE belief_slots SET settings = '' "
-        "WHERE (resource, slot) IN (SELECT resource, slot FROM beliefs WHERE said > ?)",
-        (leap.began,),
-    )
-    redate_column(tx, leap, "beliefs", "said")
-    acts: dict[str, list[Ticket]] = {}
-    for ticket_id in ticket_ids:
-        if (ticket := tickets.find(tx, ticket_id)) is not None:
-            _redate_ticket(leap, ticket)
-            tickets.save(tx, ticket)
-            redate_column(tx, leap, "holdings", "expires", "ticket = ?", ticket_id)
-            if ticket.request.op == "act" and (resource := ticket.request.filed_under):
-                acts.setdefault(resource, []).append(ticket)
-    for resource, on_it in acts.items():
-        _redate_marks(tx, leap, resource, on_it)
-
-
-def _redate_marks(tx: Transaction, leap: Leap, resource: str, acts: list[Ticket]) -> None:
-    """When these acts' actions were last done, and when they paid without approval."""
-    found = resources.load(tx, resource)
-    for name in {"latest", *(f"at:{act.request.name}" for act in acts)}:
-        if time := found.total(name):
-            found.put(name, leap.redate(time), found.detail(name) or "")
-    for name in {f"paid:{act.request.name}:{act.decision.currency}" for act in acts}:
-        if payments := found.detail(name):
-            moved = [[leap.redate(time), amount] for time, amount in decode(payments)]
-            found.put(name, found.total(name), to_json(moved))
-    if found.changed:
-        found.save(tx)
-
-
-def _redate_ticket(leap: Leap, ticket: Ticket) -> None:
-    decision = ticket.decision
-    for timer in filter(None, ticket.timers):
-        was, becomes = format_time(timer), format_time(leap.redate(timer))
-        decision.message = decision.message.replace(was, becomes)
-        decision.next = decision.next.replace(was, becomes)
-        if decision.expires == was:
-            decision.expires = becomes
-    ticket.expires, ticket.wake, ticket.lapses = map(leap.redate_any, ticket.timers)
-    ticket.arrived = leap.redate(ticket.arrived)
-    ticket.passed = [_redate_gate(leap, gate) for gate in ticket.passed]
-    # The earliest that it can have been, since a provider forgets a key by its own clock.
-    ticket.series_began = min(ticket.series_began, leap.last_sound)
-    if ticket.money is not None:
-        ticket.money.spent_at = leap.redate_any(ticket.money.spent_at)
-    if (review := ticket.review) is not None:
-        _redate_review(leap, review)
-        if decision.review is not None and review.deadline is not None:
-            decision.review.deadline = format_time(review.deadline)
-
-
-def _redate_review(leap: Leap, review: Review) -> None:
-    if review.deadline is not None:
-        if review.overdue:
-            review.deadline = leap.redate(review.deadline)
-        else:
-            review.deadline += leap.redate(review.since) - review.since
-    review.opened, review.since = leap.redate(review.opened), leap.redate(review.since)
-    review.gate = _redate_gate(leap, review.gate)
-
-
-def _redate_gate(leap: Leap, gate: str) -> str:
-    """An instruction's gate is named after the time at which it was given."""
-    name, _, given = gate.rpartition("@")
-    return f"{name}@{leap.redate(int(given))}" if name.startswith("instruction:") else gate
-
-
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
-    from rightofway.engine.session import Session
 
 _REPORTED_FOR = 30 * DAY
 _PAGE = 64
 
 
-def follow_clock(engine: Engine) -> None:
-    """Deals with a step of the clock and logs it, unless another process just has."""
+def follow_clock(store: Store, session: Session) -> None:
+    """Deals with a step of the clock and logs it, unless another process just has.
 
-    def work(session: Session) -> None:
-        tx = session.tx
-        # This sees to it that the entry names the active policy.
-        with suppress(ClockStepped):
-            session.read_clock()
-        head = tx.head()
-        if not head.has_stepped:
-            return
-        reading = head.reading
-        leap = _find_leap(engine.store, tx, reading)
-        behind = reading.logged - reading.clock
-        tx.run("DELETE FROM clock_offset")
-        if leap is not None:
-            set_back(session, leap, reading.logged - leap.length)
-        elif behind > SMALL_STEP:
-            tx.run("INSERT INTO clock_offset (id, length) VALUES (1, ?)", (behind,))
-            message = _behind(reading.clock, behind)
-            _log(session, reading.now, "behind", message, step=_roughly(behind))
-        else:
-            _log(session, reading.now, "caught up", "The clock has caught up with the log.")
+    The session must hold the `WHOLE_WORLD` lock.
+    """
+    tx = session.tx
+    # ClockReading the clock checks the policy, so that the entry names the active one.
+    with suppress(ClockStepped):
+        session.read_clock()
+    head = tx.head()
+    if not head.has_stepped:
+        return
+    reading = head.reading
+    leap = _find_leap(store, tx, reading)
+    behind = reading.logged - reading.clock
+    tx.run("DELETE FROM clock_offset")
+    if leap is not None:
+        set_back(session, leap, reading.logged - leap.length)
+    elif behind > SMALL_STEP:
+        tx.run("INSERT INTO clock_offset (id, length) VALUES (1, ?)", (behind,))
+        message = _behind(reading.clock, behind)
+        _log(session, reading.now, "behind", message, step=_roughly(behind))
+    else:
+        _log(session, reading.now, "caught up", "The clock has caught up with the log.")
 
-    engine.transact(work, [WHOLE_WORLD])
 
-
-def _find_leap(store: Store, reader: Reader, reading: Reading) -> Leap | None:
+def _find_leap(store: Store, reader: Reader, reading: ClockReading) -> Leap | None:
     """The log shows a leap if most of the way back to the clock is one gap between entries."""
     present = (reading.clock + SMALL_STEP,)
     sound = reader.row("SELECT seq, at FROM log WHERE at <= ? ORDER BY seq DESC LIMIT 1", present)
@@ -192,14 +68,14 @@ def _find_leap(store: Store, reader: Reader, reading: Reading) -> Leap | None:
 
 
 def set_back(session: Session, leap: Leap, now: int) -> None:
-    """The caller has the whole world, and has read the head."""
+    """Sets the store's time back. The session holds `WHOLE_WORLD`, and has read the clock."""
     tx = session.tx
     ticket_ids, token_ids = _changed_since(tx, leap.last_sound)
-    redate_books(tx, leap, sorted(ticket_ids))
+    redate_state(tx, leap, sorted(ticket_ids))
     for token_id in sorted(token_ids):
         _redate_token(tx, leap, token_id)
     # Links and sign-ins carry their own expiry, which cannot be changed.
-    links.forget_key(session)
+    signing_key.forget(tx)
     _log(session, now, "set back", _leapt(leap), step=_roughly(leap.length), leap=leap._asdict())
 
 
@@ -229,18 +105,20 @@ def _redate_token(tx: Transaction, leap: Leap, token_id: str) -> None:
 
 def _log(session: Session, now: int, event: str, message: str, **more: Any) -> None:
     body = encode({"event": event, "message": message, **more})
-    session.drafts.append(Draft(ENTRY_TYPE, now, session.policy.version, body, [ENTRY_TYPE]))
+    session.drafts.append(
+        Draft(log.CLOCK_ENTRY, now, session.policy.version, body, [log.CLOCK_ENTRY])
+    )
 
 
 def report(store: Store) -> list[str]:
-    """What the clock has done lately, and how it stands now. It writes nothing."""
+    """Describes what the clock has done lately and how it stands now, and writes nothing."""
     with store.transaction() as tx:
         reading = tx.head().reading
         leap = _find_leap(store, tx, reading) if reading.has_stepped else None
     lines = [
         f"{format_time(entry.at)}: {decode(entry.body)['message']}"
-        for entry in log.stream(store, subject=ENTRY_TYPE)
-        if entry.type == ENTRY_TYPE and entry.at > reading.clock - _REPORTED_FOR
+        for entry in log.stream(store, subject=log.CLOCK_ENTRY)
+        if entry.type == log.CLOCK_ENTRY and entry.at > reading.clock - _REPORTED_FOR
     ][-3:]
     behind = reading.logged - reading.clock
     if leap is not None:

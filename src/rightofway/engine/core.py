@@ -5,55 +5,85 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import ClassVar, Protocol, TypeVar
 
 import msgspec
 
-from rightofway.engine import activation
+from rightofway.engine import activation, clock_leaps, groups
 from rightofway.engine.activation import Active
-from rightofway.engine.clock import ClockStepped
-from rightofway.engine.session import DeadlineFailed, Overdue, PolicyReplaced, Session
-from rightofway.notices.background import NoticeSubprocess
+from rightofway.engine.session import ClockStepped, DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy.model import Policy
-from rightofway.protocol.admin import Token
 from rightofway.protocol.base import Canonicalizer, FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision, invalid
 from rightofway.protocol.decoding import decode_request
-from rightofway.state.log_entries import ERASED
-from rightofway.store.base import Lock, OutOfOrder, Store
+from rightofway.store.base import WHOLE_WORLD, Lock, OutOfOrder, Store, Transaction
 from rightofway.values.errors import InvalidValueError, StoreError
 
-# What only a server needs is imported where it is used, so that a hook does not pay for it.
-if TYPE_CHECKING:
-    from rightofway.engine import groups
-
 Result = TypeVar("Result")
+# A job's decision, or the error that kept the job from getting one.
+Outcome = Decision | Exception
 
 
-class Submission(msgspec.Struct):
-    """Something that a caller sent, and what the door knows about it."""
+class Job(msgspec.Struct):
+    """One request as a trusted caller sent it.
+
+    A job carries all that the engine needs to know of its caller, so the jobs of different callers
+    can share a commit. `access.calls.Submission` extends it for callers who are not trusted.
+    """
 
     sent: object
-    # With a token, the caller is not trusted: the token says who it is, and what it may see.
-    token: Token | None = None
-    # The same on each retry of one call, and on nothing else. It holds no colon.
-    call: str | None = None
+
+    # Whether the caller is on this machine, so that `Engine.localize` applies to its names.
+    is_local: ClassVar[bool] = True
+
+    def decode(self) -> Request:
+        """Checks the request, before any transaction. Raises `InvalidValueError`."""
+        return decode_request(self.sent)
+
+    def run(self, request: Request, ticket_id: str | None, session: Session) -> Decision:
+        """Decides the request inside a transaction, which may be rolled back and run again."""
+        request.canonicalize(session.policy.canonical_name)
+        try:
+            decision = session.submit(request, ticket_id)
+        except AbortRequest as aborted:
+            # Steps save nothing, so there is nothing to undo.
+            decision = aborted.decision
+            decision.policy_version = session.policy.version
+            if decision.id is None and (
+                isinstance(request, FollowUpRequest) or getattr(request, "key", None)
+            ):
+                decision.id = ticket_id
+            if decision.status == "denied" and request.min_role != "reader" and not request.dry_run:
+                session.log_denial(request, decision)
+        return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
+
+
+class Notifier(Protocol):
+    """Whatever gets the outbox's notices sent for this process."""
+
+    def wake(self, policy: Policy, labels: set[str]) -> None:
+        """Follows a commit that left notices for these targets. It neither waits nor raises."""
+
+    def dismiss(self) -> None:
+        """Ends the notifier's work for this engine."""
 
 
 class Engine:
+    """Decides requests against one store, by the policy that the store holds."""
+
     simulated = False
 
-    def __init__(self, store: Store, active: Active) -> None:
+    def __init__(self, store: Store, active: Active, notifier: Notifier | None = None) -> None:
         self.store = store
         self.active = active
-        # Review ids and provider keys are made from it.
+        # Without a notifier, notices wait in the outbox for a sender.
+        self.notifier = notifier
+        # Review ids and provider keys are made from the store's id.
         self.store_id = store.id
-        # Whether the last request found any. It only says what is worth reading ahead.
-        self.saw_claims = False
-        # With none, notices wait for a sender.
-        self.notice_process: NoticeSubprocess | None = None
         # Renames what a caller on this machine knows by a local name, such as an absolute path.
         self.localize: Canonicalizer | None = None
+        # Whether the last transaction found any claims. This only guides PostgreSQL's read-ahead.
+        self._any_claims = False
 
     @property
     def policy(self) -> Policy:
@@ -61,62 +91,35 @@ class Engine:
         return self.active.policy
 
     def canonical_name(self, resource: str) -> str:
-        """A resource as a request from this machine would have it stored."""
+        """The name under which a request from this machine would store the resource."""
         return self.policy.canonical_name(self.localize(resource) if self.localize else resource)
 
     def submit(self, sent: object) -> Decision:
-        """Answers anything that a caller sends. Raises only `StoreError`."""
-        try:
-            request, ticket_id = self._decode(sent)
-            if self.localize is not None:
-                request.canonicalize(self.localize)
-            decision = self.transact(partial(_answer, request, ticket_id))
-        except InvalidValueError as error:
-            decision = invalid(str(error))
-        return self._complete(decision)
+        """Answers one request from a trusted caller. Raises only `StoreError`."""
+        (outcome,) = self.submit_many([Job(sent)])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-    def submit_many(self, jobs: Sequence[Submission]) -> list[groups.Outcome]:
-        """Answers each job as if they had come one after another, in one commit where it can.
+    def submit_many(self, jobs: Sequence[Job]) -> list[Outcome]:
+        """Answers the jobs as if they had come one after another, in as few commits as it can.
 
-        Nothing is returned before it is on disk. What one job raises, such as `StoreError`, takes
-        the place of its decision, and does not undo the others.
+        Every request takes this path, and nothing is returned before it is on disk. An error that
+        one job raises, such as `StoreError`, takes the place of its decision and undoes no other.
         """
-        from rightofway.engine import groups
-
-        prepared = [self._prepare_or_refuse(job) for job in jobs]
-        results = iter(groups.commit(self, [each for each in prepared if callable(each)]))
-        outcomes: list[groups.Outcome] = []
-        for each in prepared:
-            outcome = next(results) if callable(each) else each
-            if isinstance(outcome, InvalidValueError):
-                outcome = invalid(str(outcome))
-            elif isinstance(outcome, AbortRequest):
-                outcome = outcome.decision
-            if isinstance(outcome, Decision):
-                try:
-                    outcome = self._complete(outcome)
-                except StoreError as error:
-                    outcome = error
-            outcomes.append(outcome)
-        return outcomes
-
-    def settle(self) -> None:
-        """Applies every deadline that has passed, in order, each in a transaction of its own."""
-        while self._settle_next():
-            pass
-
-    def _settle_next(self) -> bool:
-        try:
-            return self.transact(Session.settle_next_deadline)
-        except DeadlineFailed as failed:
-            import logging
-
-            # Every request settles deadlines first, so this one would stop them all.
-            self.transact(partial(Session.put_off, ticket_id=failed.ticket_id))
-            logging.getLogger("rightofway").exception(
-                "The deadline of %s cannot be applied, and will be tried again.", failed.ticket_id
-            )
-            return True
+        decoded = [self._decode(job) for job in jobs]
+        works = [
+            partial(job.run, request, self._ticket_id(request))
+            for job, request in zip(jobs, decoded, strict=True)
+            if isinstance(request, Request)
+        ]
+        committed = iter(groups.commit(works, self.transact, self._commit_together))
+        return [
+            self._complete(self._purge_after(each, next(committed)))
+            if isinstance(each, Request)
+            else self._complete(each)
+            for each in decoded
+        ]
 
     def transact(self, work: Callable[[Session], Result], locks: Iterable[Lock] = ()) -> Result:
         """Runs `work` and commits it with its log entries. `work` may be run more than once."""
@@ -124,12 +127,13 @@ class Engine:
             transaction = self.store.transaction(locks)
             try:
                 with transaction as tx:
-                    session = Session(self, tx)
+                    session = self._new_session(tx)
                     result = work(session)
                     if session.drafts:
                         tx.append(session.drafts)
-                if session.notified and (notice_process := self.notice_process) is not None:
-                    notice_process.call(session.policy, session.notified)
+                self._any_claims = session.any_claims
+                if session.notified and (notifier := self.notifier) is not None:
+                    notifier.wake(session.policy, session.notified)
                 return result
             except OutOfOrder as needed:
                 locks = needed.locks
@@ -138,83 +142,80 @@ class Engine:
             except Overdue:
                 self.settle()
             except ClockStepped:
-                from rightofway.engine import clock_leaps
-
-                clock_leaps.follow_clock(self)
+                self.transact(partial(clock_leaps.follow_clock, self.store), [WHOLE_WORLD])
             except BaseException:
                 self.store.abandon(transaction)
                 raise
 
-    def close(self) -> None:
-        if self.notice_process is not None:
-            self.notice_process.dismiss()
-        self.store.close()
+    def settle(self) -> None:
+        """Applies every deadline that has passed, in order, each in a transaction of its own."""
+        while self._settle_next():
+            pass
 
     def new_key(self) -> str:
-        """For a request that came with none."""
+        """Makes a key for a request that came without one."""
         return "~" + os.urandom(12).hex()
 
-    def _decode(self, sent: object) -> tuple[Request, str | None]:
-        """The request, and the id of its ticket. Raises `InvalidValueError`."""
-        request = decode_request(sent)
-        if isinstance(request, KeyedRequest):
-            return request, f"{request.caller}:{request.key or self.new_key()}"
-        return request, request.subject if isinstance(request, FollowUpRequest) else None
+    def close(self) -> None:
+        if self.notifier is not None:
+            self.notifier.dismiss()
+        self.store.close()
 
-    def _prepare(self, job: Submission) -> groups.Work:
-        """All that needs no transaction. Raises `InvalidValueError` or `AbortRequest`."""
-        from rightofway.access import redaction, tokens
-        from rightofway.engine import receipts
-
-        token = job.token
-        request, ticket_id = self._decode(
-            job.sent if token is None else redaction.bind(token, job.sent)
+    def _new_session(self, tx: Transaction) -> Session:
+        return Session(
+            tx, self.active, self.store_id, simulated=self.simulated, any_claims=self._any_claims
         )
-        call = None if request.min_role == "reader" or request.dry_run else job.call
 
-        def work(session: Session) -> Decision:
-            decision = None if call is None else receipts.recall(session, call, request, ticket_id)
-            if decision is None:
-                decision = _answer(request, ticket_id, session)
-                if call is not None:
-                    receipts.keep(session, call, decision)
-            return decision if token is None else redaction.screen(session, request, decision)
-
-        return work if token is None else partial(tokens.honour, token, work)
-
-    def _prepare_or_refuse(self, job: Submission) -> groups.Work | Exception:
+    def _decode(self, job: Job) -> Request | Exception:
         try:
-            return self._prepare(job)
+            request = job.decode()
+            if job.is_local and self.localize is not None:
+                request.canonicalize(self.localize)
         except Exception as error:
             return error
+        return request
 
-    def _complete(self, decision: Decision) -> Decision:
-        # An erasure is complete once the old bytes are gone, which no transaction can see to.
-        if decision.rule == ERASED and decision.status == "ok" and not decision.dry_run:
+    def _ticket_id(self, request: Request) -> str | None:
+        if isinstance(request, KeyedRequest):
+            return f"{request.caller}:{request.key or self.new_key()}"
+        return request.subject if isinstance(request, FollowUpRequest) else None
+
+    def _commit_together(self, works: Sequence[groups.Work]) -> list[Decision]:
+        # Locks must be taken in order, and a request's locks are not all known until it runs.
+        return self.transact(partial(groups.run_all, works, self._new_session), [WHOLE_WORLD])
+
+    def _purge_after(self, request: Request, outcome: Outcome) -> Outcome:
+        """Removes old copies of values from the store's files, which no transaction can do."""
+        is_done = isinstance(outcome, Decision) and outcome.status == "ok" and not outcome.dry_run
+        if request.purges_store and is_done:
             try:
                 self.store.purge()
             except StoreError as error:
-                raise StoreError(
+                return StoreError(
                     "The values are erased, but old copies may be left in the store's files. "
                     f"Erase it again once this is put right: {error}"
-                ) from error
-        if decision.policy_version is None:
-            decision.policy_version = self.policy.version
-        return decision
+                )
+        return outcome
 
+    def _complete(self, outcome: Outcome) -> Outcome:
+        """Turns a caller's mistake into a decision, and names the policy in every decision."""
+        if isinstance(outcome, InvalidValueError):
+            outcome = invalid(str(outcome))
+        elif isinstance(outcome, AbortRequest):
+            outcome = outcome.decision
+        if isinstance(outcome, Decision) and outcome.policy_version is None:
+            outcome.policy_version = self.policy.version
+        return outcome
 
-def _answer(request: Request, ticket_id: str | None, session: Session) -> Decision:
-    request.canonicalize(session.policy.canonical_name)
-    try:
-        decision = session.submit(request, ticket_id)
-    except AbortRequest as rebuff:
-        # Steps save nothing, so there is nothing to undo.
-        decision = rebuff.decision
-        decision.policy_version = session.policy.version
-        if decision.id is None and (
-            isinstance(request, FollowUpRequest) or getattr(request, "key", None)
-        ):
-            decision.id = ticket_id
-        if decision.status == "denied" and request.min_role != "reader" and not request.dry_run:
-            session.log_denial(request, decision)
-    return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
+    def _settle_next(self) -> bool:
+        try:
+            return self.transact(Session.settle_next_deadline)
+        except DeadlineFailed as failed:
+            import logging
+
+            # Every request settles deadlines first, so one that fails would stop them all.
+            self.transact(partial(Session.put_off, ticket_id=failed.ticket_id))
+            logging.getLogger("rightofway").exception(
+                "The deadline of %s cannot be applied, and will be tried again.", failed.ticket_id
+            )
+            return True

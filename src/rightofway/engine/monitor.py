@@ -19,7 +19,7 @@ class Vitals(NamedTuple):
 
 
 def vitals(engine: Engine) -> Vitals:
-    """Raises `StoreError` unless the store can be read, and has not moved."""
+    """Reads the store's counts. Raises `StoreError` if it cannot be read, or has moved."""
     with engine.store.reading() as reader:
         reviews, version, store_id, moved_to = reader.rows(
             "SELECT (SELECT count(DISTINCT review) FROM tickets WHERE review IS NOT NULL), "
@@ -30,7 +30,7 @@ def vitals(engine: Engine) -> Vitals:
 
 
 def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int, dict[str, str]]:
-    """The last log entry, and each request's status unless that entry is still `since`."""
+    """Returns the log's length and, unless that is still `since`, each request's status."""
     engine.settle()
     found: dict[str, str] = {}
     with engine.store.reading() as reader:

@@ -19,7 +19,7 @@ _PAGE = 100
 
 
 def _meaning(policy: Policy) -> str:
-    """Answers count for one meaning of one version. Finalizing a draft changes neither."""
+    """Digests the policy's settings, for which answers count. Finalizing a draft changes none."""
     settings = differences(PolicySpec(policy_version=0, ladder=[]), policy.spec)
     return digest({each.setting: each.new for each in settings if each.setting != "draft"})
 
@@ -29,7 +29,7 @@ def _subject(policy: Policy) -> str:
 
 
 def record(store: Store, policy: Policy, sitting: Mapping[str, Any]) -> None:
-    """`sitting` has `by` and `matched`. The store does not adopt the policy, which is on trial."""
+    """Logs one sitting, which has `by` and `matched`. The store does not adopt the policy."""
     body = encode({**sitting, "meaning": _meaning(policy)})
     with store.transaction() as tx:
         now = tx.head().now
@@ -46,5 +46,5 @@ def sittings(reader: Reader, policy: Policy) -> list[dict[str, Any]]:
 
 
 def signers(every: list[dict[str, Any]]) -> list[str]:
-    """Those who matched the engine on every conflict of a sitting."""
+    """Names the people who matched the engine on every conflict of a sitting."""
     return list(dict.fromkeys(sitting["by"] for sitting in every if sitting["matched"]))

@@ -8,9 +8,8 @@ from functools import partial
 
 from rightofway.engine import activation
 from rightofway.engine.activation import Active
-from rightofway.engine.core import Engine, Result
+from rightofway.engine.core import Engine, Notifier, Result
 from rightofway.engine.session import Session
-from rightofway.notices.background import NoticeSubprocess
 from rightofway.policy.model import Policy
 from rightofway.store.base import Lock, Store
 from rightofway.store.sqlite import SqliteStore
@@ -18,15 +17,10 @@ from rightofway.values.errors import MissingStoreError
 
 
 def start(
-    store: Store, location: str, source: str, file: str, parsed: Policy | None = None
+    store: Store, notifier: Notifier, source: str, file: str, parsed: Policy | None = None
 ) -> Engine:
-    """Offers the store the policy, and closes it if that raises."""
-
-    def engine_under(active: Active) -> Engine:
-        engine = Engine(store, active)
-        engine.notice_process = NoticeSubprocess(location)
-        return engine
-
+    """Offers the store the policy, and returns an engine. Closes the store if that fails."""
+    engine_under = partial(Engine, store, notifier=notifier)
     try:
         active = activation.adopt(
             store, source, file, parsed, settle=lambda earlier: engine_under(earlier).settle()
@@ -37,7 +31,7 @@ def start(
         raise
 
 
-class _Writes(Exception):  # noqa: N818 - a signal to `DraftEngine`, not a fault
+class _NeedsStore(Exception):  # noqa: N818 - a signal to `DraftEngine`, not a fault
     """The work changes something. Roll back, make the store, and start again."""
 
 
@@ -58,7 +52,7 @@ class DraftEngine(Engine):
 
     @property
     def store(self) -> Store:
-        """Another process may make it at any time, so it is looked for on each use."""
+        """Looks for the real store on each use, since another process may make it at any time."""
         self._switch(make=False)
         return self._store
 
@@ -70,7 +64,7 @@ class DraftEngine(Engine):
         if self.store is self._stand_in.store:
             try:
                 return self._stand_in.transact(partial(_only_reading, work), locks)
-            except _Writes:
+            except _NeedsStore:
                 self._switch(make=True)
         return super().transact(work, locks)
 
@@ -94,7 +88,7 @@ class DraftEngine(Engine):
                 return
             with store.reading() as reader:
                 active = activation.stored(reader)
-            # A policy that it holds already came later than this draft, and decides.
+            # A policy that the store already holds came later than this draft, and decides.
             self.active = active or self._adopt(store)
             self.store_id, self._store = store.id, store
 
@@ -106,5 +100,5 @@ def _only_reading(work: Callable[[Session], Result], session: Session) -> Result
     before = session.tx.row("SELECT total_changes()")
     result = work(session)
     if session.drafts or session.tx.row("SELECT total_changes()") != before:
-        raise _Writes
+        raise _NeedsStore
     return result

@@ -1,4 +1,4 @@
-"""The courier: a sender that a program starts beside itself, and that briefly outlives it."""
+"""A sender that a program starts beside itself, and that briefly outlives it."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from rightofway.values.errors import RightOfWayError, how_to_install
 from rightofway.values.json_values import digest
 
 SECRET_VARIABLE = "RIGHTOFWAY_WEBHOOK_SECRET"
-# Their own https URLs take a chat message, which Apprise writes, and no signed event.
+# These hosts' URLs take a chat message, which Apprise writes, and no signed event.
 _CHAT_HOSTS = (
     *(".hooks.slack.com", ".discord.com", ".discordapp.com", ".chat.googleapis.com"),
     *(".logic.azure.com", ".powerplatform.com"),
@@ -26,7 +26,7 @@ class UnusableError(RightOfWayError):
 @dataclass(frozen=True)
 class Address:
     url: str = field(repr=False)
-    # A webhook's signing secrets. With none, it is for Apprise.
+    # A webhook's signing secrets. An address without any is for Apprise.
     secrets: tuple[str, ...] = field(default=(), repr=False)
 
     @property
@@ -36,7 +36,7 @@ class Address:
 
 
 def resolve(target: Target) -> Address:
-    """Raises `UnusableError`."""
+    """Finds the target's address in the policy or the environment. Raises `UnusableError`."""
     url = os.environ.get(target.variable, "").strip() if target.variable else target.address
     if not url:
         raise UnusableError(f"The variable {target.variable} is not set. Set it to the URL.")

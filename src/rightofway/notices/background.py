@@ -30,12 +30,12 @@ class NoticeSubprocess:
             location if is_url(location) else os.path.abspath(os.path.expanduser(location))
         )
         self._process: Popen[bytes] | None = None
-        # The process that started it, and what it could send to then.
+        # The id of the process that started the sender, and the addresses that it could use then.
         self._started_with: tuple[int, set[Address]] | None = None
         self._said: set[str] = set()
 
-    def call(self, policy: Policy, labels: set[str]) -> None:
-        """Comes after a commit with notices for these targets. It neither waits nor raises."""
+    def wake(self, policy: Policy, labels: set[str]) -> None:
+        """Starts the process, unless it runs already or could send to none of these targets."""
         from rightofway.notices import addresses
         from rightofway.policy import queues
 
@@ -77,7 +77,7 @@ class NoticeSubprocess:
             [sys.executable, "-P", "-m", "rightofway.notices"],
             bufsize=0,
             stdin=PIPE,
-            # Whoever reads this program's output must not wait for the courier's too.
+            # Whoever reads this program's output must not wait for the sender's too.
             stdout=DEVNULL,
             stderr=DEVNULL,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},

@@ -1,4 +1,4 @@
-"""Getting one message to one address. A URL is a secret, so no library's words are passed on."""
+"""Sends one message to one address. A URL is a secret, so no library's words are passed on."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from rightofway import __version__
+from rightofway._version import __version__
 from rightofway.notices.addresses import Address, UnusableError
 from rightofway.notices.deliveries import GONE, LONGEST_REST, Failure
 from rightofway.notices.messages import Message
@@ -40,12 +40,12 @@ _statuses: ContextVar[list[int] | None] = ContextVar("rightofway.statuses", defa
 
 
 def open_channel(address: Address) -> Channel:
-    """It makes no connection yet. Raises `UnusableError`."""
+    """Prepares a channel without connecting. Raises `UnusableError`."""
     return partial(_attempt, _webhook(address) if address.secrets else _service(address))
 
 
 def _attempt(send: Channel, message: Message) -> Failure | None:
-    """A socket's timeout starts again with each byte, so the whole is timed from outside."""
+    """Times the whole attempt from outside, since a socket's timeout restarts with each byte."""
     outcomes: list[Failure | None] = []
 
     def run() -> None:
@@ -80,12 +80,12 @@ def _refusal(status: int) -> Failure:
 
 
 def _retry_after(headers: Headers) -> int:
-    """Zero if it is missing, unreadable or past."""
+    """Reads `Retry-After` as a length of time: zero if it is missing, unreadable or past."""
     asked = str(headers.get("retry-after", "")).strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
         seconds = float(asked)
     elif (until := _http_date(asked)) is not None:
-        # By the receiver's own clock, where it gives that.
+        # A date is measured by the receiver's own clock, if the reply has a `Date`.
         now = _http_date(str(headers.get("date", ""))) or datetime.now(UTC)
         seconds = (until - now).total_seconds()
     else:
@@ -107,7 +107,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 def _key(secret: str) -> bytes:
-    """The library would skip what is not base64, and sign with whatever was left."""
+    """Checks the secret here, since the library would skip what is not base64 and sign anyway."""
     text = secret.removeprefix("whsec_").rstrip("=")
     try:
         key = b64decode(text + "=" * (-len(text) % 4), validate=True)
@@ -131,7 +131,7 @@ def _webhook(address: Address) -> Channel:
     opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler(proxies))
 
     def send(message: Message) -> Failure | None:
-        # The receiver compares it with its own wall clock, so this one is not the store's.
+        # The receiver compares the time with its wall clock, so the store's clock is not used.
         body, now = encode(message.event), datetime.now(UTC)
         headers = {
             "content-type": "application/json",

@@ -20,7 +20,7 @@ from rightofway.values.times import DAY, HOUR, MINUTE, SECOND, format_time
 Result = TypeVar("Result")
 State = Literal["waiting", "failed", "sent", "skipped"]
 
-# Well above the longest that one attempt may take.
+# A lease lasts well beyond the longest that one attempt may take.
 LEASE = MINUTE
 PAUSES = (
     *(2 * SECOND, 10 * SECOND, 30 * SECOND, 2 * MINUTE, 5 * MINUTE, 15 * MINUTE),
@@ -42,12 +42,12 @@ class Delivery(NamedTuple):
     members: list[Ticket]
     policy: Policy
     now: int
-    # The mark of the address that it goes to.
+    # The mark of the address that the notice goes to.
     address: str = ""
 
 
 class Failure(NamedTuple):
-    # It is stored and shown, so it repeats nothing that the receiver or a library said.
+    # The problem is stored and shown, so it repeats nothing that the receiver or a library said.
     problem: str
     is_gone: bool = False
     # How long the receiver asked to be left alone.
@@ -69,7 +69,7 @@ class Backlog(NamedTuple):
     is_due: bool
     holder: str | None
     held_since: int
-    # Set while it is in force.
+    # The receiver's stop, while one is in force.
     stop: Stop | None
 
 
@@ -86,8 +86,8 @@ class Listed(Part, kw_only=True):
     problem: str | None
 
 
-def _alone(engine: Engine, work: Callable[[Session], Result]) -> Result:
-    """Runs under the active policy, with deadlines applied. No decision needs this lock."""
+def _in_outbox(engine: Engine, work: Callable[[Session], Result]) -> Result:
+    """Runs `work` with deadlines applied, under the outbox's lock, which no decision needs."""
 
     def settled(session: Session) -> Result:
         if session.read_clock() is not None:
@@ -113,7 +113,7 @@ def backlogs(engine: Engine) -> list[Backlog]:
             for target, due, holder, since, busy_until in rows
         ]
 
-    return _alone(engine, work)
+    return _in_outbox(engine, work)
 
 
 def _end_impossible_waits(session: Session) -> None:
@@ -131,14 +131,17 @@ def _stops(session: Session) -> dict[str, Stop]:
 
 
 def stops(engine: Engine) -> dict[str, Stop]:
-    """Those in force, by target."""
-    return _alone(engine, _stops)
+    """Returns the stops that are in force, by target."""
+    return _in_outbox(engine, _stops)
 
 
 def take(
     engine: Engine, target: str, holder: str, address: str = ""
 ) -> Delivery | Literal["passed"] | None:
-    """The target's next notice, leased. None if none is due, or someone else has the target."""
+    """Leases the target's next notice.
+
+    Returns None if none is due or another sender has the target, and "passed" if it was dropped.
+    """
 
     def work(session: Session) -> Delivery | Literal["passed"] | None:
         tx, now = session.tx, session.now
@@ -161,7 +164,7 @@ def take(
         if attempts > len(PAUSES):
             tx.run("UPDATE outbox SET state = 'failed' WHERE id = ?", (id,))
             return "passed"
-        # Counted now, so that a notice which kills its sender is not tried for ever.
+        # The attempt is counted now, so that a notice which kills its sender is not tried for ever.
         tx.run(
             "UPDATE outbox SET attempts = ?, due = ? WHERE id = ?", (attempts + 1, now + LEASE, id)
         )
@@ -173,7 +176,7 @@ def take(
         )
         return Delivery(id, attempts + 1, notice, members, session.policy, now, address)
 
-    return _alone(engine, work)
+    return _in_outbox(engine, work)
 
 
 def _members(reader: Reader, notice: Notice) -> list[Ticket]:
@@ -199,7 +202,7 @@ def _targets(policy: Policy, queue: str) -> list[str]:
 
 
 def _readdress(session: Session, notice: Notice) -> str:
-    """A corrected address gets what waited for the wrong one. Those who have it get no second."""
+    """Passes a notice to the queue's present targets. One that already has it gets no second."""
     for label in _targets(session.policy, notice.queue):
         notice._replace(target=label).save(session.tx)
     return "The policy no longer lists this target, so the queue's present ones have it."
@@ -242,12 +245,12 @@ def report(engine: Engine, delivery: Delivery, holder: str, failure: Failure | N
                 ),
             )
 
-    _alone(engine, work)
+    _in_outbox(engine, work)
     return "failed" if is_gone else state
 
 
 def tidy(engine: Engine) -> None:
-    """Passes over what no longer needs sending, even where nobody could, and forgets the old."""
+    """Skips notices that no longer need sending, whatever their target, and deletes old ones."""
 
     def work(session: Session) -> None:
         tx = session.tx
@@ -271,7 +274,7 @@ def tidy(engine: Engine) -> None:
         old = (session.now - _KEPT,)
         tx.run("DELETE FROM outbox WHERE state IN ('sent', 'skipped') AND due < ?", old)
 
-    _alone(engine, work)
+    _in_outbox(engine, work)
 
 
 def retry(engine: Engine) -> int:
@@ -289,11 +292,11 @@ def retry(engine: Engine) -> int:
         return int(count)
 
     tidy(engine)
-    return _alone(engine, work)
+    return _in_outbox(engine, work)
 
 
 def listed(engine: Engine, *, finished: bool, limit: int) -> list[Listed]:
-    """The latest notices, oldest first: the unsent, and with `finished` the rest too."""
+    """Lists the latest unsent notices, oldest first, and with `finished` the others too."""
     tidy(engine)
     stopped = stops(engine)
     which = "" if finished else "WHERE state IN ('waiting', 'failed')"
@@ -306,7 +309,7 @@ def listed(engine: Engine, *, finished: bool, limit: int) -> list[Listed]:
     found = []
     for id, at, occasion, queue, review, target, state, attempts, due, problem in rows[::-1]:
         if state == "waiting" and (stop := stopped.get(target)) is not None:
-            # In the store it still waits, so that a new address gets it.
+            # In the store the notice still waits, so that a new address gets it.
             if stop.ends is None:
                 state, problem = "failed", GONE
             else:
@@ -329,12 +332,12 @@ def listed(engine: Engine, *, finished: bool, limit: int) -> list[Listed]:
 
 
 def announce(engine: Engine, address: str) -> None:
-    """Tells every sender where a server is reached. It is believed for a day."""
+    """Tells every sender where a server is reached. Senders use the address for a day."""
     sql = (
         "INSERT INTO public_address (id, url, expires) VALUES (1, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET url = excluded.url, expires = excluded.expires"
     )
-    _alone(engine, lambda session: session.tx.run(sql, (address, session.now + DAY)))
+    _in_outbox(engine, lambda session: session.tx.run(sql, (address, session.now + DAY)))
 
 
 def announced(engine: Engine, now: int) -> str | None:

@@ -48,7 +48,7 @@ _TO_FULL_WIDTH = 0xFEE0
 
 
 class Message(NamedTuple):
-    # The same on every attempt, so that a receiver can tell a repeat.
+    # The id is the same on every attempt, so that a receiver can tell a repeat.
     id: str
     event: dict[str, Any]
     title: str
@@ -57,7 +57,7 @@ class Message(NamedTuple):
 
 
 def inert(text: str) -> str:
-    """One line that no chat service takes for markup, a link or a mention."""
+    """Makes one line that no chat service takes for markup, a link or a mention."""
     return _MARKUP.sub(lambda mark: chr(ord(mark[0]) + _TO_FULL_WIDTH), printable(text))
 
 
@@ -66,7 +66,10 @@ def _short(value: object) -> str:
 
 
 def compose(engine: Engine, delivery: Delivery, target: Target, address: str | None) -> Message:
-    """`address` is where a server is reached, if anywhere. Call this outside any transaction."""
+    """Writes a notice's message, with links if a server has an `address`.
+
+    Call this outside any transaction.
+    """
     notice, policy, members = delivery.notice, delivery.policy, delivery.members
     data: dict[str, Any] = {"id": notice.review, "queue": notice.queue, "for": target.person}
     has_params = policy.queue(notice.queue).notify_params

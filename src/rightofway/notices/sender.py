@@ -38,7 +38,10 @@ def _log_failure(delivery: Delivery, state: State, failure: Failure | None) -> N
 
 
 class Sender:
-    """Any number can share a store. `public_url` is where this process serves the inbox."""
+    """Sends a store's notices. Any number of senders can share a store.
+
+    `public_url` is where this process serves the inbox.
+    """
 
     def __init__(
         self, engine: Engine, public_url: str | None = None, observe: Observer = _log_failure
@@ -50,19 +53,19 @@ class Sender:
         self._channels: dict[Address, Channel] = {}
         self._threads: dict[str, threading.Thread] = {}
         self._said: set[str] = set()
-        # When it last tidied, and under which revision of the policy.
+        # When the sender last tidied, and under which revision of the policy.
         self._tidied: tuple[float, int] | None = None
         self._is_closed = False
         # This process has a sender now, and needs no other beside it.
-        if engine.notice_process is not None:
-            engine.notice_process.dismiss()
-        engine.notice_process = None
+        if engine.notifier is not None:
+            engine.notifier.dismiss()
+        engine.notifier = None
 
     def targets(self) -> dict[str, Target]:
         return queues.targets_of(self.engine.policy.queues.values())
 
     def channel(self, target: Target) -> Channel:
-        """Raises `UnusableError`."""
+        """Returns the target's channel, opening it on first use. Raises `UnusableError`."""
         address = addresses.resolve(target)
         if address not in self._channels:
             self._channels[address] = channels.open_channel(address)
@@ -78,7 +81,7 @@ class Sender:
 
     def look(self) -> None:
         """Applies deadlines, and starts to send what is due. It waits for no receiver."""
-        # This look is also how it learns of a new policy, whose targets tidying may add.
+        # This look is also how the sender learns of a new policy, whose targets tidying may add.
         waiting = deliveries.backlogs(self.engine)
         if self._tidy_now_and_then():
             waiting = deliveries.backlogs(self.engine)
@@ -105,7 +108,7 @@ class Sender:
             stop.wait(LOOK_EVERY_SECONDS)
 
     def is_needed(self, since: int) -> bool:
-        """Whether notices wait that it could send, and no other sender has come for since then."""
+        """Whether notices wait that this sender could send, and no other has taken up `since`."""
         waiting, known = deliveries.backlogs(self.engine), self.targets()
         return any(
             each.target in known
@@ -116,7 +119,7 @@ class Sender:
         )
 
     def close(self) -> None:
-        """Takes no more, and gives attempts under way a moment. A lease covers any that go on."""
+        """Stops taking notices, and gives attempts under way a moment. A lease covers the rest."""
         self._is_closed = True
         deadline = time.monotonic() + _GRACE_SECONDS
         for thread in self._threads.values():

@@ -6,38 +6,34 @@ agent, so it cannot tell the one caller who was to hear `started` from the rest.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import msgspec
 
 from rightofway.engine import admission, answers
+from rightofway.engine.core import Engine
 from rightofway.engine.session import Overdue, Session
 from rightofway.protocol.admin import CALL_MEMORY_SECONDS
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import Decision, FullDecision
 from rightofway.state import tickets
 from rightofway.store.base import KEY
 from rightofway.values.json_values import decoder, to_json
 from rightofway.values.times import SECOND
 
-if TYPE_CHECKING:
-    from rightofway.engine.core import Engine
-
 
 class Receipt(msgspec.Struct, omit_defaults=True):
-    """It points to a ticket where it can: that is up to date, and is what erasure reaches."""
+    """A receipt points to a ticket where it can, since erasure and later changes reach that."""
 
     ticket: str | None = None
     replayed: bool = False
-    # Otherwise, the reply itself. So too for `started`, which no ticket remembers.
-    decision: Decision | None = None
+    # The reply itself is kept if it has no ticket, or is `started`, which no ticket remembers.
+    decision: FullDecision | None = None
 
 
 _parse = decoder(Receipt).decode
 
 
 def recall(session: Session, call: str, request: Request, ticket_id: str | None) -> Decision | None:
-    """The answer to a call that has been carried out already."""
+    """Returns the answer to a call that was carried out already, or None for a new call."""
     tx = session.tx
     tx.lock((KEY, name) for name in (call, ticket_id) if name is not None)
     row = tx.row("SELECT body FROM receipts WHERE id = ?", (call,))
