@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from rightofway.handlers.records import edits, merging, wording
+from rightofway.handlers.records import merges, rules, summary
 from rightofway.handlers.records.state import Edit, FieldState, StoredRecord, Version
 from rightofway.policy.admission import Denial, admit, gather_facts
 from rightofway.policy.gates import last_gate
@@ -53,7 +53,7 @@ def merge(
 
     shadow: dict[str, list[dict[str, Any]]] = {}
     for name, value, writer, rule, *_ in record.losses:
-        entry = wording.shadow_entry(writer.name, writer.is_person, rule, value)
+        entry = summary.shadow_entry(writer.name, writer.is_person, rule, value)
         shadow.setdefault(name, []).append(entry)
     decisions = [each if isinstance(each, Decision) else _decision(each) for each in results]
     for decision in decisions:
@@ -76,9 +76,9 @@ def _take(
     admitted = admit(policy, request, [gather_facts(policy, request)])
     if isinstance(admitted, Denial):
         return answer("denied", *admitted)
-    edit = edits.new_edit(record, f"{request.caller}:{index}", request, admitted.facts, is_new=True)
+    edit = rules.new_edit(record, f"{request.caller}:{index}", request, admitted.facts, is_new=True)
     bases = {name: Version(before.get(name)) for name in request.set}
-    edits.find_changes(policy, record, edit, bases)
+    rules.find_changes(policy, record, edit, bases)
     if edit.denial is not None:
         return answer("denied", *edit.denial)
     last = last_gate(policy, request, admitted.facts, confirms=admitted.confirms)
@@ -87,18 +87,18 @@ def _take(
         return answer("pending", gates[0].rule, message, _ASK)
     for name in edit.changes:
         record.contests.setdefault(name, FieldState())
-    merging.merge(record, edit)
+    merges.merge(record, edit)
     edit.is_new = False
-    merging.settle(record)
+    merges.settle(record)
     return edit
 
 
 def _decision(edit: Edit) -> Decision:
-    fields = wording.field_outcomes(edit)
-    if waits := [name for name in edit.changes if fields[name].rule != merging.ATOMIC]:
-        message = f"Its {wording.few(waits)} would need a review."
-        summary = wording.Summary("pending", fields[waits[0]].rule, message, _ASK)
+    fields = summary.field_outcomes(edit)
+    if waits := [name for name in edit.changes if fields[name].rule != merges.ATOMIC]:
+        message = f"Its {summary.few(waits)} would need a review."
+        result = summary.Summary("pending", fields[waits[0]].rule, message, _ASK)
     else:
-        summary = wording.summarise(edit)
-    rivals = wording.rivals(edit) or None
-    return answer(*summary, fields=fields, rivals=rivals, writeup=wording.write_up(edit))
+        result = summary.summarise(edit)
+    rivals = summary.rivals(edit) or None
+    return answer(*result, fields=fields, rivals=rivals, writeup=summary.write_up(edit))

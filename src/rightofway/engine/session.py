@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import deque
-from contextlib import suppress
 
 from rightofway.engine import admission, answers, idempotency, journal, lookahead, sealing
 from rightofway.engine.activation import Active
@@ -43,10 +42,6 @@ class ClockStepped(Exception):  # noqa: N818 - a signal to the engine, not a fau
     """The clock has stepped back. Follow it in a transaction of its own, and start again."""
 
 
-with suppress(ImportError):
-    from rightofway.engine.clock import ClockStepped  # noqa: F811
-
-
 class Overdue(Exception):  # noqa: N818 - a signal to the engine, not a fault
     """A deadline has passed. Settle it in a transaction of its own, and start again."""
 
@@ -65,14 +60,11 @@ class Session:
         self,
         tx: Transaction,
         active: Active,
-        store_id: str = "",
+        store_id: str,
         *,
         simulated: bool = False,
         any_claims: bool = False,
     ) -> None:
-        if not isinstance(active, tuple):
-            engine, tx = tx, active
-            active, store_id, simulated = engine.active, engine.store_id, engine.simulated
         self.tx = tx
         self.revision, self.policy = active
         self.store_id = store_id
