@@ -87,7 +87,7 @@ def measure() -> list[Ratio]:
     theirs, acts, own, shared = map(statistics.median, zip(*rounds, strict=True))
     against = "a bare four-statement transaction"
     return [
-        Ratio("PostgreSQL, 8 processes: acts on unrelated resources", against, acts, theirs, 0.4),
-        Ratio("PostgreSQL, 8 processes: payments, an account each", against, own, theirs, 0.4),
+        Ratio("PostgreSQL, 8 processes: acts on unrelated resources", against, acts, theirs),
+        Ratio("PostgreSQL, 8 processes: payments, an account each", against, own, theirs),
         Ratio("PostgreSQL, 8 processes: payments from one account", against, shared, theirs),
     ]
