@@ -12,8 +12,8 @@ import httpx
 import pytest
 
 import rightofway
+from rightofway.access import receipts
 from rightofway.api.connections import HttpPool
-from rightofway.engine import receipts
 from support import run_cli
 from support.serving import POLICY, Relay, Served, one_backend, payment, serve_process
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rightofway import StoreError
-from rightofway.engine.core import Submission
+from rightofway.access.calls import Submission
 from rightofway.policy import loader
 from rightofway.store import log
 from support.serving import POLICY, payment

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 from starlette.requests import HTTPConnection
 
-from rightofway.access import tokens
+from rightofway.access import receipts, tokens
+from rightofway.access.calls import Submission
 from rightofway.api.waits import is_unsettled
-from rightofway.engine import receipts
-from rightofway.engine.core import Engine, Submission
+from rightofway.engine.core import Engine
 from rightofway.protocol.admin import BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.protocol.decisions import Decision
 from rightofway.server import limits

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
+from rightofway.access.calls import Submission
 from rightofway.engine import monitor
-from rightofway.engine.core import Engine, Submission
-from rightofway.engine.groups import Outcome
+from rightofway.engine.core import Engine, Outcome
 from rightofway.notices.sender import Sender
 from rightofway.server.metrics import Metrics
 from rightofway.values.errors import StoreError

@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
-from rightofway.engine.core import Submission
+from rightofway.access.calls import Submission
 from rightofway.protocol.admin import WRONG_IDENTITY
 from rightofway.protocol.decisions import Decision
 from rightofway.server.app_state import bearer_of, state_of

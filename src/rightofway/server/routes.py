@@ -11,8 +11,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from rightofway.access.calls import Submission
 from rightofway.engine import monitor
-from rightofway.engine.core import Submission
 from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.decisions import invalid
 from rightofway.server import limits, openapi

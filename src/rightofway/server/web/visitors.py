@@ -17,9 +17,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rightofway.access import links
+from rightofway.access.calls import Submission
 from rightofway.access.tokens import Tokens
 from rightofway.engine import clock
-from rightofway.engine.core import Engine, Submission
+from rightofway.engine.core import Engine
 from rightofway.policy.model import Caller
 from rightofway.protocol.admin import Token
 from rightofway.server.app_state import state_of
