@@ -15,10 +15,17 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import msgspec
 
 from rightofway.engine.core import Engine
-from rightofway.handlers.memory import tables
-from rightofway.handlers.memory.board import ANY_VALUE, HUMAN_VALUE
-from rightofway.handlers.memory.ranking import Order, Ranked, deciding_rule, order_of, rank
-from rightofway.handlers.memory.recalling import show
+from rightofway.handlers.memory import sql
+from rightofway.handlers.memory.decide import show
+from rightofway.handlers.memory.state import (
+    ANY_VALUE,
+    HUMAN_VALUE,
+    Order,
+    Ranked,
+    deciding_rule,
+    order_of,
+    rank,
+)
 from rightofway.policy import trust
 from rightofway.policy.beliefs import Belief
 from rightofway.policy.model import Policy
@@ -79,7 +86,7 @@ def _survey(
     reader: Reader, policy: Policy, limit: int, subject: str | None, slot: str | None
 ) -> Conflicts:
     found = Conflicts()
-    for place, size in tables.sizes(
+    for place, size in sql.sizes(
         reader, None if subject is None else SUBJECT + canonical_name(subject)
     ):
         if slot is not None and place.slot != canonical_name(slot):
@@ -87,7 +94,7 @@ def _survey(
         found.beliefs += size
         if size > 1:
             many = trust.arity(policy.spec.merge.memory, place.slot) == "many"
-            beliefs = list(tables.history(reader, place))
+            beliefs = list(sql.history(reader, place))
             contests = [beliefs]
             if many:
                 by_value: dict[str, list[Belief]] = {}

@@ -127,7 +127,7 @@ def find(engine: Engine, request_id: str) -> Ticket | None:
     with engine.store.reading() as reader:
         ticket = tickets.find(reader, request_id)
         if ticket is not None:
-            refresh = refresh_of(ticket.request.op)
+            refresh = refresh_of(ticket.request)
             if refresh is not None:
                 refresh(reader, engine.policy, ticket)
         return ticket

@@ -24,13 +24,13 @@ from rightofway.audit.search import (
     whole_log,
 )
 from rightofway.engine import activation, clock_leaps
-from rightofway.engine.clock_leaps import Leap
 from rightofway.engine.core import Engine, Result
 from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
 from rightofway.state import log_entries, tickets
+from rightofway.state.leaps import Leap
 from rightofway.store import log
 from rightofway.store.base import WHOLE_WORLD, Lock
 from rightofway.store.log import Draft, Entry
