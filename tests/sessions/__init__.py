@@ -1,0 +1,1 @@
+"""Whole sessions of the real coding agents, against a scripted model. They are run by hand."""
