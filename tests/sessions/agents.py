@@ -103,7 +103,9 @@ class Codex(Conversation):
         return self._patch(f"*** Update File: {name}\n@@\n-{old}\n+{new}\n")
 
     def write(self, name, text):
-        return self._patch(f"*** Add File: {name}\n" + "".join(f"+{x}\n" for x in text.splitlines()))
+        return self._patch(
+            f"*** Add File: {name}\n" + "".join(f"+{x}\n" for x in text.splitlines())
+        )
 
     def _patch(self, body):
         return self.use("apply_patch", f"*** Begin Patch\n{body}*** End Patch\n")

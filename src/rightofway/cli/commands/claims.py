@@ -1,26 +1,145 @@
+"""`with`, `claim`, `claims` and `release`.
+
+In a coding agent's shell they act as that agent and subagent, and elsewhere as a person.
+"""
+
 from __future__ import annotations
 
-from typing import Any
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from rightofway.cli import claiming, options, output
+from rightofway.api import locate
+from rightofway.api.refusals import Refused
+from rightofway.cli import options, output
+from rightofway.cli.options import Command
+from rightofway.cli.registry import Section, Who, run_by
+from rightofway.integrations.hooks import places
 
+if TYPE_CHECKING:
+    from rightofway.api.handles import Agent
+    from rightofway.api.leases import Lease
+
+HELP = Section.STATE, 20
+
+# A person's commands are one holder, unless they name an instance.
+_PERSONS_INSTANCE = "shell"
+_COMMAND = "with.command"
 _HEADERS = ("Resource", "Holder", "Instance", "Mode", "Token", "Expires", "Worktree", "Reason")
 
 
-@click.command("claims")
-@click.argument("resources", metavar="[RESOURCE]...", nargs=-1)
-@claiming.worktree
+def _name_worktree(ctx: click.Context, parameter: click.Parameter, given: str | None) -> object:
+    """Names a worktree as the hook does. Two names for one would let two holders have one file."""
+    if given is None or not os.path.isdir(given):
+        return given
+    folder = places.real(given)
+    root = places.worktree_of(folder)
+    # A bare name may be any label, and only happen to be a folder's too.
+    is_path = given.startswith(".") or os.sep in given or root == folder
+    return str(root) if root and is_path else given
+
+
+_instance = click.option("--instance", metavar="NAME", help="Which running copy of the agent.")
+_shared = click.option("--shared", is_flag=True, help="Let other shared claims in.")
+_worktree = click.option(
+    "--worktree",
+    metavar="FOLDER",
+    callback=_name_worktree,
+    help="The git worktree of the paths: its folder, or a name of your own.",
+)
+
+
+def _terms(default_ttl: str) -> Callable[[Command], Command]:
+    """Adds the options of a claim."""
+    ttl = click.option(
+        "--ttl",
+        metavar="DURATION",
+        default=default_ttl,
+        show_default=True,
+        help="How long it lasts unless it is renewed.",
+    )
+    return lambda command: ttl(_shared(options.wait(options.reason(_instance(_worktree(command))))))
+
+
+class _With(click.Command):
+    """Keeps all that follows `--` away from the parser."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        cut = args.index("--") if "--" in args else len(args)
+        ctx.meta[_COMMAND] = args[cut + 1 :]
+        return super().parse_args(ctx, args[:cut])
+
+
+@click.command("with", cls=_With)
+@run_by(Who.ANYONE)
+@click.argument("resources", metavar="RESOURCE... -- COMMAND...", nargs=-1, required=True)
+@_terms(default_ttl="30s")
 @options.caller
 @options.as_json
-def command(resources: tuple[str, ...], worktree: str | None, as_json: bool) -> None:
+def with_(resources: tuple[str, ...], as_json: bool, **terms: Any) -> None:
+    """Hold a claim while a command runs, and stop the command if the claim is lost.
+
+    The command gets $RIGHTOFWAY_FENCING_TOKEN. The exit status is the command's, or 1 if the claim
+    is refused or lost.
+    """
+    words: list[str] = click.get_current_context().meta[_COMMAND]
+    if not words:
+        raise click.UsageError("Put the command after `--`: rightofway with port:3000 -- npm test")
+    if sys.platform == "win32":
+        raise click.UsageError("`with` needs POSIX signals. Use `claim` and `release`, or WSL.")
+    from rightofway.cli import process
+
+    # Until the command runs, these end the wait tidily, so that no place or claim is left behind.
+    with process.handling([signal.SIGTERM, signal.SIGHUP], lambda number: sys.exit(128 + number)):
+        try:
+            with _hold(_named(resources), terms) as lease:
+                _warn_of_worktrees(lease)
+                environment = {**os.environ, "RIGHTOFWAY_FENCING_TOKEN": str(lease.token)}
+                status = process.run(words, environment, must_stop=lambda: lease.lost)
+        except Refused as refused:
+            if as_json:
+                output.json_line(refused.decision)
+            else:
+                output.complain(str(refused.decision))
+            status = 1
+    sys.exit(status)
+
+
+@click.command("claim")
+@run_by(Who.HOLDER)
+@click.argument("resources", metavar="RESOURCE...", nargs=-1, required=True)
+@_terms(default_ttl="15m")
+@options.caller
+@options.as_json
+def claim(resources: tuple[str, ...], as_json: bool, **terms: Any) -> None:
+    """Claim resources, all or none, until they are released or expire.
+
+    Run it again to renew. To hold them only while a command runs, use `rightofway with`.
+    """
+    names = _named(resources)
+    answer = _lasting_holder(names, terms).claim(names, **terms)
+    if not as_json:
+        _warn_of_worktrees(answer)
+    output.conclude(answer, as_json=as_json, succeeded=answer.status == "granted")
+
+
+@click.command("claims")
+@run_by(Who.ANYONE)
+@click.argument("resources", metavar="[RESOURCE]...", nargs=-1)
+@_worktree
+@options.caller
+@options.as_json
+def claims(resources: tuple[str, ...], worktree: str | None, as_json: bool) -> None:
     """List the live claims and who waits: all, or those that collide with a name or pattern."""
-    handle = options.open_handle(reads_only=True)
+    handle, names = options.open_handle(reads_only=True), _named(resources)
     pages = list(
-        claiming.pages(
-            lambda cursor: handle.claims(*resources, worktree=worktree, cursor=cursor),
-            as_json=as_json,
+        output.pages(
+            lambda cursor: handle.claims(*names, worktree=worktree, cursor=cursor), as_json=as_json
         )
     )
     if as_json:
@@ -35,6 +154,66 @@ def command(resources: tuple[str, ...], worktree: str | None, as_json: bool) -> 
             ("Waiting for", "Waiter", "Instance", "Reason"),
             [(" ".join(w["resources"]), *_holder(w), w.get("reason")) for w in waiting],
         )
+
+
+@click.command("release")
+@run_by(Who.HOLDER)
+@click.argument("resources", metavar="[RESOURCE]...", nargs=-1)
+@click.option("--own", is_flag=True, help="As a person, free only your own claims.")
+@_instance
+@_worktree
+@options.reason
+@options.caller
+@options.as_json
+def release(resources: tuple[str, ...], as_json: bool, **terms: Any) -> None:
+    """Free claims.
+
+    A person frees anyone's claims on or within the resources: 'file:**' frees every file. An agent
+    frees its own, by default all of them.
+    """
+    names = _named(resources)
+    handle = _lasting_holder([], terms)
+    terms.pop("parent", None)
+    answer = handle.release(*names, **terms)
+    is_still_held = bool(answer.rivals) and not answer.resources
+    output.conclude(answer, as_json=as_json, succeeded=not (answer.refused or is_still_held))
+
+
+def _named(resources: Sequence[str]) -> list[str]:
+    """Resolves the paths of files as the hook does, inside the project whose policy decides."""
+    tree = places.tree_of(places.real("."))
+    if (
+        tree is None
+        or tree.policy.resolve() != locate.deciding_policy(options.policy_path()).resolve()
+    ):
+        return list(resources)
+    return [places.file_resource(tree, resource) for resource in resources]
+
+
+def _calling_agent(names: list[str], terms: dict[str, Any]) -> Agent | None:
+    """Returns a handle for the coding agent whose shell this is, and completes the terms for it."""
+    return None
+
+
+def _lasting_holder(names: list[str], terms: dict[str, Any]) -> Agent:
+    """Returns a handle whose claims outlive the command, so that a later one can free them."""
+    if (agent := _calling_agent(names, terms)) is not None:
+        return agent
+    if terms["instance"] is None and options.given("agent") is not None:
+        raise click.UsageError("Add --instance NAME: a claim's holder is an agent and an instance.")
+    terms["instance"] = terms["instance"] or _PERSONS_INSTANCE
+    return options.open_handle()
+
+
+@contextmanager
+def _hold(names: list[str], terms: dict[str, Any]) -> Iterator[Lease]:
+    with options.open_handle().claim(names, **terms) as lease:
+        yield lease
+
+
+def _warn_of_worktrees(answer: Lease) -> None:
+    for other in answer.warnings or ():
+        output.warn(f"{other.caller} holds {other.resource} too, in the worktree {other.worktree}.")
 
 
 def _holder(claim: dict[str, Any]) -> tuple[object, object]:

@@ -87,9 +87,7 @@ def everywhere(folder: str) -> list[Overlap]:
 Pair = tuple[Worktree, Worktree]
 
 
-def _git(
-    folder: str, *args: str, given: bytes = b"", allowed: int = 0, **variables: str
-) -> bytes:
+def _git(folder: str, *args: str, given: bytes = b"", allowed: int = 0, **variables: str) -> bytes:
     """Returns what git prints. Exit statuses up to `allowed` are no failure."""
     ran = subprocess.run(
         ["git", *args], cwd=folder, input=given, capture_output=True, env=os.environ | variables
@@ -240,7 +238,7 @@ def _compare(
         moved = [name if x is not None else files.renames(s, base).get(name) for s, x in sides]
         if not any(moved):
             return None
-        if moved[0] is None or moved[1] is None or name not in moved and moved[0] != moved[1]:
+        if moved[0] is None or moved[1] is None or (name not in moved and moved[0] != moved[1]):
             return Overlap(name, ours, theirs, [], 0)
         name = moved[0]
         mine = _like(old, files.current(ours, name)) or b""

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rightofway.api import locate
+from rightofway.values.names import is_glob
 
 EVERYTHING = "**"
 
@@ -38,7 +39,7 @@ class Tree:
 
 
 def real(path: str, *, follow: bool = True) -> Path:
-    """A path's one spelling. Without `follow`, a link stands for itself, as it does to `rm`."""
+    """Spells a path one way. Without `follow`, a link stands for itself, as it does to `rm`."""
     folder, name = os.path.split(path)
     if follow or name in ("", ".", ".."):
         folder, name = path, ""
@@ -63,7 +64,7 @@ def worktree_of(folder: Path) -> Path | None:
 
 
 def tree_of(folder: Path) -> Tree | None:
-    """None if no policy governs the folder, which `real` has spelt."""
+    """Finds the checkout of a folder that `real` has spelt, or None if no policy governs it."""
     worktree = worktree_of(folder)
     if os.environ.get(locate.POLICY_VARIABLE):
         found = locate.find_policy().absolute()
@@ -76,8 +77,27 @@ def tree_of(folder: Path) -> Tree | None:
 
 
 def _root(folder: Path, policy: Path) -> Path | None:
-    """The folder, at or above this one, that has the policy or mirrors the one that has."""
+    """Finds the folder, at or above this one, that has the policy or mirrors the one that has."""
     for each in (folder, *folder.parents):
         if policy in (each / policy.name, locate.in_main_worktree(each / policy.name)):
             return each
     return None
+
+
+def file_resource(here: Tree, resource: str) -> str:
+    """Names a `file:` resource that was typed in the current folder, as the hook would name it.
+
+    A name is taken from the root if it starts with `**`, or with something that only the root has.
+    """
+    written = resource.removeprefix("file:")
+    parts = os.path.expanduser(written).split("/")
+    if written in (resource, "") or parts[0] == EVERYTHING:
+        return resource
+    is_from_root = not os.path.lexists(parts[0]) and os.path.lexists(here.root / parts[0])
+    plain = next((n for n, part in enumerate(parts) if is_glob(part)), len(parts))
+    path = real(os.path.join(here.root if is_from_root else os.getcwd(), "/".join(parts[:plain])))
+    tree = tree_of(path if path.is_dir() else path.parent)
+    if tree is None or tree.policy != here.policy:
+        return resource
+    name = tree.name(path.joinpath(*parts[plain:]))
+    return f"file:{EVERYTHING if name == '.' else name + '/' * written.endswith('/')}"

@@ -1,4 +1,4 @@
-"""Running a command as a shell would, in a process group that can be stopped as a whole."""
+"""Runs a command as a shell would, in a process group that can be stopped as a whole."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from rightofway.cli import output
 _PASSED_ON = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "TSTP", "WINCH")
 _GRACE_SECONDS = 5
 _POLL_SECONDS = 0.02
-# It leads the group. If this process dies unawares, its input ends, and it takes the group down.
+# The watchdog leads the group. If this process dies, its input ends, and it kills the group.
 _WATCHDOG = f"trap '' {' '.join(_PASSED_ON)} TTIN TTOU; echo; read -r _ || kill -s KILL 0"
 
 
@@ -31,7 +31,7 @@ def handling(numbers: Iterable[int], handler: Callable[[int], object]) -> Iterat
 
 
 def run(words: Sequence[str], environment: Mapping[str, str], must_stop: Callable[[], bool]) -> int:
-    """The command's exit status, as a shell reports it."""
+    """Runs the command, and returns its exit status as a shell would report it."""
     pipe = subprocess.PIPE
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG], stdin=pipe, stdout=pipe, process_group=0
@@ -82,7 +82,7 @@ def _resume(group: int, stopped_by: int) -> None:
 
 
 def _pass_terminal(giver: int, taker: int) -> bool:
-    """False if the first process group does not have a terminal to give."""
+    """Passes the terminal between process groups. Returns False if the giver does not have it."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTOU])
     try:
         with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
