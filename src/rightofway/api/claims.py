@@ -5,23 +5,24 @@ from __future__ import annotations
 import dis
 import inspect
 import sys
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 from rightofway.api import renewals
 from rightofway.api.leases import Lease, LeaseManager, WaitingLease
 from rightofway.api.plans import Plan, Span, Unsent, run, run_async
-from rightofway.api.requests import BaseHandle, Common, Reply
+from rightofway.api.requests import AsyncHandle, BaseHandle, Common, SyncHandle, sends
 from rightofway.protocol.decisions import Decision
+from rightofway.protocol.views import BookingDecision, Bookings, ClaimDecision, Claims
 
 _ASYNC = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def use_of_result(caller: FrameType) -> Literal["sync", "async with", "either"]:
-    """`caller` is making the call. Only a coroutine that keeps the result can do `either`."""
+    """How `caller` will use its call's result. A coroutine that keeps it can do `either`."""
     asyncio = sys.modules.get("asyncio")
     if asyncio is None or asyncio._get_running_loop() is None:
         return "sync"
@@ -47,6 +48,14 @@ Time = str | datetime
 
 
 class ClaimOptions(Common, total=False):
+    """The keyword arguments of `claim`, besides those of `Common`.
+
+    `ttl` is how long the claim lasts unrenewed, and `wait` how long to queue for held resources.
+    `shared` lets other shared claims in. `renew` only extends a claim that is still held. `parent`
+    is the instance whose subagent this is. `on_lost` is called, from another thread, if the claim
+    is lost while its block runs.
+    """
+
     ttl: Span | None
     shared: bool
     concern: str | None
@@ -57,32 +66,55 @@ class ClaimOptions(Common, total=False):
     on_lost: Callable[[Decision], object] | None
 
 
-class ClaimRequests(BaseHandle[Reply]):
+class ClaimRequests(BaseHandle):
+    @sends
     def release(
         self,
         *resources: Resources,
         worktree: str | None = None,
         own: bool = False,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Frees this holder's claims: by default all, its subagents' too.
+    ) -> Plan[ClaimDecision]:
+        """Frees this holder's claims, and its subagents'. A person frees anyone's.
 
-        A person frees anyone's claims on or within the resources, or with `own` only their own.
+        Args:
+            resources: What to free, by default everything held.
+            worktree: The worktree in which the files were claimed.
+            own: Makes a person free only their own claims.
+
+        Returns:
+            `ok`, with the `resources` that were freed.
         """
         named = _flat(resources) if resources else None
-        return self._send("release", resources=named, worktree=worktree, own=own, **common)
+        return self._send(
+            ClaimDecision, "release", resources=named, worktree=worktree, own=own, **common
+        )
 
+    @sends
     def claims(
         self,
         *resources: Resources,
         worktree: str | None = None,
         cursor: int | None = None,
         limit: int | None = None,
-    ) -> Reply:
-        """A page of the live claims: all, or those that collide with the resources."""
-        named = _flat(resources) if resources else None
-        return self._send("claims", resources=named, worktree=worktree, cursor=cursor, limit=limit)
+    ) -> Plan[Claims]:
+        """Lists the live claims.
 
+        Args:
+            resources: Lists only the claims that collide with these.
+            worktree: The worktree that the files are in.
+            cursor: The `cursor` of the previous page.
+            limit: The most items on a page.
+
+        Returns:
+            `ok` with a page of `claims`, or a refusal with none.
+        """
+        named = _flat(resources) if resources else None
+        return self._send(
+            Claims, "claims", resources=named, worktree=worktree, cursor=cursor, limit=limit
+        )
+
+    @sends
     def book(
         self,
         resource: str,
@@ -95,12 +127,29 @@ class ClaimRequests(BaseHandle[Reply]):
         concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Takes a slot, from `start` up to `end`. `replaces` is the key of a booking to move."""
+    ) -> Plan[BookingDecision]:
+        """Takes a slot of time on a resource.
+
+        Args:
+            resource: What is booked.
+            start: The slot's first moment.
+            end: The first moment after the slot.
+            key: Names this job. A retry with the same key gets the same request's state.
+            zone: The time zone of a time that has no UTC offset.
+            replaces: The key of a booking to move.
+            concern: What is lost if this request does not go.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            `granted`; `lost`, perhaps with a `suggestion`; `pending`; or `denied`.
+        """
         times = {"start": start, "end": end, "zone": zone}
         terms = {"key": key, "replaces": replaces, "concern": concern}
-        return self._send("book", wait, resource=resource, **terms, **times, **common)
+        return self._send(
+            BookingDecision, "book", wait, resource=resource, **terms, **times, **common
+        )
 
+    @sends
     def bookings(
         self,
         resource: str | None = None,
@@ -110,10 +159,24 @@ class ClaimRequests(BaseHandle[Reply]):
         zone: str | None = None,
         cursor: int | None = None,
         limit: int | None = None,
-    ) -> Reply:
-        """A page of the slots that are taken, by granted and pending bookings."""
+    ) -> Plan[Bookings]:
+        """Lists the slots that granted and pending bookings take.
+
+        Args:
+            resource: The resource, by default all.
+            start: The start of the period to list.
+            end: The end of the period to list.
+            zone: The time zone of a time that has no UTC offset.
+            cursor: The `cursor` of the previous page.
+            limit: The most items on a page.
+
+        Returns:
+            `ok` with a page of `bookings`, or a refusal with none.
+        """
         times = {"start": start, "end": end, "zone": zone}
-        return self._send("bookings", resource=resource, cursor=cursor, limit=limit, **times)
+        return self._send(
+            Bookings, "bookings", resource=resource, cursor=cursor, limit=limit, **times
+        )
 
     def _manager(self, resources: Iterable[Resources], options: ClaimOptions) -> LeaseManager:
         fields = {k: v for k, v in options.items() if k not in ("wait", "on_lost")}
@@ -122,14 +185,18 @@ class ClaimRequests(BaseHandle[Reply]):
         return LeaseManager(self._transport, request, wait, on_lost)
 
 
-class SyncClaims(ClaimRequests[Decision]):
+class SyncClaims(ClaimRequests, SyncHandle):
     def claim(self, *resources: Resources, **options: Unpack[ClaimOptions]) -> Lease:
-        """Takes resources for `ttl`, all or none. Claiming again renews.
+        """Takes resources, all or none. Claiming them again renews the claim.
 
-        Returns the decision, which is true only while the claim is held. In `with` or
-        `async with`, it raises unless it is granted, renews the claim while the block runs, and
-        then releases it. `on_lost` is called, from another thread, if the claim is lost meanwhile.
-        `wait=` queues for resources that are held.
+        Args:
+            resources: What to claim.
+            options: See `ClaimOptions`.
+
+        Returns:
+            A lease, which is `granted`, `pending`, `lost` or `denied`, and true only while the
+            claim is held. In `with` or `async with`, it raises a subclass of `Refused` unless it is
+            granted, renews the claim while the block runs, and then releases it.
         """
         manager = self._manager(resources, options)
         use = "sync" if options.get("wait") is None else use_of_result(sys._getframe(1))
@@ -139,7 +206,7 @@ class SyncClaims(ClaimRequests[Decision]):
         return lease
 
 
-class AsyncClaims(ClaimRequests[Coroutine[Any, Any, Decision]]):
+class AsyncClaims(ClaimRequests, AsyncHandle):
     def claim(self, *resources: Resources, **options: Unpack[ClaimOptions]) -> AwaitedLease:
         """`Agent.claim`, to be awaited or used in `async with`."""
 

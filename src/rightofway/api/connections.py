@@ -16,7 +16,7 @@ FAULTS = (OSError, http.client.HTTPException)
 
 
 class HttpPool:
-    """They follow no redirect and use no proxy, so the token goes only where it was sent."""
+    """Connections that follow no redirect and use no proxy, so the token goes nowhere else."""
 
     def __init__(self, url: str, timeout_seconds: float, *, allow_http: bool) -> None:
         try:

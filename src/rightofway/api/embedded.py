@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from functools import partial
 from os import PathLike
 from typing import Any, Self
 
+from rightofway.access import links
 from rightofway.access.tokens import Tokens
 from rightofway.api import locate, stores
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Identity, Transport, run_async, send
+from rightofway.api.plans import Identity, Span, Transport, run_async, send
+from rightofway.audit.explain import Explanation, explain
+from rightofway.audit.report import Costs, Report, build
+from rightofway.audit.search import Query, parse_moment, search
+from rightofway.engine import clock
 from rightofway.engine.core import Engine
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import FullDecision
+from rightofway.values.errors import InvalidValueError
+from rightofway.values.times import parse_duration
 
 Location = str | PathLike[str] | None
 
@@ -24,16 +32,32 @@ class RightOfWay(Transport):
         self.engine = engine
 
     def agent(self, name: str, *, instance: str | None = None, channel: str | None = None) -> Agent:
-        """A handle that sends requests as this agent.
+        """Makes a handle that sends requests as an agent.
 
-        With no `instance`, each thread, task and process that uses it is a holder of its own.
+        Args:
+            name: The agent's name in the policy.
+            instance: Names the holder of its claims. By default each thread, task and process is a
+                holder of its own.
+            channel: The channel that its requests come over.
+
+        Returns:
+            The handle. A name that the policy does not know is denied at its first request.
         """
         return Agent(self, Identity({"agent": name}, instance, channel))
 
     def person(
         self, name: str, *, instance: str | None = None, channel: str | None = None
     ) -> Agent:
-        """A handle that sends requests as this person. Never give one to a model."""
+        """Makes a handle that sends requests as a person. Never give one to a model.
+
+        Args:
+            name: The person's name in the policy.
+            instance: Names the holder of their claims.
+            channel: The channel that their requests come over.
+
+        Returns:
+            The handle. A name that the policy does not know is denied at its first request.
+        """
         return Agent(self, Identity({"person": name}, instance, channel))
 
     @property
@@ -41,15 +65,126 @@ class RightOfWay(Transport):
         """What a server knows its callers by: `create`, `list`, `expire` and `revoke`."""
         return Tokens(self.engine)
 
-    def submit(self, request: Mapping[str, Any]) -> Decision:
-        """Sends one request as it would be written in JSON. Raises only `StoreError`."""
-        return self.engine.submit(request)
+    def submit(self, request: Mapping[str, Any]) -> FullDecision:
+        """Sends one request as it would be written in JSON.
 
-    async def submit_async(self, request: Mapping[str, Any]) -> Decision:
+        Args:
+            request: The `op`, the `agent` or `person`, and the op's fields.
+
+        Returns:
+            The decision, whatever it says. A malformed request gets the status `error`.
+
+        Raises:
+            StoreError: The store cannot be used.
+        """
+        return FullDecision.of(self.engine.submit(request))
+
+    async def submit_async(self, request: Mapping[str, Any]) -> FullDecision:
         """The async form of `submit`. A cancellation waits for the decision."""
-        return await run_async(send(request), self)
+        return FullDecision.of(await run_async(send(request), self))
+
+    def log(
+        self,
+        *,
+        resource: str | None = None,
+        id: str | None = None,
+        agent: str | None = None,
+        person: str | None = None,
+        type: str | None = None,
+        outcome: str | None = None,
+        rule: str | None = None,
+        account: str | None = None,
+        policy_version: int | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        after: int = 0,
+    ) -> Iterator[dict[str, Any]]:
+        """Reads the log entries that meet every filter. A name may be a glob.
+
+        Args:
+            resource: The resource that the entry is about.
+            id: The request's id.
+            agent: The agent who made the request, or sent the one that caused the entry.
+            person: The person who did so.
+            type: The entry's type, such as an op or `timeout`.
+            outcome: The status that the request was left in.
+            rule: The rule that decided.
+            account: The account whose money is concerned.
+            policy_version: The version that was active.
+            since: The earliest time: a time with an offset, a date in UTC, or an age such as "7d".
+            until: The time before which the entries took effect, written like `since`.
+            after: The `seq` after which to start.
+
+        Returns:
+            The entries, oldest first, as `rightofway log --json` prints them. They are read a page
+            at a time, so use them before the store is closed.
+
+        Raises:
+            InvalidValueError: A time is malformed.
+        """
+        query = Query(
+            resource=resource,
+            id=id,
+            agent=agent,
+            person=person,
+            type=type,
+            outcome=outcome,
+            rule=rule,
+            account=account,
+            policy_version=policy_version,
+            since=_instant(since),
+            until=_instant(until),
+            after=after,
+        )
+        return search(self.engine, query)
+
+    def explain(self, id: str) -> Explanation:
+        """Says why a request is as it is.
+
+        Args:
+            id: The request's id, `NAME:KEY`.
+
+        Returns:
+            Its state, each comparison with a rival, its reviews and its steps.
+
+        Raises:
+            InvalidValueError: The store has no such request.
+        """
+        return explain(self.engine, id)
+
+    def report(self, *, since: datetime | str | None = None, costs: Costs | None = None) -> Report:
+        """Works out from the log what should change in the policy.
+
+        Args:
+            since: The start of the period, written as for `log`.
+            costs: What an approval costs, for the suggested thresholds.
+
+        Returns:
+            The figures of `rightofway report`.
+        """
+        return build(self.engine, since=_instant(since), costs=costs)
+
+    def link(self, review: str, *, person: str, url: str, ttl: Span = "1d") -> str:
+        """Makes a link with which one person can answer one review without signing in.
+
+        Args:
+            review: The review's id.
+            person: Who answers.
+            url: Where the server is reached. It need not be running.
+            ttl: How long the link works.
+
+        Returns:
+            The link. Keep it secret: whoever has it can answer as `person`.
+
+        Raises:
+            InvalidValueError: An argument is malformed.
+        """
+        if (length := parse_duration(ttl)) <= 0:
+            raise InvalidValueError("`ttl` must be longer than zero, such as 1d.")
+        return links.make_link(self.engine, url, person, review, clock.now(self.engine) + length)
 
     def close(self) -> None:
+        """Closes the store's connections."""
         self.engine.close()
 
     def __enter__(self) -> Self:
@@ -59,16 +194,30 @@ class RightOfWay(Transport):
         self.close()
 
 
+def _instant(when: datetime | str | None) -> int | None:
+    if when is None:
+        return None
+    return parse_moment(when.isoformat() if isinstance(when, datetime) else when)
+
+
 def open(policy: Location = None, *, store: Location = None, create: bool = False) -> RightOfWay:
     """Opens a store, and has it adopt the policy if that is newer.
 
-    `policy` defaults to `RIGHTOFWAY_POLICY`, then to the nearest `rightofway.yaml`. `store`
-    defaults to the variable that the policy names, then to `RIGHTOFWAY_STORE`, then to
-    `.rightofway/store.db` beside the policy.
+    Args:
+        policy: The policy file. It defaults to `RIGHTOFWAY_POLICY`, then to the nearest
+            `rightofway.yaml`.
+        store: A path or a PostgreSQL URL. It defaults to the variable that the policy names, then
+            to `RIGHTOFWAY_STORE`, then to `.rightofway/store.db` beside the policy.
+        create: Makes a missing store, for tests and set-up scripts. A draft policy makes its store
+            when it first writes.
 
-    A missing store is an error, since a new one would pay everything again. `create` makes it, for
-    tests and set-up scripts, and a draft makes it when it first writes.
-    Raises `PolicyError` or `StoreError`.
+    Returns:
+        The open store.
+
+    Raises:
+        PolicyError: The policy is missing or broken.
+        StoreError: The store cannot be used. A missing store is an error, since a new one would pay
+            everything again.
     """
     path = locate.deciding_policy(locate.find_policy(policy))
     engine = stores.open_engine(locate.find_site(path, store), create=create)
@@ -77,7 +226,17 @@ def open(policy: Location = None, *, store: Location = None, create: bool = Fals
 
 
 def simulate(policy: Location = None) -> RightOfWay:
-    """A throwaway store for tests, whose clock moves only when a request has `at` or `after`."""
+    """Makes a throwaway store for tests, whose clock moves only with a request's `at` or `after`.
+
+    Args:
+        policy: The policy file, found as by `open`.
+
+    Returns:
+        The open store.
+
+    Raises:
+        PolicyError: The policy is missing or broken.
+    """
     from rightofway.engine.simulation import Simulation
 
     return RightOfWay(Simulation(stores.load_held_policy(locate.find_policy(policy))))

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from rightofway.api.attempts import Failures, Spending
 from rightofway.api.claims import AsyncClaims, SyncClaims
 from rightofway.api.guard import Guard, Template
-from rightofway.api.plans import Plan, Span, Unsent, run, run_async
+from rightofway.api.plans import Span
 from rightofway.api.records import RecordRequests
-from rightofway.api.requests import ActRequests, Amount, MemoryRequests, Reply, ReviewRequests
-from rightofway.protocol.decisions import Decision
+from rightofway.api.requests import ActRequests, Amount, MemoryRequests, ReviewRequests
 
 
-class Handle(
-    ActRequests[Reply], MemoryRequests[Reply], RecordRequests[Reply], ReviewRequests[Reply]
-):
+class Handle(ActRequests, MemoryRequests, RecordRequests, ReviewRequests):
     def action(
         self,
         action: str,
@@ -36,20 +33,36 @@ class Handle(
         urgent: bool = False,
         wait: Span | None = None,
     ) -> Guard:
-        """A decorator, for a plain or an async function, that runs it at most once for each key.
+        """Makes a decorator that runs a plain or an async function at most once for each key.
 
         A call reserves, runs and settles. A repeated call returns the stored result without
-        running, or raises `ResultNotKept`. If it may not run, it raises a subclass of `Refused`.
+        running. `key` and the fields from `resource` to `reason` may be templates. A template is
+        text such as "invoice:{invoice}", or a function of the same arguments.
 
-        A template is text such as "invoice:{invoice}", or a function of the same arguments. The
-        arguments become `params`, which are stored without their secrets: pass `params` to keep
-        anything else out, such as a client.
+        Args:
+            action: The action's name in the policy.
+            key: Names this job. A retry with the same key gets the same request's state.
+            fails_on: The exceptions that mean "definitely did not happen". Any other leaves the
+                outcome unknown, and later calls raise `OutcomeUnknown` until that is settled.
+            resource: What the function acts on.
+            account: The account that pays.
+            amount: The money to reserve.
+            currency: The amount's currency, which must be the account's.
+            payee: Who is paid.
+            reason: Why, for reviewers and the log.
+            params: What to store in place of the arguments, which are otherwise stored without
+                their secrets. Use it to keep out something else, such as a client.
+            observation: A function of the arguments that gives what the caller last saw.
+            reconcile: Settles an unknown outcome. Given the same arguments, it returns the result
+                if the effect happened, and raises `DidNotHappen` if it did not. Any other
+                exception, and a false or empty result, leave the outcome unknown.
+            ttl: How long after a crash the outcome becomes unknown.
+            urgent: Marks the act as urgent, for the policy's rules.
+            wait: How long to wait for the request to be settled.
 
-        `fails_on` names the exceptions that mean "definitely did not happen". Any other leaves
-        the outcome unknown, and later calls raise `OutcomeUnknown` until that is settled.
-        `reconcile` can settle it: given the same arguments, it returns the result if the effect
-        happened, and raises `DidNotHappen` if it did not. Any other exception, and a false or
-        empty result, leave the outcome unknown.
+        Returns:
+            The decorator. The decorated function raises a subclass of `Refused` if it may not run,
+            and `ResultNotKept` if it has run and its result is gone.
         """
         fields = {
             "action": action,
@@ -80,34 +93,39 @@ class Handle(
         ttl: Span | None = None,
         wait: Span | None = None,
     ) -> Spending:
-        """Holds `up_to` of a metered account while a `with` or `async with` block runs.
+        """Holds money of a metered account while a `with` or `async with` block runs.
 
-        Set `amount` on what it yields to the real cost. If that is never set, all of `up_to` is
-        charged, unless the block raises one of `fails_on`.
+        Args:
+            account: The account's name in the policy.
+            up_to: The most that the block may cost.
+            action: The action's name in the policy.
+            key: Names this job, by default at random.
+            reason: Why, for reviewers and the log.
+            fails_on: The exceptions that mean that nothing was spent.
+            ttl: How long after a crash the outcome becomes unknown.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            A context manager that gives an `Attempt`, or raises a subclass of `Refused`. Set the
+            attempt's `amount` to the real cost, or all of `up_to` is charged.
         """
         fields = {"account": account, "amount": up_to, "action": action, "key": key}
         terms = {**fields, "reason": reason, "ttl": ttl}
         return Spending(self._transport, self._identity, terms, fails_on, wait)
 
 
-class AsyncAgent(Handle[Coroutine[Any, Any, Decision]], AsyncClaims):
+class AsyncAgent(Handle, AsyncClaims):
     """The same methods as `Agent`, to be awaited."""
 
-    def _run(self, plan: Plan[Decision]) -> Coroutine[Any, Any, Decision]:
-        return Unsent(run_async(plan, self._transport))
 
-
-class Agent(Handle[Decision], SyncClaims):
+class Agent(Handle, SyncClaims):
     """Sends requests as one agent or person. Safe across threads, tasks and `fork`.
 
-    Methods named after requests return a `Decision`, whatever it says. `wait=` blocks while the
-    request is pending, held or in progress.
+    A method named after a request returns its decision, whatever that says, and raises only
+    `StoreError`. `wait=` blocks while the request is pending, held or in progress.
     """
 
     @property
     def aio(self) -> AsyncAgent:
         """The async form: `await agent.aio.act(...)`."""
         return AsyncAgent(self._transport, self._identity)
-
-    def _run(self, plan: Plan[Decision]) -> Decision:
-        return run(plan, self._transport)

@@ -29,7 +29,8 @@ from rightofway.api.renewals import Renewal
 from rightofway.api.waits import Wait, read_status
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.claims import PLACE_KEPT
-from rightofway.protocol.decisions import Decision, answer
+from rightofway.protocol.decisions import Decision, FullDecision, answer
+from rightofway.protocol.views import ClaimDecision
 from rightofway.values.errors import StoreError
 from rightofway.values.times import SECOND, parse_duration
 
@@ -43,7 +44,7 @@ _HOLDER = ("agent", "person", "instance", "worktree")
 _blocks: dict[tuple[object, ...], set[LeaseManager]] = {}
 
 
-class Lease(Decision, kw_only=True, dict=True, weakref=True):
+class Lease(ClaimDecision, kw_only=True, dict=True, weakref=True):
     """A claim's decision, which also works in `with` and `async with`.
 
     Entering raises a subclass of `Refused` unless it is granted. The claim is then renewed until
@@ -116,7 +117,7 @@ class LeaseManager:
         # Weak, so that the heartbeat does not keep alive a lease that nobody can release.
         self._lease: Callable[[], Lease | None] = lambda: None
         self._request, self._wait, self._on_lost = request, wait, on_lost
-        self._decision: Decision | None = None
+        self._decision: ClaimDecision | None = None
         # What is left of `wait`, from the first request until the last answer.
         self._waiting: Wait | None = None
         self._is_open: Callable[[], bool] = lambda: False
@@ -131,14 +132,14 @@ class LeaseManager:
 
     def hand_out(self, kind: type[Lease]) -> Lease:
         unasked = answer("pending", "held", "It has not been sent yet.", "Use it to send it.")
-        lease = kind(**msgspec.structs.asdict(unasked))
+        lease = kind(**msgspec.structs.asdict(ClaimDecision.of(unasked)))
         vars(lease)["manager"] = self
         self._lease = weakref.ref(lease)
         return lease
 
     def _note(self, decision: Decision) -> None:
-        self._decision = decision
-        self._show(**msgspec.structs.asdict(decision))
+        self._decision = ClaimDecision.of(decision)
+        self._show(**msgspec.structs.asdict(self._decision))
 
     def _show(self, **fields: object) -> None:
         if (lease := self._lease()) is not None:
@@ -287,7 +288,7 @@ class LeaseManager:
                 self._loss = msgspec.structs.replace(decision, dry_run=None)
             elif only_looks:
                 # An inner block's claim can have raised it.
-                self._show(token=decision.token)
+                self._show(token=ClaimDecision.of(decision).token)
             else:
                 self._renewed = sent
                 self._note(decision)
@@ -321,7 +322,7 @@ class LeaseManager:
         if not resources:
             return 0
         caller = {name: value for name, value in self._request.items() if name in _HOLDER}
-        released: Decision = yield Send(
+        released: FullDecision = yield Send(
             {"op": "release", **caller, "resources": resources, "own": True}
         )
         return len(released.resources or ())

@@ -12,7 +12,7 @@ from rightofway.handlers.records.state import Edit, FieldState, StoredRecord, Ve
 from rightofway.policy.admission import Denial, admit, gather_facts
 from rightofway.policy.gates import last_gate
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import Decision, answer
+from rightofway.protocol.decisions import FullDecision, answer
 from rightofway.protocol.decoding import decode_request
 from rightofway.protocol.records import UpdateRequest
 from rightofway.values import names
@@ -32,7 +32,7 @@ class Merged(msgspec.Struct):
     values: dict[str, Any]
     shadow: dict[str, list[dict[str, Any]]]
     disputed: list[str]
-    decisions: list[Decision]
+    decisions: list[FullDecision]
 
 
 def merge(
@@ -44,7 +44,7 @@ def merge(
         raise InvalidValueError("`base` must be a mapping of the record's fields, or {} if new.")
     before = {name: value for name, value in to_json_value(base).items() if value is not None}
     record = StoredRecord(policy, policy.canonical_name(resource), _BASE, dict(before))
-    results: list[Edit | Decision] = []
+    results: list[Edit | FullDecision] = []
     for index, sent in enumerate(updates):
         try:
             results.append(_take(policy, record, before, index, sent))
@@ -55,7 +55,7 @@ def merge(
     for name, value, writer, rule, *_ in record.losses:
         entry = summary.shadow_entry(writer.name, writer.is_person, rule, value)
         shadow.setdefault(name, []).append(entry)
-    decisions = [each if isinstance(each, Decision) else _decision(each) for each in results]
+    decisions = [each if isinstance(each, FullDecision) else _decision(each) for each in results]
     for decision in decisions:
         decision.policy_version = policy.version
     disputed = sorted(name for name in record.contests if record.tied(name))
@@ -68,7 +68,7 @@ def _take(
     before: dict[str, Any],
     index: int,
     sent: Mapping[str, Any],
-) -> Edit | Decision:
+) -> Edit | FullDecision:
     if not isinstance(sent, Mapping):
         raise InvalidValueError('It must be a mapping, such as {"agent": "a", "set": {...}}.')
     request = decode_request({**sent, "op": "update", "resource": record.resource, "base": _BASE})
@@ -93,7 +93,7 @@ def _take(
     return edit
 
 
-def _decision(edit: Edit) -> Decision:
+def _decision(edit: Edit) -> FullDecision:
     fields = summary.field_outcomes(edit)
     if waits := [name for name in edit.changes if fields[name].rule != merges.ATOMIC]:
         message = f"Its {summary.few(waits)} would need a review."

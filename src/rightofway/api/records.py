@@ -9,13 +9,15 @@ from typing import Any, Unpack
 
 from rightofway.api.plans import Identity, Plan, Send, Span, Transport, run, run_async
 from rightofway.api.refusals import Lost, refusal
-from rightofway.api.requests import BaseHandle, Common, Reply
+from rightofway.api.requests import BaseHandle, Common, sends
 from rightofway.api.waits import Wait, ask
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import FullDecision
+from rightofway.protocol.views import Record, UpdateDecision
 from rightofway.values.json_values import same
 
 
-class RecordRequests(BaseHandle[Reply]):
+class RecordRequests(BaseHandle):
+    @sends
     def get(
         self,
         resource: str,
@@ -24,14 +26,23 @@ class RecordRequests(BaseHandle[Reply]):
         field: str | None = None,
         cursor: int | None = None,
         limit: int | None = None,
-    ) -> Reply:
-        """A record's `revision`, `values`, `disputed` fields and `shadow` of values that lost.
+    ) -> Plan[Record]:
+        """Reads a record, with the values that lost.
 
-        `revision` reads earlier values. `field`, `cursor` and `limit` choose a page of the shadow.
+        Args:
+            resource: The record.
+            revision: An earlier revision to read.
+            field: The one field whose shadow to list.
+            cursor: The `cursor` of the previous page.
+            limit: The most items on a page.
+
+        Returns:
+            `ok` with the record, or a refusal with an empty one.
         """
         page = {"field": field, "cursor": cursor, "limit": limit}
-        return self._send("get", resource=resource, revision=revision, **page)
+        return self._send(Record, "get", resource=resource, revision=revision, **page)
 
+    @sends
     def update(
         self,
         resource: str,
@@ -43,13 +54,23 @@ class RecordRequests(BaseHandle[Reply]):
         concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Merges new values into the record that was read at revision `base`. None clears.
+    ) -> Plan[UpdateDecision]:
+        """Merges new values into a record.
 
-        Give a `key` if you may send it again: without one, a `sum` or `append` counts each time.
+        Args:
+            resource: The record.
+            set: The new values, by field. None clears a field.
+            base: The revision that was read.
+            key: Makes a retry safe. Without one, a `sum` or `append` counts each time it is sent.
+            atomic: Writes all the fields or none.
+            concern: What is lost if this request does not go.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            `done`, `partial`, `pending`, `lost` or `denied`. `fields` has each field's outcome.
         """
         fields = {"resource": resource, "set": set, "base": base, "key": key, "atomic": atomic}
-        return self._send("update", wait, concern=concern, **fields, **common)
+        return self._send(UpdateDecision, "update", wait, concern=concern, **fields, **common)
 
     def edit(
         self,
@@ -62,26 +83,36 @@ class RecordRequests(BaseHandle[Reply]):
     ) -> Editing:
         """Reads a record for a `with` or `async with` block, then merges what the block changed.
 
-        Nothing is sent if the block raises. Unless every change is written, leaving the block
-        raises a subclass of `Refused`, whose `decision.fields` says what became of each.
+        Args:
+            resource: The record.
+            atomic: Writes all the changes or none.
+            concern: What is lost if this request does not go.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            A context manager that gives a `RecordDraft`. Nothing is sent if the block raises.
+            Unless every change is written, leaving the block raises a subclass of `Refused`, whose
+            `decision.fields` says what became of each.
         """
         terms = {"atomic": atomic, "concern": concern, **common}
         return Editing(self._transport, self._identity, resource, terms, wait)
 
 
 class RecordDraft(dict[str, Any]):
-    """A record's values, to be changed like any `dict`. Deleting a field clears it."""
+    """A record's values, to be changed like any `dict`. Deleting a field clears it.
 
-    def __init__(self, read: Decision) -> None:
+    `revision` and `disputed` are as read. `decision` answers the read, and then the update.
+    """
+
+    def __init__(self, read: FullDecision) -> None:
         super().__init__(deepcopy(read.values or {}))
         self.revision = read.revision or 0
         self.disputed = read.disputed or []
-        # The answer to the read, and after the block to the update, if there was one.
         self.decision = read
 
 
 class Editing:
-    """Works with both `with` and `async with`. One block at a time may use it."""
+    """What `edit` returns, for one `with` or `async with` block at a time."""
 
     def __init__(
         self,
@@ -115,7 +146,8 @@ class Editing:
         request = self._identity.request(
             "update", resource=self._resource, base=draft.revision, set=changed, **self._terms
         )
-        draft.decision = decision = yield from ask(request, Wait(self._wait, self._transport.timer))
+        decision = yield from ask(request, Wait(self._wait, self._transport.timer))
+        draft.decision = FullDecision.of(decision)
         if decision.status != "done":
             raise Lost(decision) if decision.status == "partial" else refusal(decision)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from rightofway.protocol.acts import REVERSED
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import Decision, FullDecision
 from rightofway.values.errors import RightOfWayError
 
 
@@ -14,7 +14,7 @@ class Refused(RightOfWayError):  # noqa: N818
 
     def __init__(self, decision: Decision) -> None:
         super().__init__(decision)
-        self.decision = decision
+        self.decision = FullDecision.of(decision)
 
 
 class Lost(Refused):
@@ -58,7 +58,7 @@ class ResultNotKept(RightOfWayError):  # noqa: N818
 
     def __init__(self, decision: Decision) -> None:
         super().__init__(decision)
-        self.decision = decision
+        self.decision = FullDecision.of(decision)
 
     def __str__(self) -> str:
         return (

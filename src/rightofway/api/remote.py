@@ -129,6 +129,7 @@ class RemoteAgent(Agent):
     _transport: Remote
 
     def close(self) -> None:
+        """Closes the connections."""
         self._transport.close()
 
     def __enter__(self) -> Self:
@@ -148,11 +149,23 @@ def connect(
     retry_for: Span = "15s",
     allow_http: bool = False,
 ) -> RemoteAgent:
-    """A handle for the agent or person whom the token names.
+    """Connects to a server as the agent or person whom the token names.
 
-    `url` defaults to `RIGHTOFWAY_URL`, and `token` to `RIGHTOFWAY_TOKEN`. Give several URLs for
-    servers that share a store. A call that gets no reply within `timeout` is sent again, safely,
-    until `retry_for` has gone by. Raises `StoreError`, or its subclass `TokenError`.
+    Args:
+        url: The server, or several that share a store. It defaults to `RIGHTOFWAY_URL`.
+        token: The token's secret. It defaults to `RIGHTOFWAY_TOKEN`.
+        instance: Names the holder of the caller's claims.
+        channel: The channel that the requests come over.
+        timeout: How long to wait for a reply before sending the call again, which is safe.
+        retry_for: How long to keep sending it.
+        allow_http: Allows an unencrypted connection to another machine.
+
+    Returns:
+        The handle.
+
+    Raises:
+        TokenError: The server refuses the token.
+        StoreError: No server answers.
     """
     url = url or os.environ.get("RIGHTOFWAY_URL")
     if not url:

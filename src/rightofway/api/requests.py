@@ -2,23 +2,40 @@
 
 from __future__ import annotations
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
+from typing import (
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypedDict,
+    TypeVar,
+    Unpack,
+    overload,
+)
 
-from rightofway.api.plans import Identity, Plan, Span, Transport
+from rightofway.api.plans import Identity, Plan, Span, Transport, Unsent, run, run_async
 from rightofway.api.waits import Wait, ask
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import Decision, FullDecision
+from rightofway.protocol.views import Balance, BeliefDecision, History, Inbox, Recall
 
-# A `Decision`, or a coroutine that returns one.
-Reply = TypeVar("Reply")
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply", bound=Decision, covariant=True)
+View = TypeVar("View", bound=Decision)
 Amount = Decimal | str | int | float
 
 
 class Common(TypedDict, total=False):
-    """What any request may carry."""
+    """The keyword arguments that a method shown with `**common` also takes.
+
+    `reason` is for reviewers and the log, and `params` for the policy's rules. `observation` is
+    what the caller last saw. `dry_run` asks what would happen, and changes nothing.
+    """
 
     reason: str | None
     params: Mapping[str, Any] | None
@@ -28,48 +45,93 @@ class Common(TypedDict, total=False):
     dry_run: bool
 
 
-class BaseHandle(ABC, Generic[Reply]):
+class RequestMethod(Protocol[Arguments, Reply]):
+    """The type of a method that returns its decision, or a coroutine of it on an async handle."""
+
+    @overload
+    def __get__(self, handle: SyncHandle, owner: type, /) -> Callable[Arguments, Reply]: ...
+
+    @overload
+    def __get__(
+        self, handle: AsyncHandle, owner: type, /
+    ) -> Callable[Arguments, Coroutine[Any, Any, Reply]]: ...
+
+    @overload
+    def __get__(self, handle: None, owner: type, /) -> Callable[..., Any]: ...
+
+
+def sends(
+    plan: Callable[Concatenate[Any, Arguments], Plan[View]],
+) -> RequestMethod[Arguments, View]:
+    """Turns a method that returns a plan into one that has its handle run the plan."""
+
+    @functools.wraps(plan)
+    def method(self: BaseHandle, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+        return self._run(plan(self, *args, **kwargs))
+
+    return method
+
+
+class BaseHandle(ABC):
+    """A caller's identity, and the transport that carries its requests."""
+
     def __init__(self, transport: Transport, identity: Identity) -> None:
         self._transport = transport
         self._identity = identity
 
     @property
     def caller(self) -> Mapping[str, str]:
-        """`{"agent": NAME}` or `{"person": NAME}`."""
+        """Who the handle speaks as: `{"agent": NAME}` or `{"person": NAME}`."""
         return dict(self._identity.caller)
 
     @abstractmethod
-    def _run(self, plan: Plan[Decision]) -> Reply: ...
+    def _run(self, plan: Plan[Decision]) -> Any: ...
 
-    def _send(self, op: str, wait: Span | None = None, /, **fields: Any) -> Reply:
-        def plan() -> Plan[Decision]:
-            # Built when it runs, so that its instance is that of the task which awaits it.
-            return (
-                yield from ask(
-                    self._identity.request(op, **fields), Wait(wait, self._transport.timer)
-                )
-            )
+    def _send(
+        self, view: type[View], op: str, wait: Span | None = None, /, **fields: Any
+    ) -> Plan[View]:
+        # The request is built when the plan runs, so that its instance is the awaiting task's.
+        request = self._identity.request(op, **fields)
+        return view.of((yield from ask(request, Wait(wait, self._transport.timer))))
 
-        return self._run(plan())
+    def _submit(self, request: Mapping[str, Any], wait: Span | None = None) -> Plan[FullDecision]:
+        own = self._identity.request("", instance=request.get("instance"))
+        del own["op"]
+        others = {k: v for k, v in request.items() if k not in ("agent", "person")}
+        decision = yield from ask({**others, **own}, Wait(wait, self._transport.timer))
+        return FullDecision.of(decision)
 
-    def submit(self, request: Mapping[str, Any], *, wait: Span | None = None) -> Reply:
-        """Sends a request as it would be written in JSON, but always as this handle's caller."""
+    @sends
+    def submit(self, request: Mapping[str, Any], *, wait: Span | None = None) -> Plan[FullDecision]:
+        """Sends a request as it would be written in JSON, but always as this handle's caller.
 
-        def plan() -> Plan[Decision]:
-            own = self._identity.request("", instance=request.get("instance"))
-            del own["op"]
-            others = {k: v for k, v in request.items() if k not in ("agent", "person")}
-            return (yield from ask({**others, **own}, Wait(wait, self._transport.timer)))
+        Args:
+            request: The `op` and its fields.
+            wait: How long to wait for the request to be settled.
 
-        return self._run(plan())
+        Returns:
+            The decision, with the fields of any op. A malformed request gets the status `error`.
+        """
+        return self._submit(request, wait)
 
 
-def parts_of(sender: BaseHandle[Any]) -> tuple[Transport, Identity]:
-    """For a door that runs plans of its own. They are kept off the handle that users see."""
+class SyncHandle(BaseHandle):
+    def _run(self, plan: Plan[Decision]) -> Decision:
+        return run(plan, self._transport)
+
+
+class AsyncHandle(BaseHandle):
+    def _run(self, plan: Plan[Decision]) -> Coroutine[Any, Any, Decision]:
+        return Unsent(run_async(plan, self._transport))
+
+
+def parts_of(sender: BaseHandle) -> tuple[Transport, Identity]:
+    """A handle's private transport and identity, for an integration that runs its own plans."""
     return sender._transport, sender._identity
 
 
-class ActRequests(BaseHandle[Reply]):
+class ActRequests(BaseHandle):
+    @sends
     def act(
         self,
         action: str,
@@ -86,9 +148,29 @@ class ActRequests(BaseHandle[Reply]):
         begin: bool = False,
         wait: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Asks to carry out an action. Go ahead only on `started`, from `begin`."""
+    ) -> Plan[Decision]:
+        """Asks to carry out an action.
+
+        Args:
+            action: The action's name in the policy.
+            resource: What it acts on, such as "invoice:4471".
+            key: Names this job. A retry with the same key gets the same request's state.
+            account: The account that pays.
+            amount: The money to reserve.
+            currency: The amount's currency, which must be the account's.
+            payee: Who is paid.
+            ttl: How long the grant lasts unless it is renewed.
+            concern: What is lost if this request does not go.
+            urgent: Marks the act as urgent, for the policy's rules.
+            begin: Starts the act as soon as it is granted.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            `granted`, or `started` with `begin`; otherwise `pending`, `lost` or `denied`. A retry
+            may also get `running`, `unknown` or `done`. Carry the act out only on `started`.
+        """
         return self._send(
+            Decision,
             "act",
             wait,
             action=action,
@@ -105,6 +187,7 @@ class ActRequests(BaseHandle[Reply]):
             **common,
         )
 
+    @sends
     def defer(
         self,
         resource: str,
@@ -114,12 +197,24 @@ class ActRequests(BaseHandle[Reply]):
         concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Says "not now" to acts on a resource."""
+    ) -> Plan[Decision]:
+        """Says "not now" to acts on a resource.
+
+        Args:
+            resource: The resource to hold back.
+            key: Names this job. A retry with the same key gets the same request's state.
+            ttl: How long the deferral lasts.
+            concern: What is lost if this request does not go.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            `granted` while the deferral stands; otherwise `pending`, `lost` or `denied`.
+        """
         return self._send(
-            "defer", wait, resource=resource, key=key, ttl=ttl, concern=concern, **common
+            Decision, "defer", wait, resource=resource, key=key, ttl=ttl, concern=concern, **common
         )
 
+    @sends
     def propose(
         self,
         topic: str,
@@ -131,17 +226,41 @@ class ActRequests(BaseHandle[Reply]):
         urgent: bool = False,
         wait: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Takes a position in a dispute. `concern` is what is lost if it is not chosen."""
-        fields = {"topic": topic, "choice": choice, "key": key, "concern": concern}
-        return self._send("propose", wait, ttl=ttl, urgent=urgent, **fields, **common)
+    ) -> Plan[Decision]:
+        """Takes a position in a dispute.
 
+        Args:
+            topic: What is disputed.
+            choice: The position taken.
+            key: Names this job. A retry with the same key gets the same request's state.
+            concern: What is lost if it is not chosen.
+            ttl: How long the grant lasts unless it is renewed.
+            urgent: Marks the proposal as urgent, for the policy's rules.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            `granted` if the choice stands; otherwise `pending`, `lost` or `denied`.
+        """
+        fields = {"topic": topic, "choice": choice, "key": key, "concern": concern}
+        return self._send(Decision, "propose", wait, ttl=ttl, urgent=urgent, **fields, **common)
+
+    @sends
     def begin(
         self, key: str | None = None, *, id: str | None = None, **common: Unpack[Common]
-    ) -> Reply:
-        """Starts a granted act. Exactly one caller gets `started`."""
-        return self._send("begin", key=key, id=id, **common)
+    ) -> Plan[Decision]:
+        """Starts a granted act.
 
+        Args:
+            key: The key of the caller's own request.
+            id: Any request's id, in place of `key`.
+
+        Returns:
+            `started` for exactly one caller, with `attempt` and `provider_key`. Any other caller
+            gets the act's present state, and must not carry it out.
+        """
+        return self._send(Decision, "begin", key=key, id=id, **common)
+
+    @sends
     def renew(
         self,
         key: str | None = None,
@@ -149,10 +268,20 @@ class ActRequests(BaseHandle[Reply]):
         id: str | None = None,
         ttl: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Extends a granted or running act, or a deferral."""
-        return self._send("renew", key=key, id=id, ttl=ttl, **common)
+    ) -> Plan[Decision]:
+        """Extends a granted or running act, or a deferral.
 
+        Args:
+            key: The key of the caller's own request.
+            id: Any request's id, in place of `key`.
+            ttl: How long it lasts from now.
+
+        Returns:
+            The request's state, with its new `expires` if it was still live.
+        """
+        return self._send(Decision, "renew", key=key, id=id, ttl=ttl, **common)
+
+    @sends
     def finish(
         self,
         key: str | None = None,
@@ -163,59 +292,174 @@ class ActRequests(BaseHandle[Reply]):
         result: Any = None,
         amount: Amount | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Reports how an attempt ended. `failed` means that it definitely did not happen."""
+    ) -> Plan[Decision]:
+        """Reports how an attempt ended.
+
+        Args:
+            key: The key of the caller's own request.
+            id: Any request's id, in place of `key`.
+            outcome: `failed` means that the effect definitely did not happen. If in doubt, say
+                `unknown`.
+            attempt: The `attempt` that `begin` gave.
+            result: A JSON value for retries to get back.
+            amount: What was really spent, if not the amount reserved.
+
+        Returns:
+            `done`, `failed` or `unknown`; `error` if the act is in no state to be finished.
+        """
         fields = {"outcome": outcome, "attempt": attempt, "result": result, "amount": amount}
-        return self._send("finish", key=key, id=id, **fields, **common)
+        return self._send(Decision, "finish", key=key, id=id, **fields, **common)
 
-    def balance(self, account: str) -> Reply:
-        return self._send("balance", account=account)
+    @sends
+    def balance(self, account: str) -> Plan[Balance]:
+        """Reads an account.
 
-    def deposit(self, account: str, amount: Amount, *, key: str, **common: Unpack[Common]) -> Reply:
-        """Adds money to an account. Admins only."""
-        return self._send("deposit", account=account, amount=amount, key=key, **common)
+        Args:
+            account: The account's name in the policy.
 
+        Returns:
+            `ok` with the amounts, or a refusal with none.
+        """
+        return self._send(Balance, "balance", account=account)
+
+    @sends
+    def deposit(
+        self, account: str, amount: Amount, *, key: str, **common: Unpack[Common]
+    ) -> Plan[Balance]:
+        """Adds money to an account. Only an admin may.
+
+        Args:
+            account: The account's name in the policy.
+            amount: The money to add.
+            key: Names this job. A retry with the same key gets the same request's state.
+
+        Returns:
+            `done` with the new `balance`, or `denied`.
+        """
+        return self._send(Balance, "deposit", account=account, amount=amount, key=key, **common)
+
+    @sends
     def reverse(
         self, id: str, *, minutes: Decimal | float | None = None, **common: Unpack[Common]
-    ) -> Reply:
-        """Returns a done payment's money, and lets its resource be paid again. Admins only."""
-        return self._send("reverse", id=id, minutes=minutes, **common)
+    ) -> Plan[Decision]:
+        """Returns a done payment's money, and lets its resource be paid again. Only an admin may.
 
-    def assign(self, resource: str, owner: str | None, **common: Unpack[Common]) -> Reply:
-        """Makes an agent a resource's owner; None goes back to the policy's. Admins only."""
-        return self.submit({"op": "assign", "resource": resource, "owner": owner, **common})
+        Args:
+            id: The payment's id.
+            minutes: How long the clean-up took, for the report.
+
+        Returns:
+            `ok`; `denied`; or `error` if the request is not a done payment.
+        """
+        return self._send(Decision, "reverse", id=id, minutes=minutes, **common)
+
+    @sends
+    def assign(self, resource: str, owner: str | None, **common: Unpack[Common]) -> Plan[Decision]:
+        """Makes an agent a resource's owner. Only an admin may.
+
+        Args:
+            resource: The resource.
+            owner: The agent, or None to go back to the policy's owner.
+
+        Returns:
+            `ok`; `denied`; or `error` if the policy has no such agent.
+        """
+        return self._submit({"op": "assign", "resource": resource, "owner": owner, **common})
 
 
-class ReviewRequests(BaseHandle[Reply]):
+class ReviewRequests(BaseHandle):
+    @sends
     def status(
         self, key: str | None = None, *, id: str | None = None, wait: Span | None = None
-    ) -> Reply:
-        return self._send("status", wait, key=key, id=id)
+    ) -> Plan[FullDecision]:
+        """Reads a request's present state.
 
+        Args:
+            key: The key of the caller's own request.
+            id: Any request's id, in place of `key`.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            The request's decision as it stands, or `error` if there is no such request.
+        """
+        return self._send(FullDecision, "status", wait, key=key, id=id)
+
+    @sends
     def cancel(
         self, key: str | None = None, *, id: str | None = None, **common: Unpack[Common]
-    ) -> Reply:
-        """Withdraws a request that has not begun."""
-        return self._send("cancel", key=key, id=id, **common)
+    ) -> Plan[FullDecision]:
+        """Withdraws a request that has not begun. Only its author or a person may.
 
-    def inbox(self, *, limit: int | None = None) -> Reply:
-        """The reviews that this caller may answer, and the acts that it may begin."""
-        return self._send("inbox", limit=limit)
+        Args:
+            key: The key of the caller's own request.
+            id: Any request's id, in place of `key`.
 
-    def approve(self, id: str, *, review: str | None = None, **common: Unpack[Common]) -> Reply:
-        """`review` is the id of the review that was read. Only a simulation may leave it out."""
-        return self._send("approve", id=id, review=review, **common)
+        Returns:
+            `cancelled`; `denied`; or `error` if the request has begun.
+        """
+        return self._send(FullDecision, "cancel", key=key, id=id, **common)
 
-    def reject(self, id: str, *, review: str | None = None, **common: Unpack[Common]) -> Reply:
-        """`review` is the id of the review that was read. Only a simulation may leave it out."""
-        return self._send("reject", id=id, review=review, **common)
+    @sends
+    def inbox(self, *, limit: int | None = None) -> Plan[Inbox]:
+        """Reads the reviews that this caller may answer, and the acts that it may begin.
 
+        Args:
+            limit: The most items in each list.
+
+        Returns:
+            `ok` with the lists, or a refusal with empty ones.
+        """
+        return self._send(Inbox, "inbox", limit=limit)
+
+    @sends
+    def approve(
+        self, id: str, *, review: str | None = None, **common: Unpack[Common]
+    ) -> Plan[FullDecision]:
+        """Says yes to a request that waits in a review.
+
+        Args:
+            id: The id of the request.
+            review: The id of the review that was read. Only a simulation may leave it out.
+
+        Returns:
+            The request's new state, which is `pending` if more must approve; `denied` if the caller
+            may not answer; or `error` if the question has changed.
+        """
+        return self._send(FullDecision, "approve", id=id, review=review, **common)
+
+    @sends
+    def reject(
+        self, id: str, *, review: str | None = None, **common: Unpack[Common]
+    ) -> Plan[FullDecision]:
+        """Says no to a request that waits in a review.
+
+        Args:
+            id: The id of the request.
+            review: The id of the review that was read. Only a simulation may leave it out.
+
+        Returns:
+            `rejected`; `denied` if the caller may not answer; or `error` if the question has
+            changed.
+        """
+        return self._send(FullDecision, "reject", id=id, review=review, **common)
+
+    @sends
     def history(
         self, resource: str, *, cursor: int | None = None, limit: int | None = None
-    ) -> Reply:
-        """A page of what happened to a resource, oldest first."""
-        return self._send("history", resource=resource, cursor=cursor, limit=limit)
+    ) -> Plan[History]:
+        """Reads what happened to a resource, oldest first.
 
+        Args:
+            resource: The resource.
+            cursor: The `cursor` of the previous page.
+            limit: The most items on a page.
+
+        Returns:
+            `ok` with a page of `entries`, or a refusal with none.
+        """
+        return self._send(History, "history", resource=resource, cursor=cursor, limit=limit)
+
+    @sends
     def instruct(
         self,
         to: str | Sequence[str],
@@ -226,15 +470,41 @@ class ReviewRequests(BaseHandle[Reply]):
         except_: Sequence[str] | None = None,
         ttl: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Tells agents (globs) to hold these actions or ops, by default all, but for `except_`."""
+    ) -> Plan[Decision]:
+        """Tells agents to hold their requests.
+
+        Args:
+            to: The agents' names, which may be globs.
+            text: The instruction in words.
+            key: Names this job. A retry with the same key gets the same request's state.
+            actions: The actions or ops to hold, by default all.
+            except_: The actions or ops to let through.
+            ttl: How long the instruction lasts.
+
+        Returns:
+            `granted` while the instruction is in force, or `denied`.
+        """
         fields = {"to": [to] if isinstance(to, str) else to, "except": except_, "text": text}
-        return self._send("instruct", key=key, actions=actions, ttl=ttl, **fields, **common)
+        return self._send(
+            Decision, "instruct", key=key, actions=actions, ttl=ttl, **fields, **common
+        )
 
-    def correct(self, id: str, *, wait: Span | None = None, **common: Unpack[Common]) -> Reply:
-        """Records that a decision was wrong. `wait` is the timeout to use from now on."""
-        return self._send("correct", id=id, wait=wait, **common)
+    @sends
+    def correct(
+        self, id: str, *, wait: Span | None = None, **common: Unpack[Common]
+    ) -> Plan[Decision]:
+        """Records that a decision was wrong.
 
+        Args:
+            id: The id of the request.
+            wait: The timeout to use from now on for whoever the request waited on.
+
+        Returns:
+            `ok`; `denied`; or `error` if `wait` is given for a request that never waited.
+        """
+        return self._send(Decision, "correct", id=id, wait=wait, **common)
+
+    @sends
     def calibrate(
         self,
         *,
@@ -243,13 +513,24 @@ class ReviewRequests(BaseHandle[Reply]):
         waits: Sequence[Mapping[str, Any]] | None = None,
         spells: Sequence[Span] | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """Replaces imported history. Each wait has a `length` and `answered`. Admins only."""
+    ) -> Plan[Decision]:
+        """Replaces the imported history from which timeouts are learnt. Only an admin may.
+
+        Args:
+            instructor: The instructor whose history it is.
+            queue: The queue whose history it is, in place of `instructor`.
+            waits: Past waits, each with a `length` and `answered`.
+            spells: The lengths of past work sessions.
+
+        Returns:
+            `ok`; `denied`; or `error` if the policy has no such instructor or queue.
+        """
         fields = {"instructor": instructor, "queue": queue, "waits": waits, "spells": spells}
-        return self._send("calibrate", **fields, **common)
+        return self._send(Decision, "calibrate", **fields, **common)
 
 
-class MemoryRequests(BaseHandle[Reply]):
+class MemoryRequests(BaseHandle):
+    @sends
     def remember(
         self,
         subject: str,
@@ -265,13 +546,27 @@ class MemoryRequests(BaseHandle[Reply]):
         concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
-    ) -> Reply:
-        """States a belief. It is `done` while its value is the slot's, and otherwise `lost`.
+    ) -> Plan[BeliefDecision]:
+        """States a belief.
 
-        `as_of` is when it was said, by default now. Set `relayed` for what someone else said,
-        and `retract` to say that the value does not hold.
+        Args:
+            subject: Who or what the belief is about.
+            slot: The property that it gives a value.
+            value: A JSON value.
+            key: Names this job. A retry with the same key gets the same request's state.
+            as_of: When it was said, by default now.
+            zone: The time zone of a time that has no UTC offset.
+            confidence: How sure the caller is, from 0 to 1.
+            relayed: Marks what someone else said.
+            retract: Says that the value does not hold.
+            concern: What is lost if this request does not go.
+            wait: How long to wait for the request to be settled.
+
+        Returns:
+            `done` while its value is the slot's; otherwise `lost`, `pending` or `denied`.
         """
         return self._send(
+            BeliefDecision,
             "remember",
             wait,
             subject=subject,
@@ -287,6 +582,7 @@ class MemoryRequests(BaseHandle[Reply]):
             **common,
         )
 
+    @sends
     def recall(
         self,
         subject: str,
@@ -296,10 +592,21 @@ class MemoryRequests(BaseHandle[Reply]):
         zone: str | None = None,
         cursor: int | None = None,
         limit: int | None = None,
-    ) -> Reply:
-        """A slot's `value`, `agent`, `trust` and `history`, or with no slot, all `values`.
+    ) -> Plan[Recall]:
+        """Reads what is believed about a subject.
 
-        With `as_of`, only what had been said by then counts.
+        Args:
+            subject: Who or what the beliefs are about.
+            slot: One slot to read with its history, by default the values of all.
+            as_of: Counts only what had been said by then.
+            zone: The time zone of a time that has no UTC offset.
+            cursor: The `cursor` of the previous page.
+            limit: The most items on a page.
+
+        Returns:
+            `ok` with the beliefs, or a refusal with none.
         """
         page = {"cursor": cursor, "limit": limit}
-        return self._send("recall", subject=subject, slot=slot, as_of=as_of, zone=zone, **page)
+        return self._send(
+            Recall, "recall", subject=subject, slot=slot, as_of=as_of, zone=zone, **page
+        )

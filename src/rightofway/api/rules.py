@@ -29,6 +29,8 @@ Contender = Mapping[str, Any]
 
 
 class Loser(msgspec.Struct):
+    """A contender that may not go, and why."""
+
     contender: Contender
     status: Literal["lost", "denied"]
     rule: str
@@ -64,7 +66,7 @@ class Ruling(msgspec.Struct, eq=False):
 
     @property
     def writeup(self) -> Writeup | None:
-        """That of the first loser."""
+        """The write-up of the first loser."""
         return next((loser.writeup for loser in self.losers), None)
 
 
@@ -257,23 +259,47 @@ class Rules:
     def decide(self, contenders: Iterable[Mapping[str, Any]], **shared: Any) -> Ruling:
         """Ranks rivals on the ladder. The order in which they are given does not matter.
 
-        Each is written like an `act`, `defer` or `propose` request, of which only the caller is
-        needed. `shared` fields, such as `resource` or `topic`, apply to all of them.
+        Args:
+            contenders: Each is written like an `act`, `defer` or `propose` request, of which only
+                the caller is needed.
+            shared: Fields that apply to all of them, such as `resource` or `topic`.
+
+        Returns:
+            A ruling that is `granted`, `pending` or `denied`.
         """
         return _decide(self.policy, contenders, shared)
 
     def merge(
         self, kind: str, base: Mapping[str, Any], updates: Iterable[Mapping[str, Any]]
     ) -> Merged:
-        """Merges updates that all read the values in `base`, by the kind's `merge.records`.
+        """Merges updates that all read the same values, by the kind's `merge.records`.
 
-        Each is written like an `update` request, of which only the caller and `set` are needed.
-        `kind` may be a whole resource, such as "customer:42", where owners or rules need its name.
-        Raises `InvalidValueError` for a value that its field's strategy cannot merge.
+        Args:
+            kind: The kind of record, or a whole resource such as "customer:42" where owners or
+                rules need its name.
+            base: The values that were read.
+            updates: Each is written like an `update` request, of which only the caller and `set`
+                are needed.
+
+        Returns:
+            The merged record, with a decision for each update.
+
+        Raises:
+            InvalidValueError: A field's strategy cannot merge a value.
         """
         return merge(self.policy, kind, base, updates)
 
 
 def load_policy(path: str | PathLike[str] | None = None) -> Rules:
-    """Raises `PolicyError`, with the line and the cure for each fault."""
+    """Loads a policy, to decide and merge without a store.
+
+    Args:
+        path: The policy file, found as by `open`.
+
+    Returns:
+        The rules.
+
+    Raises:
+        PolicyError: The policy is missing or broken.
+    """
     return Rules(stores.load_held_policy(locate.find_policy(path)))

@@ -216,7 +216,7 @@ class ToolGuard:
     """
 
     def __init__(
-        self, agent: BaseHandle[Any], tools: Mapping[str, Action | None], *, key_prefix: str = ""
+        self, agent: BaseHandle, tools: Mapping[str, Action | None], *, key_prefix: str = ""
     ) -> None:
         if "agent" not in agent.caller:
             raise InvalidValueError("A model may not act as a person. Pass `row.agent(NAME)`.")

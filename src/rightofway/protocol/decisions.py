@@ -1,7 +1,7 @@
 """The answer to every request. Times and amounts are text, exactly as they are sent as JSON."""
 
 # Annotations here are not postponed: msgspec would compile each one in every run of a hook.
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import msgspec
 
@@ -30,10 +30,12 @@ class Part(msgspec.Struct, kw_only=True, omit_defaults=True, repr_omit_defaults=
     """A decision or a piece of one. Fields that do not apply are None, and left out of JSON."""
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields as the JSON has them."""
         fields: dict[str, Any] = decode(encode(self))
         return fields
 
     def to_json(self) -> str:
+        """The JSON that the command line prints and the server sends."""
         return to_json(self)
 
 
@@ -57,6 +59,7 @@ class Rival(Part, kw_only=True):
 
     @property
     def caller(self) -> str:
+        """The name of the agent or person."""
         return self.agent or self.person or ""
 
 
@@ -153,6 +156,8 @@ class Instruction(Part, kw_only=True):
 
 
 class LimitUse(Part, kw_only=True):
+    """How much of one spending limit is used, and how much is left."""
+
     amount: str
     per: str
     by: str | None = None
@@ -161,17 +166,25 @@ class LimitUse(Part, kw_only=True):
 
 
 class Slot(Part, kw_only=True):
+    """A span of time, from `start` up to `end`."""
+
     start: str
     end: str
 
 
 class FieldOutcome(Part, kw_only=True):
+    """What became of one field of an update, and by which rule."""
+
     status: Status
     rule: str
 
 
 class Decision(Part, kw_only=True):
-    """`rule` is what brought about `status`; `message` says so, and `next` says what to do now."""
+    """The answer to a request, and the base of every other answer.
+
+    `rule` is what brought about `status`, `message` says so, and `next` says what to do now. A
+    decision is neither true nor false: compare its `status`.
+    """
 
     id: str | None
     status: Status
@@ -205,6 +218,54 @@ class Decision(Part, kw_only=True):
     currency: str | None = None
     reservation: str | None = None
     overrun: str | None = None
+
+    @classmethod
+    def of(cls, decision: "Decision") -> Self:
+        """The same decision as this type, without any fields that this type lacks."""
+        if isinstance(decision, cls):
+            return decision
+        values = msgspec.structs.astuple(decision)
+        by_json_name = dict(zip(decision.__struct_encode_fields__, values, strict=True))
+        names = zip(cls.__struct_fields__, cls.__struct_encode_fields__, strict=True)
+        fields: dict[str, Any] = {own: by_json_name.get(in_json) for own, in_json in names}
+        return cls(**fields)
+
+    @property
+    def refused(self) -> bool:
+        """Whether the answer is no, or nothing happened."""
+        return self.status in ("lost", "denied", "rejected", "expired", "cancelled", "error")
+
+    def without_result(self) -> Self:
+        """The decision without its result, which only its author and its executor may see."""
+        if self.result is None and self.python_result is None:
+            return self
+        return msgspec.structs.replace(self, result=None, python_result=None)
+
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "A decision is neither true nor false. Compare its `status`: an act may go ahead "
+            'only on "started", and a booking on "granted".'
+        )
+
+    def __str__(self) -> str:
+        return f"{self.status} ({self.rule}): {self.message} {self.next}"
+
+    if not TYPE_CHECKING:
+        # Another request's field reads as None, and only a type checker objects to it.
+        def __getattr__(self, name):
+            if name in FullDecision.__struct_fields__:
+                return
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+class FullDecision(Decision, kw_only=True):
+    """A decision with the fields of every op, for where the op is not known beforehand.
+
+    It is what the store keeps and the server sends. If a key is reused, `disputed` names the fields
+    in which the two requests differ.
+    """
+
+    # Accounts.
     balance: str | None = None
     held: str | None = None
     available: str | None = None
@@ -243,34 +304,11 @@ class Decision(Part, kw_only=True):
     trust: Any = None
     history: list[dict[str, Any]] | None = None
 
-    @property
-    def refused(self) -> bool:
-        """Whether the answer is no, or nothing happened."""
-        return self.status in ("lost", "denied", "rejected", "expired", "cancelled", "error")
 
-    def without_result(self) -> "Decision":
-        """As the log has it, and as anyone but its author and its executor may see it."""
-        if self.result is None and self.python_result is None:
-            return self
-        return msgspec.structs.replace(self, result=None, python_result=None)
-
-    def __bool__(self) -> bool:
-        raise TypeError(
-            "A decision is neither true nor false. Compare its `status`: an act may go ahead "
-            'only on "started", and a booking on "granted".'
-        )
-
-    def __str__(self) -> str:
-        return f"{self.status} ({self.rule}): {self.message} {self.next}"
-
-
-FullDecision = Decision
-
-
-def answer(status: Status, rule: str, message: str, next: str, **fields: Any) -> Decision:
+def answer(status: Status, rule: str, message: str, next: str, **fields: Any) -> FullDecision:
     """A decision that is not the state of a stored request."""
     fields.setdefault("id", None)
-    return Decision(
+    return FullDecision(
         status=status,
         rule=rule,
         message=message,
@@ -281,17 +319,17 @@ def answer(status: Status, rule: str, message: str, next: str, **fields: Any) ->
     )
 
 
-def ok(message: str, next: str = "Nothing to do.", **fields: Any) -> Decision:
+def ok(message: str, next: str = "Nothing to do.", **fields: Any) -> FullDecision:
     return answer("ok", "unopposed", message, next, **fields)
 
 
-def paged(message: str, cursor: int | None, **fields: Any) -> Decision:
+def paged(message: str, cursor: int | None, **fields: Any) -> FullDecision:
     """A page of a listing. `cursor` is None on the last."""
     next = "Nothing to do." if cursor is None else "Send `cursor` back for the next page."
     return ok(message, next, cursor=cursor, **fields)
 
 
-def invalid(message: str) -> Decision:
+def invalid(message: str) -> FullDecision:
     return answer("error", "invalid_request", message, "Correct the request and send it again.")
 
 
