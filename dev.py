@@ -23,6 +23,7 @@ TASKS = {
         "[test,lint]",
         [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"]],
     ),
+    "docs": ("", [["python", "scripts/api_reference.py"]]),
     "bench": ("[benchmarks]", [["python", "benchmarks/run.py"]]),
 }
 

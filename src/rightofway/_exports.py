@@ -33,10 +33,9 @@ from rightofway.audit.explain import (
     RungView,
 )
 from rightofway.audit.report import Costs, Report, ReviewStatus
-from rightofway.audit.report.escalations import Cluster
-from rightofway.audit.report.modes import Confirmed, ModeChange
+from rightofway.audit.report.approvals import ApprovalAdvice, Confirmed, ModeChange
+from rightofway.audit.report.escalations import Candidate, Cluster
 from rightofway.audit.report.rules import Day, ResponseTimes, RuleUse
-from rightofway.audit.report.thresholds import ApprovalAdvice
 from rightofway.protocol.admin import Token
 from rightofway.protocol.decisions import (
     Decision,
@@ -89,6 +88,7 @@ __all__ = [
     "BeliefDecision",
     "BookingDecision",
     "Bookings",
+    "Candidate",
     "ClaimDecision",
     "ClaimOptions",
     "Claims",

@@ -9,7 +9,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 import rightofway
-from rightofway.store import copying
+from rightofway.store import transfer
 from rightofway.values import secrets
 
 POLICY = """
@@ -50,7 +50,7 @@ class Holder:
 
 def stored(row):
     with row.engine.store.reading() as reader:
-        return repr([reader.rows(f"SELECT * FROM {table.name}") for table in copying.tables()])
+        return repr([reader.rows(f"SELECT * FROM {table.name}") for table in transfer.tables()])
 
 
 def guard(row, **fields):

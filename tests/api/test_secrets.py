@@ -15,7 +15,7 @@ import rightofway
 from rightofway.api.remote import Remote
 from rightofway.audit.replay import replay
 from rightofway.protocol.decisions import ok
-from rightofway.store import copying
+from rightofway.store import transfer
 from rightofway.values import secrets
 
 POLICY = """
@@ -55,7 +55,7 @@ def row(simulate):
 
 def everything_in(row):
     with row.engine.store.reading() as reader:
-        return repr([reader.rows(f"SELECT * FROM {table.name}") for table in copying.tables()])
+        return repr([reader.rows(f"SELECT * FROM {table.name}") for table in transfer.tables()])
 
 
 def guard(row, **fields):
@@ -163,7 +163,7 @@ def test_any_other_secret_counts(row, name, make):
 def test_the_digests_key_survives_a_backup(open_row, write_policy, tmp_path):
     first = open_row(POLICY)
     guard(first)(1, pin="1234")
-    copying.back_up(first.engine.store, tmp_path / "backup.db")
+    transfer.back_up(first.engine.store, tmp_path / "backup.db")
     with rightofway.open(write_policy(POLICY), store=tmp_path / "backup.db") as second:
         assert guard(second)(1, pin="1234") == "billing:k1"
         with pytest.raises(rightofway.InvalidRequest):

@@ -241,12 +241,12 @@ def usual_store(policy: Path) -> Path:
 def _only_one_in_use(made: list[Path]) -> Path:
     from contextlib import closing
 
-    from rightofway.store import open_store, standing
+    from rightofway.store import open_store, transfer
 
     in_use = []
     for place in made:
         with closing(open_store(place, create=False)) as store:
-            in_use += [place] * standing.is_deciding(store)
+            in_use += [place] * transfer.is_deciding(store)
     if in_use[1:]:
         raise StoreError(
             f"This repository's worktrees have used two stores, {in_use[0]} and {in_use[1]}, and "

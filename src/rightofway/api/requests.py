@@ -16,6 +16,7 @@ from typing import (
     TypedDict,
     TypeVar,
     Unpack,
+    cast,
     overload,
 )
 
@@ -69,7 +70,7 @@ def sends(
     def method(self: BaseHandle, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
         return self._run(plan(self, *args, **kwargs))
 
-    return method
+    return cast("RequestMethod[Arguments, View]", method)
 
 
 class BaseHandle(ABC):

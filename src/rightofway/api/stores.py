@@ -14,7 +14,7 @@ from rightofway.engine.core import Engine
 from rightofway.notices.background import NoticeSubprocess
 from rightofway.policy import loader
 from rightofway.policy.model import Policy
-from rightofway.store import is_url, log, open_store, standing
+from rightofway.store import is_url, log, open_store, transfer
 from rightofway.store.base import Store
 from rightofway.values.errors import MissingStoreError, PolicyError, StoreError
 
@@ -69,7 +69,7 @@ def supersede_default(site: Site, store: Store) -> None:
     """Retires an unused default store, which a job that lacks the variable would pay from."""
     if (default := open_other_default(site, store)) is not None:
         with closing(default):
-            standing.retire_if_unused(default, store.location)
+            transfer.retire_if_unused(default, store.location)
 
 
 def open_other_default(site: Site, store: Store) -> Store | None:
@@ -129,7 +129,7 @@ def _cannot_see_main(site: Site) -> bool:
 
 def _unless_retired(store: Store) -> Store:
     try:
-        standing.refuse_if_retired_unused(store)
+        transfer.refuse_if_retired_unused(store)
     except BaseException:
         store.close()
         raise

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from rightofway.api.plans import Plan, Send
 from rightofway.api.refusals import refusal
-from rightofway.protocol.decisions import Decision, answer
+from rightofway.protocol.decisions import FullDecision, answer
 from rightofway.values import limits
 
 Request = Mapping[str, Any]
@@ -43,7 +43,7 @@ class Job(NamedTuple):
 class Found(NamedTuple):
     request: Request
     # None if it is yet to be decided.
-    state: Decision | None = None
+    state: FullDecision | None = None
     # This very call made it, and is being run again.
     is_rerun: bool = False
 
@@ -130,14 +130,16 @@ def _under_known_name(job: Job) -> Plan[Request]:
     return {**request, "resource": former}
 
 
-def _start(job: Job, request: Request, ended: Decision | None, *, is_first: bool) -> Plan[Found]:
+def _start(
+    job: Job, request: Request, ended: FullDecision | None, *, is_first: bool
+) -> Plan[Found]:
     """Before a new request is made: the job may be under another key."""
     if job.origin is None:
         return Found(request)
     is_repeat = is_first and job.earlier_origins
     if is_repeat and (found := (yield from _in_history(job, partial(_is_in_transcript, job)))):
         return found
-    own: Decision = yield _ask(request, "inbox", own=True, limit=limits.PAGE)
+    own: FullDecision = yield _ask(request, "inbox", own=True, limit=limits.PAGE)
     waiting = {each.id: each.request for each in own.ready or ()}
     waiting |= {each["id"]: each["request"] for each in own.waiting or ()}
     for id, sent in waiting.items():
@@ -169,7 +171,7 @@ def _take_over(
     return None
 
 
-def _taken_over(job: Job, state: Decision) -> Plan[Found | None]:
+def _taken_over(job: Job, state: FullDecision) -> Plan[Found | None]:
     for rival in state.rivals or ():
         is_own_twin = state.rule == "duplicate" and rival.agent == job.request["agent"]
         if is_own_twin and (found := (yield from _approved(job, rival.id))):
@@ -200,7 +202,7 @@ def _in_history(job: Job, is_wanted: Callable[[Entry], bool]) -> Plan[Found | No
     ids: dict[str, None] = {}
     cursor = 0 if "resource" in request else None
     while cursor is not None:
-        page: Decision = yield _ask(
+        page: FullDecision = yield _ask(
             request, "history", resource=request["resource"], cursor=cursor, limit=limits.PAGE
         )
         for entry in page.entries or ():
@@ -222,25 +224,25 @@ def _same_job(job: Job, id: str | None) -> Plan[Found | None]:
     return None
 
 
-def _found(job: Job, request: Request, state: Decision | None) -> Found:
+def _found(job: Job, request: Request, state: FullDecision | None) -> Found:
     is_rerun = state is not None and job.origin is not None and state.origin == job.origin
     return Found(request, state, is_rerun)
 
 
 def _withdraw(request: Request, id: str | None) -> Plan[None]:
-    decision: Decision = yield _ask(request, "cancel", id=id)
+    decision: FullDecision = yield _ask(request, "cancel", id=id)
     if decision.status != "cancelled":
         raise refusal(decision)
 
 
-def _state(request: Request) -> Plan[Decision | None]:
-    decision: Decision = yield _ask(request, "status", key=request["key"])
+def _state(request: Request) -> Plan[FullDecision | None]:
+    decision: FullDecision = yield _ask(request, "status", key=request["key"])
     # Whatever else is wrong, the request itself will meet it too.
     return None if decision.status == "error" or decision.rule == "unknown_caller" else decision
 
 
-def _try(request: Request) -> Plan[Decision]:
-    decision: Decision = yield Send({**request, "dry_run": True})
+def _try(request: Request) -> Plan[FullDecision]:
+    decision: FullDecision = yield Send({**request, "dry_run": True})
     return decision
 
 

@@ -16,6 +16,7 @@ from rightofway.api.attempts import Failures
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Plan, Send
 from rightofway.api.refusals import Refused, ResultNotKept, refusal
+from rightofway.api.review_answers import was_refused
 from rightofway.api.waits import Wait, ask, read_status, try_dry
 from rightofway.integrations.jobs import Found
 from rightofway.integrations.tools import ALL_ARGUMENTS, Action, ToolCall, ToolGuard, refusal_text
@@ -66,7 +67,7 @@ def _review(pause: Mapping[str, Any]) -> str:
 
 
 def _recorded(decision: Decision) -> Decision:
-    if decision.status == "error" or decision.rule in ("not_allowed", "unknown_caller"):
+    if was_refused(decision):
         raise refusal(decision)
     return decision
 
