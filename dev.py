@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Sets up `.venv` in this folder, then runs one task in it.
 
-usage: python3 dev.py demo | test [PYTEST ARGS] | lint | bench [NAME...]
+usage: python3 dev.py demo | test [PYTEST ARGS] | lint | docs | bench [NAME...]
 """
 
 import hashlib

@@ -23,6 +23,8 @@ SECTIONS = {
     "Explanations and reports": ("audit",),
     "Errors": ("values",),
 }
+# Base classes whose members a user never calls.
+PLUMBING = ("Transport", "Unsent")
 
 
 def definition(item):
@@ -71,7 +73,9 @@ def describe_class(cls, exported):
     blocks = prose(cls) + [f"It extends `{parent.__name__}`." for parent in parents[:1]]
     fields, methods = {}, {}
     for owner in reversed(owners):
-        if owner.__name__ == "Transport":
+        if owner.__name__ in PLUMBING or (
+            owner.__name__ == "Part" and cls is not rightofway.Decision
+        ):
             continue
         for node in definition(owner).body:
             if isinstance(node, ast.AnnAssign):
@@ -110,6 +114,7 @@ def render():
         blocks.append(f"## {title}")
         if title == "Decisions":
             blocks.append(f"A `Status` is one of {statuses}.")
+            blocks.append("Each part of a decision has `to_dict` and `to_json`, like `Decision`.")
         items = [item for item in named.values() if section_of(item) == title]
         for item in sorted(items, key=lambda item: (inspect.isclass(item), item.__name__)):
             blocks.append(f"### `{item.__name__}`")
