@@ -56,7 +56,7 @@ class Checkout:
             (self.git_folder / _MAIN_NOTE).write_bytes(os.fsencode(self.root) + b"\n")
 
     def _configured_main(self) -> Path | None:
-        """A submodule's git folder names its worktree."""
+        """The worktree that the git folder's configuration names, as a submodule's does."""
         named = self._setting("worktree")
         return self._if_main((self.git_folder / named).resolve() if named else None)
 
@@ -64,7 +64,7 @@ class Checkout:
         return self._if_main(_named_in(self.git_folder / _MAIN_NOTE, self.git_folder))
 
     def _if_main(self, root: Path | None) -> Path | None:
-        """It may have been moved or deleted since it was written down."""
+        """Checks a recorded worktree, which may have been moved or deleted since."""
         return root if root and _named_in(root / ".git", root) == self.git_folder else None
 
     def _setting(self, name: str) -> str | None:

@@ -26,7 +26,7 @@ _LINGERS_SECONDS = 5.0
 
 
 class Renewal:
-    """Once started, it calls `renew` until that returns False, or until `stop`.
+    """A repeating renewal. Once started, it calls `renew` until that returns False, or until `stop`.
 
     `store` is whatever `renew` may block on. Beats on different stores never wait for each other.
     """
@@ -41,7 +41,7 @@ class Renewal:
         self.seconds = ttl / SECOND / _BEATS_PER_TTL
 
     def start(self) -> None:
-        """Keep it first, so that it can be stopped wherever a signal raises."""
+        """Starts renewing. Store the renewal first, so that it can be stopped after any signal."""
         key = id(self._store)
         with _lock:
             if key not in _pacemakers:
@@ -82,7 +82,7 @@ class _RenewalThread:
                     _logger.exception("A lease could not be renewed.")
 
     def _wait_for_due(self) -> list[Renewal]:
-        """Empty once it has no beats, and has retired."""
+        """Waits for the renewals that are due. Returns none once the thread has retired."""
         with _lock:
             while (now := time.monotonic()) < self._wakes or self.beats:
                 if due := [beat for beat in self.beats if beat.next <= now]:
@@ -102,7 +102,7 @@ _pacemakers: dict[int, _RenewalThread] = {}
 
 
 def _forget_the_parents() -> None:
-    """A forked child has no threads, and must not keep its parent's leases alive."""
+    """Forgets all renewals in a forked child, which must not keep its parent's leases alive."""
     global _lock
     _lock = threading.RLock()
     _pacemakers.clear()
@@ -130,12 +130,12 @@ class _Ending:
 
 
 def ending(method: Method) -> Method:
-    """Goes on the `__exit__` and `__aexit__` of a manager that calls `watch`."""
+    """Decorates the `__exit__` and `__aexit__` of a manager that calls `watch`."""
     return cast(Method, _Ending(method))
 
 
 def watch(manager: object, *, is_async: bool = False) -> Callable[[], bool]:
-    """Call it on entering. It returns a test of whether the block can still end by itself."""
+    """Returns a test of whether the block being entered can still end by itself."""
     statement = vars(manager).pop(_LOOKED_UP, None)
     if statement is None or statement() is None:
         # An `ExitStack` has no statement, and holds the manager instead.

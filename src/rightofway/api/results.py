@@ -74,7 +74,7 @@ def ways_to_keep(value: object) -> Iterator[dict[str, Any]]:
 
 
 def restore(decision: Decision, function: Callable[..., Any] | None = None) -> Any:
-    """What the first call returned. Raises `ResultNotKept`."""
+    """Rebuilds what the first call returned. Raises `ResultNotKept`."""
     typed, stored, annotation = decision.python_result, decision.result, _annotation(function)
     if typed == _AS_JSON:
         return stored
@@ -127,7 +127,7 @@ def _in_zone(moment: datetime, zone: str | None) -> datetime:
 
 
 def _write(value: Any) -> Any:
-    """Raises `TypeError` for what cannot be made again, and for a secret."""
+    """Describes how to rebuild a value. Raises `TypeError` if it cannot be, or is a secret."""
     kind = type(value)
     if value is None or kind in (str, int, bool):
         return value
@@ -202,7 +202,7 @@ def _is_text(kind: type) -> bool:
 
 
 def _field_names(kind: Any) -> list[str] | None:
-    """Of a Pydantic model, a dataclass, a named tuple, a struct or an attrs class."""
+    """The fields of a Pydantic model, a dataclass, a named tuple, a struct or an attrs class."""
     if _is_model(kind):
         return list(kind.model_fields)
     if dataclasses.is_dataclass(kind):
@@ -215,7 +215,7 @@ def _field_names(kind: Any) -> list[str] | None:
 
 
 def _build(kind: Any, fields: list[str], state: dict[str, Any]) -> Any:
-    """Runs no validator a second time, since it may change the value again."""
+    """Rebuilds an object without its validators, which could change a value a second time."""
     values = {field: state[field] for field in fields}
     if issubclass(kind, tuple | msgspec.Struct):
         return kind(**values)

@@ -144,7 +144,7 @@ def _has_log(store: Store) -> bool:
 def load_held_policy(
     path: Path, store: str | PathLike[str] | None = None, *, tolerated: Collection[str] = ()
 ) -> Policy:
-    """Looks in the store only if the file does not load by itself. Raises `PolicyError`."""
+    """Loads a policy, from the store if the file does not load alone. Raises `PolicyError`."""
     source = loader.read_source(path)
     try:
         return loader.parse(source, str(path), tolerated=tolerated)

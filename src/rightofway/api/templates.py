@@ -62,7 +62,7 @@ class Template:
     def fill(
         self, arguments: Mapping[str, Any], *, strict: bool = False, hide: Collection[str] = ()
     ) -> str | None:
-        """None if it is one argument and no more, and that is None. Raises `InvalidValueError`.
+        """The filled text, or None for a lone argument that is None. Raises `InvalidValueError`.
 
         `strict` is for arguments that a model chose: each must be one value, and not blank or
         padded. Prose prints no secret, nor any argument in `hide`.
@@ -171,7 +171,7 @@ def _check_given(path: str, value: object) -> None:
 
 
 def _one_form(value: object, *, has_format: bool) -> object:
-    """Equal values become one, as they may be after a trip through a queue or a data frame."""
+    """Gives equal values one form, since a queue or a data frame may change their types."""
     if isinstance(value, Enum):
         return _one_form(value.value, has_format=has_format)
     if isinstance(value, float | Decimal):

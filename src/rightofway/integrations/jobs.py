@@ -119,7 +119,7 @@ def _as_released(job: Job) -> Plan[Found | None]:
 
 
 def _under_known_name(job: Job) -> Plan[Request]:
-    """A resource that the store knows by its released spelling keeps it, and so stays paid."""
+    """Keeps a resource's released spelling if the store knows it, so that it stays paid."""
     request, former = job.request, job.released.get("resource")
     if former is None or former == request.get("resource"):
         return request
@@ -133,7 +133,7 @@ def _under_known_name(job: Job) -> Plan[Request]:
 def _start(
     job: Job, request: Request, ended: FullDecision | None, *, is_first: bool
 ) -> Plan[Found]:
-    """Before a new request is made: the job may be under another key."""
+    """Looks for the job under another key before making a new request."""
     if job.origin is None:
         return Found(request)
     is_repeat = is_first and job.earlier_origins
@@ -216,7 +216,7 @@ def _in_history(job: Job, is_wanted: Callable[[Entry], bool]) -> Plan[Found | No
 
 
 def _same_job(job: Job, id: str | None) -> Plan[Found | None]:
-    """Only the store can tell, since it alone has the digests of the secrets."""
+    """Asks the store whether the request is this job, since only it has the secrets' digests."""
     for form in (job.request, job.released):
         request = _under(form, str(id).partition(":")[2])
         if (yield from _try(request)).replayed:

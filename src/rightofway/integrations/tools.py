@@ -64,7 +64,7 @@ class ToolCall(NamedTuple):
 
     @property
     def origin(self) -> str | None:
-        """The same for each re-run of this call, and for no other. It was once the key."""
+        """A name that each re-run of this call shares. Release 0.1 used it as the key."""
         if not self.id:
             return None
         return f"{_shown(self.id)}.{digest([self.scope, self.name, self.id])[:24]}"
@@ -136,7 +136,7 @@ class Action:
         return fields
 
     def released_fields(self, call: ToolCall) -> dict[str, Any]:
-        """As release 0.1 had them: its templates read the arguments as JSON, zones and all."""
+        """The fields as release 0.1 made them, whose templates read the arguments as JSON."""
         sent = call._replace(arguments=call.arguments if call.as_sent is None else call.as_sent)
         as_json = to_json_value(sent.arguments, on_secret=lambda secret: secrets.HIDDEN)
         return {"key": call.origin, **self._fill(sent, as_json)}
@@ -158,7 +158,7 @@ class Action:
         return {**fields, "ttl": self.ttl, "urgent": self.urgent or None, "origin": call.origin}
 
     def _with_amount_as_number(self, arguments: Arguments, amount: Any) -> Arguments:
-        """So that a key which holds the amount is one key for "400" and "400.00"."""
+        """Gives the amount one form, so that "400" and "400.00" make the same key."""
         roots = _parse("amount", self.amount).roots if isinstance(self.amount, str) else []
         numbers = {name: parse_amount(amount) for name in roots if arguments[name] == amount}
         return {**arguments, **numbers}
@@ -169,7 +169,7 @@ class Action:
         return secrets.conceal(arguments, hide=self.hide, used=used)
 
     def _name_job(self, call: ToolCall, fields: dict[str, Any]) -> None:
-        """The key is in the log, so it is made only of what the log shows anyway."""
+        """Makes the key only from what the log shows anyway, since the key is logged."""
         amount, payee = fields.get("amount"), fields.get("payee")
         normalise = functools.partial(
             comparable,
@@ -227,7 +227,7 @@ class ToolGuard:
         self._tools, self._key_prefix = dict(tools), key_prefix
 
     def action_for(self, name: str) -> Action | None:
-        """By the exact name, else the first glob that matches. Raises `Denied` if none does."""
+        """A tool's action, by exact name or else the first glob. Raises `Denied` if none matches."""
         listed = name if name in self._tools else names.first_match(name, self._tools)
         if listed is None:
             message = f"The tool {quote(name)} is not among those that this agent may call."
@@ -333,7 +333,7 @@ class ToolGuard:
 
 
 def _check_still_stands(found: jobs.Found, cure: str) -> None:
-    """An old result would tell the model of a state of things that no longer holds."""
+    """Refuses to replay a result that no longer holds, since it would mislead the model."""
     state = found.state
     if state is None or state.status != "done":
         return
