@@ -26,7 +26,7 @@ _LINGERS_SECONDS = 5.0
 
 
 class Renewal:
-    """A repeating renewal. Once started, it calls `renew` until that returns False, or until `stop`.
+    """Once started, a renewal calls `renew` until that returns False, or until `stop`.
 
     `store` is whatever `renew` may block on. Beats on different stores never wait for each other.
     """

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NoReturn, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
 import click
 
@@ -14,10 +14,14 @@ from rightofway.values.text import printable
 
 if TYPE_CHECKING:
     from rightofway.protocol.decisions import Decision
+    from rightofway.protocol.views import Page
     from rightofway.values.errors import Problem
 
 # This key of the context's `meta` says whether the command was given --json.
 WANTS_JSON = "output.json"
+
+Answer = TypeVar("Answer", bound="Decision")
+Listing = TypeVar("Listing", bound="Page")
 
 _COLOURS = {
     **dict.fromkeys(("granted", "started", "done", "ok"), "green"),
@@ -170,6 +174,9 @@ def decision(answer: Decision, *, as_json: bool, is_own: bool = True) -> None:
     if as_json:
         json_line(answer)
         return
+    from rightofway.protocol.decisions import FullDecision
+
+    answer = FullDecision.of(answer)
     label = answer.id or (f"line {answer.line}" if answer.line else "")
     head = "  ".join(part for part in (label, f"({answer.rule})") if part)
     click.echo(f"{styled_status(answer.status, 9)} {printable(head)}")
@@ -196,14 +203,14 @@ def conclude(
     sys.exit(int(answer.refused if succeeded is None else not succeeded))
 
 
-def require(answer: Decision, *, as_json: bool) -> Decision:
+def require(answer: Answer, *, as_json: bool) -> Answer:
     """Returns a read's answer for printing. On a refusal or --json, it prints it and exits."""
     if answer.refused or as_json:
         conclude(answer, as_json=as_json)
     return answer
 
 
-def pages(ask: Callable[[int | None], Decision], *, as_json: bool) -> Iterator[Decision]:
+def pages(ask: Callable[[int | None], Listing], *, as_json: bool) -> Iterator[Listing]:
     """Yields every page of a listing. With `as_json`, it prints each on a line instead."""
     cursor = None
     while True:

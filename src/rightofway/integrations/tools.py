@@ -227,7 +227,7 @@ class ToolGuard:
         self._tools, self._key_prefix = dict(tools), key_prefix
 
     def action_for(self, name: str) -> Action | None:
-        """A tool's action, by exact name or else the first glob. Raises `Denied` if none matches."""
+        """A tool's action, by exact name or else the first glob. Raises `Denied` if none fits."""
         listed = name if name in self._tools else names.first_match(name, self._tools)
         if listed is None:
             message = f"The tool {quote(name)} is not among those that this agent may call."

@@ -71,8 +71,8 @@ async def _explain(request: Request, error: Exception) -> Response:
         return reply(decision, error.status_code, error.headers)
     if isinstance(error, InvalidValueError | ClientDisconnect):
         return reply(invalid(str(error) or "The body was cut short."), 400)
-    decision = public_error(error)
-    return reply(decision, code_of(decision))
+    failure = public_error(error)
+    return reply(failure, code_of(failure))
 
 
 EXCEPTION_HANDLERS = dict.fromkeys(
