@@ -5,8 +5,7 @@ Names are imported on first use, so that a hook or a command pays only for what 
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING
+TYPE_CHECKING = False  # Importing `typing` would slow every run of a hook.
 
 __version__ = "0.1.0"
 
@@ -16,6 +15,8 @@ else:
 
     def __getattr__(name: str) -> object:
         if not name.startswith("_") or name == "__all__":
+            from importlib import import_module
+
             exports = import_module("rightofway._exports")
             if name == "__all__" or name in exports.__all__:
                 return getattr(exports, name)
