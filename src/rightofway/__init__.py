@@ -7,7 +7,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False  # Importing `typing` would slow every run of a hook.
 
-__version__ = "0.1.0"
+from rightofway._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from rightofway._exports import *  # noqa: F403

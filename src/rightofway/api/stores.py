@@ -38,14 +38,14 @@ def open_engine(site: Site, *, create: bool = False) -> Engine:
         # An argument may name a store just to look at it, and a variable names the one in use.
         if create or site.named_by != locate.BY_ARGUMENT or not _has_log(store):
             supersede_default(site, store)
-    return startup.start(store, site.location, source, file, parsed)
+    return startup.start(store, NoticeSubprocess(site.location), source, file, parsed)
 
 
 def _await_first_write(site: Site, draft: Policy) -> Engine:
     engine = startup.DraftEngine(
         draft, str(site.policy), site.shown, lambda makes: make(site) if makes else reach(site)
     )
-    engine.notice_process = NoticeSubprocess(site.location)
+    engine.notifier = NoticeSubprocess(site.location)
     return engine
 
 
