@@ -5,9 +5,9 @@ Names are imported on first use, so that a hook or a command pays only for what 
 
 from __future__ import annotations
 
-TYPE_CHECKING = False  # Importing `typing` would slow every run of a hook.
-
 from rightofway._version import __version__ as __version__
+
+TYPE_CHECKING = False  # Importing `typing` would slow every run of a hook.
 
 if TYPE_CHECKING:
     from rightofway._exports import *  # noqa: F403
