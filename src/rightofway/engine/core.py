@@ -219,14 +219,3 @@ class Engine:
                 "The deadline of %s cannot be applied, and will be tried again.", failed.ticket_id
             )
             return True
-
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    if name == "Submission":
-        return import_module("rightofway.access.calls").Submission
-    raise AttributeError(name)
-
-
-Engine.notice_process = property(None, lambda engine, new: setattr(engine, "notifier", new))

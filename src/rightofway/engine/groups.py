@@ -74,4 +74,3 @@ def run_all(
     except Exception as error:
         raise _GroupFailed(range(len(works))) from error
     return decisions
-Outcome = Decision | Exception

@@ -20,10 +20,6 @@ def start(
     store: Store, notifier: Notifier, source: str, file: str, parsed: Policy | None = None
 ) -> Engine:
     """Offers the store the policy, and returns an engine. Closes the store if that fails."""
-    if isinstance(notifier, str):
-        from importlib import import_module
-
-        notifier = import_module("rightofway.notices.background").NoticeSubprocess(notifier)
     engine_under = partial(Engine, store, notifier=notifier)
     try:
         active = activation.adopt(
