@@ -4,7 +4,7 @@ import ast
 import re
 
 from rightofway.handlers.erasure import sql as erasing
-from rightofway.store import copying
+from rightofway.store import transfer
 from support import ROOT
 
 SOURCE = ROOT / "src" / "rightofway"
@@ -64,7 +64,7 @@ def test_a_private_attribute_is_used_only_where_it_is_defined():
 
 def test_erasure_knows_every_table_that_is_filed_by_resource():
     wiped = {re.match(r"(?:DELETE FROM|UPDATE) (\w+)", sql)[1] for sql in erasing._WIPES}
-    filed = {table.name for table in copying.tables() if "resource" in table.columns}
+    filed = {table.name for table in transfer.tables() if "resource" in table.columns}
     # These keep no value: a slot's times, a revision, and claims, which must have ended.
     # Of the marks only a precedent is one, and `Wipe.save` lifts it.
     assert filed - wiped == {"bookings", "records", "holdings", "marks"}
