@@ -55,9 +55,9 @@ def recall(session: Session, call: str, request: Request, ticket_id: str | None)
 
 def keep(session: Session, call: str, decision: Decision) -> None:
     if decision.status == "started":
-        receipt = Receipt(decision.id, decision=decision.without_result())
+        receipt = Receipt(decision.id, decision=FullDecision.of(decision).without_result())
     elif decision.id is None or decision.status in ("ok", "denied", "error"):
-        receipt = Receipt(decision=decision.without_result())
+        receipt = Receipt(decision=FullDecision.of(decision).without_result())
     else:
         receipt = Receipt(decision.id, decision.replayed)
     sql = "INSERT INTO receipts (id, at, body) VALUES (?, ?, ?)"

@@ -77,7 +77,7 @@ class RightOfWay(Transport):
         Raises:
             StoreError: The store cannot be used.
         """
-        return FullDecision.of(self.engine.submit(request))
+        return self.engine.submit(request)
 
     async def submit_async(self, request: Mapping[str, Any]) -> FullDecision:
         """The async form of `submit`. A cancellation waits for the decision."""

@@ -13,7 +13,7 @@ from rightofway.engine.core import Engine
 from rightofway.engine.routing import refresh_of
 from rightofway.policy.conditions import Facts
 from rightofway.policy.ladder import Ladder, Rung
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import FullDecision
 from rightofway.state import tickets
 from rightofway.state.holdings import ABOVE_HOLDER
 from rightofway.state.tickets import Ticket
@@ -96,7 +96,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     policy: dict[str, object] = {}
     approvers: list[str]
     erased: bool
-    decision: Decision
+    decision: FullDecision
     request: dict[str, Any]
     facts: dict[str, Any] | None = None
     comparisons: list[RivalComparison] = []

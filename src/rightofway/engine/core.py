@@ -14,7 +14,7 @@ from rightofway.engine.activation import Active
 from rightofway.engine.session import ClockStepped, DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Canonicalizer, FollowUpRequest, KeyedRequest, Request
-from rightofway.protocol.decisions import AbortRequest, Decision, invalid
+from rightofway.protocol.decisions import AbortRequest, Decision, FullDecision, invalid
 from rightofway.protocol.decoding import decode_request
 from rightofway.store.base import WHOLE_WORLD, Lock, OutOfOrder, Store, Transaction
 from rightofway.values.errors import InvalidValueError, StoreError
@@ -94,12 +94,12 @@ class Engine:
         """The name under which a request from this machine would store the resource."""
         return self.policy.canonical_name(self.localize(resource) if self.localize else resource)
 
-    def submit(self, sent: object) -> Decision:
+    def submit(self, sent: object) -> FullDecision:
         """Answers one request from a trusted caller. Raises only `StoreError`."""
         (outcome,) = self.submit_many([Job(sent)])
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome
+        return FullDecision.of(outcome)
 
     def submit_many(self, jobs: Sequence[Job]) -> list[Outcome]:
         """Answers the jobs as if they had come one after another, in as few commits as it can.

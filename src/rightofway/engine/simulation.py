@@ -8,7 +8,7 @@ from typing import Any, Self
 from rightofway.engine import activation
 from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import Decision, invalid
+from rightofway.protocol.decisions import FullDecision, invalid
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import InvalidValueError
@@ -30,7 +30,7 @@ class Simulation(Engine):
         self.store_id = "simulation"
         self._keys_made = 0
 
-    def submit(self, sent: object) -> Decision:
+    def submit(self, sent: object) -> FullDecision:
         if isinstance(sent, Mapping) and ("at" in sent or "after" in sent):
             sent = dict(sent)
             try:

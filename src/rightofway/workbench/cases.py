@@ -15,7 +15,7 @@ from rightofway.api import stores
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.model import Policy
 from rightofway.policy.yaml_document import Document, Place, parse_yaml, read_text
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import FullDecision
 from rightofway.values.errors import Problem
 from rightofway.values.json_values import same
 from rightofway.values.text import closest, quote, suggest
@@ -141,7 +141,7 @@ class _CaseReader:
         elif list(value) == ["expect"]:
             self.complain(place, "`expect` goes inside the request that it is about.")
         if "expect" in value:
-            self.keys((*place, "expect"), value["expect"], Decision.__struct_fields__)
+            self.keys((*place, "expect"), value["expect"], FullDecision.__struct_fields__)
         request = {key: item for key, item in value.items() if key != "expect"}
         return [CaseStep(request, value.get("expect") or None, self.document.line(place))]
 
