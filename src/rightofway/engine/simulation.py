@@ -39,7 +39,7 @@ class Simulation(Engine):
             except InvalidValueError as error:
                 decision = invalid(str(error))
                 decision.policy_version = self.policy.version
-                return decision
+                return FullDecision.of(decision)
         return super().submit(sent)
 
     def _time_of(self, at: Any, after: Any) -> int:
