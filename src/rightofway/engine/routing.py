@@ -8,7 +8,6 @@ from typing import cast
 
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
-from rightofway.protocol.decoding import OPS
 from rightofway.state.handler import Handler, Refresh
 from rightofway.store.base import Lock
 
@@ -24,7 +23,6 @@ def locks_of(request: Request, policy: Policy) -> list[Lock]:
 
 
 def refresh_of(request: Request) -> Refresh | None:
-    request = OPS[request] if isinstance(request, str) else request
     return getattr(handler_of(request), "refresh", None)
 
 
