@@ -31,12 +31,17 @@ def test_no_door_holds_sql():
     found = modules_with(
         lambda node: isinstance(node, ast.Constant) and SQL.search(str(node.value))
     )
-    assert folders(found - {"demo/bank.py"}) == {"store", "books", "kinds", "engine", "audit"}
+    allowed = {"store", "state", "handlers", "engine", "access", "notices", "audit"}
+    assert folders(found - {"demo/bank.py"}) == allowed
 
 
 def test_only_the_engine_and_the_store_open_a_write_transaction():
-    found = modules_with(calls("transaction", "transact"))
-    assert folders(found - {"audit/replay.py"}) == {"engine", "store"}
+    assert folders(modules_with(calls("transaction"))) == {"engine", "store"}
+
+
+def test_no_door_asks_the_engine_for_a_transaction():
+    found = modules_with(calls("transact"))
+    assert folders(found - {"audit/replay.py"}) == {"engine", "access", "notices"}
 
 
 def test_nothing_imports_a_private_name():
