@@ -127,7 +127,7 @@ def interrupt(block, at):
         if "/rightofway/api/" not in frame.f_code.co_filename:
             return None
         # A signal is not handled between a lock's last use and its release.
-        is_unlocking = event == "line" and frame.f_code.co_filename.endswith("heartbeat.py")
+        is_unlocking = event == "line" and frame.f_code.co_filename.endswith("renewals.py")
         if event != "exception" and not is_unlocking and next(steps) == at:
             raise KeyboardInterrupt
         return trace
