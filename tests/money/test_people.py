@@ -50,6 +50,14 @@ def test_with_nobody_else_it_is_refused_at_once(open_shop, shop_policy, change, 
     assert shop.status(rival).status == "granted"
 
 
+def test_a_review_never_moves_to_where_only_its_author_may_answer(open_shop, shop_policy):
+    onward = "{timeout: 1h, on_timeout: own}, own: {answered_by: [lee], timeout: never}"
+    shop = open_shop(shop_policy + queue(onward))
+    asked = accepted(shop, "lee")
+    shop.wait("1h")
+    assert shop.status(asked).status == "expired"
+
+
 def test_a_gate_that_only_history_raises_is_refused_too(open_shop, shop_policy):
     shop = open_shop(shop_policy.replace(*ALONE))
     shop.do("credit", 1, "a", 80)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from rightofway.policy.gates import FOR_PEOPLE, SINGLE_WRITER, named_answerers
+from rightofway.policy.gates import FOR_PEOPLE, SINGLE_WRITER, Gate, is_answerable, named_answerers
 from rightofway.policy.ladder import Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
@@ -142,6 +142,10 @@ def on_timeout(policy: Policy, review: Review, members: Sequence[Ticket]) -> str
     if then == "proceed":
         is_safe = review.may_proceed and all(may_proceed(policy, each.request) for each in members)
         return "proceed" if is_safe else "wait"
+    if then not in ENDINGS and review.type == "gate":
+        # A queue in which only the author may answer would keep the review for ever.
+        moved = Gate(review.rule, review.question, then, review.gate)
+        return then if is_answerable(policy, members[0].request, moved) else "expire"
     return then
 
 
