@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from rightofway.audit.search import Shown, Versions, facts_of, reviews_of, view
+from rightofway.audit.search import Shown, Versions, facts_of, is_filing, reviews_of, view
 from rightofway.engine.core import Engine
 from rightofway.engine.routing import refresh_of
 from rightofway.policy.conditions import Facts
@@ -82,6 +82,9 @@ class ExplainedStep(msgspec.Struct):
     status: str | None
     rule: str | None
     policy_version: int
+    # The amount at that step. A key that was sent again, or a lowered payment, has had several.
+    amount: str | None = None
+    currency: str | None = None
 
 
 class Explanation(msgspec.Struct, kw_only=True):
@@ -94,6 +97,8 @@ class Explanation(msgspec.Struct, kw_only=True):
     policy_version: int | None
     # Who approved that version, when and why.
     policy: dict[str, object] = {}
+    # The last of its log entries under that version.
+    policy_seq: int | None = None
     approvers: list[str]
     erased: bool
     decision: FullDecision
@@ -164,7 +169,7 @@ def explain(engine: Engine, request_id: str) -> Explanation:
             _note_reviews(shown, reviews)
             told.facts = facts_of(shown) or told.facts
             if entry.policy_version == told.policy_version:
-                told.policy = versions.approval(entry.seq)
+                told.policy, told.policy_seq = versions.approval(entry.seq), entry.seq
         for rival, own, theirs in _meetings(shown, ticket.id):
             ladder = versions.at(entry.seq).ladder_of(request)
             # Both sides' entries can tell of one meeting.
@@ -184,6 +189,9 @@ def explain(engine: Engine, request_id: str) -> Explanation:
 def _step(shown: Shown) -> ExplainedStep:
     names = ("seq", "effective", "type", "by", "outcome", "rule", "policy_version")
     values: list[Any] = [shown.get(name) for name in names]
+    # A request that is denied before it reaches an account has an amount only as it was sent.
+    sent = shown["request"].get("amount") if is_filing(shown) else None
+    values += [shown.get("amount", sent and str(sent)), shown.get("currency")]
     return ExplainedStep(*values)
 
 

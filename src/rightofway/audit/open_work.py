@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from rightofway.audit.search import STILL_OPEN, reviews_of, view
+from rightofway.audit.search import STILL_OPEN, Shown, reviews_of, view
 from rightofway.engine.core import Engine
 from rightofway.state import tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.store.base import Reader
+
+# A request with one of these statuses did not go ahead, and its key may be used again.
+STOPPED = ("lost", "denied", "rejected", "expired", "cancelled", "failed")
 
 
 class ReviewEnding(NamedTuple):
@@ -22,8 +25,11 @@ class ReviewEnding(NamedTuple):
     time: str
     request: str
     resource: str | None
-    # What the request was told then.
+    # What has become of the request since. An approved one can still lose, or be denied.
+    status: str
     message: str
+    amount: str | None
+    currency: str | None
     next_review: str | None
 
 
@@ -47,25 +53,59 @@ def _urgency(ticket: Ticket) -> tuple[int, int]:
 
 def ending(engine: Engine, review_id: str) -> ReviewEnding | None:
     """How a finished review ended, by its last answer. None if the log does not say."""
-    found, last_cause = None, None
+    found: tuple[Shown, dict[str, Any]] | None = None
+    last_cause = None
     for entry in log.stream(engine.store, subject=review_id):
         shown, cause = view(entry), entry.cause or entry.seq
         for each in reviews_of(shown):
             is_end = each["id"] == review_id and each["event"] not in STILL_OPEN
             # One answer can end a review for several requests. The first was the one answered.
             if is_end and cause != last_cause:
-                last_cause = cause
-                found = ReviewEnding(
-                    each["event"],
-                    each.get("by"),
-                    shown.get("request", {}).get("reason") if "by" in each else None,
-                    shown["effective"],
-                    shown["id"],
-                    shown.get("resource"),
-                    shown["decision"]["message"],
-                    shown["decision"].get("review", {}).get("id"),
-                )
-    return found
+                found, last_cause = (shown, each), cause
+    if found is None:
+        return None
+    shown, event = found
+    decision = _last_decision(engine, shown)
+    return ReviewEnding(
+        event=event["event"],
+        by=event.get("by"),
+        reason=shown.get("request", {}).get("reason") if "by" in event else None,
+        time=shown["effective"],
+        request=shown["id"],
+        resource=shown.get("resource"),
+        status=decision["status"],
+        message=decision["message"],
+        amount=decision.get("amount"),
+        currency=decision.get("currency"),
+        next_review=decision.get("review", {}).get("id"),
+    )
+
+
+def _last_decision(engine: Engine, since: Shown) -> dict[str, Any]:
+    """Follows an entry's request through the log, until its key is used for a new one."""
+    decision: dict[str, Any] = since["decision"]
+    with engine.store.reading() as reader:
+        ticket = tickets.find(reader, since["id"])
+    if ticket is None or decision["status"] in STOPPED:
+        return decision
+    for entry in log.stream(engine.store, since["seq"], tickets.subjects(ticket)[0]):
+        shown = view(entry)
+        if shown.get("id") == since["id"] and shown.get("outcome") not in (None, "error"):
+            decision = shown["decision"]
+            if decision["status"] in STOPPED:
+                break
+    return decision
+
+
+def answers_by(engine: Engine, review_id: str, person: str) -> list[dict[str, Any]]:
+    """Returns the requests by which a person has answered a review, as the log has them."""
+    logged = map(view, log.stream(engine.store, subject=review_id))
+    return [
+        shown["request"]
+        for shown in logged
+        if "request" in shown
+        and any(each["id"] == review_id and each.get("by") == person for each in reviews_of(shown))
+    ]
 
 
 def holds(reader: Reader, limit: int) -> list[Ticket]:

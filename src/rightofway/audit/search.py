@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from rightofway.audit import search_terms
 from rightofway.engine import activation
 from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
@@ -24,7 +25,7 @@ from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.json_values import decoder, to_json
+from rightofway.values.json_values import decoder
 from rightofway.values.text import quote
 from rightofway.values.times import SECOND, parse_duration, parse_time
 
@@ -60,7 +61,7 @@ class Query(NamedTuple):
     until: int | None = None
     # A sequence number.
     after: int = 0
-    # Plain text, which may be anywhere in the entry, in upper or lower case.
+    # Words, amounts, dates and times, each of which must be somewhere in the entry.
     text: str | None = None
 
 
@@ -168,7 +169,7 @@ def _envelope_matches(query: Query, entry: Entry) -> bool:
         and (query.since is None or entry.effective >= query.since)
         and (query.until is None or entry.effective < query.until)
         and (query.type is None or names.matches(entry.type, query.type))
-        and (query.text is None or to_json(query.text)[1:-1].casefold() in entry.body.casefold())
+        and (query.text is None or search_terms.matches(query.text, entry))
     )
 
 
@@ -214,12 +215,10 @@ def before_last(engine: Engine, query: Query, count: int) -> int:
 
 
 def parse_moment(text: str) -> int:
-    """An instant from a time, a date in UTC, or how long ago."""
+    """Reads a date or a time, which is in UTC unless it has an offset, or how long ago."""
     text = text.strip()
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
-        return parse_time(f"{text}T00:00:00Z")
     if re.match(r"\d{4}-", text):
-        return parse_time(text)
+        return parse_time(text.removesuffix(" UTC"), "UTC")
     if not re.fullmatch(r"\d.*[wdhms]", text):
         raise InvalidValueError(
             f"{quote(text)} is not a time. Write 2030-01-31, 2030-01-31T08:00:00Z, or how long "

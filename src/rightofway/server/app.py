@@ -57,7 +57,7 @@ def create_app(
         if local is None
         else web.for_one_person(local),
         middleware=middleware,
-        exception_handlers=replies.EXCEPTION_HANDLERS,
+        exception_handlers={**replies.EXCEPTION_HANDLERS, **web.EXCEPTION_HANDLERS},
         lifespan=lifespan,
     )
     # A redirect would be built from the Host header, and would have no JSON body.

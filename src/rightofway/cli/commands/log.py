@@ -40,6 +40,7 @@ _MOST_CASES = 1000
 @click.option("--outcome", "--status", metavar="GLOB", help="Only this status, such as lost.")
 @click.option("--rule", metavar="GLOB", help="Only what this rung, rule or gate decided.")
 @click.option("--account", metavar="GLOB", help="Only entries about this account.")
+@click.option("--search", "text", metavar="WORDS", help="Only entries that hold all these words.")
 @click.option("--policy-version", type=int, metavar="N", help="Only under this version.")
 @options.since
 @options.until
@@ -225,8 +226,12 @@ def _show_explanation(told: Explanation) -> None:
         ]
         output.table(("Rule", "Queue", "When", "Event", "By", "Reason"), rows, indent=2)
     _heading("Steps")
-    steps = [(s.seq, s.time, s.type, s.by, s.status, s.rule, s.policy_version) for s in told.steps]
-    output.table(("#", "When", "Event", "By", "Status", "Rule", "Policy"), steps, indent=2)
+    steps = [
+        (s.seq, s.time, s.type, s.by, s.status, s.rule, s.amount, s.policy_version)
+        for s in told.steps
+    ]
+    headers = ("#", "When", "Event", "By", "Status", "Rule", "Amount", "Policy")
+    output.table(headers, steps, indent=2)
 
 
 def _heading(text: str) -> None:

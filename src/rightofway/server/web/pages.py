@@ -132,8 +132,10 @@ async def policy(request: Request, visitor: Visitor) -> Response:
             VERSIONS_SHOWN,
             ENTRIES_READ_FOR_A_PAGE,
         )
+        at = number_in(request, "at", 0)
+        shown = search.Versions(engine.store).at(at) if at else engine.policy
         # The file's text is not shown: `notify` can hold secrets, which `differences` hides.
-        spec = engine.policy.spec
+        spec = shown.spec
         settings = differences(PolicySpec(policy_version=spec.policy_version, ladder=[]), spec)
         sections = {
             section: [(each.setting.partition(".")[2], each.new) for each in own]
@@ -143,11 +145,12 @@ async def policy(request: Request, visitor: Visitor) -> Response:
             )
             if section not in ("ladder", "draft")
         }
-        rungs = [(rung.id, explain.test_of(rung)) for rung in engine.policy.ladder.rungs]
+        rungs = [(rung.id, explain.test_of(rung)) for rung in shown.ladder.rungs]
         return render(
             request,
             "policy",
             spec=spec,
+            active=engine.policy.spec,
             rungs=rungs,
             sections=sections,
             adopted=adopted,

@@ -12,6 +12,7 @@ from typing import Any
 
 import jinja2
 from markupsafe import Markup
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -19,9 +20,9 @@ from rightofway.audit import search
 from rightofway.audit.report.page import STYLE as REPORT_STYLE
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
-from rightofway.protocol.decisions import invalid
+from rightofway.protocol.decisions import answer, invalid
 from rightofway.server.app_state import state_of
-from rightofway.server.replies import HttpError, code_of, public_error
+from rightofway.server.replies import EXCEPTION_HANDLERS, HttpError, code_of, public_error
 from rightofway.server.web.cards import money, when
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import to_json
@@ -86,7 +87,8 @@ _templates.filters.update(show_value=_show_value, when=when, money=money)
 
 def root_of(request: Request) -> str:
     """Returns the site's root as a relative URL, so that a proxy may serve it under any path."""
-    return "../" if "signed" in request.path_params else "./"
+    mounted = request.scope.get("root_path", "").encode()
+    return "../" * (request.scope["raw_path"].removeprefix(mounted).count(b"/") - 1) or "./"
 
 
 def render(request: Request, name: str, code: int = 200, /, **values: Any) -> Response:
@@ -125,6 +127,21 @@ def page(endpoint: Endpoint) -> Endpoint:
         return render(request, "trouble", code, decision=decision)
 
     return explained
+
+
+async def unknown_address(request: Request, error: Exception) -> Response:
+    """Gives a browser a page for an address that is not served. A program still gets JSON."""
+    assert isinstance(error, HTTPException)
+    if "text/html" not in request.headers.get("accept", ""):
+        return await EXCEPTION_HANDLERS[HTTPException](request, error)
+    is_outside = request.app.state.local is not None and not request.scope.get("root_path")
+    cure = "Use the address that `rightofway ui` printed." if is_outside else "Check its spelling."
+    decision = answer("error", "not_found", "There is no page at this address.", cure)
+    response = render(
+        request, "trouble", error.status_code, decision=decision, is_outside=is_outside
+    )
+    response.headers.update(error.headers or {})
+    return response
 
 
 async def asset(request: Request) -> Response:

@@ -8,6 +8,7 @@ from rightofway.access import links
 from rightofway.server.web import inbox, local, pages, responses, visitors
 
 _WITH_FORM = ["GET", "POST"]
+_ASSETS = Route("/static/{name}", responses.asset)
 _PAGES = [
     Route("/", inbox.inbox),
     Route("/review", inbox.review, methods=_WITH_FORM),
@@ -16,7 +17,7 @@ _PAGES = [
     Route("/request", pages.one_request),
     Route("/report", pages.report),
     Route("/policy", pages.policy),
-    Route("/static/{name}", responses.asset),
+    _ASSETS,
 ]
 SERVED: list[BaseRoute] = [
     *_PAGES,
@@ -24,7 +25,9 @@ SERVED: list[BaseRoute] = [
     Route("/sign-out", visitors.sign_out, methods=["POST"]),
     Route(links.PATH + "{signed}", inbox.link, methods=_WITH_FORM),
 ]
+EXCEPTION_HANDLERS = dict.fromkeys((404, 405), responses.unknown_address)
 
 
 def for_one_person(own: local.Local) -> list[BaseRoute]:
-    return [Mount(own.path, routes=[*_PAGES, Route("/enter", local.enter)])]
+    # The page for an unknown address needs its stylesheet, and must not name the private path.
+    return [Mount(own.path, routes=[*_PAGES, Route("/enter", local.enter)]), _ASSETS]
