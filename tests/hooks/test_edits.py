@@ -8,14 +8,14 @@ from rightofway.integrations.hooks import places
 from support.coding import Claude, call_hook, change_policy, claims, git
 
 
-def test_an_edit_claims_silently_and_a_rival_is_told_who_until_when_and_what_to_do(
+def test_an_edit_claims_silently_and_a_rival_is_told_who_and_what_to_do(
     repo, one, two, store, monkeypatch
 ):
     monkeypatch.setenv("RIGHTOFWAY_STORE", store)
     assert one.edit("src/a.py") is None
     assert one.edit("src/a.py") is None
     refusal = two.edit("src/a.py")
-    assert "claude-code (one) holds file:src/a.py until 20" in refusal
+    assert "claude-code-1 (one) holds file:src/a.py (last active just now)" in refusal
     assert "Work on other files" in refusal
     assert two.edit("src/b.py") is None
     assert claims(repo) == {"file:src/a.py": "one", "file:src/b.py": "two"}
@@ -63,10 +63,10 @@ def test_a_subagent_takes_over_from_its_parent_and_siblings_collide(repo, one):
     first, second = Claude(repo, "one", "x"), Claude(repo, "one", "y")
     one.edit("src/a.py")
     assert first.edit("src/a.py") is None
-    assert "(one/x) holds" in second.edit("src/a.py")
-    assert "(one/x) holds" in one.edit("src/a.py")
-    one.edit("src/b.py")
-    assert "(one) holds" in first.run("git stash")
+    assert "claude-code-1.1 (" in second.edit("src/a.py")
+    assert "claude-code-1.1 (" in one.edit("src/a.py")
+    one.append("src/b.py", "more\n")
+    assert "claude-code-1 (" in first.run("git stash")
     first.stop("SubagentStop")
     one.stop("SubagentStop")
     assert claims(repo) == {"file:src/b.py": "one"}
@@ -101,18 +101,16 @@ def test_a_working_agent_keeps_its_claims_and_a_dead_one_loses_them(repo, one, t
 
 
 @pytest.mark.parametrize("where", ["../other", ".claude/worktrees/other"])
-def test_the_same_file_in_two_worktrees_warns_both(repo, one, where):
+def test_the_same_file_in_two_worktrees_warns(repo, one, where):
     git(repo, "worktree", "add", where)
     other = (repo / where).resolve()
     far = Claude(other, "far")
-    one.edit("src/a.py")
-    assert far.edit("src/a.py").startswith("warning: rightofway: claude-code (one) is changing")
-    assert f"file:src/a.py too, in the worktree {other}" in one.run("ls")
-    assert one.run("ls") is None
+    one.append("src/a.py", "near\n")
+    assert f"also changed in the worktree {repo}" in far.append("src/a.py", "far\n")
     assert far.run("ls") is None
     assert far.run("git stash") is None
-    assert "(one) holds" in far.run(f"git -C '{repo}' stash")
-    assert "(far) holds" in one.run(f"git worktree remove --force {where}")
+    assert "rule: held" in far.run(f"git -C '{repo}' stash")
+    assert "rule: others_worktree" in one.run(f"git worktree remove --force {where}")
     assert "rule: protected" in far.edit("rightofway.yaml")
     assert not (other / ".rightofway").exists()
 
@@ -161,6 +159,7 @@ def test_a_review_holds_an_edit_until_a_person_approves(repo, one):
 def test_rules_cover_moving_and_deleting_too(repo, one, command, then):
     when = 'matches(resource.id, "file:docs/*")'
     change_policy(repo, "  # rules:", f"  rules: [{{id: ask, when: '{when}', then: {then}}}]")
+    (repo / "docs/draft.md").write_text("untracked")
     assert one.run("rm src/a.py") is None
     assert "rule: ask" in one.run(command)
     with rightofway.open(repo) as row:
@@ -177,7 +176,7 @@ def test_an_agents_name_comes_from_its_environment(repo, one, two, monkeypatch):
     assert one.run("ls") is None
     monkeypatch.setenv("RIGHTOFWAY_AGENT", "lead-agent")
     assert one.edit("src/a.py") is None
-    assert "lead-agent (one) holds" in two.edit("src/a.py")
+    assert "lead-agent-1 (" in two.edit("src/a.py")
 
 
 @pytest.mark.parametrize(
@@ -193,10 +192,10 @@ def test_the_policy_and_the_store_are_a_persons_to_edit(repo, one, path):
     [("rightofway.yaml", "rightofway check"), (".rightofway/store.db", "store.db")],
 )
 def test_a_broken_policy_or_store_blocks_edits_but_not_looking_or_stopping(repo, one, broken, cure):
-    one.edit("src/a.py")
+    one.append("src/a.py", "more\n")
     (repo / broken).write_text("ladder: [\n" * 100)
     assert cure in one.edit("src/a.py")
-    assert cure in one.run("git stash")
+    assert cure in one.run("git stash -- src")
     assert one.run("git status && rightofway check") is None
     for event in ("Stop", "SubagentStop", "SessionEnd"):
         assert one.stop(event, agent_id="x") is None
@@ -217,22 +216,22 @@ def test_input_that_cannot_be_read_blocks_a_tool_and_never_a_stop(repo, one, mon
 
 
 def test_each_program_is_read_and_answered_in_its_own_way(repo, one):
-    one.edit("src/a.py")
+    one.append("src/a.py", "more\n")
     base = {"session_id": "s", "cwd": str(repo / "src")}
     patch = "*** Begin Patch\n*** Update File: b.py\n*** Move to: a.py\n@@\n-x\n+y\n*** End Patch"
     codex = {"hook_event_name": "PreToolUse", "tool_name": "apply_patch"}
     _, reply = call_hook("codex", base | codex | {"tool_input": {"command": patch}})
-    assert "(one) holds" in reply["hookSpecificOutput"]["permissionDecisionReason"]
+    assert "claude-code-1 (" in reply["hookSpecificOutput"]["permissionDecisionReason"]
 
     gemini = {"hook_event_name": "BeforeTool", "tool_name": "run_shell_command"}
     command = {"command": "git restore src", "dir_path": ".."}
     _, reply = call_hook("gemini", base | gemini | {"tool_input": command})
-    assert reply["decision"] == "deny" and "(one) holds" in reply["reason"]
+    assert reply["decision"] == "deny" and "claude-code-1 (" in reply["reason"]
 
     cursor = {"conversation_id": "c", "cursor_version": "3", "workspace_roots": [str(repo)]}
     write = cursor | {"hook_event_name": "preToolUse", "tool_name": "Write"}
     _, reply = call_hook("cursor", write | {"tool_input": {"file_path": "src/a.py"}})
-    assert reply["permission"] == "deny" and "(one) holds" in reply["agent_message"]
+    assert reply["permission"] == "deny" and "claude-code-1 (" in reply["agent_message"]
     for installed_as in ("cursor", "claude-code"):
         assert call_hook(installed_as, write | {"tool_input": {"path": "src/b.py"}}) == (0, None)
     assert claims(repo) == {"file:src/a.py": "one", "file:src/b.py": "c"}
@@ -242,12 +241,13 @@ def test_each_program_is_read_and_answered_in_its_own_way(repo, one):
 
 def test_gemini_is_warned_once_the_tool_has_run(repo, one):
     git(repo, "worktree", "add", "../other")
-    one.edit("src/a.py")
+    one.append("src/a.py", "near\n")
     edit = {"session_id": "g", "cwd": str(repo.parent / "other"), "tool_name": "replace"}
     edit["tool_input"] = {"file_path": "src/a.py"}
     assert call_hook("gemini", edit | {"hook_event_name": "BeforeTool"}) == (0, None)
+    (repo.parent / "other/src/a.py").write_text("first\nfar\n")
     _, reply = call_hook("gemini", edit | {"hook_event_name": "AfterTool"})
-    assert "(one) is changing file:src/a.py" in reply["hookSpecificOutput"]["additionalContext"]
+    assert "src/a.py:2 is also changed" in reply["hookSpecificOutput"]["additionalContext"]
 
 
 def test_an_absolute_path_names_the_file_that_a_hook_claimed(repo, one, tmp_path):

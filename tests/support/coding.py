@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -55,6 +56,16 @@ def call_hook(program, payload):
     return status, json.loads(printed.getvalue() or "null")
 
 
+def is_refusal(told):
+    return told is not None and not told.startswith("warning:")
+
+
+def install_commit_check(root):
+    hook = root / ".git/hooks/pre-commit"
+    hook.write_text(f'#!/bin/sh\nexec "{Path(sys.executable).parent}/rightofway-hook" pre-commit\n')
+    hook.chmod(0o755)
+
+
 class Claude:
     """Each method returns None for silence, or the text of the refusal or the warning."""
 
@@ -89,6 +100,42 @@ class Claude:
 
     def run(self, command):
         return self.send(self.running(command))
+
+    def use(self, tool, arguments, effect):
+        """A whole tool call: the hook, the effect unless it is refused, and the hook again."""
+        call = {"tool_name": tool, "tool_input": arguments}
+        before = self.send(self.payload("PreToolUse", **call)) if tool != "Read" else None
+        if is_refusal(before):
+            return before
+        effect()
+        after = self.send(self.payload("PostToolUse", **call))
+        return " ".join(filter(None, (before, after))) or None
+
+    def read(self, name):
+        return self.use("Read", {"file_path": str(self.path(name))}, lambda: None)
+
+    def write(self, name, text):
+        path = self.path(name)
+        return self.use("Write", {"file_path": str(path)}, lambda: path.write_text(text))
+
+    def append(self, name, text):
+        path = self.path(name)
+        effect = lambda: path.write_text(path.read_text() + text)  # noqa: E731
+        return self.use("Edit", {"file_path": str(path)}, effect)
+
+    def shell(self, command):
+        return self.use("Bash", {"command": command}, lambda: self.execute(command))
+
+    def execute(self, command):
+        """Runs a command as the agent's shell would, with no hook around it."""
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        env = os.environ | {"CLAUDE_CODE_SESSION_ID": self.fields["session_id"], "PATH": path}
+        options = {"capture_output": True, "text": True, "stdin": subprocess.DEVNULL}
+        self.ran = subprocess.run(["bash", "-c", command], cwd=self.path("."), env=env, **options)
+        return self.ran
+
+    def path(self, name):
+        return Path(self.fields["cwd"], name)
 
     def stop(self, event="Stop", **fields):
         return self.send(self.payload(event, **fields))

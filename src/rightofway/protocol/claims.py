@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.base import (
@@ -27,6 +27,7 @@ MOST_RESOURCES = 1000
 # These two bound the time that comparing two patterns can take.
 MOST_PATTERN_PARTS = 64
 MOST_PATTERNS = 64
+MOST_FILES_LOGGED = 20
 
 
 class ClaimRequest(KeyedRequest, kw_only=True):
@@ -142,6 +143,25 @@ class ClaimsRequest(Request, kw_only=True):
 
 def _spelt(resources: list[str], canonical: Canonicalizer) -> list[str]:
     return list(dict.fromkeys(map(canonical, resources)))
+
+
+class WorkRequest(Request, kw_only=True):
+    """Logs that a hook refused a coding agent's tool call, or that files were restored."""
+
+    handler = "work"
+
+    event: Literal["refused", "restored"]
+    files: list[str] = []
+    rule: str | None = None
+
+    def check(self) -> None:
+        super().check()
+        if len(self.files) > MOST_FILES_LOGGED:
+            raise InvalidValueError(f"`files` may name at most {MOST_FILES_LOGGED} files.")
+        for file in self.files:
+            names.check_label("files", file, limits.RESOURCE_CHARS)
+        if self.rule is not None:
+            names.check_label("rule", self.rule)
 
 
 def _check_holder(request: Request) -> None:

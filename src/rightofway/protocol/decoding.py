@@ -21,7 +21,7 @@ from rightofway.protocol.acts import (
 from rightofway.protocol.admin import EraseRequest, ReviewedRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.bookings import BookingsRequest, BookRequest
-from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest
+from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest, WorkRequest
 from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.protocol.records import GetRequest, UpdateRequest
@@ -71,6 +71,7 @@ AnyRequest = (
     | CalibrateRequest
     | EraseRequest
     | ReviewedRequest
+    | WorkRequest
 )
 OPS: dict[str, type[Request]] = {shape.op: shape for shape in get_args(AnyRequest)}
 

@@ -1,107 +1,106 @@
-"""The pre-commit check: nobody commits a file that someone else holds."""
+"""The pre-commit check: a commit holds only the work of whoever makes it."""
 
 from __future__ import annotations
 
 import os
-import time
 from contextlib import closing
 from pathlib import Path
 
-from rightofway.api import locate
-from rightofway.integrations.hooks import places
+from rightofway.integrations.hooks import callers, git, history, places, refusals
+from rightofway.integrations.hooks.changes import Comparison
+from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists
 from rightofway.integrations.hooks.places import Tree
-from rightofway.integrations.hooks.programs import PROGRAMS
-from rightofway.integrations.hooks.wording import Blocked, describe
-from rightofway.values.errors import InvalidValueError
+from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.integrations.hooks.stores import Stores
 
-# Where a shell's environment says which conversation runs it.
-_CONVERSATION_VARIABLES = (
-    "RIGHTOFWAY_INSTANCE",
-    *filter(None, (program.shell_variable for program in PROGRAMS.values())),
+_PROBLEM = "This commit has files that others are working on."
+_CURE = "Leave those out with `git restore --staged FILE`, and commit your own files by name."
+_PERSONS_CURE = (
+    "Wait until that turn ends, or end the ownership with `rightofway work release FILE`."
 )
-_NOTE = "rightofway-committer"
-# Long enough for `make test && git commit`.
-_NOTE_SECONDS = 600
 
 
-def run_git(folder: Path, *args: str, allowed: int = 0) -> str:
-    """What git prints. `allowed` is an exit status that is no failure."""
-    import subprocess
-
-    ran = subprocess.run(["git", *args], cwd=folder, capture_output=True)
-    if ran.returncode not in (0, allowed):
-        fault = os.fsdecode(ran.stderr).strip().removeprefix("fatal: ").rstrip(".")
-        raise InvalidValueError(f"git failed in {folder}: {fault}.")
-    return os.fsdecode(ran.stdout).removesuffix("\n")
-
-
-def announce(tree: Tree, conversation: str, commits: int) -> None:
-    """Leaves word of who is about to commit, since not every program tells its shell."""
-    if (note := _note(Path(tree.worktree))) is not None:
-        note.write_text(f"{conversation}\n" * commits, encoding="utf-8")
-
-
-def _note(worktree: Path) -> Path | None:
-    marker = worktree / ".git"
-    if marker.is_file():
-        marker = worktree / marker.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-    return marker / _NOTE if marker.is_dir() else None
-
-
-def _committers(worktree: Path) -> set[str]:
-    """The conversations that this commit speaks for. A person's speaks for none."""
-    found = {os.environ[name] for name in _CONVERSATION_VARIABLES if os.environ.get(name)}
-    note = _note(worktree)
-    if note is not None and note.exists():
-        lines = note.read_text(encoding="utf-8").splitlines()
-        is_fresh = time.time() - note.stat().st_mtime < _NOTE_SECONDS
-        found.update(lines[:1] if is_fresh else ())
-        if is_fresh and lines[1:]:
-            note.write_text("\n".join(lines[1:]), encoding="utf-8")
-        else:
-            note.unlink(missing_ok=True)
-    return found
+def check(folder: str) -> None:
+    """Checks the commit that git is about to make. Raises `Blocked`."""
+    worktree = git.worktree_of(str(places.real(folder))) or folder
+    listed = git.run_git(worktree, "diff", "--cached", "--name-only", "--no-renames", "-z")
+    staged = [f"{worktree}/{name}" for name in listed.split("\0") if name]
+    shared = git.shared_folder(worktree)
+    with closing(Stores()) as stores:
+        trees = [tree for path in staged if (tree := stores.tree(Path(path).parent))]
+        if not trees and not exists(shared):
+            return
+        with closing(Ledger(shared)) as ledger:
+            ledger.note_fired("pre-commit")
+            committers = callers.candidates(ledger, "commit")
+            # An earlier commit of the same command may have ended someone's ownership.
+            Comparison(ledger, worktree, None).everything()
+            try:
+                check_files(ledger, stores, worktree, staged, committers)
+            except Blocked as refusal:
+                for first in committers[: bool(trees)]:
+                    caller = {"agent": first.agent, "instance": first.instance}
+                    stores.log(trees[0], caller, "refused", refusal.paths, refusal.rule)
+                raise
+            finally:
+                stores.release_freed(ledger)
+            head = git.ask_git(worktree, "rev-parse", "-q", "--verify", "HEAD")
+            ledger.set_author(
+                history.NEXT_COMMIT, f"{worktree} {head}", next(iter(committers), None)
+            )
 
 
-def check(worktree: Path) -> None:
-    """Raises `Blocked`."""
-    fields = run_git(worktree, "diff", "--cached", "--name-status", "--no-renames", "-z")
-    listed = fields.split("\0")
-    staged: dict[Path, dict[Path, str]] = {}
-    for status, name in zip(listed[0::2], listed[1::2], strict=False):
-        staged.setdefault((worktree / name).parent, {})[worktree / name] = status
-    by_root: dict[Path, tuple[Tree, dict[Path, str]]] = {}
-    for folder, changes in staged.items():
-        if (tree := places.tree_of(folder)) is not None:
-            by_root.setdefault(tree.root, (tree, {}))[1].update(changes)
-    committers = _committers(worktree)
-    for tree, changes in by_root.values():
-        _check_tree(tree, changes, committers)
+def check_files(
+    ledger: Ledger, stores: Stores, worktree: str, paths: list[str], committers: list[Holder]
+) -> None:
+    """Refuses unless each of `committers` may commit the files. With none, a person commits."""
+    by_tree: dict[Tree, list[Path]] = {}
+    for path in map(Path, paths):
+        if (tree := stores.tree(path.parent)) is not None:
+            by_tree.setdefault(tree, []).append(path)
+    for tree, files in by_tree.items():
+        policy = tree.root / tree.policy.name
+        if committers and policy in files and _is_new_policy_text(worktree, policy):
+            raise Blocked(
+                "protected",
+                f"Only a person may commit a change to {policy.name}. Commit your own files by "
+                "name, leave this one as it is, and tell the user.",
+            )
+    shares: dict[str, list[Row]] = {path: [] for path in paths}
+    for share in ledger.work("worktree = ?", worktree):
+        shares.get(share.path, []).append(share)
+    for committer in list[Holder | None](committers) or [None]:
+        others = [each for some in shares.values() for each in _objections(ledger, committer, some)]
+        if others:
+            cure = _CURE if committer else _PERSONS_CURE
+            raise refusals.held(ledger, committer, others, _PROBLEM, cure, edit=False)
+    for tree, files in by_tree.items():
+        stores.check_claims(tree, files, committers, _PROBLEM, edits=False)
 
 
-def _check_tree(tree: Tree, changes: dict[Path, str], committers: set[str]) -> None:
+def _objections(ledger: Ledger, committer: Holder | None, shares: list[Row]) -> list[Row]:
+    """A file's author or a person may commit it, except while another is editing it."""
+    is_author = committer is None or bool(shares and committer.acts_for(shares[0].owner))
+    others = (each for each in shares if not (committer and committer.acts_for(each.owner)))
+    return [each for each in others if not is_author or ledger.is_in_turn(each)]
 
-    if committers and changes.get(tree.root / tree.policy.name, "A") != "A":
-        raise Blocked(
-            "protected",
-            f"Only a person may commit a change to {tree.policy.name}. Leave it out with "
-            "`git restore --staged`, and tell the user.",
-        )
-    from rightofway.integrations.hooks.holding import HookClient
 
-    with closing(HookClient(tree)) as desk:
-        claims = desk.holding(tree, map(tree.name, changes))
-    own_person = None if committers else locate.find_person()
-    others = [
-        held
-        for held in claims
-        if committers.isdisjoint((held.get("instance"), held.get("parent")))
-        and held.get("person", "") != own_person
-    ]
-    if others:
-        raise Blocked(
-            "held",
-            f"This commit has files that others are working on. {describe(others)} Leave those out "
-            "with `git restore --staged FILE`, or wait until they have finished. A person can "
-            "free one with `rightofway release file:FILE`.",
-        )
+def _is_new_policy_text(worktree: str, policy: Path) -> bool:
+    """Whether the commit changes the policy, other than to what a merge or a rebase brings in."""
+    name = os.path.relpath(policy, worktree)
+
+    def blob(revision: str) -> str:
+        return git.ask_git(worktree, "rev-parse", "-q", "--verify", f"{revision}:{name}")
+
+    if not blob("HEAD"):
+        return False
+    incoming = [blob(each) for each in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD")]
+    # `git merge --squash` leaves no MERGE_HEAD, and names its commits in the message.
+    squashed = git.read_text(f"{git.own_folder(worktree)}/SQUASH_MSG").partition("\ncommit ")[2]
+    other = squashed.partition("\n")[0] if squashed else "MERGE_HEAD"
+    staged = blob("")
+    if staged and staged in (*incoming, blob(other)):
+        return False
+    # Both sides may have changed the policy, and git has then merged the two.
+    _, merged, _ = git.try_git(worktree, "merge-tree", "--write-tree", "HEAD", other)
+    return not (staged and merged and staged == blob(merged.partition("\n")[0]))

@@ -1,124 +1,126 @@
-"""Which git commands change files in the worktree, and which files."""
+"""Asks git about a worktree. Nothing here changes a ref, the index or the stash."""
 
 from __future__ import annotations
 
 import os
 
-from rightofway.integrations.hooks import files
-from rightofway.integrations.hooks.effects import Effects
-from rightofway.integrations.hooks.shell import UNKNOWN, Arguments, Scope, within
-from rightofway.values.names import is_glob
 
-_NEW_BRANCH = "-b -B -c -C --create --force-create"
-# The commands that can change files, and their options that take a value.
-_VALUED = {
-    "checkout": "-b -B --orphan --conflict",
-    "switch": "-c -C --create --force-create --orphan --conflict",
-    "stash": "-m --message",
-    "restore": "-s --source",
-    "clean": "-e --exclude",
-    "commit": "-m --message -F --file -C -c -t -u -S --author --date --trailer",
-    "merge": "-m",
-    **dict.fromkeys(("reset", "rm", "mv", "worktree", "bisect"), ""),
-    **dict.fromkeys(("pull", "rebase", "cherry-pick", "revert", "am"), ""),
-}
-_STASH_READS = {"list", "show", "create", "store", "drop", "clear"}
-# What a command changes: None for the whole worktree, or else pathspecs.
-_Reach = list[str] | None
+def worktree_of(path: str) -> str | None:
+    """The worktree that holds a real path, which need not exist."""
+    while not os.path.exists(os.path.join(path, ".git")):
+        path, name = os.path.split(path)
+        if not name:
+            return None
+    return path
 
 
-def note(effects: Effects, words: list[str], scope: Scope) -> None:
-    """Adds the effects of `git WORDS`."""
-    before = Arguments(words, "-C -c --git-dir --work-tree --namespace --config-env", stop=True)
-    verb, *rest = before.operands or [""]
-    if verb not in _VALUED:
-        return
-    given = Arguments(rest, _VALUED[verb])
-    if given.has("-h --help --dry-run"):
-        return
-    folder = within(scope.folder, *before.values("-C"))
-    folder = within(folder, *before.values("--work-tree") or [scope.value("GIT_WORK_TREE")])
-    name = f"git {verb}"
-    if verb == "commit":
-        effects.commits.append(folder)
-        if given.has("-n --no-verify"):
-            effects.sweeps.append((folder, "git commit --no-verify"))
-        return
-    if verb in ("rm", "mv"):
-        if not given.has("-n --cached"):
-            _note_removal(effects, name, given.operands, Scope(folder, scope.variables))
-        return
-    reach = _reach(verb, given, folder)
-    if reach is None or given.has("--pathspec-from-file") or any(map(_is_unclear, reach)):
-        effects.sweeps.append((folder, name))
-    else:
-        effects.rewrites += [(within(folder, _as_pattern(each)), name) for each in reach]
-    if reach != [] and _takes_ignored(verb, given):
-        effects.purges += [(within(folder, each), name) for each in reach or ["."]]
+def own_folder(worktree: str) -> str:
+    """The git folder that has this worktree's HEAD and index."""
+    marker = os.path.join(worktree, ".git")
+    named = read_text(marker).removeprefix("gitdir:").strip()
+    return os.path.join(worktree, named) if named else marker
 
 
-def _note_removal(effects: Effects, name: str, paths: list[str], scope: Scope) -> None:
-    if name == "git mv":
-        files.move(effects, name, paths, scope)
-    else:
-        files.remove(effects, name, paths, scope)
-        # A pattern in quotes reaches git, which matches it in every folder below.
-        patterns = (path for path in paths if is_glob(path) and UNKNOWN not in path)
-        effects.removals += [(within(scope.folder, _as_pattern(path)), name) for path in patterns]
+def shared_folder(worktree: str) -> str | None:
+    """The git folder that all of a repository's worktrees share, if git would accept it."""
+    own = own_folder(worktree)
+    shared = os.path.realpath(os.path.join(own, read_text(f"{own}/commondir").strip()))
+    return shared if os.path.exists(f"{shared}/HEAD") else None
 
 
-def _reach(verb: str, given: Arguments, folder: str) -> _Reach:
-    operands = given.operands
-    if verb in ("checkout", "switch"):
-        return _moving(verb, given, folder)
-    if verb == "stash":
-        first = operands[0] if operands and operands != given.separated else "push"
-        if first in _STASH_READS:
-            return []
-        return (given.separated or operands[1:] or None) if first == "push" else None
-    if verb == "reset":
-        return None if given.has("--hard --merge --keep") else []
-    if verb == "restore":
-        return [] if given.has("-S --staged") and not given.has("-W --worktree") else operands
-    if verb == "clean":
-        return [] if given.has("-n") else operands or ["."]
-    if verb == "worktree":
-        return operands[1:2] if operands[:1] in (["remove"], ["move"]) else []
-    if verb == "bisect" and operands[:1] in (["log"], ["view"], ["visualize"]):
-        return []
-    return [] if given.has("--show-current-patch --quit") else None
+def linked_worktrees(shared: str) -> list[str]:
+    folder = os.path.join(shared, "worktrees")
+    notes = [f"{folder}/{name}" for name in os.listdir(folder)] if os.path.isdir(folder) else []
+    markers = [(note, read_text(f"{note}/gitdir").strip()) for note in notes]
+    return [os.path.realpath(os.path.join(note, named, "..")) for note, named in markers if named]
 
 
-def _moving(verb: str, given: Arguments, folder: str) -> _Reach:
-    if given.separated and verb == "checkout":
-        return given.separated
-    elsewhere = [each for each in given.operands if each not in ("HEAD", "@")]
-    if not elsewhere:
-        # A new branch where HEAD is changes no file.
-        empties = verb == "switch" and given.has("--orphan")
-        return None if empties or given.has("-f --force --discard-changes -p --patch") else []
-    if verb == "switch" or given.has(_NEW_BRANCH):
-        return None
-    first, *others = given.operands
-    # `git checkout docs` may mean the branch, so only a file or a dotted path counts as a path.
-    is_path = first.startswith(".") or "*" in first or os.path.isfile(within(folder, first))
-    if is_path or (others and os.path.lexists(within(folder, first))):
-        return given.operands
-    return others or None
+def read_text(file: str, start: int = 0) -> str:
+    """A small file's text from a byte offset, or nothing if there is no such file."""
+    if not os.path.isfile(file):
+        return ""
+    with open(file, "rb") as opened:
+        opened.seek(start)
+        return os.fsdecode(opened.read())
 
 
-def _takes_ignored(verb: str, given: Arguments) -> bool:
-    if verb == "stash":
-        return given.has("-a --all")
-    spares_store = any(each.strip("/") == ".rightofway" for each in given.values("-e --exclude"))
-    return verb == "clean" and (given.has("-X") or (given.has("-x") and not spares_store))
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
-def _is_unclear(pathspec: str) -> bool:
-    return pathspec.startswith(":") or UNKNOWN in pathspec or "{" in pathspec
+def run_git(folder: str | os.PathLike[str], *args: str, allowed: int = 0) -> str:
+    """What git prints. `allowed` is an exit status that is no failure."""
+    status, printed, fault = try_git(folder, *args)
+    if status not in (0, allowed):
+        from rightofway.values.errors import InvalidValueError
+
+        fault = fault.strip().removeprefix("fatal: ").rstrip(".")
+        raise InvalidValueError(f"git failed in {folder}: {fault}.")
+    return printed
 
 
-def _as_pattern(pathspec: str) -> str:
-    """To git, `*.py` matches in every folder below."""
-    folder, name = os.path.split(pathspec)
-    return os.path.join(folder, "**", name) if name.startswith("*") else pathspec
+def ask_git(folder: str, *args: str) -> str:
+    """What git prints, or nothing if it fails, as it may on words from an agent's command."""
+    status, printed, _ = try_git(folder, *args)
+    return "" if status else printed
+
+
+def try_git(folder: str | os.PathLike[str], *args: str) -> tuple[int, str, str]:
+    """The exit status, the output and the error output."""
+    import subprocess
+
+    ran = subprocess.run(
+        ["git", "--no-optional-locks", "-C", folder, "-c", "core.quotePath=false", *args],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env={**os.environ, "LC_ALL": "C"},
+    )
+    return ran.returncode, os.fsdecode(ran.stdout).removesuffix("\n"), os.fsdecode(ran.stderr)
+
+
+UNTRACKED = "??"
+_STATUS = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
+
+
+def uncommitted(worktree: str) -> dict[str, str]:
+    """Each changed or untracked file, with its two letters from `git status --short`."""
+    return _by_path(worktree, run_git(worktree, *_STATUS))
+
+
+def uncommitted_in(worktree: str, folder: str, pathspecs: list[str]) -> dict[str, str]:
+    """The same for the files that match pathspecs, as git reads them in `folder`."""
+    return _by_path(worktree, ask_git(folder, *_STATUS, "--", *pathspecs))
+
+
+def _by_path(worktree: str, listed: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for entry in listed.split("\0"):
+        # A closing slash marks a repository inside this one.
+        if entry and not entry.endswith("/"):
+            found.setdefault(f"{worktree}/{entry[3:]}", entry[:2])
+    return found
+
+
+def is_ignored(worktree: str, path: str) -> bool:
+    if is_within(path, f"{worktree}/.git"):
+        return True
+    # Reading a large index is slow, and only a file that matches a pattern needs it.
+    return all(
+        ask_git(worktree, "check-ignore", *option, "--", path) for option in (["--no-index"], [])
+    )
+
+
+def commits(folder: str, *revisions: str) -> dict[str, str]:
+    """Each commit's short id by its author date and subject, which a rebase leaves as they are."""
+    lines = ask_git(
+        folder, "log", "-n1000", "--no-show-signature", "--format=%h %at %s", *revisions, "--"
+    )
+    return {line.partition(" ")[2]: line.partition(" ")[0] for line in lines.split("\n") if line}
+
+
+def stashes(shared: str) -> list[str]:
+    """The commit of each stash, with `stash@{0}` first."""
+    if os.path.isdir(f"{shared}/reftable"):
+        return ask_git(shared, "log", "-g", "--format=%H", "refs/stash", "--").split()
+    lines = read_text(f"{shared}/logs/refs/stash").split("\n")
+    return [line.split(" ")[1] for line in reversed(lines) if line]

@@ -10,14 +10,30 @@ import gc
 import json
 import os
 import sys
-from typing import NoReturn
 
-from rightofway.integrations.hooks import places
-from rightofway.integrations.hooks.guarding import HookGuard
-from rightofway.integrations.hooks.programs import AFTER, BEFORE, PROGRAMS, HookCall, Program
-from rightofway.integrations.hooks.wording import Blocked
-from rightofway.values.errors import InvalidValueError, PolicyError, RightOfWayError
+from rightofway.integrations.hooks.commands import Plan, plan_of
+from rightofway.integrations.hooks.conversation import Conversation
+from rightofway.integrations.hooks.ledger import FILE, LedgerError
+from rightofway.integrations.hooks.programs import (
+    BEFORE,
+    END,
+    PROGRAMS,
+    PROMPT,
+    SHELL,
+    START,
+    STOP,
+    HookCall,
+    Program,
+)
+from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.values.text import printable
+
+# Importing `typing` would take a sixth of a read-only call.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+    from rightofway.integrations.hooks.guard import Guard
 
 PRE_COMMIT = "pre-commit"
 MOST_INPUT_BYTES = 64 * 2**20
@@ -51,39 +67,107 @@ def _answer(program: Program, sent: bytes) -> int:
     try:
         call = HookCall(program, _decode(sent))
         moment = call.moment
-    except InvalidValueError as error:
+    except ValueError as error:
         return _answer_unread(program, sent, error)
-    guard, reply = HookGuard(call), None
+    if moment is None:
+        return 0
+    hook = _Hook(call)
+    reply: object = None
     try:
-        if moment in (BEFORE, AFTER):
-            warnings = guard.before() if moment == BEFORE else guard.after()
-            if warnings:
-                reply = call.program.warning(printable(" ".join(["rightofway:", *warnings])))
-        elif moment is not None:
-            guard.stop()
+        if told := hook.run():
+            reply = call.notice(printable(" ".join(["rightofway:", *told])))
     except Exception as error:
-        if moment != BEFORE:
+        if moment != BEFORE or (hook.is_read_only and not isinstance(error, Blocked)):
             print(printable(f"rightofway: {_fault(error)}"), file=sys.stderr)
-        elif _is_governed(guard):
+        elif hook.is_governed():
             reply = call.program.refusal(_refusal(error))
     if reply is not None:
         print(json.dumps(reply), flush=True)
-    guard.close()
     return 0
+
+
+class _Hook:
+    """Does what one call needs, and loads the guard only if that is more than taking notes."""
+
+    def __init__(self, call: HookCall) -> None:
+        self.call, self.conversation = call, Conversation(call)
+        self.is_read_only = False
+        self._guard: Guard | None = None
+
+    @property
+    def guard(self) -> Guard:
+        if self._guard is None:
+            from rightofway.integrations.hooks.guard import Guard
+
+            self._guard = Guard(self.conversation)
+        return self._guard
+
+    def run(self) -> list[str]:
+        """Returns what to tell the model, once everything is on disk. Raises `Blocked`."""
+        try:
+            try:
+                self._act()
+            except Blocked as refusal:
+                self.guard.log(refusal)
+                raise
+            finally:
+                if self._guard is not None or self.conversation.is_renewal_due():
+                    self.guard.settle_claims()
+            return self.conversation.take_messages() if self.call.can_tell else []
+        finally:
+            self.conversation.close()
+            if self._guard is not None:
+                self._guard.stores.close()
+
+    def is_governed(self) -> bool:
+        try:
+            return bool(self.guard.stores.trees or self.guard.homes())
+        except (OSError, ValueError):
+            # Not even that can be told.
+            return True
+
+    def _act(self) -> None:
+        moment = self.call.moment
+        if moment == START:
+            self.guard.start()
+        elif moment in (STOP, END):
+            self.guard.stop()
+        elif (plan := Plan() if moment == PROMPT else plan_of(self.call)).is_read_only:
+            self._take_notes(plan)
+        elif moment == BEFORE:
+            self.guard.before(plan)
+        else:
+            self.guard.after(plan)
+
+    def _take_notes(self, plan: Plan) -> None:
+        moment, self.is_read_only = self.call.moment, True
+        if not self.conversation.open_existing():
+            self.guard.open_homes()
+        if moment == PROMPT:
+            self.conversation.note_prompt()
+        # A command's file is noted before it is shown, so a change in between counts as unseen.
+        elif (moment == BEFORE) == (self.call.tool == SHELL) and not self.call.failed:
+            self.conversation.note_reads(plan.reads)
 
 
 def _decode(sent: bytes) -> dict[str, object]:
     if len(sent) > MOST_INPUT_BYTES:
-        raise InvalidValueError(f"The hook's input is over {MOST_INPUT_BYTES} bytes. Send less.")
+        raise _bad_input(f"The hook's input is over {MOST_INPUT_BYTES} bytes. Send less.")
     try:
         payload = json.loads(sent)
     except (ValueError, RecursionError):
         payload = None
     if not isinstance(payload, dict):
-        raise InvalidValueError(
-            "The hook's input is not a JSON object. Run `rightofway hooks install` again."
+        raise _bad_input(
+            "The hook's input is not a JSON object. Run `rightofway hooks install` again.",
         )
     return payload
+
+
+def _bad_input(text: str) -> ValueError:
+    from rightofway.values.errors import InvalidValueError
+
+    return InvalidValueError(text)
 
 
 def _answer_unread(program: Program, sent: bytes, error: Exception) -> int:
@@ -91,26 +175,17 @@ def _answer_unread(program: Program, sent: bytes, error: Exception) -> int:
     others = (event for event, moment in program.events.items() if moment != BEFORE)
     if any(f'"{event}"'.encode() in sent for event in others):
         return 0
-    if not _is_governed(HookGuard(HookCall(program, {}))):
+    if not _Hook(HookCall(program, {})).is_governed():
         return 0
     print(_refusal(error), file=sys.stderr)
     return 2
-
-
-def _is_governed(guard: HookGuard) -> bool:
-    try:
-        return bool(guard.trees or guard.homes())
-    except (OSError, ValueError):
-        # Not even that can be told.
-        return True
 
 
 def _check_commit() -> int:
     from rightofway.integrations.hooks import commits
 
     try:
-        folder = places.real(os.getcwd())
-        commits.check(places.worktree_of(folder) or folder)
+        commits.check(os.getcwd())
     except Exception as error:
         print(_refusal(error), file=sys.stderr)
         return 1
@@ -118,12 +193,20 @@ def _check_commit() -> int:
 
 
 def _refusal(error: Exception) -> str:
+    """Words a refusal. Every refusal of a tool or a commit passes through here."""
     if isinstance(error, Blocked):
         return printable(str(error))
     return printable(f"rightofway could not check this, so it is refused. {_fault(error)}")
 
 
 def _fault(error: Exception) -> str:
+    from rightofway.values.errors import PolicyError, RightOfWayError
+
+    if isinstance(error, LedgerError):
+        return (
+            f"The record of agents' work ({FILE} in the git folder) cannot be used: {error}. Try "
+            "again. If it is damaged, a person should move it aside, and a new one is made."
+        )
     if isinstance(error, PolicyError):
         problems = " ".join(map(str, error.problems[:3]))
         return f"{problems} A person must mend the policy: `rightofway check` shows how."

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rightofway.integrations.hooks.commits import run_git
+from rightofway.integrations.hooks.git import run_git
 from rightofway.values.errors import FileError, Problem
 
 EXECUTABLE = "rightofway-hook"

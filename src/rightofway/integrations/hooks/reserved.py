@@ -1,68 +1,81 @@
-"""What only a person may do: change the policy or the store, and speak as a person."""
+"""What only a person may do: change the policy, the store or the ledger, and speak as a person."""
 
 from __future__ import annotations
 
+import json
+import os
+import sys
 from pathlib import Path
 
 from rightofway.api.locate import POLICY_FILE
+from rightofway.integrations.hooks import git
+from rightofway.integrations.hooks.ledger import Ledger
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import HookCall
-from rightofway.integrations.hooks.wording import Blocked
-from rightofway.values.names import matches
+from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.integrations.hooks.shell import UNKNOWN
 
 _STORE_FOLDER = ".rightofway"
-# fmt: off
-_OPEN_TO_ALL = {
-    "balance", "bookings", "check", "claims", "concerns", "demo", "diff", "drill", "explain",
-    "get", "history", "inbox", "log", "replay", "report", "schema", "simulate", "test", "with",
-}
-# fmt: on
-# These speak as a person unless they are given an agent's name. Any other command is a person's.
-_AS_HOLDER = {"claim", "release"}
-_AS_AGENT = {"book", "cancel", "instruct", "memory", "propose", "update"}
 
 
-def check_path(tree: Tree, path: Path, *, with_contents: bool) -> None:
-    """`with_contents` is for a path or pattern that goes with all that is below it."""
-    is_hit = any(_reaches(path, own) if with_contents else path == own for own in tree.own_files)
+def check_path(tree: Tree, path: Path, *, with_contents: bool, command: str = "") -> None:
+    """Refuses a change to the policy or the store. `with_contents` takes in all that is below."""
+    is_hit = any(
+        own.is_relative_to(path) if with_contents else path == own for own in tree.own_files
+    )
     # A second policy further down would take over its folder.
     is_own = path.name.casefold() == POLICY_FILE or _STORE_FOLDER in Path(tree.name(path)).parts
-    if is_hit or is_own:
+    # A linked worktree has only a copy of the policy, and may be removed with it.
+    is_copy = with_contents and str(path) == tree.worktree and not tree.policy.is_relative_to(path)
+    if (not is_hit and not is_own) or (is_copy and not Path(tree.store).is_relative_to(path)):
+        return
+    if path.name == _STORE_FOLDER and command.startswith("git "):
         raise Blocked(
             "protected",
-            f"Only a person may change the policy ({tree.policy}) or its store. Tell the user what "
-            "you would change, and why.",
+            "This would take ignored files, and so the store that holds everyone's claims. Name "
+            f"the folders that you mean, or use `git clean -x -e {_STORE_FOLDER}`.",
         )
+    raise Blocked(
+        "protected",
+        f"Only a person may change the policy ({tree.policy}) or its store. Leave them out, "
+        "or tell the user what you would change, and why.",
+    )
 
 
-def check_purge(tree: Tree, path: Path, command: str) -> None:
-    if _reaches(path, Path(tree.store).absolute()):
+def check_ledger(ledger: Ledger, path: str) -> None:
+    folder = os.path.dirname(ledger.file)
+    if ledger.shared and (git.is_within(folder, path) or git.is_within(path, folder)):
         raise Blocked(
             "protected",
-            f"`{command}` would take ignored files, and so the store that holds everyone's claims. "
-            f"Name the folders that you mean, or use `git clean -x -e {_STORE_FOLDER}`.",
+            f"Only a person may change or delete {folder}, which keeps uncommitted work.",
         )
-
-
-def _reaches(pattern: Path, path: Path) -> bool:
-    return len(pattern.parts) <= len(path.parts) and all(map(matches, path.parts, pattern.parts))
 
 
 def check_command(words: list[str], call: HookCall) -> None:
-    """`words` are the arguments of a `rightofway` command in the agent's shell."""
-    from rightofway.integrations.hooks.shell import UNKNOWN, Arguments
+    """Refuses a `rightofway` command that the agent may not run. Each command declares who may."""
+    import subprocess
 
-    given = Arguments(words, "--policy --store --agent --instance --person --reason")
-    name = next(iter(given.operands), None)
-    if name is None or name in _OPEN_TO_ALL or given.has("-h --help"):
-        return
-    if name not in _AS_HOLDER | _AS_AGENT:
+    asked = subprocess.run(
+        [sys.executable, "-P", "-m", "rightofway.cli.permissions"],
+        input=json.dumps(words),
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=30,
+    )
+    needs = json.loads(asked.stdout)
+    name = f"rightofway {needs['command'].replace(UNKNOWN, '...')}".strip()
+    if needs["who"] == "person":
         raise Blocked(
             "not_allowed",
-            f"Only a person may run `rightofway {name.replace(UNKNOWN, '...')}`. Tell the user "
-            "what you need, and work on something else meanwhile.",
+            f"Only a person may run `{name}`. Tell the user what you need, and work on something "
+            "else meanwhile.",
         )
-    own = {"--agent": call.agent, **({"--instance": call.instance} if name in _AS_HOLDER else {})}
-    if any(given.values(option) != [value] for option, value in own.items()):
-        options = " ".join(f"{option} {value}" for option, value in own.items())
-        raise Blocked("not_allowed", f"Run `rightofway {name}` as yourself, with `{options}`.")
+    is_holder = needs["who"] == "holder"
+    own = {"agent": call.agent, **({"instance": call.instance} if is_holder else {})}
+    # A command that acts as a holder finds out by itself which one runs it.
+    wrong = [name for name in own if needs[name] != own[name] and (needs[name] or not is_holder)]
+    names_person = any(word.partition("=")[0] == "--person" for word in words)
+    if needs["who"] != "anyone" and (wrong or names_person):
+        options = " ".join(f"--{field} {value}" for field, value in own.items())
+        raise Blocked("not_allowed", f"Run `{name}` as yourself, with `{options}`.")

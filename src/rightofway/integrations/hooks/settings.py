@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from rightofway.integrations.hooks import precommit
-from rightofway.integrations.hooks.commits import run_git
+from rightofway.integrations.hooks.git import run_git
 from rightofway.integrations.hooks.precommit import BIN_SETTING, EXECUTABLE
 from rightofway.integrations.hooks.programs import BEFORE, PROGRAMS, Program
 from rightofway.policy import editor

@@ -9,7 +9,8 @@ import os
 from collections import ChainMap
 from collections.abc import Callable
 
-from rightofway.values.errors import InvalidValueError
+from rightofway.integrations.hooks import git
+from rightofway.integrations.hooks.refusals import Blocked
 
 UNKNOWN = "\0"
 MOST_CHARS = 1_000_000
@@ -23,8 +24,9 @@ _REDIRECTS = ("&>>", "<<<", "<<-", "&>", ">>", ">|", ">&", "<<", "<&", "<>", ">"
 class Command:
     def __init__(self) -> None:
         self.words: list[str] = []
-        # The files that its output is sent to.
+        # The files that its output replaces, and those that it is added to.
         self.outputs: list[str] = []
+        self.appends: list[str] = []
         # What a here-document or here-string feeds it.
         self.input = ""
 
@@ -34,7 +36,7 @@ class Scope:
 
     def __init__(self, folder: str, variables: ChainMap[str, str], depth: int = 0) -> None:
         if depth > MOST_DEPTH:
-            raise InvalidValueError(f"The command nests more than {MOST_DEPTH} deep. Split it up.")
+            raise Blocked("limit", f"The command nests more than {MOST_DEPTH} deep. Split it up.")
         self.folder = folder
         self.variables = variables
         self.depth = depth
@@ -54,8 +56,9 @@ Visit = Callable[[Command, Scope], None]
 def read(script: str, scope: Scope, visit: Visit) -> None:
     """Calls `visit` with each command, in the order in which they would run."""
     if len(script) > MOST_CHARS:
-        raise InvalidValueError(
-            f"The command is longer than {MOST_CHARS} characters. Split it up, or use an edit."
+        raise Blocked(
+            "limit",
+            f"The command is longer than {MOST_CHARS} characters. Split it up, or use an edit.",
         )
     _Reader(script, visit).script(scope)
 
@@ -115,7 +118,7 @@ class _Reader:
         elif operator in ("<<", "<<-"):
             documents.append((command, word, self.text[start : self.at] == word))
         elif ">" in operator and word and not is_descriptor and "[[" not in command.words[:3]:
-            command.outputs.append(word)
+            (command.appends if operator in (">>", "&>>", "<>") else command.outputs).append(word)
 
     def _feed(self, documents: list[tuple[Command, str, bool]], scope: Scope) -> None:
         for command, last_line, expands in documents:
@@ -170,9 +173,11 @@ class _Reader:
             self._until("))")
             return UNKNOWN
         if self._sees("("):
-            self.at += 1
+            start = self.at = self.at + 1
             self.script(scope.inner(), ")")
-            return UNKNOWN
+            if self.text[start : self.at] == "git rev-parse --show-toplevel)":
+                return (UNKNOWN not in scope.folder and git.worktree_of(scope.folder)) or UNKNOWN
+            return scope.folder if self.text[start : self.at] == "pwd)" else UNKNOWN
         if self._sees("{"):
             return scope.value(self._until("}")[1:])
         start = self.at
@@ -236,6 +241,17 @@ class Arguments:
 
 
 def within(folder: str, *paths: str) -> str:
-    """Where changing to each path in turn leads. One that is not known counts as staying put."""
-    joined = os.path.join(folder, *(path for path in paths if UNKNOWN not in path))
-    return joined if len(joined) <= _LONGEST_VALUE else folder
+    """Where changing to each path in turn leads. It has `UNKNOWN` in it if that cannot be told."""
+    joined = os.path.join(folder, *paths)
+    return joined if len(joined) <= _LONGEST_VALUE else UNKNOWN
+
+
+def expand_braces(word: str) -> list[str]:
+    """The words that `a{b,c}` stands for. A word with more braces than that is `UNKNOWN`."""
+    head, _, rest = word.partition("{")
+    choices, is_closed, tail = rest.partition("}")
+    if not is_closed or not ("," in choices or ".." in choices):
+        return [word]
+    if "{" in rest or "," not in choices:
+        return [UNKNOWN]
+    return [head + choice + tail for choice in choices.split(",")]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from rightofway.api.locate import Checkout
 from rightofway.integrations.hooks import precommit, settings
-from rightofway.integrations.hooks.commits import run_git
+from rightofway.integrations.hooks.git import run_git
 from rightofway.integrations.hooks.programs import PROGRAMS, Program
 from rightofway.integrations.hooks.settings import LOCAL, PROJECT, USER
 from rightofway.values.errors import FileError

@@ -1,0 +1,106 @@
+"""Finds the conversation and subagent whose shell command started this process."""
+
+from __future__ import annotations
+
+import os
+import re
+from contextlib import closing
+
+from rightofway.integrations.hooks import git
+from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists, shared_folder_of
+from rightofway.integrations.hooks.programs import AGENT_VARIABLE, PROGRAMS
+
+_OWN_VARIABLE = "RIGHTOFWAY_INSTANCE"
+# Codex alone tells a subagent's shell which subagent it is.
+_THREAD_VARIABLE = "CODEX_THREAD_ID"
+_MOST_ANCESTORS = 32
+_TELLING_LETTERS = 12
+
+
+def find_caller() -> Holder | None:
+    """The holder that runs this process in the current folder, or None if a person does.
+
+    Where overlapping commands cannot be told apart, it is the one that began last.
+    """
+    shared = shared_folder_of(os.path.realpath("."))
+    with closing(Ledger(shared if exists(shared) else None)) as ledger:
+        return next(iter(candidates(ledger)), None)
+
+
+def candidates(ledger: Ledger, verb: str | None = None) -> list[Holder]:
+    """The holders that may be running this process, which may be part of `git VERB`."""
+    running = list({each.holder: each for each in ledger.commands()}.values())
+    variables = {_OWN_VARIABLE: "agent", **{p.shell_variable: p.name for p in PROGRAMS.values()}}
+    named = {
+        os.environ[name]: agent
+        for name, agent in variables.items()
+        if name and os.environ.get(name)
+    }
+    if not named:
+        # Gemini and Cursor tell a shell nothing, so only the command itself can show whose it is.
+        unmarked = [each for each in running if not each.is_marked]
+        matching = _in_ancestry(running) or [
+            each for each in unmarked if verb in each.verbs.split()
+        ]
+        return [each.owner for each in matching]
+    # An agent that another agent started has the variables of both.
+    known = [each for each in ledger.holders() if each.conversation[1] in named]
+    thread = os.environ.get(_THREAD_VARIABLE)
+    if exact := [each for each in known if thread and each.instance.rpartition("/")[2] == thread]:
+        if len(named) == 1:
+            return exact
+    own = [each for each in running if each.owner.conversation[1] in named]
+    if len(own) > 1:
+        own = _in_ancestry(own) or [each for each in own if verb in each.verbs.split()] or own
+    if own:
+        return [each.owner for each in own]
+    instance, agent = next(iter(named.items()))
+    conversations = [each for each in known if each.parent is None]
+    return conversations[:1] or [ledger.enter(os.environ.get(AGENT_VARIABLE) or agent, instance)]
+
+
+def _in_ancestry(commands: list[Row]) -> list[Row]:
+    """The commands whose text is in the command line of this process's nearest such ancestor."""
+    texts = [(_letters(each.text), each) for each in commands]
+    lines = [_letters(line) for line in _ancestors()] if commands else []
+    for line in lines:
+        # A shell that has one command left becomes that command, and then only that part is seen.
+        found = [(text, each) for text, each in texts if _is_in(text, line)]
+        if found:
+            longest = max(len(text) for text, _ in found)
+            return [each for text, each in found if len(text) == longest]
+    parts = [line for line in lines if line.startswith(("git", "rightofway")) and len(line) > 8]
+    return [each for text, each in texts if any(part in text for part in parts)]
+
+
+def _is_in(text: str, line: str) -> bool:
+    """A short text, such as `ls`, could be part of any line, and so must end a shell's."""
+    return (
+        text in line if len(text) >= _TELLING_LETTERS else line.endswith(f"c{text}") and bool(text)
+    )
+
+
+def _letters(text: str) -> str:
+    """Text without the quotes and spaces that each program's shell adds in its own way."""
+    return re.sub(r"[^A-Za-z0-9]+", "", text)
+
+
+def _ancestors() -> list[str]:
+    """The command line of this process and of each one above it, as far as the system shows."""
+    lines, process = list[str](), os.getpid()
+    while process > 1 and len(lines) < _MOST_ANCESTORS:
+        if os.path.isdir("/proc/self"):
+            try:
+                parent = git.read_text(f"/proc/{process}/stat").rpartition(")")[2].split()[1]
+                line = git.read_text(f"/proc/{process}/cmdline")
+            except (OSError, IndexError):
+                break
+        else:
+            import subprocess
+
+            words = ["ps", "-ww", "-o", "ppid=,args=", "-p", str(process)]
+            listed = os.fsdecode(subprocess.run(words, capture_output=True).stdout)
+            parent, _, line = listed.strip().partition(" ")
+        lines.append(line)
+        process = int(parent or 0)
+    return lines

@@ -1,0 +1,277 @@
+"""The private record of who is working on what, in the git folder that all worktrees share.
+
+Every call of the hook opens it, so this module imports little. One call is one transaction.
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from types import SimpleNamespace
+
+from rightofway.integrations.hooks import git
+
+FILE = "rightofway/work.db"
+LedgerError = sqlite3.Error
+# A conversation that does nothing for this long owns nothing.
+IDLE_SECONDS = 2 * 3600
+# A turn that shows no sign of life for this long was interrupted.
+TURN_SECONDS = 15 * 60
+_ACTIVITY_STEP_SECONDS = 30
+_LOCK_WAIT_SECONDS = 60
+
+_SCHEMA = """
+-- A conversation, or a subagent of one. `renewed` is when its claims were last renewed.
+CREATE TABLE holders (id INTEGER PRIMARY KEY, agent, instance, parent, name, task, worktree,
+    began, active, renewed DEFAULT 0, working DEFAULT 0, ended DEFAULT 0, UNIQUE (agent, instance));
+-- A holder's share in a file. The lowest rowid is the author's. `expected` names the tool that
+-- is about to write it, and `changed` says that one has.
+CREATE TABLE work (path, holder, worktree, expected, changed DEFAULT 0, in_turn DEFAULT 1,
+    claimed DEFAULT 0, UNIQUE (path, holder));
+-- The shell command that a holder has begun and not finished, with its git commands. It is marked
+-- if its environment names the conversation.
+CREATE TABLE running (holder, worktree, text, verbs, began, is_marked,
+    PRIMARY KEY (holder, worktree));
+-- What each file was when it was last looked at. One that git has not listed as uncommitted is
+-- here because it is being edited.
+CREATE TABLE files (path PRIMARY KEY, worktree, digest, mode, stamp, is_kept, is_listed);
+-- The version that a change replaced. A loss is a change that `work restore` undoes first.
+CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, path, worktree, digest, mode, at,
+    actor, cause, owners, is_loss);
+CREATE INDEX changes_by_path ON changes (path);
+CREATE TABLE contents (digest PRIMARY KEY, size, bytes);
+CREATE TABLE seen (holder, path, digest, PRIMARY KEY (holder, path));
+-- How many bytes of each worktree's reflog have been read.
+CREATE TABLE reflogs (worktree PRIMARY KEY, length);
+-- Who made a commit or a stash, or is committing on top of one. A person has no holder.
+CREATE TABLE authors (kind, name, holder, at, PRIMARY KEY (kind, name));
+CREATE TABLE waits (holder, path, until_clean, PRIMARY KEY (holder, path));
+CREATE TABLE messages (holder, text, UNIQUE (holder, text));
+PRAGMA user_version = 1
+"""
+
+
+class Row(SimpleNamespace):
+    """A row of a query, with its columns as attributes."""
+
+
+class Holder(Row):
+    """A conversation or a subagent: a row of `holders`."""
+
+    id: int
+    agent: str
+    instance: str
+    # The instance of a subagent's conversation.
+    parent: str | None
+    name: str
+
+    @property
+    def conversation(self) -> tuple[str, str]:
+        return self.agent, self.parent or self.instance
+
+    @property
+    def is_live(self) -> bool:
+        return not self.ended and time.time() - self.active < IDLE_SECONDS
+
+    def acts_for(self, other: Holder) -> bool:
+        """Whether `other` is this holder or its parent, whose files a subagent may take over."""
+        return other.agent == self.agent and other.instance in (self.instance, self.parent)
+
+
+class Ledger:
+    def __init__(self, shared: str | None) -> None:
+        """Opens and locks the ledger in a git folder. Outside git, nothing outlasts the call."""
+        self.shared = shared
+        self.file = ":memory:" if shared is None else os.path.join(shared, FILE)
+        if shared is not None:
+            os.makedirs(os.path.dirname(self.file), mode=0o700, exist_ok=True)
+        self.db = sqlite3.connect(self.file, _LOCK_WAIT_SECONDS, isolation_level=None)
+        self.db.execute("BEGIN IMMEDIATE")
+        if not self.db.execute("PRAGMA user_version").fetchone()[0]:
+            for statement in _SCHEMA.split(";\n"):
+                self.db.execute(statement)
+        # Shares that have ended, and whose claims are still to be released.
+        self.freed: list[Row] = []
+        self._holders: dict[int, Holder] = {}
+
+    def save(self) -> None:
+        """Puts what has been written on disk, and goes on."""
+        self.db.execute("COMMIT")
+        self.db.execute("BEGIN IMMEDIATE")
+
+    def close(self) -> None:
+        try:
+            self.db.commit()
+        finally:
+            self.db.close()
+
+    def note_fired(self, name: str) -> None:
+        """Marks the time at which a program's hook ran, for `rightofway hooks status`."""
+        if self.shared is not None:
+            folder = os.path.join(os.path.dirname(self.file), "fired")
+            os.makedirs(folder, exist_ok=True)
+            with open(os.path.join(folder, name), "w"):
+                pass
+
+    def run(self, sql: str, *values: object) -> list[Row]:
+        """Runs one statement. A file name that is not UTF-8 is stored as its bytes."""
+        cursor = self.db.execute(sql, [*map(_stored, values)])
+        names = [column[0] for column in cursor.description or ()]
+        return [Row(**dict(zip(names, map(_loaded, row), strict=True))) for row in cursor]
+
+    def first(self, sql: str, *values: object) -> Row | None:
+        return next(iter(self.run(sql, *values)), None)
+
+    def holder(self, number: int) -> Holder:
+        if number not in self._holders:
+            (row,) = self.run("SELECT * FROM holders WHERE id = ?", number)
+            self._holders[number] = Holder(**vars(row))
+        return self._holders[number]
+
+    def holders(self) -> list[Holder]:
+        """The live holders, oldest first."""
+        since = time.time() - IDLE_SECONDS
+        rows = self.run("SELECT id FROM holders WHERE active > ? AND NOT ended", since)
+        return [self.holder(row.id) for row in rows]
+
+    def find(self, agent: str, instance: str) -> Holder | None:
+        row = self.first("SELECT id FROM holders WHERE agent = ? AND instance = ?", agent, instance)
+        return self.holder(row.id) if row else None
+
+    def update(self, holder: Holder, **fields: object) -> None:
+        if changed := {name: new for name, new in fields.items() if getattr(holder, name) != new}:
+            columns = ", ".join(f"{name} = ?" for name in changed)
+            self.run(f"UPDATE holders SET {columns} WHERE id = ?", *changed.values(), holder.id)
+            vars(holder).update(changed)
+
+    def enter(self, agent: str, instance: str, parent: str | None = None) -> Holder:
+        """Notes that a holder is active, and names it if it is new."""
+        now = time.time()
+        above = None if parent is None else self.enter(agent, parent)
+        if (holder := self.find(agent, instance)) is None:
+            (kin,) = self.run(
+                "SELECT count(*) AS count FROM holders WHERE agent = ? AND parent IS ?",
+                agent,
+                parent,
+            )
+            name = f"{above.name}.{kin.count + 1}" if above else f"{agent}-{kin.count + 1}"
+            self.run(
+                "INSERT INTO holders (agent, instance, parent, name, began, active) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                *(agent, instance, parent, name, now, now),
+            )
+            return self.enter(agent, instance, parent)
+        if not holder.is_live:
+            self.end_work("holder = ?", holder.id)
+        # Most calls write nothing, and so wait for no disk.
+        if holder.ended or now - holder.active > _ACTIVITY_STEP_SECONDS:
+            self.update(holder, active=now, ended=0)
+        return holder
+
+    def work(self, where: str = "1", *values: object) -> list[Row]:
+        """The shares of live holders, with each file's author first. `owner` is the `Holder`."""
+        rows = self.run(f"SELECT * FROM work WHERE {where} ORDER BY rowid", *values)
+        for row in rows:
+            row.owner = self.holder(row.holder)
+        return [row for row in rows if row.owner.is_live]
+
+    def add_work(self, holder: Holder, worktree: str, path: str, **fields: object) -> None:
+        self.run(
+            "INSERT OR IGNORE INTO work (path, holder, worktree) VALUES (?, ?, ?)",
+            *(path, holder.id, worktree),
+        )
+        columns = ", ".join(f"{name} = ?" for name in fields)
+        self.run(
+            f"UPDATE work SET {columns} WHERE path = ? AND holder = ?",
+            *(*fields.values(), path, holder.id),
+        )
+
+    def end_work(self, where: str, *values: object) -> None:
+        self.freed += self.work(f"claimed AND ({where})", *values)
+        self.run(f"DELETE FROM work WHERE {where}", *values)
+
+    def is_in_turn(self, share: Row) -> bool:
+        """Whether a share's holder has changed the file in a turn that is still going on."""
+        is_recent = time.time() - share.owner.active < TURN_SECONDS
+        return bool(share.in_turn) and (is_recent or self.is_running(share.owner))
+
+    def is_running(self, holder: Holder) -> bool:
+        return self.first("SELECT 1 AS one FROM running WHERE holder = ?", holder.id) is not None
+
+    def commands(self, worktree: str | None = None) -> list[Row]:
+        """The commands that are running, newest first. `owner` is the `Holder`."""
+        rows = self.run(
+            "SELECT * FROM running WHERE worktree = coalesce(?, worktree) ORDER BY began DESC",
+            worktree,
+        )
+        for row in rows:
+            row.owner = self.holder(row.holder)
+        return [row for row in rows if row.owner.is_live]
+
+    def author(self, kind: str, name: str) -> Holder | None:
+        row = self.first("SELECT holder FROM authors WHERE kind = ? AND name = ?", kind, name)
+        return self.holder(row.holder) if row and row.holder else None
+
+    def set_author(self, kind: str, name: str, holder: Holder | None) -> None:
+        self.run(
+            "REPLACE INTO authors VALUES (?, ?, ?, ?)",
+            kind,
+            name,
+            holder and holder.id,
+            time.time(),
+        )
+
+    def tell(self, holder: Holder, text: str) -> None:
+        """Leaves a message for the holder's next call that can carry one."""
+        self.run("INSERT OR IGNORE INTO messages VALUES (?, ?)", holder.id, text)
+
+    def take_messages(self, holder: Holder) -> list[str]:
+        for wait in self.run("SELECT * FROM waits WHERE holder = ?", holder.id):
+            if not self.obstacles(holder, wait.path, until_clean=wait.until_clean):
+                self.run("DELETE FROM waits WHERE holder = ? AND path = ?", holder.id, wait.path)
+                self.tell(holder, f"{shown(wait.path, holder)} is free now. Read it afresh first.")
+        rows = self.run("SELECT text FROM messages WHERE holder = ? ORDER BY rowid", holder.id)
+        if rows:
+            self.run("DELETE FROM messages WHERE holder = ?", holder.id)
+        return [row.text for row in rows]
+
+    def obstacles(
+        self, holder: Holder | None, path: str, *, until_clean: bool = False
+    ) -> list[Row]:
+        """Others' shares that stop an edit of a file, or with `until_clean` all of them."""
+        return [
+            share
+            for share in self.work("path = ?", path)
+            if not (holder and holder.acts_for(share.owner))
+            and (until_clean or self.is_in_turn(share))
+        ]
+
+
+def shared_folder_of(path: str) -> str | None:
+    """Where the ledger for a real path is, or would be."""
+    worktree = git.worktree_of(path)
+    return worktree and git.shared_folder(worktree)
+
+
+def exists(shared: str | None) -> bool:
+    return shared is not None and os.path.exists(os.path.join(shared, FILE))
+
+
+def shown(path: str, reader: Holder | None) -> str:
+    """A path from the root of the reader's worktree, or whole if it is elsewhere."""
+    return path.removeprefix(f"{reader.worktree}/") if reader else path
+
+
+def _stored(value: object) -> object:
+    if isinstance(value, str) and not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            is_name = all(not "\ud800" <= c <= "\udfff" or "\udc80" <= c <= "\udcff" for c in value)
+            return os.fsencode(value) if is_name else value.encode(errors="replace").decode()
+    return value
+
+
+def _loaded(value: object) -> object:
+    return os.fsdecode(value) if isinstance(value, bytes) else value

@@ -1,0 +1,123 @@
+"""The policies and stores that one call touches. The engine is loaded only when one is asked."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rightofway.integrations.hooks import places
+from rightofway.integrations.hooks.ledger import Holder, Ledger, Row
+from rightofway.integrations.hooks.places import Tree
+from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.values.errors import RightOfWayError
+from rightofway.values.text import printable
+
+if TYPE_CHECKING:
+    from rightofway.integrations.hooks.claims import HookClient
+
+
+class Stores:
+    def __init__(self) -> None:
+        self._by_folder: dict[Path, Tree | None] = {}
+        self._trees: dict[tuple[Path, str], Tree] = {}
+        self._clients: dict[Path, HookClient] = {}
+
+    @property
+    def trees(self) -> list[Tree]:
+        """Every checkout with a policy that the call has been found to touch."""
+        return list(self._trees.values())
+
+    def tree(self, folder: Path) -> Tree | None:
+        if folder not in self._by_folder:
+            found = places.tree_of(folder)
+            self._by_folder[folder] = found and self._trees.setdefault(
+                (found.root, found.worktree), found
+            )
+        return self._by_folder[folder]
+
+    def client(self, tree: Tree) -> HookClient:
+        if tree.policy not in self._clients:
+            from rightofway.integrations.hooks.claims import HookClient
+
+            self._clients[tree.policy] = HookClient(tree)
+        return self._clients[tree.policy]
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()
+
+    def release_freed(self, ledger: Ledger) -> None:
+        """Releases the claim of each share that has ended, in the name of its holder."""
+        freed, ledger.freed = ledger.freed, []
+        self._send_for(freed, "release")
+
+    def renew(self, shares: list[Row]) -> None:
+        self._send_for(shares, "claim")
+
+    def _send_for(self, shares: list[Row], op: str) -> None:
+        batches: dict[tuple[Tree, int], tuple[Holder, list[str]]] = {}
+        for share in shares:
+            path = Path(share.path)
+            if (tree := self.tree(path.parent)) is not None:
+                batch = batches.setdefault((tree, share.holder), (share.owner, []))
+                batch[1].append(f"file:{tree.name(path)}")
+        for (tree, _), (holder, resources) in batches.items():
+            client, caller = self.client(tree), {"agent": holder.agent, "instance": holder.instance}
+            if op == "release":
+                client.release(caller, resources, worktree=tree.worktree)
+            else:
+                client.renew(caller, resources, worktree=tree.worktree, parent=holder.parent)
+
+    def check_claims(
+        self, tree: Tree, paths: list[Path], callers: list[Holder], problem: str, *, edits: bool
+    ) -> None:
+        """Refuses if someone else has claimed one of the paths. With no `callers`, a person asks.
+
+        The claims that edits take count only with `edits`, since the ledger knows more of them.
+        """
+        from rightofway.api import locate
+        from rightofway.integrations.hooks.claims import EDIT_REASON, describe
+
+        def is_own(held: dict[str, str]) -> bool:
+            if not callers:
+                return held.get("person") == locate.find_person()
+            # `rightofway with` claims in the name of a subagent of the agent that runs it.
+            names = {
+                held.get("instance"),
+                held.get("parent") if held.get("reason") != EDIT_REASON else None,
+            }
+            return all(
+                held.get("agent") == each.agent and names & {each.instance, each.conversation[1]}
+                for each in callers
+            )
+
+        claims = self.client(tree).covering(tree, map(tree.name, paths))
+        others = [
+            held
+            for held in claims
+            if (edits or held.get("reason") != EDIT_REASON) and not is_own(held)
+        ]
+        if others:
+            cure = (
+                "Leave those files out, or wait. A person can run `rightofway release file:FILE`."
+            )
+            raise Blocked("held", f"{problem} {describe(others)} {cure}", [*map(str, paths)])
+
+    def log(
+        self,
+        tree: Tree,
+        caller: dict[str, str],
+        event: str,
+        paths: list[str],
+        rule: str | None = None,
+    ) -> None:
+        """Logs a refusal or a restore. It holds whether or not the store can be written."""
+        from rightofway.protocol.claims import MOST_FILES_LOGGED
+
+        inside = [
+            path for path in map(Path, dict.fromkeys(paths)) if path.is_relative_to(tree.root)
+        ]
+        names = [printable(tree.name(path))[:200].strip() for path in inside[:MOST_FILES_LOGGED]]
+        with suppress(RightOfWayError):
+            self.client(tree).send("work", caller, event=event, files=names, rule=rule)

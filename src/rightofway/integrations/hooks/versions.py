@@ -1,0 +1,153 @@
+"""Keeps the contents of files in the ledger, within bounds, and writes them back."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import stat
+import time
+import zlib
+
+from rightofway.integrations.hooks.ledger import Ledger, Row
+
+MOST_FILE_BYTES = 20 * 2**20
+MOST_KEPT_BYTES = 500 * 2**20
+KEPT_SECONDS = 14 * 24 * 3600
+# The digest of a file that does not exist.
+ABSENT = ""
+# A file written this recently could change again within one tick of the disk's clock.
+_SETTLED_NANOSECONDS = 2 * 10**9
+
+
+def look(path: str, known: Row | None = None, *, room: int = MOST_FILE_BYTES) -> Row:
+    """A file's `digest`, `mode`, `stamp` and `content`.
+
+    The content is None if the file is absent, is as `known` says, or is larger than `room`.
+    """
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        status = None
+    if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+        return Row(digest=ABSENT, mode=0, stamp="", content=None)
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    found = Row(digest=f"unread {stamp}", mode=status.st_mode, stamp=stamp, content=None)
+    if known is not None and known.stamp == stamp:
+        found.digest = known.digest
+    elif stat.S_ISLNK(status.st_mode):
+        found.content = os.fsencode(os.readlink(path))
+    elif status.st_size <= min(room, MOST_FILE_BYTES):
+        try:
+            with open(path, "rb") as file:
+                found.content = file.read()
+        except OSError:
+            return found
+    if found.content is not None:
+        found.digest = hashlib.sha256(found.content).hexdigest()
+        if time.time_ns() - status.st_ctime_ns < _SETTLED_NANOSECONDS:
+            found.stamp = None
+    return found
+
+
+def keep(ledger: Ledger, worktree: str, path: str, version: Row, is_listed: bool) -> bool:
+    """Notes what a file is now. Returns whether this version can be brought back."""
+    if version.content is not None and not is_kept(ledger, version.digest):
+        packed = zlib.compress(version.content, 1)
+        ledger.run("INSERT INTO contents VALUES (?, ?, ?)", version.digest, len(packed), packed)
+    kept = is_kept(ledger, version.digest)
+    ledger.run(
+        "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(path, worktree, version.digest, version.mode, version.stamp, kept, is_listed),
+    )
+    return kept
+
+
+def is_kept(ledger: Ledger, digest: str) -> bool:
+    return digest == ABSENT or bool(
+        ledger.run("SELECT size FROM contents WHERE digest = ?", digest)
+    )
+
+
+def note_seen(ledger: Ledger, holder: int, path: str, digest: str) -> None:
+    if seen(ledger, holder, path) != digest:
+        ledger.run("REPLACE INTO seen VALUES (?, ?, ?)", holder, path, digest)
+
+
+def seen(ledger: Ledger, holder: int, path: str) -> str | None:
+    """The digest of the file when the holder last read or wrote it."""
+    row = ledger.first("SELECT digest FROM seen WHERE holder = ? AND path = ?", holder, path)
+    return row.digest if row else None
+
+
+def write_back(ledger: Ledger, path: str, digest: str, mode: int) -> None:
+    """Replaces a file in one step, so that a failure leaves it as it was."""
+    if digest == ABSENT:
+        os.unlink(path)
+        return
+    (packed,) = ledger.db.execute(
+        "SELECT bytes FROM contents WHERE digest = ?", [digest]
+    ).fetchone()
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".rightofway-restore-{os.urandom(8).hex()}")
+    try:
+        if stat.S_ISLNK(mode):
+            os.symlink(zlib.decompress(packed), draft)
+        else:
+            with open(draft, "xb") as file:
+                os.fchmod(file.fileno(), stat.S_IMODE(mode))
+                file.write(zlib.decompress(packed))
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        if os.path.lexists(draft):
+            os.unlink(draft)
+
+
+def prune(ledger: Ledger) -> None:
+    """Forgets what is past its age, and then the oldest versions until the rest fit."""
+    oldest = time.time() - KEPT_SECONDS
+    gone = "SELECT id FROM holders WHERE active < ?"
+    for table in ("work", "running", "seen", "waits", "messages"):
+        ledger.run(f"DELETE FROM {table} WHERE holder IN ({gone})", oldest)
+    ledger.run("DELETE FROM authors WHERE at < ? AND kind != 'stash'", oldest)
+    for row in ledger.run("SELECT DISTINCT worktree FROM files"):
+        if not os.path.isdir(row.worktree):
+            _retire_files(ledger, row.worktree)
+    ledger.run("DELETE FROM changes WHERE at < ?", oldest)
+    _drop_unused(ledger)
+    # Losses go last, so that a log that grows with each command cannot push them out.
+    while is_full(ledger) and ledger.first("SELECT id FROM changes LIMIT 1"):
+        ledger.run(
+            "DELETE FROM changes WHERE id IN (SELECT id FROM changes ORDER BY is_loss, id "
+            "LIMIT 1 + (SELECT count(*) / 20 FROM changes))"
+        )
+        _drop_unused(ledger)
+
+
+def is_full(ledger: Ledger) -> bool:
+    pages, free, size = (
+        ledger.db.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_count", "freelist_count", "page_size")
+    )
+    return bool((pages - free) * size > MOST_KEPT_BYTES)
+
+
+def _retire_files(ledger: Ledger, worktree: str) -> None:
+    """Turns the files of a deleted worktree into losses, which can be restored until they age."""
+    ledger.run(
+        "INSERT INTO changes (path, worktree, digest, mode, at, cause, owners, is_loss) SELECT "
+        "path, worktree, digest, mode, ?, 'its worktree was deleted', '', 1 FROM files "
+        "WHERE worktree = ? AND digest != ''",
+        *(time.time(), worktree),
+    )
+    ledger.run("DELETE FROM files WHERE worktree = ?", worktree)
+    ledger.end_work("worktree = ?", worktree)
+
+
+def _drop_unused(ledger: Ledger) -> None:
+    ledger.run(
+        "DELETE FROM contents WHERE digest NOT IN "
+        "(SELECT digest FROM files UNION SELECT digest FROM changes)"
+    )

@@ -1,0 +1,297 @@
+"""What `rightofway work` does: list, restore, hand over, release and wait for agents' work."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from rightofway.api import locate
+from rightofway.integrations.hooks import callers, git, places, refusals, reserved, versions
+from rightofway.integrations.hooks.changes import Comparison
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerError, Row, exists, shown
+from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.integrations.hooks.stores import Stores
+from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
+from rightofway.values.text import quote, suggest
+from rightofway.values.times import SECOND, format_time
+
+_RESTORE = "`rightofway work restore`"
+
+
+@contextmanager
+def opened(folder: str | os.PathLike[str] = ".") -> Iterator[Work]:
+    """The repository's work, brought up to date with the files, and locked for the block."""
+    worktree = git.worktree_of(str(places.real(os.fspath(folder))))
+    if worktree is None or (shared := git.shared_folder(worktree)) is None:
+        raise InvalidValueError("This folder is not in a git repository. Run this in a worktree.")
+    try:
+        with (
+            closing(Stores()) as stores,
+            closing(Ledger(shared if exists(shared) else None)) as ledger,
+        ):
+            work = Work(ledger, stores, worktree)
+            for each in {worktree, *(share.worktree for share in ledger.work())}:
+                Comparison(ledger, each, None).everything()
+            try:
+                yield work
+            finally:
+                with suppress(RightOfWayError):
+                    stores.release_freed(ledger)
+    except LedgerError as error:
+        raise StoreError(
+            f"The record of agents' work in {shared} cannot be used: {error}."
+        ) from None
+
+
+class Work:
+    """`caller` is the agent that runs the command, or None for a person."""
+
+    def __init__(self, ledger: Ledger, stores: Stores, worktree: str) -> None:
+        self.ledger, self.stores, self.worktree = ledger, stores, worktree
+        self.caller = next(iter(callers.candidates(ledger)), None)
+
+    def holders(self) -> list[dict[str, Any]]:
+        ledger = self.ledger
+        return [
+            {
+                "name": holder.name,
+                "agent": holder.agent,
+                "instance": holder.instance,
+                "task": holder.task,
+                "worktree": holder.worktree,
+                "last_active": _time(holder.active),
+                "ago": refusals.ago(holder.active),
+                "is_caller": holder is self.caller,
+                "files": [
+                    {"path": share.path, "in_turn": ledger.is_in_turn(share)}
+                    for share in ledger.work("holder = ?", holder.id)
+                ],
+                "waits_for": [
+                    row.path
+                    for row in ledger.run("SELECT * FROM waits WHERE holder = ?", holder.id)
+                    if ledger.obstacles(holder, row.path, until_clean=row.until_clean)
+                ],
+            }
+            for holder in ledger.holders()
+        ]
+
+    def versions(self, path: str | None = None) -> list[dict[str, Any]]:
+        """A file's earlier versions, newest first, or the one that each file would get back."""
+        if path is not None:
+            rows = self.ledger.run("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
+        else:
+            paths = self.ledger.run("SELECT path FROM changes GROUP BY path ORDER BY max(id) DESC")
+            rows = [row for each in paths if (row := self._latest(each.path))]
+        return [self._describe(row) for row in rows]
+
+    def unkept(self) -> list[str]:
+        return [row.path for row in self.ledger.run("SELECT path FROM files WHERE NOT is_kept")]
+
+    def _describe(self, change: Row) -> dict[str, Any]:
+        return {
+            "version": change.id,
+            "path": change.path,
+            "time": _time(change.at),
+            "ago": refusals.ago(change.at),
+            "by": change.actor and self.ledger.holder(change.actor).name,
+            "cause": change.cause,
+            "existed": change.digest != versions.ABSENT,
+            "is_kept": versions.is_kept(self.ledger, change.digest),
+        }
+
+    def _latest(self, path: str) -> Row | None:
+        """The latest change that took work away, or else the latest that replaced any content."""
+        return self.ledger.first(
+            "SELECT * FROM changes WHERE path = ? AND (is_loss OR digest != '') "
+            "ORDER BY is_loss DESC, id DESC LIMIT 1",
+            path,
+        )
+
+    def find_version(self, path: str, number: int | None) -> Row:
+        """The change that `restore` would undo. Raises if that cannot be done."""
+        ledger, name = self.ledger, self.shown(path)
+        numbered = ledger.first("SELECT * FROM changes WHERE path = ? AND id = ?", path, number)
+        if (change := self._latest(path) if number is None else numbered) is None:
+            what = "earlier version" if number is None else f"version {number}"
+            raise InvalidValueError(f"No {what} of {name} is kept. {_RESTORE} lists what is.")
+        now = versions.look(path)
+        if not versions.is_kept(ledger, change.digest):
+            raise InvalidValueError(f"That version of {name} was too large to keep.")
+        if (os.path.lexists(path) and not now.digest) or (now.digest and now.content is None):
+            raise InvalidValueError(
+                f"What is now at {name} cannot be kept, so restoring over it could not be undone. "
+                "Move it aside first."
+            )
+        if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
+            raise InvalidValueError(f"A folder above {name} is now a link. Move the link aside.")
+        if self.caller is not None:
+            if tree := self.stores.tree(Path(path).parent):
+                reserved.check_path(tree, Path(path), with_contents=False)
+            # Whoever caused a change may undo it, also during the turn of the file's holder.
+            others = ledger.obstacles(self.caller, path)
+            if others and not (change.actor == self.caller.id and change.is_loss):
+                problem = "Another agent is editing this file."
+                raise refusals.held(
+                    ledger, self.caller, others, problem, "Leave it to them.", edit=True
+                )
+        return change
+
+    def restore(self, change: Row) -> dict[str, Any]:
+        """Undoes a change. What it replaces is kept, so that restoring again undoes the restore."""
+        ledger, path, now = self.ledger, change.path, versions.look(change.path)
+        done = {**self._describe(change), "changed": now.digest != change.digest}
+        if not done["changed"]:
+            return done
+        versions.keep(ledger, change.worktree, path, now, True)
+        holders = " ".join(str(share.holder) for share in ledger.work("path = ? AND changed", path))
+        ledger.run(
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
+            *(path, change.worktree, now.digest, now.mode, time.time()),
+            *(self.caller and self.caller.id, _RESTORE, holders),
+        )
+        ledger.save()
+        versions.write_back(ledger, path, change.digest, change.mode)
+        versions.keep(ledger, change.worktree, path, versions.look(path), True)
+        # The version goes back to those whose work it was.
+        who = self.caller.name if self.caller else "The user"
+        for number in {*holders.split(), *change.owners.split()}:
+            if (holder := ledger.holder(int(number))) is not self.caller:
+                ledger.tell(holder, f"{who} restored an earlier version of {shown(path, holder)}.")
+        owners = [ledger.holder(int(number)) for number in change.owners.split()]
+        ledger.end_work(
+            "path = ? AND instr(?, ' ' || holder || ' ') = 0", path, f" {change.owners} "
+        )
+        for owner in owners:
+            heir = owner if owner.is_live else ledger.find(*owner.conversation) or owner
+            if heir.is_live and not ledger.work("path = ? AND holder = ?", path, heir.id):
+                ledger.add_work(heir, change.worktree, path, changed=1, in_turn=heir.working)
+        if tree := self.stores.tree(Path(path).parent):
+            caller = self.caller
+            name = (
+                {"agent": caller.agent, "instance": caller.instance}
+                if caller
+                else {"person": locate.find_person()}
+            )
+            self.stores.log(tree, name, "restored", [path])
+        return done
+
+    def give(self, paths: list[str], name: str) -> list[str]:
+        """Hands files over. An agent gives its own share, and a person everyone's."""
+        ledger, receiver = self.ledger, self._named(name)
+        shares = self._own_shares(paths, required=True)
+        for share in shares:
+            if share.holder != receiver.id:
+                ledger.freed += [share] * share.claimed
+                # The share keeps its place, and so the receiver is the author if the giver was.
+                ledger.end_work("path = ? AND holder = ?", share.path, receiver.id)
+                ledger.run(
+                    "UPDATE work SET holder = ?, claimed = 0, expected = NULL, in_turn = ? "
+                    "WHERE path = ? AND holder = ?",
+                    *(receiver.id, receiver.working, share.path, share.holder),
+                )
+                self._tell_former(share, f"gave {{}} to {receiver.name}")
+        given = list(dict.fromkeys(share.path for share in shares))
+        ledger.tell(
+            receiver,
+            f"{self.caller.name if self.caller else 'The user'} gave you "
+            f"{refusals.files(given, receiver)}, with the uncommitted work there. Read it first.",
+        )
+        return given
+
+    def _named(self, name: str) -> Holder:
+        live = self.ledger.holders()
+        for holder in live:
+            if name in (holder.name, holder.instance):
+                return holder
+        cure = suggest(name, [each.name for each in live]) if live else "No agent is active."
+        raise InvalidValueError(f"No conversation here is named {quote(name)}. {cure}")
+
+    def release(self, paths: list[str], name: str | None) -> list[str]:
+        """Ends ownership, of one holder if it is named, and leaves the files as they are."""
+        holder = None if name is None else self._named(name)
+        shares = self._own_shares(paths or ["/"], required=False)
+        return self.end([each for each in shares if holder is None or each.holder == holder.id])
+
+    def end(self, shares: list[Row]) -> list[str]:
+        for share in shares:
+            self.ledger.end_work("path = ? AND holder = ?", share.path, share.holder)
+            self._tell_former(share, "ended your ownership of {}")
+        return list(dict.fromkeys(share.path for share in shares))
+
+    def _tell_former(self, share: Row, deed: str) -> None:
+        if self.caller is None:
+            self.ledger.tell(
+                share.owner, f"The user {deed.replace('{}', shown(share.path, share.owner))}."
+            )
+
+    def _own_shares(self, paths: list[str], *, required: bool) -> list[Row]:
+        found = []
+        for path in paths:
+            shares = [each for each in self.ledger.work() if git.is_within(each.path, path)]
+            own = [
+                each for each in shares if self.caller is None or self.caller.acts_for(each.owner)
+            ]
+            if shares and not own:
+                holder = refusals.introduce(shares[0].owner)
+                raise Blocked(
+                    "not_allowed",
+                    f"{holder} holds {self.shown(path)}. Only they or a person can free it.",
+                )
+            if required and not shares:
+                raise InvalidValueError(
+                    f"No agent holds {self.shown(path)}. `rightofway work` shows who holds what."
+                )
+            found += [each for each in own if each not in found]
+        return found
+
+    def obstacles(self, path: str, *, until_clean: bool) -> list[Holder]:
+        """Who stands in the way of a file. They are told that the caller waits."""
+        shares = self.ledger.obstacles(self.caller, path, until_clean=until_clean)
+        if shares:
+            refusals.held(self.ledger, self.caller, shares, "", "", edit=not until_clean)
+        return [share.owner for share in shares]
+
+    def resolve(self, written: str) -> str:
+        """A path as the hook names it. A link that the ledger knows stands for itself."""
+        written = os.path.abspath(
+            written.removeprefix("file:") if not os.path.lexists(written) else written
+        )
+        link = str(places.real(written, follow=False))
+        is_known = self.ledger.first(
+            "SELECT path FROM changes WHERE path = ? UNION SELECT path FROM work WHERE path = ?",
+            link,
+            link,
+        )
+        return link if is_known else str(places.real(written))
+
+    def shown(self, path: str) -> str:
+        return os.path.relpath(path) if git.is_within(path, self.worktree) else path
+
+
+def release(folder: str | os.PathLike[str], patterns: list[str]) -> list[str]:
+    """Ends the ownership of files that match resources such as `file:src/**`."""
+    from rightofway.state import holdings
+
+    worktree = git.worktree_of(str(places.real(os.fspath(folder))))
+    if worktree is None or not exists(git.shared_folder(worktree)):
+        return []
+    with opened(folder) as work:
+        shares = []
+        for share in work.ledger.work():
+            if tree := work.stores.tree(Path(share.path).parent):
+                resource = f"file:{tree.name(Path(share.path))}"
+                policy = work.stores.client(tree).engine.policy
+                wanted = [
+                    policy.canonical_name(each) for each in patterns if each.startswith("file:")
+                ]
+                if any(holdings.colliding_pairs(policy, wanted, {policy.canonical_name(resource)})):
+                    shares.append(share)
+        return work.end(shares)
+
+
+def _time(seconds: float) -> str:
+    return format_time(int(seconds) * SECOND)
