@@ -3,7 +3,7 @@
 from rightofway.access.tokens import Tokens
 from rightofway.api.attempts import Attempt, DidNotHappen, Spending, current
 from rightofway.api.claims import AwaitedLease, ClaimOptions
-from rightofway.api.embedded import RightOfWay, open, simulate
+from rightofway.api.embedded import RightOfWay, SimulatedRightOfWay, open, simulate
 from rightofway.api.guard import Guard
 from rightofway.api.handles import Agent, AsyncAgent
 from rightofway.api.leases import Lease
@@ -151,6 +151,7 @@ __all__ = [
     "Rules",
     "Ruling",
     "RungView",
+    "SimulatedRightOfWay",
     "Slot",
     "Spending",
     "Status",

@@ -12,15 +12,16 @@ from rightofway.access import links
 from rightofway.access.tokens import Tokens
 from rightofway.api import locate, stores
 from rightofway.api.handles import Agent
-from rightofway.api.plans import Identity, Span, Transport, run_async, send
+from rightofway.api.plans import Identity, Span, Timer, Transport, run_async, send
 from rightofway.audit.explain import Explanation, explain
 from rightofway.audit.report import Costs, Report, build
 from rightofway.audit.search import Query, parse_moment, search
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
+from rightofway.engine.simulation import Simulation
 from rightofway.protocol.decisions import FullDecision
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.times import parse_duration
+from rightofway.values.times import SECOND, parse_duration, to_datetime
 
 Location = str | PathLike[str] | None
 
@@ -194,6 +195,55 @@ class RightOfWay(Transport):
         self.close()
 
 
+class _SimulatedTimer(Timer):
+    """Waits by moving a simulation's clock, from one deadline straight to the next."""
+
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._start = simulation.now
+
+    def now(self) -> float:
+        return (self._simulation.now - self._start) / SECOND
+
+    def pause(self, usual: float) -> float:
+        return max((self._simulation.next_deadline() - self._simulation.now) / SECOND, usual)
+
+    def sleep(self, seconds: float) -> None:
+        self._simulation.advance(round(seconds * SECOND))
+
+    async def sleep_async(self, seconds: float) -> None:
+        import asyncio
+
+        self.sleep(seconds)
+        await asyncio.sleep(0)
+
+
+class SimulatedRightOfWay(RightOfWay):
+    """A throwaway store with a clock of its own. `wait=` moves that clock, and never sleeps."""
+
+    engine: Simulation
+
+    def __init__(self, engine: Simulation) -> None:
+        super().__init__(engine)
+        self.timer = _SimulatedTimer(engine)
+
+    @property
+    def now(self) -> datetime:
+        """The simulated time. It starts at the beginning of 2030, in UTC."""
+        return to_datetime(self.engine.now)
+
+    def advance(self, duration: Span) -> None:
+        """Moves the clock forward, and applies each deadline that it passes, in order.
+
+        Args:
+            duration: How far, such as "61m", a number of seconds or a `timedelta`.
+
+        Raises:
+            InvalidValueError: The duration is malformed or negative.
+        """
+        self.engine.advance(parse_duration(duration))
+
+
 def _instant(when: datetime | str | None) -> int | None:
     if when is None:
         return None
@@ -225,8 +275,8 @@ def open(policy: Location = None, *, store: Location = None, create: bool = Fals
     return RightOfWay(engine)
 
 
-def simulate(policy: Location = None) -> RightOfWay:
-    """Makes a throwaway store for tests, whose clock moves only with a request's `at` or `after`.
+def simulate(policy: Location = None) -> SimulatedRightOfWay:
+    """Makes a throwaway store for tests, whose clock moves only when it is told to.
 
     Args:
         policy: The policy file, found as by `open`.
@@ -237,6 +287,4 @@ def simulate(policy: Location = None) -> RightOfWay:
     Raises:
         PolicyError: The policy is missing or broken.
     """
-    from rightofway.engine.simulation import Simulation
-
-    return RightOfWay(Simulation(stores.load_held_policy(locate.find_policy(policy))))
+    return SimulatedRightOfWay(Simulation(stores.load_held_policy(locate.find_policy(policy))))

@@ -29,6 +29,10 @@ class Timer:
         """Seconds from an arbitrary start."""
         return time.monotonic()
 
+    def pause(self, usual: float) -> float:
+        """How many seconds to let pass before looking at a decision again."""
+        return usual
+
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
@@ -53,9 +57,10 @@ class Send(msgspec.Struct):
 
 
 class Sleep(msgspec.Struct):
-    """Have the transport's timer sleep, and then resume."""
+    """Have the timer sleep, and then resume. By default it is the transport's timer."""
 
     seconds: float
+    timer: Timer | None = None
 
 
 class RunFunction(msgspec.Struct):
@@ -132,7 +137,7 @@ def run(plan: Plan[Result], transport: Transport) -> Result:
                 elif isinstance(step, RunFunction):
                     value = step.function()
                 elif step.seconds:
-                    transport.timer.sleep(step.seconds)
+                    (step.timer or transport.timer).sleep(step.seconds)
                 step = plan.send(value)
         except BaseException as raised:
             if plan.gi_suspended:
@@ -189,7 +194,7 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
                 value = step.function()
                 value = await value if isinstance(value, Awaitable) else value
             elif step.seconds:
-                await transport.timer.sleep_async(step.seconds)
+                await (step.timer or transport.timer).sleep_async(step.seconds)
         except BaseException as raised:
             error = raised
 

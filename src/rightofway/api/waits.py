@@ -27,7 +27,7 @@ class Wait:
         self._pause = _FIRST_PAUSE_SECONDS
 
     def seconds_left(self) -> float:
-        return self._deadline - self._timer.now()
+        return round(self._deadline - self._timer.now(), 6)
 
     def poll(
         self,
@@ -37,7 +37,7 @@ class Wait:
     ) -> Plan[Decision]:
         """Looks again after lengthening pauses, until `keeps_waiting` is false or time is up."""
         while keeps_waiting(decision) and (left := self.seconds_left()) > 0:
-            yield Sleep(min(self._pause, left))
+            yield Sleep(min(self._timer.pause(self._pause), left), self._timer)
             self._pause = min(self._pause * 1.5, _LONGEST_PAUSE_SECONDS)
             decision = yield from look_again(decision)
         return decision

@@ -9,6 +9,7 @@ from rightofway.engine import activation
 from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import FullDecision, invalid
+from rightofway.state import tickets
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import InvalidValueError
@@ -53,6 +54,17 @@ class Simulation(Engine):
                 f"The clock is at {format_time(self.now)}, and only goes forward, to the year 9000."
             )
         self.store.simulated_now = self.now = now
+
+    def advance(self, length: int) -> None:
+        """Moves the clock forward, and applies the deadlines that it passes."""
+        self.set_clock(self.now + length)
+        self.settle()
+
+    def next_deadline(self) -> int:
+        """The next time at which anything can change with no request."""
+        with self.store.reading() as reader:
+            ticket = tickets.next_due(reader)
+        return (ticket and ticket.due) or _END
 
     def new_key(self) -> str:
         self._keys_made += 1

@@ -133,7 +133,8 @@ class PausingGuard(ToolGuard):
     ) -> Plan[Result]:
         """Attempts the call, and again after a short window, a running rival or a running twin."""
         request, timer, may_wait = found.request, self.transport.timer, True
-        wait = Wait(_WAIT_FOR_RIVAL if action.wait is None else None, timer)
+        # A parallel tool call takes real time to run, even in a simulation.
+        wait = Wait(_WAIT_FOR_RIVAL if action.wait is None else None)
         status = partial(read_status, request)
         while True:
             try:
