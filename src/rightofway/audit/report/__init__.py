@@ -17,6 +17,7 @@ from rightofway.audit.report.approvals import (
 )
 from rightofway.audit.report.escalations import Cluster, Escalations
 from rightofway.audit.report.rules import Day, Responses, ResponseTimes, RuleStatistics, RuleUse
+from rightofway.audit.report.saved_work import SavedWork, SavedWorkTally
 from rightofway.audit.search import Shown, Track, Versions, untracked, view, whole_log
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
@@ -61,6 +62,7 @@ class Report(msgspec.Struct, kw_only=True):
     confirmations: list[Confirmed]
     thresholds: list[ApprovalAdvice]
     review: ReviewStatus
+    saved_work: SavedWork | None = None
 
 
 def build(
@@ -78,6 +80,7 @@ def build(
         Responses(),
     )
     confirmations, payments = Confirmations(engine), Payments(engine, since)
+    saved = SavedWorkTally()
     requests = erased = 0
     for group in _transactions(whole_log(engine.store, track)):
         if since is None or group[0].effective >= since:
@@ -86,7 +89,7 @@ def build(
                 shown = [view(entry) for entry in group if entry.salt is not None]
                 requests += any("request" in each for each in shown)
                 rules.add(shown, versions.at(group[0].seq))
-                for tally in (escalations, responses, confirmations, payments):
+                for tally in (escalations, responses, confirmations, payments, saved):
                     tally.add(shown)
     return Report(
         policy_version=engine.policy.version,
@@ -108,6 +111,7 @@ def build(
         confirmations=confirmations.actions(),
         thresholds=payments.thresholds(costs or Costs()),
         review=review_status(engine, versions.began, now),
+        saved_work=saved.total(),
     )
 
 

@@ -41,7 +41,21 @@ def sections(report: Report) -> dict[str, list[Block]]:
         "Modes": _modes,
         "Approval thresholds": _thresholds,
     }
+    if report.saved_work is not None:
+        parts["Coding agents' work"] = _saved_work
     return {title: [b for b in part(report) if all(b)] for title, part in parts.items()}
+
+
+def _saved_work(report: Report) -> Iterator[Block]:
+    saved = report.saved_work
+    assert saved is not None
+    yield Text(
+        f"The hooks refused {_count(saved.refusals, 'tool call')}, and "
+        f"{_count(saved.restores, 'file')} {'was' if saved.restores == 1 else 'were'} restored."
+    )
+    yield Table(("Rule", "Refusals"), list(saved.refusals_by_rule.items()))
+    rows = [(each.file, each.refusals, each.restores) for each in saved.files]
+    yield Table(("File", "Refusals", "Restores"), rows)
 
 
 def _count(number: int, noun: str) -> str:
