@@ -1,4 +1,7 @@
-"""A whole run of `rightofway-hook`, against starting Python and doing nothing."""
+"""Whole runs of `rightofway-hook`, against starting Python and doing nothing.
+
+The figures are processor time, git's included, so that a busy machine does not move them.
+"""
 
 import json
 import os
@@ -8,8 +11,6 @@ import statistics
 import subprocess
 import sys
 import sysconfig
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import rightofway
@@ -17,8 +18,9 @@ from harness import Ratio, workspace
 
 POLICY = Path(rightofway.__file__).parent / "templates" / "coding" / "rightofway.yaml"
 HOOK = shutil.which("rightofway-hook", path=sysconfig.get_path("scripts"))
-ROUNDS = 31
-FILES = 10
+ROUNDS = 15
+SIZES = (100, 50_000)
+READ_ONLY, EDIT, COMMAND = 3, 7, 12
 
 
 def processor_time() -> float:
@@ -26,47 +28,70 @@ def processor_time() -> float:
     return used.ru_utime + used.ru_stime
 
 
-def runner(folder: Path) -> Callable[..., tuple[float, float, bytes]]:
-    # An installed package has its bytecode, whatever the environment says.
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "pyc")}
+class Repository:
+    def __init__(self, folder: Path, size: int) -> None:
+        self.folder = folder
+        # An installed package has its bytecode, whatever the environment says.
+        cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / ".git/pyc")}
+        self.env = os.environ | cache
+        for number in range(size):
+            self.file(number).parent.mkdir(exist_ok=True)
+            self.file(number).write_text(f"NUMBER = {number % 100}\n" * 50)
+        commit = "git -c user.name=n -c user.email=n@example.com -c gc.auto=0 commit -qm start"
+        # Git reads files again until its index is a second newer than they are.
+        self.run(["sh", "-c", f"git init -q && git add . && {commit} && sleep 1 && git status"])
 
-    def run(command: list[str], sent: str = "") -> tuple[float, float, bytes]:
-        clock, processor = time.perf_counter(), processor_time()
-        ran = subprocess.run(command, input=sent.encode(), env=env, capture_output=True, check=True)
-        return time.perf_counter() - clock, processor_time() - processor, ran.stdout
+    def file(self, number: int) -> Path:
+        return self.folder / f"part{number // 100}" / f"{number}.py"
 
-    return run
+    def run(self, command: list[str], sent: str = "", *, refused: bool = False) -> float:
+        started = processor_time()
+        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "check": True}
+        ran = subprocess.run(command, input=sent.encode(), **options)
+        assert (b'"deny"' in ran.stdout) == refused and not ran.stderr, ran
+        return processor_time() - started
+
+    def hook(self, event: str, tool: str, *, refused: bool = False, **arguments: str) -> float:
+        sent = {"hook_event_name": f"{event}ToolUse", "cwd": str(self.folder), "tool_name": tool}
+        sent |= {"session_id": "rival" if refused else "author", "tool_input": arguments}
+        return self.run([HOOK, "claude-code"], json.dumps(sent), refused=refused)
+
+    def command(self, command: str) -> float:
+        return self.hook("Pre", "Bash", command=command) + self.hook(
+            "Post", "Bash", command=command
+        )
+
+    def round(self, number: int) -> dict[str, float]:
+        """Times everything once, so that a slow spell of the machine hits it all."""
+        file = self.file(number)
+        times = {
+            "python": self.run([sys.executable, "-c", "pass"]),
+            "status": self.run(["git", "status", "--porcelain"]),
+            "a read-only command": self.hook("Pre", "Bash", command="git diff | grep -n NUMBER"),
+            "a command that shows a file": self.hook("Pre", "Bash", command=f"cat {file}"),
+            "before an edit": self.hook("Pre", "Edit", file_path=str(file)),
+        }
+        file.write_text("NUMBER = None\n")
+        return times | {
+            "after an edit": self.hook("Post", "Edit", file_path=str(file)),
+            "a refused edit": self.hook("Pre", "Edit", refused=True, file_path=str(file)),
+            "around `make test`": self.command("make test | tail"),
+            "around `sed -i`": self.command(f"sed -i s/None/0/ {file}"),
+        }
 
 
 def measure() -> list[Ratio]:
-    with workspace(POLICY.read_text()) as folder:
-        (folder / ".git").mkdir()
-        run = runner(folder)
-
-        def hook(session: str, tool: str, *, refused: bool, **arguments: str) -> tuple[float, ...]:
-            sent = {"hook_event_name": "PreToolUse", "session_id": session, "cwd": str(folder)}
-            sent |= {"tool_name": tool, "tool_input": arguments}
-            *times, printed = run([HOOK, "claude-code"], json.dumps(sent))
-            assert b"rule: held" in printed if refused else not printed, printed
-            return tuple(times)
-
-        works = {
-            "python": lambda n: run([sys.executable, "-c", "pass"]),
-            "an edit": lambda n: hook("a", "Edit", refused=False, file_path=f"{n % FILES}.py"),
-            "a refused edit": lambda n: hook("b", "Edit", refused=True, file_path="0.py"),
-            "a shell command": lambda n: hook("a", "Bash", refused=False, command="make | tail"),
-            "a refused git stash": lambda n: hook("b", "Bash", refused=True, command="git stash"),
-        }
-        # They take turns, so that a slow spell of the machine hits them all.
-        rounds = [{name: work(n) for name, work in works.items()} for n in range(ROUNDS + 1)][1:]
-
-    def rate(name: str, clock: int) -> float:
-        return 1 / statistics.median(each[name][clock] for each in rounds)
-
-    return [
-        Ratio(
-            f"the hook, for {name}{how}", "python -c pass", rate(name, n), rate("python", n), 1 / 7
-        )
-        for n, how in enumerate(("", ", in processor time"))
-        for name in list(works)[1:]
-    ]
+    ratios = []
+    for size in SIZES:
+        with workspace(POLICY.read_text()) as folder:
+            repository = Repository(folder, size)
+            rounds = [repository.round(number) for number in range(ROUNDS + 1)][1:]
+        times = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+        python, status = times.pop("python"), times.pop("status")
+        for name, seconds in times.items():
+            most = EDIT if "edit" in name else COMMAND if "around" in name else READ_ONLY
+            if most == COMMAND:
+                name, seconds = f"{name}, less two `git status`", seconds - 2 * status
+            work = f"the hook in {size:,} files: {name}"
+            ratios.append(Ratio(work, "python -c pass", 1 / seconds, 1 / python, 1 / most))
+    return ratios

@@ -32,7 +32,7 @@ def follow_head(ledger: Ledger, worktree: str) -> dict[str, Holder | None]:
                 _announce_dropped(ledger, actor, git.commits(worktree, "-n1", old), message)
             for name in git.commits(worktree, "-n1", new):
                 ledger.set_author(COMMIT, name, actor)
-            options = ("-rz", "--root", "--no-commit-id", "--name-only")
+            options = ("-r", "-z", "--root", "--no-commit-id", "--name-only")
             listed = git.ask_git(worktree, "diff-tree", *options, new)
             committed |= {f"{worktree}/{name}": actor for name in listed.split("\0")}
         elif is_switch or (old != new and "(pick)" not in message):
