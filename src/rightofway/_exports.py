@@ -51,6 +51,7 @@ from rightofway.protocol.decisions import (
     Rival,
     Slot,
     Status,
+    Would,
     Writeup,
 )
 from rightofway.protocol.views import (
@@ -160,6 +161,7 @@ __all__ = [
     "TokenError",
     "Tokens",
     "UpdateDecision",
+    "Would",
     "Writeup",
     "connect",
     "current",

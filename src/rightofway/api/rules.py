@@ -222,6 +222,8 @@ def _check_act(policy: Policy, request: ActRequest, admitted: Admitted) -> list[
         if admitted.action.money:
             money.check_shape(policy, request, admitted.action)
         return unmet or []
+    if request.account not in policy.accounts:
+        return unmet or []
     account, action = policy.accounts[request.account], admitted.action
     if request.resource is not None:
         money.check_shape(policy, request, action)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from rightofway.engine import drafts, journal, signoffs
+from rightofway.engine import drafts, journal, observation, signoffs
 from rightofway.policy import hazards, loader
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.differences import differences
@@ -225,6 +225,8 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     if old is not None:
         check_fixed_settings(tx, new, old)
     _open_accounts(tx, new, old)
+    if old is not None and old.observes_anything:
+        observation.wake_enforced(tx, new, now)
     compiled = loader.compiled_copy(new)
     (revision,) = tx.rows(
         "INSERT INTO policies (version, adopted, source, compiled) VALUES (?, ?, ?, ?) "

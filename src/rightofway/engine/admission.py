@@ -29,7 +29,8 @@ def admit(
     context = effects.context
     request, ticket = event.request, event.ticket
     if not (isinstance(request, KeyedRequest) and request.governed):
-        if request.is_scoped and (denial := admission.out_of_scope(context.policy, request)):
+        is_scoped = request.is_scoped and not context.policy.observes_kind(None)
+        if is_scoped and (denial := admission.out_of_scope(context.policy, request)):
             raise AbortRequest("denied", *denial)
         return None
     assert ticket is not None
@@ -39,7 +40,9 @@ def admit(
         effects.touch(ticket, facts=context.facts(request)[0])
         return ticket.decision
     effects.touch(ticket, facts=admitted.facts)
-    if any_claims and request.yields_to_claims:
+    # An observed request still yields to the claims on a kind that is enforced.
+    passes_claims = context.observes(request) and context.policy.observes_kind(request.filed_under)
+    if any_claims and request.yields_to_claims and not passes_claims:
         if holdings := in_the_way(reader, context, request):
             if not (request.outwaits_claims and outranks(reader, context, ticket, holdings)):
                 lose(effects, ticket, holdings)

@@ -123,5 +123,8 @@ def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int
         ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
         ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made
         ticket.lapses = earlier.lapses
+        if earlier.last_repeat:
+            ticket.attempt = max(earlier.attempt, earlier.last_repeat)
+            ticket.last_repeat = earlier.last_repeat
         ticket.offered = earlier.offered and earlier.status not in ("rejected", "cancelled")
     return ticket

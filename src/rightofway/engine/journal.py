@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from rightofway.engine import observation
 from rightofway.policy.conditions import Facts
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision
@@ -26,6 +27,8 @@ def save(tx: Transaction, effects: Effects) -> None:
     new = event.ticket if isinstance(event, Submitted) and event.is_first else None
     for ticket in effects.touched.values():
         tickets.save(tx, ticket, is_new=ticket is new)
+        if ticket is new and ticket.repeat_of is not None:
+            observation.link_repeat(tx, ticket)
     for marks in context.every_marks():
         if marks.changed:
             marks.save(tx)

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections import deque
 
-from rightofway.engine import admission, answers, idempotency, journal, lookahead, sealing
+from rightofway.engine import (
+    admission,
+    answers,
+    idempotency,
+    journal,
+    lookahead,
+    observation,
+    sealing,
+)
 from rightofway.engine.activation import Active
 from rightofway.engine.routing import handler_of, locks_of, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
-from rightofway.protocol.decisions import AbortRequest, Decision
+from rightofway.protocol.decisions import AbortRequest, Decision, Would, invalid
 from rightofway.state import gates, resources, reviews, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Event, Rechecked, Submitted
 from rightofway.state.effects import Effects
@@ -17,6 +25,7 @@ from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Transaction
 from rightofway.store.log import Draft
+from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE
 
 _PUT_OFF_FOR = MINUTE
@@ -71,6 +80,7 @@ class Session:
         self.simulated = simulated
         self.now = 0
         self._instructed = True
+        self._is_rehearsal = False
         # Whether the store holds any claim. Until `read_clock` it is a guess, for the read-ahead.
         self.any_claims = any_claims
         self.drafts: list[Draft] = []
@@ -109,6 +119,9 @@ class Session:
         if ticket_id is not None:
             tx.lock([(KEY, ticket_id)])
             earlier = tickets.find(tx, ticket_id)
+        first = earlier
+        if first is not None and first.last_repeat:
+            earlier = observation.ticket_meant(tx, request, first)
         earlier = self._lock(request, earlier)
         if self.read_clock() is not None:
             raise Overdue
@@ -121,19 +134,60 @@ class Session:
                 changes = refresh(tx, policy, earlier)
                 for change in () if request.dry_run else changes:
                     change.save(tx)
+        if (subject := observation.subject_of(policy, request, earlier)) is None:
+            decision = self._answer(request, caller, ticket_id, earlier)
+            is_asking = request.governed or request.begins
+            return (
+                observation.without_would(decision) if is_asking and decision.replayed else decision
+            )
+        rehearsed = self._rehearse(request, caller, ticket_id, earlier)
+        would = observation.as_would(policy, subject, rehearsed)
+        if first is not None and earlier is not None:
+            again = observation.go_again(
+                tx, policy, request, caller, first, earlier, would, self.now
+            )
+            if again is not None:
+                return self._decide(again, would)
+        return self._answer(request, caller, ticket_id, earlier, would)
+
+    def _rehearse(
+        self, request: Request, caller: Caller, ticket_id: str | None, earlier: Ticket | None
+    ) -> Decision:
+        """What the request would be told if the policy enforced all that it observes."""
+        self._is_rehearsal = True
+        try:
+            return self._answer(request, caller, ticket_id, observation.stand_in(earlier))
+        except AbortRequest as aborted:
+            return aborted.decision
+        except InvalidValueError as error:
+            return invalid(str(error))
+        finally:
+            self._is_rehearsal = False
+
+    def _answer(
+        self,
+        request: Request,
+        caller: Caller,
+        ticket_id: str | None,
+        earlier: Ticket | None,
+        would: Would | None = None,
+    ) -> Decision:
+        """Answers from the request's key if it is a retry, and decides it otherwise."""
         if isinstance(request, KeyedRequest):
             assert ticket_id is not None
             if earlier is None or not idempotency.is_retry(
-                sealing.as_first_sent(tx, request, earlier), earlier
+                sealing.as_first_sent(self.tx, request, earlier), earlier
             ):
-                ticket = idempotency.file(ticket_id, request, earlier, self.now)
-                return self._decide(Submitted(request, caller, ticket, earlier is None))
+                ticket = idempotency.file(
+                    earlier.id if earlier else ticket_id, request, earlier, self.now
+                )
+                return self._decide(Submitted(request, caller, ticket, earlier is None), would)
             follow_up = request.on_retry()
             if follow_up is None or not reviews.is_caller(caller, earlier, earlier.executor):
                 return earlier.replay()
             request = follow_up
         if isinstance(request, FollowUpRequest):
-            return self._follow_up(request, caller, earlier)
+            return self._follow_up(request, caller, earlier, would)
         return self._decide(Submitted(request, caller, None))
 
     def _lock(self, request: Request, ticket: Ticket | None) -> Ticket | None:
@@ -148,7 +202,7 @@ class Session:
         return tickets.find(self.tx, ticket.id) if self.tx.concurrent else ticket
 
     def _follow_up(
-        self, request: FollowUpRequest, caller: Caller, ticket: Ticket | None
+        self, request: FollowUpRequest, caller: Caller, ticket: Ticket | None, would: Would | None
     ) -> Decision:
         if ticket is None:
             raise AbortRequest(
@@ -159,7 +213,7 @@ class Session:
             )
         event = Submitted(request, caller, ticket)
         if request.handler is not None:
-            return self._decide(event)
+            return self._decide(event, would)
         if request.min_role == "reader":
             return answers.status(self.policy, caller, ticket)
         effects = Effects(self._load_context(event, self.now, request))
@@ -169,8 +223,10 @@ class Session:
         effects.context.event = outcome
         return self._commit(effects, request, self._step(effects, ticket.request))
 
-    def _decide(self, event: Submitted) -> Decision:
+    def _decide(self, event: Submitted, would: Would | None = None) -> Decision:
         request = event.request
+        if not self._is_rehearsal:
+            observation.note(self.policy, event, would)
         effects = Effects(self._load_context(event, self.now, request))
         refusal = admission.admit(self.tx, effects, event, any_claims=self.any_claims)
         decision = self._step(effects, request) if refusal is None else refusal
@@ -224,6 +280,7 @@ class Session:
         tx, policy = self.tx, self.policy
         dry_run = sent is not None and sent.dry_run
         context = Context(policy, event, now, self.store_id, self.simulated, dry_run)
+        context.is_rehearsal = self._is_rehearsal
         request = sent if event.ticket is None else event.ticket.request
         assert request is not None
         if request.min_role == "reader":
@@ -253,7 +310,7 @@ class Session:
         """Saves a step's effects, then those of each recheck that it asked for."""
         if decision.policy_version is None:
             decision.policy_version = self.policy.version
-        if effects.context.dry_run:
+        if effects.context.dry_run or self._is_rehearsal:
             return decision
         self._save(effects, request, decision)
         if not (effects.rechecks or effects.calibration_samples):

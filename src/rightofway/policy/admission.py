@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from rightofway.policy import modes
 from rightofway.policy.conditions import Facts, RuleError
 from rightofway.policy.gates import Gate, hard_gates, is_answerable, last_gate
 from rightofway.policy.ladder import Rank
-from rightofway.policy.model import Caller, Policy
+from rightofway.policy.model import Caller, Policy, Rule
 from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import ActRequest, ContendingRequest, ProposeRequest
 from rightofway.protocol.base import Request
@@ -126,6 +127,7 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
         isinstance(request, ActRequest)
         and request.account
         and request.account not in policy.accounts
+        and not (policy.spec.money.any_account and policy.observes(request))
     ):
         return _unlisted("account", request.account, list(policy.accounts))
     return None
@@ -139,17 +141,28 @@ def _unlisted(what: str, name: str, known: list[str]) -> Denial:
     )
 
 
-def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | Denial:
+def admit(
+    policy: Policy, request: Request, facts: list[Facts], *, waives: bool = False
+) -> Admitted | Denial:
     """Checks the caller, the scope, the channel and the hard rules, in that order.
 
-    `facts` has one item for each resource that the request names, and at least one.
+    `facts` has one item for each resource that the request names, and at least one. With `waives`,
+    the checks that the policy only observes are left out.
     """
     caller = policy.identify(request.agent, request.person)
     if caller is None:
         return unknown_caller(policy, request)
-    if denial := not_allowed(caller, request) or out_of_scope(policy, request):
+    if denial := not_allowed(caller, request):
         return denial
     terms = policy.terms(request)
+    rules = terms.rules
+    if waives and policy.observes_anything:
+        is_observed = policy.observes(request)
+        rules = [each for each in rules if modes.binds(each.spec, is_request_observed=is_observed)]
+        if is_observed:
+            return _admit_observed(caller, request, facts, rules)
+    if denial := out_of_scope(policy, request):
+        return denial
     channels = terms.action.channels
     if channels is not None and channels.get(request.channel or "", "deny") == "deny":
         usable = ", ".join(name for name, verdict in channels.items() if verdict != "deny")
@@ -159,20 +172,13 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
             f"`{request.name}` may not be asked for {over}.",
             f"It must come over one of: {usable}." if usable else "No channel allows it.",
         )
+    reviews = _apply_rules(rules, facts)
+    if isinstance(reviews, Denial):
+        return reviews
     try:
-        reviews = []
-        for rule in terms.rules:
-            if any(map(rule.holds, facts)):
-                if rule.spec.then == "deny":
-                    return _forbidden(rule.spec)
-                reviews.append(rule.spec)
         rank = terms.ladder.rank(facts[0])
     except RuleError as error:
-        return Denial(
-            "rule_error",
-            f"The condition {error}.",
-            "Send the fields that the condition names, with the types that it expects.",
-        )
+        return _unreadable(error)
     confirms = (terms.confirms or caller.confirms) and request.confirmable and not caller.is_person
     gates = hard_gates(request, terms.action, reviews)
     if caller.is_person:
@@ -181,6 +187,39 @@ def admit(policy: Policy, request: Request, facts: list[Facts]) -> Admitted | De
             if not is_answerable(policy, request, gate):
                 return self_approval(gate)
     return Admitted(caller, terms.action, facts[0], rank, gates, confirms)
+
+
+def _admit_observed(
+    caller: Caller, request: Request, facts: list[Facts], rules: list[Rule]
+) -> Admitted | Denial:
+    """Only the hard rules that stay enforced can stop an observed request. It needs no rank."""
+    reviews = _apply_rules(rules, facts)
+    if isinstance(reviews, Denial):
+        return reviews
+    action = ActionSpec()
+    return Admitted(caller, action, facts[0], (), hard_gates(request, action, reviews), False)
+
+
+def _apply_rules(rules: list[Rule], facts: list[Facts]) -> list[RuleSpec] | Denial:
+    """The review rules that hold, or the denial of the first rule that forbids the request."""
+    reviews = []
+    try:
+        for rule in rules:
+            if any(map(rule.holds, facts)):
+                if rule.spec.then == "deny":
+                    return _forbidden(rule.spec)
+                reviews.append(rule.spec)
+    except RuleError as error:
+        return _unreadable(error)
+    return reviews
+
+
+def _unreadable(error: RuleError) -> Denial:
+    return Denial(
+        "rule_error",
+        f"The condition {error}.",
+        "Send the fields that the condition names, with the types that it expects.",
+    )
 
 
 def self_approval(gate: Gate) -> Denial:

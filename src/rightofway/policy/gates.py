@@ -59,8 +59,7 @@ def last_gate(
 
     `unapproved` is what the action has lately paid on the resource with no approval.
     """
-    if facts.account is not None:
-        account = policy.accounts[facts.account]
+    if facts.account is not None and (account := policy.accounts.get(facts.account)):
         above, units = account.approval_above, to_units(facts.amount, account.decimals)
         if above is not None and units + unapproved > above:
             asked, most = account.money(units), account.money(above)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from rightofway.policy import modes
 from rightofway.policy.accounts import Account
 from rightofway.policy.conditions import Condition, compile_condition
 from rightofway.policy.ladder import Ladder
@@ -67,6 +68,8 @@ class Terms(msgspec.Struct, frozen=True):
     rules: list[Rule]
     # Whether the most specific mode is `confirm`.
     confirms: bool
+    # Whether the most specific mode is `observe`. `Policy.observes` has the last word.
+    observes: bool
 
 
 class ResourceKind:
@@ -116,6 +119,14 @@ class Policy:
     @cached_property
     def accounts(self) -> dict[str, Account]:
         return {name: Account(name, spec) for name, spec in self.spec.money.accounts.items()}
+
+    @cached_property
+    def observes_anything(self) -> bool:
+        return bool(modes.unenforced(self.spec))
+
+    @cached_property
+    def _observed_accounts(self) -> set[str]:
+        return modes.observed_accounts(self.spec)
 
     @cached_property
     def dispute_ladder(self) -> Ladder:
@@ -215,8 +226,30 @@ class Policy:
             if rule.spec.then == then
             if rule.spec.actions is None or name in rule.spec.actions or op in rule.spec.actions
         ]
-        mode = action.mode or spec.mode or self.spec.scope.mode
-        return Terms(action, ladder, rules, mode == "confirm")
+        mode = modes.mode_of(self.spec, spec, action)
+        # A deferral exists to stop acts, so it binds while any of them is enforced.
+        guards_enforced = op == "defer" and modes.enforces_any(self.spec, spec)
+        observes = mode == modes.OBSERVE and not guards_enforced
+        return Terms(action, ladder, rules, mode == "confirm", observes)
+
+    def observes(self, request: Request) -> bool:
+        """Whether the request goes ahead whatever the policy says of it."""
+        if not (self.observes_anything and self.terms(request).observes):
+            return False
+        if not all(map(self.observes_kind, request.targets[1:])):
+            return False
+        if (account := getattr(request, "account", None)) is None:
+            return True
+        # No action that is observed, or not listed, is a way round enforced payments.
+        kind = self.kind_of(request.filed_under)
+        if kind is not None and modes.enforces_any(self.spec, kind.spec, only_money=True):
+            return False
+        return account in self._observed_accounts or account not in self.accounts
+
+    def observes_kind(self, resource: str | None) -> bool:
+        """Whether the resource's kind is observed, and with it the claims on the resource."""
+        kind = self.kind_of(resource)
+        return modes.mode_of(self.spec, kind.spec if kind else None) == modes.OBSERVE
 
     def action_of(self, request: Request) -> ActionSpec:
         """The settings of the request's action, or the defaults."""

@@ -39,7 +39,9 @@ _HINTS = {
     "agents": "Name or glob -> role. The first match counts. Left out: any agent.",
     "areas": "Role -> the topics that it owns in a dispute.",
     "precedents": "Topic -> the established choice.",
-    "mode": "With `confirm`, a person approves each request.",
+    "mode": "With `observe`, all goes ahead and is logged with what enforcing would have said. "
+    "With `confirm`, a person approves each request.",
+    "any_account": "While the scope is observed, a payment may name an account that is not listed.",
     "resources": "By kind: the part of a resource's name before the colon.",
     "owner": "One agent, or name glob -> agent.",
     "once": "It succeeds once for each resource. The default where money moves.",

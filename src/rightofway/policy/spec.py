@@ -7,7 +7,7 @@ import msgspec
 
 from rightofway.values.times import DAY, Duration
 
-Mode = Literal["auto", "confirm"]
+Mode = Literal["auto", "confirm", "observe"]
 Level = Literal["admin", "approver", "viewer"]
 
 
@@ -28,7 +28,7 @@ class AgentSpec(Section, frozen=True, kw_only=True):
     """An agent's role, and whether a person confirms all that it does."""
 
     role: str | None = None
-    mode: Mode = "auto"
+    mode: Literal["auto", "confirm"] = "auto"
 
 
 class ActionSpec(Section, frozen=True, kw_only=True):
@@ -91,6 +91,8 @@ class RuleSpec(Section, frozen=True, kw_only=True):
     actions: list[str] | None = None
     when: str | None = None
     then: Literal["deny", "review"]
+    # `auto` and `enforce` mean the same. Left out, the rule is observed where the request is.
+    mode: Literal["observe", "enforce", "auto"] | None = None
     queue: str | None = None
     reason: str | None = None
     counterexample: str | None = None
@@ -190,6 +192,7 @@ class MoneySpec(Section, frozen=True, kw_only=True):
     """The accounts that acts may spend from."""
 
     accounts: dict[str, AccountSpec] = {}
+    any_account: bool = False
 
 
 class QueueSpec(Section, frozen=True, kw_only=True):

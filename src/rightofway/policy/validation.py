@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
-from rightofway.policy import queues
+from rightofway.policy import modes, queues
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.conditions import compile_condition
 from rightofway.policy.ladder import Rung
@@ -59,6 +59,8 @@ def validate(spec: PolicySpec, document: Document, kept: KeptDecimals) -> None:
     for name, account in spec.money.accounts.items():
         checks.account(("money", "accounts", name), account, kept.get((name, account.currency)))
     checks.escalation()
+    for place, fault in modes.faults(spec):
+        document.complain(place, fault)
 
 
 def _look_of(role: str) -> str:

@@ -42,6 +42,8 @@ class ContendingRequest(KeyedRequest, kw_only=True):
 
 
 class BeginnableRequest(ContendingRequest, kw_only=True):
+    runs = True
+
     begin: bool = False
 
     def on_retry(self) -> FollowUpRequest | None:
@@ -175,6 +177,7 @@ class BeginRequest(FollowUpRequest):
     """Starts a granted act. Exactly one caller gets `started`."""
 
     handler = "acts"
+    begins = True
 
 
 class RenewRequest(FollowUpRequest, kw_only=True):

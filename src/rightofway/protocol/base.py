@@ -64,6 +64,10 @@ class Request(
     outwaits_claims: ClassVar[bool] = False
     # While `granted`, the request is still to be carried out, or to be lifted.
     stays_open: ClassVar[bool] = False
+    # The caller carries the request out, so an observed repeat of it runs again.
+    runs: ClassVar[bool] = False
+    # The follow-up asks to start its ticket.
+    begins: ClassVar[bool] = False
     # The request can be undone, whatever the policy says of its action.
     reversible: ClassVar[bool] = False
     # The request gets a write-up even where no rival beat it, so that its concern is kept.

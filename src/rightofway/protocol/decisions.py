@@ -83,6 +83,26 @@ class Writeup(Part, kw_only=True):
         return "\n".join(map(printable, lines))
 
 
+class Would(Part, kw_only=True):
+    """What enforcing would have answered to a request that the policy only observes.
+
+    `replayed` means that its key would have been answered from the store, and nothing run again.
+    `enforced_rules` names the hard rules that cover the request and are enforced all the same.
+    """
+
+    status: Status
+    rule: str
+    message: str
+    replayed: bool = False
+    rivals: list[Rival] | None = None
+    enforced_rules: list[str] = []
+
+    @property
+    def goes_ahead(self) -> bool:
+        """Whether enforcing would have let the request go ahead too."""
+        return self.status in ("granted", "started", "done") and not self.replayed
+
+
 class ReviewRef(Part, kw_only=True):
     """The review that a request waits in."""
 
@@ -203,6 +223,9 @@ class Decision(Part, kw_only=True):
     review: ReviewRef | None = None
     approvers: list[str] | None = None
     writeup: Writeup | None = None
+    # `observed` is set if the request itself is observed, and not just one of its rules.
+    observed: bool | None = None
+    would: Would | None = None
 
     # Acts and money.
     origin: str | None = None

@@ -64,6 +64,8 @@ class Context(msgspec.Struct):
     store_id: str
     simulated: bool = False
     dry_run: bool = False
+    # The step enforces all that the policy observes, to learn what that would do. It is not saved.
+    is_rehearsal: bool = False
 
     # What the event's resource or topic remembers. A step changes the marks in place.
     marks: ResourceState = msgspec.field(default_factory=ResourceState)
@@ -100,11 +102,17 @@ class Context(msgspec.Struct):
         found = (marks.refused(name) for marks in self.every_marks() for name in names)
         return next(filter(None, found), None)
 
+    def observes(self, request: Request) -> bool:
+        """Whether this step lets the request go ahead whatever the policy says of it."""
+        return not self.is_rehearsal and self.policy.observes(request)
+
     def admit(self, ticket: Ticket) -> Admitted | Denial:
         """What the active policy says of the ticket's request."""
         found = self._admissions.get(ticket.id)
         if found is None:
             facts = self.facts(ticket.request)
-            found = admission.admit(self.policy, ticket.request, facts)
+            found = admission.admit(
+                self.policy, ticket.request, facts, waives=not self.is_rehearsal
+            )
             self._admissions[ticket.id] = found
         return found

@@ -104,6 +104,8 @@ def _gates(
 ) -> list[tuple[Gate, Ticket | None]]:
     """The ticket's gates in order, each with the instruction behind it, if it has one."""
     request = ticket.request
+    if context.observes(request):
+        return [(gate, None) for gate in admitted.hard_gates]
     found: list[tuple[Gate, Ticket | None]] = []
     for each in instructions_holding(context.instructions, request, ticket.executor):
         reason = f"{each.author} said to hold this{instruction_words(each)}"

@@ -94,7 +94,12 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     # Whatever else the handler needs to remember.
     notes: dict[str, Any] = {}
 
+    # For an observed repeat: the id of its key's first ticket.
+    repeat_of: str | None = None
+
     # These fields are kept when the key is decided afresh.
+    # The attempt of the key's latest observed repeat.
+    last_repeat: int = 0
     reviews_opened: int = 0
     holds_made: int = 0
     attempt: int = 0
@@ -118,6 +123,10 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def executor(self) -> str:
         return self.decision.executor or self.author
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(self.decision.observed)
 
     @property
     def has_begun(self) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.acts import lifecycle, ties
+from rightofway.handlers.acts import lifecycle, observed, ties
 from rightofway.handlers.acts.decide import advance
 from rightofway.handlers.acts.sql import load, locks, read_ahead, refresh
 from rightofway.handlers.acts.state import ActState
@@ -29,6 +29,8 @@ def step(effects: Effects, state: ActState) -> Decision | None:
         ties.answer(effects, state, event)
     elif isinstance(event, Due) and ticket.wake is None:
         lifecycle.expire(effects, state, ticket)
+    elif isinstance(event, Due) and ticket.is_observed:
+        observed.enforce(effects, ticket)
     elif ticket.is_open and not ticket.has_begun:
         asks = ticket.request
         if isinstance(event, Submitted) and isinstance(asks, BeginnableRequest) and asks.begin:

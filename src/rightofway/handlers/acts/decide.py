@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rightofway.handlers.acts import funds, twins
+from rightofway.handlers.acts import funds, observed, twins
 from rightofway.handlers.acts.state import (
     ActState,
     Matchup,
@@ -53,6 +53,9 @@ def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     elif is_deferral(ticket):
         if _clear_gates(effects, state, ticket, admitted):
             _stand(effects, state, ticket)
+    elif effects.context.observes(ticket.request):
+        if _pass_observed(effects, state, ticket, admitted):
+            return True
     elif (
         _has_executor(effects, state, ticket)
         and _is_first(effects, state, ticket)
@@ -69,12 +72,28 @@ def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     return False
 
 
+def _pass_observed(effects: Effects, state: ActState, ticket: Ticket, admitted: Admitted) -> bool:
+    """An observed act waits only for the hard rules and the claims that stay enforced."""
+    ticket.decision.observed = True
+    observed.describe_money(state, ticket)
+    return (
+        gates.clear(effects, ticket, admitted)
+        and _outwait_claims(effects, state, ticket)
+        and observed.enter(effects, state, ticket)
+    )
+
+
 def readmit(state: ActState, ticket: Ticket) -> Admitted | Denial:
     """Checks admission and the money terms again, under the policy that is active now."""
     context = state.context
     request = ticket.request
     admitted = context.admit(ticket)
     if isinstance(admitted, Denial) or not isinstance(request, ActRequest):
+        return admitted
+    # Admission lets an unlisted account through only while it is observed, and it has no terms.
+    if context.observes(request) or (
+        request.account and request.account not in context.policy.accounts
+    ):
         return admitted
     try:
         money_rules.check_shape(context.policy, request, admitted.action)
@@ -192,8 +211,11 @@ def _is_crowded(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     """
     if ticket.contending or len(state.tickets) <= limits.OPEN_RIVALS or ticket.request.person:
         return False
+    if effects.context.observes(ticket.request):
+        return False
     contends = is_writer(state, ticket)
-    alike = sum(each.contending == contends for each in state.tickets if each is not ticket)
+    others = (each for each in state.tickets if each is not ticket and not each.is_observed)
+    alike = sum(each.contending == contends for each in others)
     if alike < limits.OPEN_RIVALS:
         return False
     message = f"{ticket.request.filed_under} already has {limits.OPEN_RIVALS} open requests."

@@ -34,18 +34,19 @@ def check_terms(context: Context, ticket: Ticket, action: ActionSpec) -> Denial 
     if denial := rules.check_account(policy, request, action):
         return denial
     if ticket.money is None:
-        account = policy.accounts[request.account]
-        units = to_units(request.amount, account.decimals)
-        ticket.money = Money(
-            account=account.name,
-            decimals=account.decimals,
-            asked=units,
-            metered=account.spec.metered,
-        )
-        decision = ticket.decision
-        decision.account, decision.currency = account.name, account.currency
-        decision.amount, decision.approvers = account.format(units), []
+        attach_money(ticket, policy.accounts[request.account])
     return rules.check_terms(policy, request, simulated=context.simulated)
+
+
+def attach_money(ticket: Ticket, account: Account, *, round_up: bool = False) -> None:
+    request, decision = ticket.request, ticket.decision
+    assert isinstance(request, ActRequest) and request.amount is not None
+    units = to_units(request.amount, account.decimals, round_up=round_up)
+    ticket.money = Money(
+        account=account.name, decimals=account.decimals, asked=units, metered=account.spec.metered
+    )
+    decision.account, decision.currency = account.name, account.currency
+    decision.amount, decision.approvers = account.format(units), []
 
 
 def caps(state: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]:

@@ -11,11 +11,10 @@ from hashlib import sha256
 
 import msgspec
 
-from rightofway.handlers.acts import decide, funds
+from rightofway.handlers.acts import decide, funds, observed
 from rightofway.handlers.acts.state import ActState, describe, is_deferral, lifetime
 from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
-from rightofway.policy.queues import APPROVALS
 from rightofway.policy.rivalry import PAYMENT
 from rightofway.protocol.acts import (
     REVERSED,
@@ -121,7 +120,9 @@ def _run(effects: Effects, ticket: Ticket) -> Decision | None:
     decision = ticket.decision
     decision.attempt = ticket.attempt
     seed = f"{context.store_id}|{ticket.id}|{ticket.series}"
-    decision.provider_key = sha256(seed.encode()).hexdigest()[:32]
+    # An observed repeat has the key of the attempt that it repeats.
+    if ticket.repeat_of is None or decision.provider_key is None:
+        decision.provider_key = sha256(seed.encode()).hexdigest()[:32]
     effects.move(
         ticket,
         "running",
@@ -169,9 +170,7 @@ def _lose_track(effects: Effects, ticket: Ticket, rule: str, how: str) -> None:
         funds.spend(effects, ticket, money.asked)
         ticket.decision.next = "It is charged in full. `finish` it if you learn what it cost."
     else:
-        review = reviews.draft(effects.context, ticket, "unknown", "unknown", APPROVALS, message)
-        reviews.attach(effects, ticket, review)
-        reviews.notify(effects, ticket, review, "opened")
+        observed.ask_for_outcome(effects, ticket)
 
 
 def _finish(
@@ -185,7 +184,7 @@ def _finish(
         if ticket.status != "granted" or state.ties(ticket):
             return None
         ticket.offered = False
-    elif ticket.attempt and request.attempt != ticket.attempt:
+    elif ticket.attempt and request.attempt not in (ticket.attempt, ticket.repeat_of and 1):
         raise AbortRequest(
             "error",
             "stale_attempt",
@@ -247,13 +246,15 @@ def _repeat(ticket: Ticket, request: FinishRequest) -> Decision:
 def _settled_amount(state: ActState, ticket: Ticket, request: FinishRequest, caller: Caller) -> int:
     money = ticket.money
     if money is None:
-        if request.amount is not None:
+        if request.amount is not None and ticket.decision.amount is not None:
+            ticket.decision.amount = f"{request.amount:f}"
+        elif request.amount is not None:
             raise InvalidValueError(f"{ticket.id} moves no money. Leave `amount` out.")
         return 0
     units = money.asked if request.amount is None else to_units(request.amount, money.decimals)
     if units == 0 and not money.metered:
         raise InvalidValueError("`amount` must be greater than zero. If none moved, it `failed`.")
-    if units > money.asked and not (money.metered or caller.is_admin):
+    if units > money.asked and not (money.metered or caller.is_admin or ticket.is_observed):
         held = format_units(money.asked, money.decimals)
         raise AbortRequest(
             "error",
@@ -274,7 +275,7 @@ def _succeed(effects: Effects, state: ActState, ticket: Ticket, units: int) -> N
         resources.establish_precedent(context.marks, context.policy, request.topic, request.choice)
     else:
         if context.marks.has_any("done:"):
-            context.marks.put(LATEST, context.now, ticket.id)
+            context.marks.put(LATEST, context.now, ticket.repeat_of or ticket.id)
         context.marks.put(f"at:{request.name}", context.now, "")
         ticket.left_marks = [f"done:{request.name}"]
         if state.once_as(ticket) == PAYMENT:
@@ -287,10 +288,11 @@ def _succeed(effects: Effects, state: ActState, ticket: Ticket, units: int) -> N
 
 
 def _reverse(effects: Effects, ticket: Ticket, request: ReverseRequest) -> Decision:
-    if ticket.status != "done" or ticket.money is None:
+    if ticket.status != "done" or ticket.decision.amount is None:
         raise _wrong_state(ticket, "is not a done payment, so there is nothing to return")
     decision = ticket.decision
-    message = f"{decision.amount} {decision.currency} was returned to {ticket.money.account}."
+    paid = f"{decision.amount} {decision.currency or ''}".rstrip()
+    message = f"{paid} was returned to {decision.account}."
     is_repeat = decision.rule == REVERSED
     if not is_repeat:
         funds.refund(effects, ticket)

@@ -39,7 +39,7 @@ def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> Sequence[Write]:
     """Tells the replay of a done act whether a later one has taken effect on its resource."""
     if ticket.status == "done" and ticket.request.targets:
         latest = resources.load(reader, ticket.request.targets[0]).detail(resources.LATEST)
-        ticket.decision.superseded_by = None if latest == ticket.id else latest
+        ticket.decision.superseded_by = None if latest in (ticket.id, ticket.repeat_of) else latest
     return ()
 
 

@@ -78,12 +78,17 @@ class ActState(msgspec.Struct):
         return rivalry.once_as(self.context.policy, ticket.request)
 
     def rivals(self, ticket: Ticket) -> list[Ticket]:
+        """The open tickets that collide with this one. An observed one counts once it has begun."""
+        is_rehearsal = self.context.is_rehearsal
+        if ticket.is_observed and not is_rehearsal:
+            return []
         return [
             other
             for other in self.tickets
             if other is not ticket
             and other.contending
             and other.is_open
+            and (is_rehearsal or other.has_begun or not other.is_observed)
             and rivalry.collide(self.context.policy, ticket.request, other.request)
         ]
 

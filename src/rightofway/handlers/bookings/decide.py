@@ -27,10 +27,10 @@ def book_slot(effects: Effects, state: BookingState) -> None:
     if isinstance(event, Submitted):
         ticket.decision.start, ticket.decision.end = book.start, book.end
         _check_move(book, state)
-        if state.overlapping:
+        if state.overlapping and not effects.context.observes(book):
             _lose(effects, ticket, state)
             return
-        effects.save(Take(ticket))
+        effects.save(Take(ticket, is_doubled=bool(state.overlapping)))
     refusal = "{}{}/{}".format(_REFUSAL, *book.span)
     if not isinstance(event, Answered) or reviews.conclude(effects, event, [refusal]):
         _advance(effects, ticket)

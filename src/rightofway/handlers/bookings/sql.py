@@ -23,11 +23,13 @@ _FIRST_BATCH = 8
 
 class Take(NamedTuple):
     ticket: Ticket
+    # Whether an observed booking takes the slot on top of another.
+    is_doubled: bool
 
     def save(self, tx: Transaction) -> None:
         book = terms(self.ticket)
-        sql = "INSERT INTO bookings (resource, starts, ends, id) VALUES (?, ?, ?, ?)"
-        tx.run(sql, (book.resource, *book.span, self.ticket.id))
+        sql = "INSERT INTO bookings (resource, starts, ends, id, is_doubled) VALUES (?, ?, ?, ?, ?)"
+        tx.run(sql, (book.resource, *book.span, self.ticket.id, int(self.is_doubled)))
 
 
 class Free(NamedTuple):
@@ -77,9 +79,13 @@ def load(reader: Reader, context: Context) -> BookingState:
 
 def _from(reader: Reader, resource: str, time: int) -> Iterator[Taken]:
     """The slots that end after `time`, in order, read as they are needed."""
-    # At most two overlap, a booking and its move, so only the last two can reach this far.
-    earlier = reader.rows(_SELECT + "starts < ? ORDER BY starts DESC LIMIT 2", (resource, time))
-    yield from (taken for taken in map(Taken._make, reversed(earlier)) if taken.ends > time)
+    # Apart from doubled slots, only a booking and its move overlap, so two can reach this far.
+    last_two = _SELECT + "starts < ? AND is_doubled = 0 ORDER BY starts DESC LIMIT 2"
+    doubled = _SELECT + "is_doubled = 1 AND ends > ?"
+    earlier = reader.rows(
+        f"SELECT * FROM ({last_two}) AS last_two UNION ALL {doubled}", (resource, time) * 2
+    )
+    yield from sorted(each for each in map(Taken._make, earlier) if each.starts < time < each.ends)
     after, size = (time, ""), _FIRST_BATCH
     sql = _SELECT + "(starts, id) > (?, ?) ORDER BY starts, id LIMIT ?"
     while True:

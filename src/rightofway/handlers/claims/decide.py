@@ -16,6 +16,7 @@ from rightofway.handlers.claims.queue import PLACE
 from rightofway.handlers.claims.sql import RaiseFence
 from rightofway.handlers.claims.state import RENEWED, ClaimEnding, ClaimPage, ClaimState
 from rightofway.policy.admission import Denial
+from rightofway.policy.modes import OBSERVED
 from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT, ClaimRequest, ReleaseRequest
 from rightofway.protocol.decisions import Decision, Writeup, ok, paged
 from rightofway.state import gates, holdings, reviews
@@ -48,6 +49,10 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     if not met.new:
         _grant(effects, state, ticket, met, ticket.grant_rule)
         return
+    if context.observes(claim):
+        if gates.clear(effects, ticket, admitted):
+            _let_through(effects, state, ticket, met)
+        return
     if claim.renew:
         _miss_renewal(effects, ticket, met)
         return
@@ -66,6 +71,20 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
             _wait(effects, state, ticket, met, ahead)
         else:
             _take_over(effects, state, ticket, met, beaten)
+
+
+def _let_through(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps) -> None:
+    """Grants an observed claim. Where others are in its way, it takes no holding from them."""
+    if not met.blocking:
+        _take_over(effects, state, ticket, met, {})
+        return
+    claim, first = terms(ticket), next(iter(met.blocking))
+    message = f"{first.holder} holds {first.resource}, but claims on it are only observed."
+    next_step = "Go ahead. Nobody is kept out for you."
+    effects.move(ticket, "granted", OBSERVED, message, next_step)
+    # The holder's own token, so that storage which checks tokens fences neither of them out.
+    ticket.decision.token = max(each.token for each in met.blocking)
+    ticket.expires = effects.context.now + _allowed_ttl(effects.context, claim)
 
 
 def _instructed(context: Context, ticket: Ticket) -> Denial | None:
@@ -262,11 +281,13 @@ def release(effects: Effects, state: ClaimState, request: ReleaseRequest) -> Dec
 
 def lapse(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     if (
-        ticket.status == "pending"
+        (ticket.status == "pending" or not state.held_by[ticket.id])
+        and ticket.status in ("pending", "granted")
         and ticket.expires is not None
         and ticket.expires <= effects.context.now
     ):
-        message = "It was not sent again in time, and lost its place in the queue."
+        place = ", and lost its place in the queue" * (ticket.status == "pending")
+        message = f"It was not sent again in time{place}."
         effects.move(ticket, "expired", "timeout", message, "Send it again if it is still needed.")
     over = [each for each in state.held_by[ticket.id] if each.expires <= effects.context.now]
     state.drop(effects, over, ClaimEnding("expired", "timeout", "It was not renewed in time."))

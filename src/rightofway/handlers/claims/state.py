@@ -90,7 +90,8 @@ class ClaimState:
             effects.recheck(self.outranked_by.get(ticket.id, ()))
             ticket.lapses = min((each.expires for each in self.held_by[ticket.id]), default=None)
             if ticket.status == "granted":
-                effects.expire_at(ticket, ticket.lapses)
+                # An observed claim can be granted with no holding, and then has its own expiry.
+                effects.expire_at(ticket, ticket.lapses or ticket.expires)
             else:
                 ticket.decision.token = ticket.decision.warnings = None
         if not self.waiters:

@@ -21,7 +21,7 @@ _OF_A_REQUEST = frozenset(
 _OF_A_DECISION = frozenset(
     {"id", "status", "rule", "replayed", "policy_version", "resource", "resources", "action"}
     | {"approvers", "executor", "attempt", "provider_key", "account", "amount", "currency"}
-    | {"reservation", "overrun", "token", "start", "end", "revision"}
+    | {"observed", "reservation", "overrun", "token", "start", "end", "revision"}
 )
 
 
@@ -66,6 +66,10 @@ def without_quotes(ticket: Ticket) -> Ticket:
         message=words,
         rivals=unquoted(decision.rivals),
         warnings=unquoted(decision.warnings),
+        would=decision.would
+        and msgspec.structs.replace(
+            decision.would, message=words, rivals=unquoted(decision.would.rivals)
+        ),
         writeup=decision.writeup and msgspec.structs.replace(decision.writeup, decision=words),
     )
     review = review and msgspec.structs.replace(review, question=words)

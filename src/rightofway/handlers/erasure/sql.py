@@ -79,6 +79,7 @@ def _quotes(decision: dict[str, Any], about: str, ids: set[str]) -> bool:
         # A proposal names its precedent, which can be that of any topic above its own.
         return str(decision["resource"]).startswith(f"{about}/")
     rivals = (*decision.get("rivals", ()), *decision.get("warnings", ()))
+    rivals += tuple(decision.get("would", {}).get("rivals", ()))
     return any(
         "reason" in rival and (rival.get("id") in ids or rival.get("resource") == about)
         for rival in rivals

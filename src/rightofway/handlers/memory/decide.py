@@ -13,6 +13,7 @@ from rightofway.policy.admission import Denial
 from rightofway.policy.beliefs import Belief, belief_of, in_one_form, key_of
 from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
+from rightofway.policy.modes import OBSERVED
 from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Writeup, ok
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.state import gates, reviews, tickets, transitions
@@ -36,9 +37,10 @@ class RememberState(NamedTuple):
     holder_ticket: Ticket | None
 
 
-def unlisted(policy: Policy, slot: str) -> Denial | None:
+def unlisted(policy: Policy, slot: str, *, is_rehearsal: bool = False) -> Denial | None:
+    """Refuses a slot that the policy lacks. While the scope is observed, it holds one value."""
     memory = policy.spec.merge.memory
-    if trust.arity(memory, slot) is not None:
+    if trust.arity(memory, slot) is not None or (policy.observes_kind(None) and not is_rehearsal):
         return None
     return Denial(
         "no_merge_rule",
@@ -68,7 +70,7 @@ def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
         return
-    if denial := unlisted(context.policy, request.slot):
+    if denial := unlisted(context.policy, request.slot, is_rehearsal=context.is_rehearsal):
         effects.deny(ticket, denial)
         return
     if isinstance(event, Submitted):
@@ -83,7 +85,7 @@ def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
     refused = context.refused_before(claim, _claim(request, request.value))
     if gates.clear(effects, ticket, admitted, refused):
         belief = belief_of(request, ticket.arrived, ticket.notes[_ARRIVAL], ticket.id)
-        if HUMAN_VALUE in ticket.passed:
+        if HUMAN_VALUE in ticket.passed or context.observes(request):
             belief.unreviewed = 0
         if person := state.stored.board.person_in_the_way(rank(context.policy, belief)):
             reason = f"it takes back what {person.belief.writer}, a person, has said"
@@ -153,6 +155,11 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
         return
     assert outcome.rival is not None
     winner = outcome.rival.belief
+    if ticket.is_observed and board.policy.observes(ticket.request):
+        transitions.set_status(ticket, "done")
+        decision.rule, decision.next = OBSERVED, "Nothing to do."
+        decision.message = f"It is stored, but `recall` gives {_whose(winner)} for {where}."
+        return
     transitions.set_status(ticket, "lost")
     decision.message = f"{_whose(winner)} has the right of way on {where}, by {decision.rule}."
     decision.next = (

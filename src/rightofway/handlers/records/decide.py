@@ -40,7 +40,8 @@ def update(effects: Effects, state: RecordState) -> None:
 
 def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
     ticket, edit = case.ticket, case.edit
-    admitted = edit.denial or effects.context.admit(ticket)
+    edit.is_observed = effects.context.observes(ticket.request)
+    admitted = (None if edit.is_observed else edit.denial) or effects.context.admit(ticket)
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
         if edit.is_new:

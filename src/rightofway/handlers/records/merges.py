@@ -20,6 +20,7 @@ from rightofway.handlers.records.state import (
     Version,
     Writer,
 )
+from rightofway.policy.modes import OBSERVED
 from rightofway.protocol.decisions import Status
 from rightofway.protocol.records import RECORD_FIELDS
 from rightofway.state.ties import PICKED
@@ -84,11 +85,17 @@ def _decide(record: StoredRecord, edit: Edit) -> bool:
 
 def _judge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
     try:
-        return judge(record, edit, change)
+        verdict = judge(record, edit, change)
     except InvalidValueError:
         if edit.is_new:
             raise
         return FieldVerdict("lost", "unmergeable")
+    if verdict.status == "done" or not edit.is_observed:
+        return verdict
+    if change.is_echo:
+        return FieldVerdict("lost", OBSERVED)
+    agrees = same(change.value, record.values.get(change.field))
+    return FieldVerdict("done", OBSERVED, value=change.value, agrees=agrees)
 
 
 def _check_room(
@@ -138,9 +145,9 @@ def _write(record: StoredRecord, edit: Edit, change: FieldChange, outcome: Field
 def _depose(record: StoredRecord, edit: Edit, change: FieldChange, rule: str) -> None:
     """Shadows the value that stood, unless the new writer had read it and so did not beat it."""
     name, strategy = change.field, strategies.name_of(change.strategy)
-    if strategy not in (*strategies.CONTESTED, *strategies.RANKED):
+    if rule != OBSERVED and strategy not in (*strategies.CONTESTED, *strategies.RANKED):
         return
-    is_disputed = change.has_tied or bool(record.tied(name))
+    is_disputed = rule == OBSERVED or change.has_tied or bool(record.tied(name))
     for backer in record.contests[name].backers:
         if is_disputed or backer.revision > edit.request.base:
             lost = strategy in strategies.CONTESTED and record.beaten(change, backer, [edit.writer])

@@ -134,6 +134,8 @@ class Edit:
     denial: Denial | None = None
     # Whether the update has just arrived, so that its sender can be told of a mistake.
     is_new: bool = True
+    # Whether the update is observed, and so writes even the fields that it would lose.
+    is_observed: bool = False
 
     @property
     def standings(self) -> dict[str, FieldVerdict]:
