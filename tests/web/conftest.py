@@ -9,8 +9,13 @@ from support.serving import Served
 
 
 @pytest.fixture
-def served(simulate):
-    with Served(simulate(POLICY)) as running:
+def policy():
+    return POLICY
+
+
+@pytest.fixture
+def served(simulate, policy):
+    with Served(simulate(policy)) as running:
         yield running
 
 

@@ -25,7 +25,8 @@ def test_every_type_of_review_can_be_settled(office, dana):
         ("booking", "reject:0", "planner:b", "rejected"),
         ("unknown", "failed:0", "billing:pay-uk-33", "failed"),
     ):
-        after = dana.send(dana.open("/review", id=reviews[kind]), answer=button, reason="I asked.")
+        reason = "" if "approve" in button else "I asked."
+        after = dana.send(dana.open("/review", id=reviews[kind]), answer=button, reason=reason)
         assert (after.code, after.buttons, office.status(request).status) == (200, [], status)
         assert "You " in after.text
     dana.send(dana.open("/review", id=reviews["claim"]), answer="approve:0")
@@ -81,7 +82,7 @@ def test_an_answer_does_not_carry_over_to_the_next_review(office, dana):
     after = dana.send(tie, answer="approve:0")
     assert "above operating's threshold" in after.text
     assert f"review?id={office.status('billing:pay-1').review.id}" in after.reply.text
-    assert dana.send(tie, answer="approve:0").code == 409
+    assert "recorded the first time" in dana.send(tie, answer="approve:0").text
     assert outcome(office.status("billing:pay-1")) == ("pending", "approval_threshold")
 
 
@@ -116,16 +117,16 @@ def test_an_unknown_outcome_takes_the_amount_that_was_spent(office, served, dana
         assert dana.send(page, **wrong).code == 400
     assert dana.send(page, answer="done:0", amount="1,80").code == 400
     assert Visit(served, "lee").open("/review", id=review).buttons == []
-    dana.send(page, answer="done:0", amount="170")
+    dana.send(dana.send(page, answer="done:0", amount="170"), answer="done:0", amount="170")
     assert office.send("billing", "balance", account="operating").spent == "170.00"
 
 
 @one_backend
 def test_more_than_was_held_needs_a_second_press(office, dana):
     page = dana.open("/review", id=office.unknown())
-    for amount in ("180500", "190"):
+    for amount, shown in (("180500", "180,500.00"), ("190", "190.00")):
         page = dana.send(page, answer="done:0", amount=amount)
-        assert f"{amount} is more than the" in page.text
+        assert f"{shown} USD is more than the" in page.text
         assert office.status("billing:pay-uk-33").status == "unknown"
     dana.send(page, answer="done:0", amount="190")
     assert office.status("billing:pay-uk-33").amount == "190.00"

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.office import Office
+from support.office import POLICY, Office
+from support.proxy import Proxy
 from support.serving import one_backend
 
 pytestmark = one_backend
@@ -14,6 +15,12 @@ HOSTILE = "\"'><img src=x onerror=alert(1)></textarea><script>alert(1)</script>{
 PLACES = """() => [...document.querySelectorAll("form button")].map((button) => {
     const box = button.getBoundingClientRect();
     return [button.closest(".card")?.id, button.value, box.x, box.y, box.width, box.height];
+})"""
+AMOUNTS_ARE_WHOLE = """() => [...document.querySelectorAll(".amount")].map((amount) => {
+    const text = document.createRange();
+    text.selectNodeContents(amount);
+    const edge = amount.closest("button, .side, .card, td").getBoundingClientRect().right;
+    return text.getClientRects().length <= 1 && text.getBoundingClientRect().right <= edge;
 })"""
 CONTRASTS = """() => {
     const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((part) => part / 255)
@@ -35,20 +42,20 @@ def browse(chromium, served):
     """Opens a tab. Any script error, dialog, blocked asset or outside request fails the test."""
     contexts, faults = [], []
 
-    def start(person=None, viewport=PHONE, **options):
+    def start(person=None, viewport=PHONE, url=served.url, **options):
         contexts.append(chromium.new_context(viewport=viewport, **options))
         page = contexts[-1].new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))
-        page.on("request", lambda r: r.url.startswith(served.url) or faults.append(r.url))
+        page.on("request", lambda r: r.url.startswith(url) or faults.append(r.url))
         page.clock.install()
         if person is not None:
-            page.goto(served.url)
+            page.goto(f"{url}/")
             page.get_by_label("Your token").fill(served.row.tokens.create(person=person))
             page.keyboard.press("Enter")
-            page.wait_for_url(f"{served.url}/")
+            page.wait_for_url(f"{url}/")
         return page
 
     yield start
@@ -123,6 +130,9 @@ def test_news_moves_no_button_and_wipes_no_reason(office, browse):
     expect(page.locator(f"#{tie}")).to_contain_text(f"You wrote: half of {tie}")
     expect(page.locator(f"#{belief} textarea")).to_have_value(f"half of {belief}")
     page.locator(f"#{belief} .yes").click()
+    expect(page.locator(f"#{belief} .fault")).to_contain_text("you wrote a reason to reject")
+    page.locator(f"#{belief} textarea").clear()
+    page.locator(f"#{belief} .yes").click()
     expect(page.locator(f"#{belief}")).to_contain_text("You approved crm:m.")
 
 
@@ -182,6 +192,11 @@ def test_a_page_says_when_it_is_no_longer_live(served, office, browse):
     office.claim()
     hurry(page)
     expect(page.locator("main")).to_contain_text("file:docs")
+    page.get_by_role("link", name="file:docs").focus()
+    office.payment()
+    hurry(page)
+    expect(page.locator("main")).to_contain_text("billing:pay-us-1207")
+    expect(page.get_by_role("link", name="file:docs")).to_be_focused()
     page.context.set_offline(True)
     hurry(page)
     expect(page.get_by_role("status")).to_contain_text("cannot be reached")
@@ -189,3 +204,43 @@ def test_a_page_says_when_it_is_no_longer_live(served, office, browse):
     served.row.tokens.revoke(served.row.tokens.list()[0].id)
     hurry(page)
     expect(page.get_by_role("status")).to_contain_text("signed out")
+
+
+@pytest.mark.parametrize("policy", [POLICY.replace("25000", "9000000000000")], ids=["rich"])
+def test_no_amount_is_broken_or_cut_on_a_phone(served, office, browse):
+    for number, amount in enumerate(("88888.88", "1250000.50", "1250000000000")):
+        office.act("treasury", "void", str(number), "A duplicate.")
+        office.pay(str(number), amount, "Due.")
+    page = browse("dana")
+    for address in ("", "holds", "log"):
+        page.goto(f"{served.url}/{address}")
+        assert set(page.evaluate(AMOUNTS_ARE_WHOLE)) == {True}
+
+
+@pytest.mark.parametrize("viewport", [PHONE, DESKTOP])
+def test_behind_https_under_a_path_the_page_keeps_to_the_truth(
+    served, office, browse, tmp_path, viewport
+):
+    review = office.payment()
+    with Proxy(served.url, tmp_path) as proxy:
+        page = browse("dana", viewport, proxy.url, ignore_https_errors=True)
+        page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
+        page.route("**/?stamp=*", lambda route: route.fulfill(status=204))
+        proxy.loses_a_reply = True
+        page.locator(f"#{review} .yes").first.click()
+        expect(page.get_by_role("status")).to_contain_text("may not be recorded")
+        page.clock.resume()
+        page.locator(f"#{review} .yes").first.click()
+        expect(page.locator(f"#{review}")).to_contain_text("recorded the first time")
+        page.unroute("**/?stamp=*")
+        expect(page.get_by_text("Nothing waits for you")).to_be_visible()
+
+        void = {"op": "act", "key": "v", "action": "void", "resource": "invoice:us-1207"}
+        served.row.submit({**void, "person": "lee"})
+        hurry(page)
+        expect(page.locator(f"#{review} .outcome.is-bad")).to_contain_text("but it then lost")
+
+        page.goto(f"{proxy.url}/no/such/page")
+        assert page.evaluate("document.styleSheets[0].cssRules.length") > 0
+        page.get_by_role("link", name="Go to the inbox").click()
+        page.wait_for_url(f"{proxy.url}/")

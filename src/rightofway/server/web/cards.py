@@ -23,6 +23,10 @@ _NOT_TERMS = frozenset(
     | {"action", "amount", "currency", "subject", "base", "instance", "ttl", *_NESTED}
 )
 _VERBS = {"defer": "Not now", "book": "Book", "claim": "Claim", "update": "Change it"}
+_TONES = {
+    **dict.fromkeys(("granted", "running", "done"), "good"),
+    **dict.fromkeys(("pending", "unknown", "partial"), "waiting"),
+}
 
 
 class Fact(NamedTuple):
@@ -35,6 +39,8 @@ class Side(NamedTuple):
     party: Party
     # The label tells this side from the others, on a button.
     label: str
+    # The form sends the marks back, so that an answer that is sent twice can be recognised.
+    mark: str
     wants: str
     facts: list[Fact]
 
@@ -64,10 +70,27 @@ class Card(NamedTuple):
     def id(self) -> str:
         return self.review.id
 
+    @property
+    def has_long_amount(self) -> bool:
+        """Says whether an amount is too long for half of a phone's width."""
+        amounts = [each.amount for each in (*self.review.requests, *self.review.twins)]
+        return any(len(money(each, "USD")) > len("99,999.00 USD") for each in amounts)
+
 
 class Ended(NamedTuple):
     id: str
     ending: ReviewEnding | None
+
+    @property
+    def tone(self) -> str:
+        """Says how to colour the card. A yes is good news only if its request goes ahead."""
+        if self.ending is None or self.ending.event not in ("approved", "proceed", "done"):
+            return "plain"
+        return _TONES.get(self.ending.status, "bad")
+
+    @property
+    def may_change(self) -> bool:
+        return self.ending is not None and self.ending.status not in ("done", *open_work.STOPPED)
 
 
 def find(engine: Engine, caller: Caller, review_id: str, now: int) -> Card | Ended:
@@ -118,6 +141,10 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
     )
 
 
+def mark_of(request_id: str) -> str:
+    return digest(request_id)[:12]
+
+
 def money(amount: str | None, currency: str | None) -> str:
     return "" if amount is None else f"{Decimal(amount):,f} {currency or ''}".strip()
 
@@ -153,7 +180,8 @@ def _side(package: Handoff, party: Party, ticket: Ticket, disputed: set[str]) ->
     # A long list is folded, and what is in dispute must stay in sight.
     facts += sorted(nested, key=lambda fact: not fact.is_disputed)
     is_alone = sum(each.caller == party.caller for each in package.requests) == 1
-    return Side(party, party.caller if is_alone else party.id or "", _wants(party), facts)
+    label = party.caller if is_alone else ticket.id
+    return Side(party, label, mark_of(ticket.id), _wants(party), facts)
 
 
 def _disputed(package: Handoff) -> set[str]:

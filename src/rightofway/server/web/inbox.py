@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -15,19 +15,38 @@ from rightofway.api import review_answers
 from rightofway.audit import open_work
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
+from rightofway.policy.model import Caller
 from rightofway.server.app_state import state_of
 from rightofway.server.replies import HttpError, code_of
 from rightofway.server.web import cards
 from rightofway.server.web.cards import Card, Ended
+from rightofway.server.web.forms import Form, refusal
 from rightofway.server.web.responses import number_in, page, redirect, render, render_live
 from rightofway.server.web.visitors import Visitor, identify, read_form, signed_in
 from rightofway.state import reviews
-from rightofway.values.errors import InvalidValueError
+from rightofway.state.tickets import Ticket
 
 CARDS_ON_A_PAGE = 25
 _MOST_FOLLOWED = 100
 _REVIEW_ID = re.compile(r"r-[0-9a-f]{12}")
-_BUTTON = re.compile(r"(approve|reject|done|failed):([0-9]{1,4})")
+
+
+class _Listing(NamedTuple):
+    """One page of one tab of the inbox, and how many reviews each tab has."""
+
+    reviews: dict[str, list[Ticket]]
+    mine: int
+    others: int
+    next_skip: int | None
+
+
+def _listing(engine: Engine, caller: Caller, skip: int, *, of_others: bool) -> _Listing:
+    with engine.store.reading() as reader:
+        every = open_work.open_reviews(reader)
+    mine = {id for id, each in every.items() if reviews.may_answer(engine.policy, caller, each[0])}
+    listed, end = [id for id in every if (id in mine) != of_others], skip + CARDS_ON_A_PAGE
+    shown = {id: every[id] for id in listed[skip:end]}
+    return _Listing(shown, len(mine), len(every) - len(mine), end if listed[end:] else None)
 
 
 @signed_in
@@ -35,19 +54,14 @@ async def inbox(request: Request, visitor: Visitor) -> Response:
     caller, skip = visitor.caller, number_in(request, "skip", 0)
     of_others = caller.is_viewer or "others" in request.query_params
     # The script names the cards that it shows, to learn what has become of them.
-    followed = _REVIEW_ID.findall(request.query_params.get("shown", ""))[:_MOST_FOLLOWED]
+    named = _REVIEW_ID.findall(request.query_params.get("shown", ""))
+    followed = dict.fromkeys(named[:_MOST_FOLLOWED])
 
     def make(engine: Engine, now: int, stamp: str) -> Response:
-        policy = engine.policy
-        with engine.store.reading() as reader:
-            every = open_work.open_reviews(reader)
-        mine = {id for id, each in every.items() if reviews.may_answer(policy, caller, each[0])}
-        listed = [id for id in every if (id in mine) != of_others]
+        listing = _listing(engine, caller, skip, of_others=of_others)
         drawn = [
-            cards.draw(engine, caller, every[id], now)
-            if id in every
-            else cards.find(engine, caller, id, now)
-            for id in dict.fromkeys([*listed[skip : skip + CARDS_ON_A_PAGE], *followed])
+            *(cards.draw(engine, caller, members, now) for members in listing.reviews.values()),
+            *(cards.find(engine, caller, id, now) for id in followed if id not in listing.reviews),
         ]
         return render(
             request,
@@ -55,10 +69,10 @@ async def inbox(request: Request, visitor: Visitor) -> Response:
             cards=drawn,
             stamp=stamp,
             of_others=of_others,
-            mine=len(mine),
-            others=len(every) - len(mine),
+            mine=listing.mine,
+            others=listing.others,
             skip=skip,
-            next_skip=skip + CARDS_ON_A_PAGE if listed[skip + CARDS_ON_A_PAGE :] else None,
+            next_skip=listing.next_skip,
         )
 
     return await render_live(request, make)
@@ -107,15 +121,16 @@ class _ReviewPage:
         if self._request.method != "POST":
             # Chat apps open links unasked, so a link does not even apply a deadline.
             return await render_live(self._request, self._show, settle=not self._by_link)
-        form = await read_form(self._request, None if self._by_link else self._visitor.csrf)
+        form = Form(await read_form(self._request, None if self._by_link else self._visitor.csrf))
         try:
             await self._answer(form)
-        except HttpError as refusal:
-            told: dict[str, Any] = {
-                "code": refusal.code,
-                "fault": refusal.decision.message,
-                "typed": form,
-            }
+        except HttpError as error:
+            engine, person = state_of(self._request).engine, self._visitor.caller.name
+            told: dict[str, Any]
+            if await asyncio.to_thread(form.was_recorded, engine, self._id, person):
+                told = {"notice": "Your answer was recorded the first time."}
+            else:
+                told = {"code": error.code, "fault": error.decision.message, "typed": form.fields}
             return await render_live(self._request, partial(self._show, **told))
         return redirect(self._address)
 
@@ -136,7 +151,7 @@ class _ReviewPage:
             self._request, "review", code, card=card, stamp=stamp, link=link, reader=reader, **more
         )
 
-    async def _answer(self, form: dict[str, str]) -> None:
+    async def _answer(self, form: Form) -> None:
         """Submits the form's answer. Raises `HttpError` unless it was recorded."""
         state = state_of(self._request)
 
@@ -145,40 +160,12 @@ class _ReviewPage:
             return self._find(engine, clock.now(engine))
 
         card = await asyncio.to_thread(look, state.engine)
-        too_late = _refusal(409, "Your answer was not recorded: the review was already over.")
+        too_late = refusal(409, "Your answer was not recorded: the review was already over.")
         if isinstance(card, Ended):
             raise too_late
-        (decision,) = await state.submit([self._visitor.job(**_request_for(card, form))])
+        (decision,) = await state.submit([self._visitor.job(**form.request_for(card))])
         if review_answers.came_too_late(decision, card.id):
             raise too_late
         if review_answers.was_refused(decision):
             code = 403 if decision.status == "denied" else code_of(decision)
             raise HttpError(409 if code == 200 else code, decision)
-
-
-def _refusal(code: int, message: str) -> HttpError:
-    return HttpError.because(code, "invalid_request", message, "")
-
-
-def _request_for(card: Card, form: dict[str, str]) -> dict[str, Any]:
-    """Turns a form into a request. A form picks a side by position, so it can name no other."""
-    if form.get("seen") != card.seen:
-        raise _refusal(409, "Your answer was not recorded: the review has changed. Read it again.")
-    pressed = _BUTTON.fullmatch(form.get("answer", ""))
-    choices = review_answers.choices(card.review)
-    if pressed is None or pressed[1] not in choices or int(pressed[2]) >= len(card.sides):
-        raise _refusal(400, "Press one of the review's buttons.")
-    choice, side = pressed[1], int(pressed[2])
-    reason = form.get("reason", "").replace("\r\n", "\n").strip() or None
-    amount, held = form.get("amount", "").strip() or None, card.sides[side].party.amount
-    try:
-        sent = review_answers.request_for(card.review, side, choice, reason=reason, amount=amount)
-        is_excess = choice == "done" and review_answers.exceeds_hold(amount, held)
-    except InvalidValueError as error:
-        raise _refusal(400, str(error)) from None
-    if is_excess and form.get("warned") != amount:
-        # The form is shown again with this field, so that a second press goes through.
-        form["warned"] = str(amount)
-        message = f"{amount} is more than the {held} that was held. If it is right, press again."
-        raise _refusal(409, message)
-    return sent

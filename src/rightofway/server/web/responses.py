@@ -146,7 +146,7 @@ async def unknown_address(request: Request, error: Exception) -> Response:
 
 async def asset(request: Request) -> Response:
     if request.path_params["name"] not in _ASSETS:
-        return Response(None, 404, HEADERS)
+        raise HTTPException(404)
     body, media_type = _ASSETS[request.path_params["name"]]
     # Another server behind the same address may be of another release.
     is_this = request.query_params.get("v") == _EDITION

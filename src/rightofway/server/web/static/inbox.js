@@ -6,11 +6,12 @@
 const POLL_MS = 2000;
 const REST_MS = 700;
 const TOAST_MS = 6000;
+const NO_REPLY = "No reply came, so your answer may not be recorded. It is safe to press again.";
 
 const main = document.querySelector("main");
 const list = document.getElementById("cards");
 const toast = document.getElementById("toast");
-// Grows as an answer is sent and as it returns, so that a poll from before then is ignored.
+// Grows with each poll, and as an answer is sent and returns, so that an earlier poll is ignored.
 let turn = 0;
 let sending = false;
 let toastTimer;
@@ -75,17 +76,42 @@ function lock(card, fresh) {
   say(text);
 }
 
+// Replaces a part's content, and gives the reader back their open folds and their focus.
+function refill(part, fresh) {
+  const summaries = (within, selector) => [...within.querySelectorAll(`${selector} > summary`)];
+  const opened = summaries(part, "[open]").map((summary) => summary.textContent);
+  const copy = fresh.cloneNode(true);
+  for (const summary of summaries(copy, "details")) {
+    summary.parentNode.open = opened.includes(summary.textContent);
+  }
+  if (copy.innerHTML === part.innerHTML) return;
+  const focused = document.activeElement;
+  const alike = () => [...part.querySelectorAll("a, summary")].filter((each) => each.isEqualNode(focused));
+  const place = alike().indexOf(focused);
+  part.replaceChildren(...copy.childNodes);
+  if (place >= 0) (alike()[place] ?? alike()[0])?.focus({ preventScroll: true });
+}
+
+// An answered request can still lose. Its card keeps its height, so that no button moves.
+function amend(card, fresh) {
+  fresh.style.height = `${card.getBoundingClientRect().height}px`;
+  const hadFocus = card.contains(document.activeElement);
+  card.replaceWith(fresh);
+  if (hadFocus) fresh.focus({ preventScroll: true });
+  if (fresh.querySelector(".is-bad")) say(fresh.querySelector(".outcome").textContent);
+}
+
 function update(page) {
-  main.dataset.stamp = page.querySelector("main").dataset.stamp;
   document.title = page.title;
-  for (const part of document.querySelectorAll("[data-live]")) {
+  const selected = getSelection().isCollapsed ? null : getSelection().anchorNode;
+  const parts = [...document.querySelectorAll("[data-live]")];
+  const paused = parts.find((part) => part.contains(selected));
+  // The old stamp makes the next poll fetch what a paused part has missed.
+  if (paused) say("This page waits to update while its text is selected.", true);
+  else main.dataset.stamp = page.querySelector("main").dataset.stamp;
+  for (const part of parts) {
     const fresh = page.getElementById(part.id);
-    const isInUse =
-      part.contains(document.activeElement) ||
-      (!getSelection().isCollapsed && part.contains(getSelection().anchorNode));
-    if (fresh && !isInUse && !part.querySelector("[open]") && fresh.innerHTML !== part.innerHTML) {
-      part.replaceChildren(...fresh.cloneNode(true).childNodes);
-    }
+    if (fresh && part !== paused) refill(part, fresh);
   }
   for (const fresh of page.querySelectorAll("#cards > .card")) {
     const card = document.getElementById(fresh.id);
@@ -93,8 +119,9 @@ function update(page) {
       list.append(fresh);
       rest(fresh)();
       say("A new review is at the end of the list.");
-    } else if (![fresh.dataset.version, "ended"].includes(card.dataset.version)) {
-      lock(card, fresh);
+    } else if (card.dataset.version !== fresh.dataset.version) {
+      if (!card.matches(".ended")) lock(card, fresh);
+      else if (fresh.matches(".ended")) amend(card, fresh);
     }
   }
 }
@@ -110,10 +137,12 @@ async function load(address, options) {
 
 async function poll() {
   const address = new URL(location);
-  const open = document.querySelectorAll("#cards > .card:not([data-version=ended])");
+  const followed = [".card:not(.ended)", ".ended:not([data-final])"].flatMap((selector) => [
+    ...document.querySelectorAll(`#cards > ${selector}`),
+  ]);
   address.searchParams.set("stamp", main.dataset.stamp);
-  address.searchParams.set("shown", [...open].slice(0, 100).map((card) => card.id));
-  const asked = turn;
+  address.searchParams.set("shown", followed.slice(0, 100).map((card) => card.id));
+  const asked = ++turn;
   try {
     const { reply, page, trouble } = await load(address);
     const isFresh = page.querySelector("main[data-stamp]");
@@ -139,15 +168,16 @@ async function answer(event) {
     const fresh = page.getElementById(card.id);
     if (fresh) swap(card, fresh);
     const outcome = fresh?.querySelector(".outcome")?.textContent;
-    const isRecorded = fresh && reply.ok;
-    say(trouble ?? outcome ?? (isRecorded ? "Your answer is recorded." : "It was not recorded."));
+    // A reply that is none of our pages, such as a proxy's 502, says nothing of the answer.
+    say(trouble ?? outcome ?? (fresh && reply.ok ? "Your answer is recorded." : NO_REPLY));
   } catch {
-    say("No reply came, so your answer may not be recorded. It is safe to press again.");
+    say(NO_REPLY);
   } finally {
     sending = false;
     turn += 1;
     wake();
   }
+  await poll();
 }
 
 list?.addEventListener("submit", answer);

@@ -1,0 +1,96 @@
+"""What a card's form means: the request that it sends, and whether that was sent before."""
+
+from __future__ import annotations
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from rightofway.api import review_answers
+from rightofway.audit import open_work
+from rightofway.engine.core import Engine
+from rightofway.server.replies import HttpError
+from rightofway.server.web.cards import Card, mark_of, money
+from rightofway.values.amounts import parse_amount
+from rightofway.values.errors import InvalidValueError
+
+_BUTTON = re.compile(r"(approve|reject|done|failed):([0-9]{1,4})")
+# A card shows 1,250.50. Without its point, 1,250 could be one and a quarter.
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+\.[0-9]+")
+
+
+class Form:
+    """A posted form. It picks a side by position, so it can name no other request."""
+
+    def __init__(self, fields: dict[str, str]) -> None:
+        self.fields = fields
+        pressed = _BUTTON.fullmatch(fields.get("answer", ""))
+        self._choice, self._side = (pressed[1], int(pressed[2])) if pressed else ("", 0)
+        self._reason = fields.get("reason", "").replace("\r\n", "\n").strip() or None
+        typed = fields.get("amount", "").strip()
+        self._amount = (typed.replace(",", "") if _GROUPED.fullmatch(typed) else typed) or None
+
+    def request_for(self, card: Card) -> dict[str, Any]:
+        """Returns the request that gives this answer. Raises `HttpError` if it is in any doubt."""
+        if self.fields.get("seen") != card.seen:
+            message = "Your answer was not recorded: the review has changed. Read it again."
+            raise refusal(409, message)
+        if self._choice not in review_answers.choices(card.review) or self._side >= len(card.sides):
+            raise refusal(400, "Press one of the review's buttons.")
+        if self._choice == "approve" and self._reason is not None:
+            raise refusal(
+                400,
+                "Nothing was recorded: you wrote a reason to reject, and pressed Approve. "
+                "To approve, clear the reason.",
+            )
+        try:
+            sent = review_answers.request_for(
+                card.review, self._side, self._choice, reason=self._reason, amount=self._amount
+            )
+            if self._amount is not None:
+                self._read_back(card, parse_amount(self._amount))
+        except InvalidValueError as error:
+            raise refusal(400, str(error)) from None
+        return sent
+
+    def _read_back(self, card: Card, amount: Decimal) -> None:
+        """Asks for a second press if the amount is a new one, since 1.250 may mean 1,250."""
+        party = card.sides[self._side].party
+        if party.amount is None or amount == Decimal(party.amount):
+            return
+        held, confirmation = Decimal(party.amount), f"{self.fields['answer']} {self._amount}"
+        if self.fields.get("warned") == confirmation:
+            return
+        # The form is shown again with this field, so that a second press goes through.
+        self.fields["warned"] = confirmation
+        whole, _, fraction = f"{amount:f}".partition(".")
+        fraction = fraction.rstrip("0").ljust(len(party.amount.partition(".")[2]), "0")
+        raise refusal(
+            409,
+            f"{money(f'{whole}.{fraction}', party.currency)} is "
+            f"{'more' if amount > held else 'less'} than the {money(party.amount, party.currency)} "
+            "that was held. If it is right, press again.",
+        )
+
+    def was_recorded(self, engine: Engine, review_id: str, person: str) -> bool:
+        """Says whether the person has given this very answer, and perhaps lost the reply."""
+        marks = self.fields.get("sides", "").split()[self._side :][:1]
+        return any(
+            sent.get("outcome", sent["op"]) == self._choice
+            and [mark_of(sent.get("id", ""))] == marks
+            and _is_same_amount(sent.get("amount"), self._amount)
+            for sent in open_work.answers_by(engine, review_id, person)
+        )
+
+
+def refusal(code: int, message: str) -> HttpError:
+    return HttpError.because(code, "invalid_request", message, "")
+
+
+def _is_same_amount(logged: object, typed: str | None) -> bool:
+    if logged is None or typed is None:
+        return logged is typed
+    try:
+        return parse_amount(logged) == parse_amount(typed)
+    except InvalidValueError:
+        return False
