@@ -37,7 +37,8 @@ class Proxy(ThreadingHTTPServer):
 class _Forwarding(BaseHTTPRequestHandler):
     def do_GET(self):
         if not self.path.startswith(f"{_PATH}/"):
-            return self.send_error(404)
+            self.send_error(404)
+            return
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         onward = HTTPConnection(self.server.target)
         headers = {**self.headers, "X-Forwarded-Proto": "https"}
@@ -47,14 +48,16 @@ class _Forwarding(BaseHTTPRequestHandler):
         onward.close()
         if self.command == "POST" and self.server.loses_a_reply:
             self.server.loses_a_reply = False
-            return self.send_error(502)
+            self.send_error(502)
+            return
         self.send_response_only(reply.status)
         for name, value in reply.getheaders():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content)
 
-    do_POST = do_GET
+    def do_POST(self):
+        self.do_GET()
 
     def log_message(self, *parts):
         """Keeps the access log out of the tests' output."""

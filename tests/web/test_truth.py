@@ -47,6 +47,7 @@ def test_an_approval_that_is_then_denied_is_no_success(open_row):
         dana.send(dana.open("/review", id=review), answer="approve:0")
         freeze = "  rules:\n    - {id: freeze, actions: [pay], then: deny, reason: year end}\n"
         open_row(SECOND_POLICY.replace("  rules:\n", freeze))
+        office.send("billing", "begin", id="billing:pay-1")
         after = dana.open("/review", id=review)
         assert "You approved billing:pay-1, but it was then denied." in after.text
         assert "outcome is-bad" in after.reply.text
