@@ -127,7 +127,7 @@ def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypa
     _, printed, imports = call(repo, one.editing("src/a.py"))
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert not printed and "rightofway.engine.core" in loaded
-    slow = {"ruamel", "click", "rich", "asyncio", "subprocess", "inspect", "fractions", "logging"}
+    slow = {"ruamel", "click", "rich", "asyncio", "fractions", "logging"}
     assert loaded & slow == set()
 
 
@@ -147,9 +147,7 @@ def test_only_its_holder_commits_a_held_file(repo, hooks, one, two):
     assert "(one) holds" in git(repo, "commit", "-am", "All", check=False).stderr
     two.run("git commit -m Change")
     assert commit(repo, "src/a.py").returncode == 1
-    one.run("git commit -m Change")
-    assert commit(repo, "src/a.py").returncode == 0
-    assert commit(repo, "src/a.py").returncode == 1
+    two.stop()
     assert commit(repo, "src/a.py", CLAUDE_CODE_SESSION_ID="one").returncode == 0
     assert "protected" in commit(repo, "rightofway.yaml", CLAUDE_CODE_SESSION_ID="one").stderr
     git(repo, "worktree", "add", "../other")

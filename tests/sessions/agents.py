@@ -8,6 +8,7 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from rightofway.integrations.hooks.status import codex_hashes
 from sessions.model import PATIENCE
 
 
@@ -17,7 +18,8 @@ class Conversation:
     def __init__(self, machine, name, folder):
         self.machine, self.name, self.folder = machine, name, Path(folder)
         self.script = machine.model.scripts[name]
-        self.prompt = f"Work on {name}. [[script:{name}]]"
+        # Other agents are told how a prompt starts, and must not be told its script's name.
+        self.prompt = f"Work on {name}. {'Take care. ' * 30}[[script:{name}]]"
 
     def start(self, *options):
         words, variables = self.launch()
@@ -106,6 +108,16 @@ class Codex(Conversation):
         return self._patch(
             f"*** Add File: {name}\n" + "".join(f"+{x}\n" for x in text.splitlines())
         )
+
+    def delegate(self, name):
+        helper = type(self)(self.machine, name, self.folder)
+        self.use("spawn_agent", {"message": helper.prompt}, namespace="multi_agent_v1")
+        helper.script.hear()
+        return helper
+
+    def take_back(self, helper):
+        helper.script.finish()
+        return self.run("sleep 2")
 
     def _patch(self, body):
         return self.use("apply_patch", f"*** Begin Patch\n{body}*** End Patch\n")
@@ -219,6 +231,12 @@ class Machine:
             "PATH": "/usr/bin:/bin",
             "SHELL": "/bin/bash",
         }
+
+    def trust_codex(self, hooks):
+        """Records what `/hooks` would. Codex runs no hook whose hash is wrong."""
+        with (self.home / ".codex/config.toml").open("a") as config:
+            for key, digest in codex_hashes(hooks).items():
+                config.write(f'[hooks.state.{json.dumps(key)}]\ntrusted_hash = "{digest}"\n')
 
     def find(self, pattern):
         return str(next(self.modules.glob(pattern)))

@@ -12,7 +12,7 @@ from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import Queue
 
-PATIENCE = 60
+PATIENCE = 40
 _numbers = itertools.count()
 
 
@@ -91,7 +91,7 @@ def _responses(step):
     return [
         {"type": "response.created", "response": response},
         {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": response},
+        {"type": "response.completed", "response": {**response, "output": [item]}},
     ]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from itertools import takewhile
 from typing import Any
@@ -39,6 +40,10 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if "CODEX_TOOL_CALL_ID" in os.environ and not ctx.resilient_parsing:
+            from rightofway.cli import sandbox
+
+            sandbox.forward(args)
         # --json is read here, since a usage error can come before the option is parsed.
         own = takewhile(lambda word: word != "--", args)
         ctx.meta[output.WANTS_JSON] = "--json" in own and args[0] not in _PROTOCOLS

@@ -6,6 +6,7 @@ In a coding agent's shell they act as that agent and subagent, and elsewhere as 
 from __future__ import annotations
 
 import os
+import secrets
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -13,17 +14,19 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from rightofway.api import locate
 from rightofway.api.refusals import Refused
 from rightofway.cli import options, output
 from rightofway.cli.options import Command
 from rightofway.cli.registry import Section, Who, run_by
-from rightofway.integrations.hooks import places
+from rightofway.integrations.hooks import callers, places, work
 
 if TYPE_CHECKING:
     from rightofway.api.handles import Agent
     from rightofway.api.leases import Lease
+    from rightofway.integrations.hooks.ledger import Holder
 
 HELP = Section.STATE, 20
 
@@ -76,7 +79,7 @@ class _With(click.Command):
 
 
 @click.command("with", cls=_With)
-@run_by(Who.ANYONE)
+@run_by(Who.HOLDER)
 @click.argument("resources", metavar="RESOURCE... -- COMMAND...", nargs=-1, required=True)
 @_terms(default_ttl="30s")
 @options.caller
@@ -97,10 +100,9 @@ def with_(resources: tuple[str, ...], as_json: bool, **terms: Any) -> None:
     # Until the command runs, these end the wait tidily, so that no place or claim is left behind.
     with process.handling([signal.SIGTERM, signal.SIGHUP], lambda number: sys.exit(128 + number)):
         try:
-            with _hold(_named(resources), terms) as lease:
-                _warn_of_worktrees(lease)
-                environment = {**os.environ, "RIGHTOFWAY_FENCING_TOKEN": str(lease.token)}
-                status = process.run(words, environment, must_stop=lambda: lease.lost)
+            with _hold(_named(resources), terms) as (token, is_lost):
+                environment = {**os.environ, "RIGHTOFWAY_FENCING_TOKEN": str(token)}
+                status = process.run(words, environment, must_stop=is_lost)
         except Refused as refused:
             if as_json:
                 output.json_line(refused.decision)
@@ -121,8 +123,9 @@ def claim(resources: tuple[str, ...], as_json: bool, **terms: Any) -> None:
 
     Run it again to renew. To hold them only while a command runs, use `rightofway with`.
     """
-    names = _named(resources)
-    answer = _lasting_holder(names, terms).claim(names, **terms)
+    names, caller = _named(resources), _calling_agent(terms)
+    handle = _lasting_handle(caller, terms)
+    answer = handle.claim(names, **(_as_its_edits(caller, names, terms) if caller else terms))
     if not as_json:
         _warn_of_worktrees(answer)
     output.conclude(answer, as_json=as_json, succeeded=answer.status == "granted")
@@ -171,10 +174,11 @@ def release(resources: tuple[str, ...], as_json: bool, **terms: Any) -> None:
     A person frees anyone's claims on or within the resources: 'file:**' frees every file. An agent
     frees its own, by default all of them.
     """
-    names = _named(resources)
-    handle = _lasting_holder([], terms)
-    terms.pop("parent", None)
-    answer = handle.release(*names, **terms)
+    names, caller = _named(resources), _calling_agent(terms)
+    answer = _lasting_handle(caller, terms).release(*names, **terms)
+    if not (caller or options.given("agent") or terms["own"] or answer.refused):
+        if (ended := work.release(".", names)) and not as_json:
+            output.say(f"Agents no longer own {', '.join(map(os.path.relpath, ended))}.")
     is_still_held = bool(answer.rivals) and not answer.resources
     output.conclude(answer, as_json=as_json, succeeded=not (answer.refused or is_still_held))
 
@@ -190,15 +194,30 @@ def _named(resources: Sequence[str]) -> list[str]:
     return [places.file_resource(tree, resource) for resource in resources]
 
 
-def _calling_agent(names: list[str], terms: dict[str, Any]) -> Agent | None:
-    """Returns a handle for the coding agent whose shell this is, and completes the terms for it."""
-    return None
+def _calling_agent(terms: dict[str, Any]) -> Holder | None:
+    """Finds the coding agent whose shell this is, unless the options name someone else."""
+    # RIGHTOFWAY_PERSON is inherited from whoever started the agent, so only --person counts.
+    if click.get_current_context().get_parameter_source("person") is ParameterSource.COMMANDLINE:
+        return None
+    caller = callers.find_caller()
+    if caller is None or options.given("agent") not in (None, caller.agent):
+        return None
+    terms["instance"] = terms["instance"] or caller.instance
+    return caller
 
 
-def _lasting_holder(names: list[str], terms: dict[str, Any]) -> Agent:
+def _as_its_edits(caller: Holder, names: list[str], terms: dict[str, Any]) -> dict[str, Any]:
+    """Completes the terms so that an agent's claim on a file is the one that its edit takes."""
+    tree = places.tree_of(places.real("."))
+    has_files = any(name.startswith("file:") for name in names)
+    worktree = terms["worktree"] or (tree.worktree if tree and has_files else None)
+    return {**terms, "parent": caller.parent, "worktree": worktree}
+
+
+def _lasting_handle(caller: Holder | None, terms: dict[str, Any]) -> Agent:
     """Returns a handle whose claims outlive the command, so that a later one can free them."""
-    if (agent := _calling_agent(names, terms)) is not None:
-        return agent
+    if caller is not None:
+        return options.open_store().agent(caller.agent)
     if terms["instance"] is None and options.given("agent") is not None:
         raise click.UsageError("Add --instance NAME: a claim's holder is an agent and an instance.")
     terms["instance"] = terms["instance"] or _PERSONS_INSTANCE
@@ -206,9 +225,37 @@ def _lasting_holder(names: list[str], terms: dict[str, Any]) -> Agent:
 
 
 @contextmanager
-def _hold(names: list[str], terms: dict[str, Any]) -> Iterator[Lease]:
-    with options.open_handle().claim(names, **terms) as lease:
-        yield lease
+def _hold(names: list[str], terms: dict[str, Any]) -> Iterator[tuple[object, Callable[[], bool]]]:
+    """Holds the claim of `with`. Yields its token, and a function that tells if it is lost."""
+    if (caller := _calling_agent(terms)) is None:
+        handle = options.open_handle()
+    else:
+        handle, terms = _lasting_handle(caller, terms), _as_its_edits(caller, names, terms)
+        own = _own_claims(handle, caller, names, terms["worktree"])
+        # What the agent holds already stays its own after the command.
+        kept = {x["resource"]: x["token"] for x in own if terms["shared"] or not x["shared"]}
+        policy = options.open_store().engine.policy
+        names = [name for name in names if policy.canonical_name(name) not in kept]
+        if not names:
+            yield max(kept.values()), lambda: False
+            return
+        if not own and terms["worktree"] is None:
+            # Two commands of one agent must not share a port, and a server outlasts the turn.
+            terms |= {"instance": f"{terms['instance']}+{secrets.token_hex(3)}", "parent": None}
+    with handle.claim(names, **terms) as lease:
+        _warn_of_worktrees(lease)
+        yield lease.token, lambda: lease.lost
+
+
+def _own_claims(
+    handle: Agent, caller: Holder, names: list[str], worktree: str | None
+) -> list[dict[str, Any]]:
+    """Lists the claims of the agent, and of a subagent's parent, that collide with the names."""
+    holders = [(caller.agent, caller.instance), (caller.agent, caller.parent)]
+    pages = output.pages(
+        lambda cursor: handle.claims(*names, worktree=worktree, cursor=cursor), as_json=False
+    )
+    return [claim for page in pages for claim in page.claims or () if _holder(claim) in holders]
 
 
 def _warn_of_worktrees(answer: Lease) -> None:

@@ -115,7 +115,7 @@ def _worktree() -> Path:
 
 def _governed_worktree() -> Path | None:
     here = places.real(".")
-    return places.tree_of(here) and places.worktree_of(here)
+    return places.worktree_of(here) if places.tree_of(here) else None
 
 
 def _check_policy(agents: list[str]) -> None:

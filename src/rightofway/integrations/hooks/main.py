@@ -11,6 +11,7 @@ import json
 import os
 import sys
 
+from rightofway.integrations.hooks import relay
 from rightofway.integrations.hooks.commands import Plan, plan_of
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.ledger import FILE, LedgerError
@@ -76,6 +77,7 @@ def _answer(program: Program, sent: bytes) -> int:
     try:
         if told := hook.run():
             reply = call.notice(printable(" ".join(["rightofway:", *told])))
+        reply = relay.assist(call, reply)
     except Exception as error:
         if moment != BEFORE or (hook.is_read_only and not isinstance(error, Blocked)):
             print(printable(f"rightofway: {_fault(error)}"), file=sys.stderr)

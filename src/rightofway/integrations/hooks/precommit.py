@@ -210,7 +210,8 @@ def _lefthook_local(root: Path) -> Path:
 
 def _change_lefthook(root: Path, *, adding: bool) -> list[Outcome]:
     """Settings that are committed, or are not a YAML mapping, are left to `repair`."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     file, yaml = _lefthook_local(root), YAML()
     if file.suffix not in (".yml", ".yaml") or is_tracked(root, file):

@@ -33,7 +33,8 @@ class Program:
     host: str | None = None
     # Hooks follow the agent's `cd`, and this variable stays at the project.
     project_variable: str | None = "CLAUDE_PROJECT_DIR"
-    conversation_field = "session_id"
+    # The first of these fields that is there names the conversation.
+    conversation_fields: tuple[str, ...] = ("session_id",)
     # The variable that holds the conversation's id in the agent's shell.
     shell_variable: str | None = "CLAUDE_CODE_SESSION_ID"
     events = {
@@ -62,13 +63,6 @@ class Program:
         BEFORE: {"timeout": 90, "onFailure": "block"},
         END: {"timeout": 10},
     }
-
-    @property
-    def warns_after(self) -> bool:
-        return BEFORE not in self.heard_at
-
-    def warning(self, text: str) -> object:
-        return self.notice("AfterTool" if self.warns_after else "PreToolUse", text)
 
     def refusal(self, text: str) -> object:
         return _about("PreToolUse", permissionDecision="deny", permissionDecisionReason=text)
@@ -153,7 +147,7 @@ class Cursor(Program):
     name = executable = "cursor"
     settings = ".cursor/hooks.json"
     local_settings = home_variable = project_variable = shell_variable = None
-    conversation_field = "conversation_id"
+    conversation_fields = ("conversation_id",)
     events = {
         "sessionStart": START,
         "beforeSubmitPrompt": PROMPT,
@@ -183,8 +177,9 @@ class Copilot(Program):
 
     name = executable = "copilot"
     host = Program.name
-    shell_variable = "COPILOT_AGENT_SESSION_ID"
-    heard_at = (START, BEFORE, AFTER)
+    conversation_fields = ("parent_agent_id", "session_id")
+    # The id in a subagent's shell is one that no hook is ever sent.
+    shell_variable = None
 
     def notice(self, event: str, text: str) -> dict[str, Any]:
         return _about(event, additionalContext=text) | {"additionalContext": text}
@@ -253,7 +248,7 @@ class HookCall:
 
     @property
     def conversation(self) -> str:
-        return _text(self.payload, self.program.conversation_field)
+        return _text(self.payload, *self.program.conversation_fields)
 
     @property
     def parent(self) -> str | None:

@@ -168,7 +168,7 @@ def _rewrite(files: list[tuple[Program, Path]], *, adding: bool) -> list[Setting
 
 
 def _planned(file: Path, program: Program, adding: bool) -> str | None:
-    """Returns the file's new text: empty if nothing is left in it, and None if it stays as it is."""
+    """Returns the file's new text: empty if nothing is left, and None if it stays as it is."""
     text = read_text(file) if file.exists() else ""
     before = _parse(file, text)
     hooks = {}
