@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from rightofway.access import links
 from rightofway.access.tokens import Tokens
-from rightofway.api import locate, stores
+from rightofway.api import locate, stores, tracing
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity, Span, Timer, Transport, run_async, send
 from rightofway.audit.explain import Explanation, explain
@@ -78,7 +78,12 @@ class RightOfWay(Transport):
         Raises:
             StoreError: The store cannot be used.
         """
-        return self.engine.submit(request)
+        if not tracing.is_on():
+            return self.engine.submit(request)
+        with tracing.span(request, "INTERNAL") as span:
+            decision = self.engine.submit(tracing.with_trace_id(request, span.trace_id))
+            span.record(decision)
+        return decision
 
     async def submit_async(self, request: Mapping[str, Any]) -> FullDecision:
         """The async form of `submit`. A cancellation waits for the decision."""

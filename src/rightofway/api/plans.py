@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
 import sys
 import threading
@@ -176,7 +177,9 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
             if isinstance(step, Send):
                 try:
                     loop = asyncio.get_running_loop()
-                    sending = loop.run_in_executor(None, transport.submit, step.request)
+                    # The context carries the caller's trace to the thread.
+                    in_context = contextvars.copy_context().run
+                    sending = loop.run_in_executor(None, in_context, transport.submit, step.request)
                 except RuntimeError:
                     # Executors close when the main thread ends, even with an outcome to store, and
                     # a coroutine that is collected has no loop.

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import msgspec
 
+from rightofway.api import tracing
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity, Span, Transport
 from rightofway.protocol.admin import CALL_HEADER, CALL_MEMORY_SECONDS, Token
@@ -44,6 +45,14 @@ class Remote(Transport):
 
     def submit(self, request: Mapping[str, Any]) -> Decision:
         """Sends a request. After a `StoreError`, it may or may not have been decided."""
+        if not tracing.is_on():
+            return self._submit(request, {})
+        with tracing.span(request, "CLIENT") as span:
+            decision = self._submit(request, span.headers())
+            span.record(decision)
+        return decision
+
+    def _submit(self, request: Mapping[str, Any], trace: Mapping[str, str]) -> Decision:
         try:
             check_datetimes(request)
             body = encode(conceal_request(request))
@@ -51,7 +60,7 @@ class Remote(Transport):
             return invalid(str(error))
         if len(body) > limits.REQUEST_BYTES:
             return invalid(TOO_LARGE)
-        reply, tries = self._call("/v1/requests", body, self._retry_for)
+        reply, tries = self._call("/v1/requests", body, self._retry_for, trace)
         decision = _decision_in(reply)
         if decision is None:
             raise self._not_a_server()
@@ -64,7 +73,7 @@ class Remote(Transport):
         return decision
 
     def whoami(self) -> Token:
-        reply, _ = self._call("/v1/whoami", None, min(self._retry_for, _CONNECT_SECONDS))
+        reply, _ = self._call("/v1/whoami", None, min(self._retry_for, _CONNECT_SECONDS), {})
         try:
             return msgspec.json.decode(reply, type=Token)
         except msgspec.DecodeError:
@@ -74,11 +83,13 @@ class Remote(Transport):
         for server in self._servers:
             server.close()
 
-    def _call(self, path: str, body: bytes | None, seconds: float) -> tuple[bytes, int]:
+    def _call(
+        self, path: str, body: bytes | None, seconds: float, trace: Mapping[str, str]
+    ) -> tuple[bytes, int]:
         """The reply, and how many tries it took. They share an id, so at most one has effect."""
         from rightofway.api.connections import FAULTS
 
-        headers = {**self._headers, CALL_HEADER: os.urandom(16).hex()}
+        headers = {**self._headers, **trace, CALL_HEADER: os.urandom(16).hex()}
         # The wall clock runs on while a laptop sleeps, as does the server's forgetting.
         began, began_by_wall = time.monotonic(), time.time()
         pause, tries, place = _FIRST_PAUSE_SECONDS, 0, self._preferred

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,7 @@ from rightofway.api import locate, stores
 from rightofway.api.merges import Merged, merge
 from rightofway.policy import money, rivalry
 from rightofway.policy.admission import Admitted, Denial, admit, gather_facts
+from rightofway.policy.counts import counted
 from rightofway.policy.gates import Gate, last_gate, writer_gate
 from rightofway.policy.ladder import Comparison, Ladder, Rank, Rung
 from rightofway.policy.model import Policy
@@ -99,6 +101,8 @@ def _decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) 
     ties = [(a, b) for a in unbeaten for b in unbeaten if _collide(policy, a, b)]
     tied = list({id(side): side for side, _ in ties}.values())
     clear = [side for side in unbeaten if all(side is not other for other in tied)]
+    clear, over = _within_counts(policy, clear)
+    beaten += over
     if tied:
         tie = ladder.highest(ladder.compare(a.rank, b.rank) for a, b in ties).rung
         note = _note(policy, tie, [side.request for side in tied])
@@ -115,6 +119,26 @@ def _decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) 
     ruling.waiting = [side.sent for side in clear if side.gates]
     ruling.losers = beaten + denied
     return ruling
+
+
+def _within_counts(policy: Policy, sides: list[_Entrant]) -> tuple[list[_Entrant], list[Loser]]:
+    """Splits sides that could all go into those that fit their actions' `limits`, and the rest."""
+    held: Counter[tuple[str, str]] = Counter()
+    fitting, over = [], []
+    for side in sides:
+        request = side.request
+        if (action := counted(policy, request)) is not None:
+            taken = (
+                (each, held[action.name, action.whose(each, request)]) for each in action.limits
+            )
+            if full := next((limit for limit, count in taken if count >= limit.units), None):
+                message = f"{action.describe(full, request)}, and the others hold all of that."
+                note = writeups.write_off(request, "reserve_held", message)
+                over.append(Loser(side.sent, "lost", "reserve_held", note))
+                continue
+            held.update((action.name, whose) for whose in action.tallies_of(request))
+        fitting.append(side)
+    return fitting, over
 
 
 def _collide(policy: Policy, side: _Entrant, other: _Entrant) -> bool:

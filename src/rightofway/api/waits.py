@@ -7,12 +7,13 @@ from functools import partial
 from typing import Any
 
 from rightofway.api.plans import Plan, Send, Sleep, Span, Timer, Transport, follow_up, send
+from rightofway.protocol.acts import AT_ONCE
 from rightofway.protocol.decisions import Decision
 from rightofway.values.times import SECOND, parse_duration
 
 _FIRST_PAUSE_SECONDS = 0.005
 _LONGEST_PAUSE_SECONDS = 0.5
-_BLOCKERS = ("held", "in_progress", "reserve_held")
+_BLOCKERS = ("held", "in_progress", "reserve_held", AT_ONCE)
 
 
 class Wait:
@@ -48,6 +49,12 @@ def is_unsettled(decision: Decision) -> bool:
     return decision.status in ("pending", "running") and not decision.dry_run
 
 
+def has_no_place(decision: Decision) -> bool:
+    """Whether the act would begin, but for the others of its action that are running."""
+    is_stopped = decision.status in ("lost", "granted", "unknown") and not decision.replayed
+    return is_stopped and decision.rule == AT_ONCE
+
+
 def read_status(request: Mapping[str, Any], decision: Decision) -> Plan[Decision]:
     """The present state of the request that `decision` answered."""
     return send(follow_up(request, "status", decision.id).request)
@@ -72,12 +79,15 @@ def _is_blocked(decision: Decision) -> bool:
 
 def _may_yet_go(request: Mapping[str, Any], decision: Decision) -> bool:
     is_with_writer = bool(request.get("begin")) and decision.status == "granted"
-    return _is_blocked(decision) or is_with_writer or is_unsettled(decision)
+    is_in_line = _is_blocked(decision) or has_no_place(decision)
+    return is_in_line or is_with_writer or is_unsettled(decision)
 
 
 def _retry(request: Mapping[str, Any], earlier: Decision) -> Plan[Decision]:
     if _is_blocked(earlier):
         return earlier if _is_blocked((yield from try_dry(request))) else (yield Send(request))
+    if has_no_place(earlier):
+        return (yield from send(follow_up(request, "begin", earlier.id).request))
     # Sending the request again would have it decided afresh, had it lost or expired.
     decision = yield from read_status(request, earlier)
     if request.get("begin"):

@@ -11,7 +11,7 @@ from rightofway.policy import hazards, loader
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
-from rightofway.state import ledger, timeouts
+from rightofway.state import ledger, tallies, timeouts
 from rightofway.state.compatibility import check_fixed_settings, refusal
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
 from rightofway.store.log import Draft
@@ -224,6 +224,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     drafts.forget_all(tx)
     if old is not None:
         check_fixed_settings(tx, new, old)
+        tallies.recount(tx, new, old, now)
     _open_accounts(tx, new, old)
     if old is not None and old.observes_anything:
         observation.wake_enforced(tx, new, now)

@@ -11,7 +11,7 @@ from rightofway.engine import observation
 from rightofway.policy.conditions import Facts
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision
-from rightofway.state import tickets, timeouts
+from rightofway.state import tallies, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Submitted
 from rightofway.state.effects import Effects, LogNote, Write
 from rightofway.state.tickets import Ticket
@@ -26,6 +26,7 @@ def save(tx: Transaction, effects: Effects) -> None:
     event = context.event
     new = event.ticket if isinstance(event, Submitted) and event.is_first else None
     for ticket in effects.touched.values():
+        tallies.follow(tx, context.policy, ticket, context.now)
         tickets.save(tx, ticket, is_new=ticket is new)
         if ticket is new and ticket.repeat_of is not None:
             observation.link_repeat(tx, ticket)

@@ -356,6 +356,7 @@ _ADVICE = {
     "duplicate": "Leave it to that agent.",
     "in_progress": _LATER,
     "reserve_held": _LATER,
+    "at_once": _LATER,
     "insufficient_funds": "Tell the user that the account needs more money.",
     "key_reused": "This job was already asked for with other arguments. Tell the user.",
     "invalid_request": "Correct the arguments and call it again.",
@@ -368,6 +369,7 @@ _ADVICE = {
     "expired": "Ask the user whether it is still needed before you call it again.",
     "failed": "You may call it again.",
 }
+_ADVISED_BY_RULE = ("lost", "denied", "error", "granted")
 
 
 def refusal_text(decision: Decision) -> str:
@@ -381,6 +383,6 @@ def refusal_text(decision: Decision) -> str:
         sentences.append(f"It met {listing(unnamed)}.")
     if decision.review is not None:
         sentences.append(f"{decision.id} waits in the queue {decision.review.queue}.")
-    by_rule = _ADVICE.get(decision.rule) if status in ("lost", "denied", "error") else None
+    by_rule = _ADVICE.get(decision.rule) if status in _ADVISED_BY_RULE else None
     sentences.append(by_rule or _ADVICE.get(status) or decision.next)
     return printable(" ".join(sentences))

@@ -6,24 +6,35 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
-from rightofway.policy.spec import AccountSpec, LimitSpec
+from rightofway.policy.spec import AccountSpec, CountSpec, LimitSpec
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import quote
-from rightofway.values.times import start_of
+from rightofway.values.times import DAY, start_of
 
 # An account's name and currency -> the decimals in which a store counts it.
 KeptDecimals = Mapping[tuple[str, str], int]
 
 
 class Limit(NamedTuple):
+    """The most in a period: minor units of an account's money, or acts of an action."""
+
     units: int
-    spec: LimitSpec
+    spec: LimitSpec | CountSpec
 
     def start(self, now: int) -> int:
         """The earliest instant whose spending counts against the limit."""
         per = self.spec.per
         return start_of(per, now, self.spec.zone) if isinstance(per, str) else now - per + 1
+
+    def end(self, spent_at: int) -> int:
+        """The first instant at which what was spent then no longer counts."""
+        per = self.spec.per
+        if not isinstance(per, str):
+            return spent_at + per
+        # A day and a half after a day's start is in the next day, whatever the clocks do.
+        further = DAY * 3 // 2 if per == "day" else DAY * 32
+        return self.start(self.start(spent_at) + further)
 
 
 def decimals_of(spec: AccountSpec, kept: int | None = None) -> int:

@@ -31,6 +31,15 @@ class AgentSpec(Section, frozen=True, kw_only=True):
     mode: Literal["auto", "confirm"] = "auto"
 
 
+class CountSpec(Section, frozen=True, kw_only=True):
+    """A cap on how many acts are open or have taken effect in a period."""
+
+    count: int
+    per: Literal["day", "month"] | Duration
+    zone: str = "UTC"
+    by: Literal["agent", "resource"] | None = None
+
+
 class ActionSpec(Section, frozen=True, kw_only=True):
     """How one action on a kind of resource behaves."""
 
@@ -40,6 +49,8 @@ class ActionSpec(Section, frozen=True, kw_only=True):
     not_after: list[str] = []
     only_after: list[str] = []
     within: Duration | None = None
+    limits: list[CountSpec] = []
+    at_once: int | None = None
     capped_by: list[str] = []
     possible_duplicate: bool = True
     shared: bool = False

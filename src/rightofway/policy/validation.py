@@ -14,7 +14,16 @@ from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.conditions import compile_condition
 from rightofway.policy.ladder import Rung
 from rightofway.policy.queues import ENDINGS, build_queues, written_ladders
-from rightofway.policy.spec import AccountSpec, ActionSpec, KindSpec, PolicySpec, RuleSpec, RungSpec
+from rightofway.policy.spec import (
+    AccountSpec,
+    ActionSpec,
+    CountSpec,
+    KindSpec,
+    LimitSpec,
+    PolicySpec,
+    RuleSpec,
+    RungSpec,
+)
 from rightofway.policy.yaml_document import Document, Place
 from rightofway.protocol.acts import canonical_topic
 from rightofway.values import limits, names
@@ -211,6 +220,11 @@ class _Checks:
             self.complain((*place, "only_after"), fault)
         if action.within is not None and not (action.within and action.only_after):
             self.complain((*place, "within"), "It goes with `only_after`, and must be above zero.")
+        if action.at_once is not None:
+            self.count((*place, "at_once"), action.at_once)
+        for index, limit in enumerate(action.limits):
+            self.count((*place, "limits", index, "count"), limit.count)
+            self.period((*place, "limits", index), limit)
         paying = [name for name, other in siblings.items() if other.money and name != place[-1]]
         for index, name in enumerate(action.capped_by):
             what = "another money action of this kind"
@@ -222,6 +236,16 @@ class _Checks:
         for key in ("accounts", "capped_by"):
             if getattr(action, key) and not action.money:
                 self.complain((*place, key), "It goes with `money: true`. Add that, or remove it.")
+
+    def count(self, place: Place, count: int) -> None:
+        if count < 1:
+            self.complain(place, "It must be 1 or more. To forbid the action, write a hard rule.")
+
+    def period(self, place: Place, limit: CountSpec | LimitSpec) -> None:
+        with self.at(*place, "zone"):
+            find_zone(limit.zone)
+        if limit.per == 0:
+            self.complain((*place, "per"), "It must be longer than zero.")
 
     def rule(self, place: Place, rule: RuleSpec) -> None:
         if rule.when is not None:
@@ -330,10 +354,7 @@ class _Checks:
         }
         for index, limit in enumerate(account.limits):
             amounts["limits", index, "amount"] = limit.amount
-            with self.at(*place, "limits", index, "zone"):
-                find_zone(limit.zone)
-            if limit.per == 0:
-                self.complain((*place, "limits", index, "per"), "It must be longer than zero.")
+            self.period((*place, "limits", index), limit)
         with self.at(*place, "currency" if account.decimals is None else "decimals"):
             decimals = decimals_of(account, kept_decimals)
             if not 0 <= decimals <= limits.DECIMALS:

@@ -24,6 +24,8 @@ DEFAULT_TTL = Duration(15 * MINUTE)
 RETURNED_NOTHING = "nothing"
 # The rule of a done payment whose money has been returned.
 REVERSED = "reversed"
+# The rule of an act that cannot begin, since its action has no free place to run in.
+AT_ONCE = "at_once"
 
 
 class ContendingRequest(KeyedRequest, kw_only=True):
@@ -55,6 +57,7 @@ class BeginnableRequest(ContendingRequest, kw_only=True):
             instance=self.instance,
             key=self.key,
             dry_run=self.dry_run,
+            trace_id=self.trace_id,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, ClassVar, Literal
@@ -18,7 +19,7 @@ from rightofway.values.times import Duration, format_time, parse_time
 Canonicalizer = Callable[[str], str]
 
 NOT_PAYLOAD = frozenset(
-    {"agent", "person", "key", "dry_run", "origin"}
+    {"agent", "person", "key", "dry_run", "origin", "trace_id"}
     | {"instance", "reason", "concern", "ttl", "urgent", "begin", "observation"}
 )
 
@@ -89,6 +90,8 @@ class Request(
     params: dict[str, Any] = {}
     observation: Observation | None = None
     dry_run: bool = False
+    # The W3C trace that the request was sent in. It is only logged.
+    trace_id: str | None = None
 
     def __init_subclass__(cls) -> None:
         cls.op = _op_of(cls.__name__)
@@ -135,6 +138,8 @@ class Request(
         if self.observation is not None and self.observation.source is not None:
             names.check_label("observation.source", self.observation.source)
         names.check_text("reason", self.reason)
+        if self.trace_id is not None and not re.fullmatch("[0-9a-f]{32}", self.trace_id):
+            raise InvalidValueError("`trace_id` must be 32 hexadecimal digits, in lower case.")
 
     def canonicalize(self, canonical: Canonicalizer) -> None:
         """Replaces each resource in the request with its canonical name."""

@@ -241,6 +241,8 @@ class Decision(Part, kw_only=True):
     currency: str | None = None
     reservation: str | None = None
     overrun: str | None = None
+    # On a denial by a limit: when there will be room, unless others take it first.
+    room_at: str | None = None
 
     @classmethod
     def of(cls, decision: "Decision") -> Self:

@@ -16,7 +16,7 @@ from rightofway.protocol.admin import WRONG_IDENTITY
 from rightofway.protocol.decisions import Decision
 from rightofway.server.app_state import bearer_of, state_of
 from rightofway.server.replies import HttpError
-from rightofway.server.routes import read_body
+from rightofway.server.routes import decide, read_body
 from rightofway.values.errors import how_to_install
 
 _TOOLS = "rightofway.integrations.mcp.requests"
@@ -39,7 +39,7 @@ class _Endpoint:
             )
 
         async def submit(sent: dict[str, Any]) -> Decision:
-            return (await state.submit([Submission(sent, token)]))[0]
+            return (await decide(request, [Submission(sent, token)]))[0]
 
         with state.calls.take(token.id):
             unread: list[Message] = [{"type": "http.request", "body": await read_body(request)}]

@@ -36,7 +36,8 @@ _FAILURES = {
 _WAIT = {
     "name": "wait",
     "in": "query",
-    "description": "How long to hold the reply while the request is pending or running. "
+    "description": "How long to hold the reply while the request is pending or running, or has "
+    "no place to run. "
     f"More than {limits.WAIT_SECONDS}s counts as that.",
     "schema": {"type": "string", "examples": ["30s"]},
 }
@@ -77,15 +78,22 @@ def _describable(shape: type[Request]) -> type:
     return msgspec.defstruct(name, durations, bases=(shape,), kw_only=True, namespace=described)
 
 
-def _allow_numbers(node: object) -> None:
-    """Lets each decimal be a JSON number too. msgspec describes a decimal as text only."""
-    if isinstance(node, dict):
-        if node.get("format") == "decimal":
-            node["type"] = ["string", "number"]
-        node = list(node.values())
-    if isinstance(node, list):
-        for child in node:
-            _allow_numbers(child)
+def _adapt(schema: Schema) -> None:
+    """Rewrites what msgspec describes in a way that would mislead a generator of clients."""
+    if schema.get("format") == "decimal":
+        schema["type"] = ["string", "number"]
+    # Generators take an object with no word on its keys to be empty.
+    if schema.get("type") == "object" and "properties" not in schema:
+        schema.setdefault("additionalProperties", True)
+    # Generators take a field with a default to be always there, so the default is only described.
+    if (default := schema.pop("default", None)) not in (None, {}, []):
+        said = f"The default is {to_json(default)}."
+        schema["description"] = f"{schema.get('description', '')} {said}".lstrip()
+    parts = [schema.get("items"), schema.get("additionalProperties")]
+    parts += [*schema.get("anyOf", ()), *schema.get("prefixItems", ())]
+    for part in (*parts, *schema.get("properties", {}).values()):
+        if isinstance(part, dict):
+            _adapt(part)
 
 
 def _with_published_names(schemas: Schema) -> Schema:
@@ -123,8 +131,7 @@ def _operation(name: str, summary: str, gives: Schema, *codes: int, **more: Any)
 def _paths() -> Schema:
     decision = _json(_ref("Decision"))
     many = {"type": "array", "minItems": 1, "maxItems": limits.BATCH_REQUESTS}
-    other = {"description": "Anything else gets an `error` decision in its place."}
-    requests = _holding("requests", {**many, "items": {"anyOf": [_ref("Request"), other]}})
+    requests = _holding("requests", {**many, "items": _ref("Request")})
     requests["additionalProperties"] = False
     submit = _operation(
         "submit",
@@ -143,7 +150,7 @@ def _paths() -> Schema:
     )
     batch = _operation(
         "batch",
-        "Decide several requests in order. Each stands or falls alone.",
+        "Decide several requests in order. A malformed one gets an `error` in its place.",
         _json(_holding("decisions", {**many, "items": _ref("Decision")})),
         *(400, 401, 408, 413, 429, 503),
         parameters=[_CALL],
@@ -169,7 +176,8 @@ def document() -> Schema:
         schema_hook=_own_type,
         ref_template="#/components/schemas/{name}",
     )
-    _allow_numbers(schemas)
+    for schema in schemas.values():
+        _adapt(schema)
     schemas = _with_published_names(schemas)
     return {
         "openapi": "3.1.0",

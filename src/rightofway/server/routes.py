@@ -4,17 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import re
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
 from hashlib import sha256
 
+from msgspec.structs import replace
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from rightofway.access.calls import Submission
+from rightofway.api import tracing
+from rightofway.api.waits import has_no_place
 from rightofway.engine import monitor
 from rightofway.protocol.admin import CALL_HEADER, Token
-from rightofway.protocol.decisions import invalid
+from rightofway.protocol.decisions import Decision, invalid
 from rightofway.server import limits, openapi
 from rightofway.server.app_state import bearer_of, state_of
 from rightofway.server.replies import HttpError, code_of, reply
@@ -23,6 +29,8 @@ from rightofway.values.json_values import TOO_LARGE, parse_json
 from rightofway.values.limits import REQUEST_BYTES
 from rightofway.values.text import quote
 from rightofway.values.times import SECOND, parse_duration
+
+_LOOK_FOR_PLACE_SECONDS = 0.2
 
 
 async def submit(request: Request) -> Response:
@@ -44,9 +52,52 @@ async def _answer_one(request: Request, status_of: str | None) -> Response:
             job = Submission(parse_json(body), token, _call_id(request, token, body))
         else:
             job = Submission({"op": "status", "id": status_of}, token)
-        (decision,) = await state.submit([job])
+        (decision,) = await decide(request, [job])
+        if seconds and has_no_place(decision) and not decision.dry_run:
+            ends = time.monotonic() + seconds
+            decision = await _wait_for_place(request, job, decision, ends)
+            seconds = ends - time.monotonic()
         decision = await state.follow(token, decision, seconds)
     return reply(decision, code_of(decision))
+
+
+async def decide(request: Request, jobs: Sequence[Submission]) -> list[Decision]:
+    """Submits the jobs as a part of the trace that the call's headers name."""
+    state, trace_id = state_of(request), tracing.trace_id_in(request.headers)
+    if not tracing.is_on():
+        return await state.submit([_in_trace(job, trace_id) for job in jobs] if trace_id else jobs)
+    with ExitStack() as stack:
+        spans = [
+            stack.enter_context(tracing.span(job.sent, "SERVER", request.headers)) for job in jobs
+        ]
+        traced = [_in_trace(job, span.trace_id) for job, span in zip(jobs, spans, strict=True)]
+        decisions = await state.submit(traced)
+        for span, decision in zip(spans, decisions, strict=True):
+            span.record(decision)
+    return decisions
+
+
+def _in_trace(job: Submission, trace_id: str | None) -> Submission:
+    return replace(job, sent=tracing.with_trace_id(job.sent, trace_id))
+
+
+async def _wait_for_place(
+    request: Request, job: Submission, decision: Decision, ends: float
+) -> Decision:
+    """Sends the job again once a dry run finds a place, unless its caller has hung up."""
+    state, tries = state_of(request), 0
+    assert isinstance(job.sent, dict)
+    dry = Submission({**job.sent, "dry_run": True}, job.token)
+    while has_no_place(decision) and (left := ends - time.monotonic()) > 0:
+        await asyncio.sleep(min(_LOOK_FOR_PLACE_SECONDS, left))
+        if state.watcher.is_closed or await request.is_disconnected():
+            break
+        if not has_no_place((await state.submit([dry]))[0]):
+            # Each try has a receipt of its own, which a retry of the call finds in the same order.
+            tries += 1
+            again = replace(job, call=job.call and f"{job.call}-try-{tries}")
+            (decision,) = await decide(request, [again])
+    return decision
 
 
 async def batch(request: Request) -> Response:
@@ -59,7 +110,7 @@ async def batch(request: Request) -> Response:
         requests, call = _requests_in(parse_json(body)), _call_id(request, token, body)
         state.rate.charge(token.id, len(requests) - 1)
         jobs = [Submission(sent, token, call and f"{call}-{n}") for n, sent in enumerate(requests)]
-        decisions = await state.submit(jobs)
+        decisions = await decide(request, jobs)
     for code in (401, 503):
         if all(code_of(decision) == code for decision in decisions):
             return reply(decisions[0], code)

@@ -78,12 +78,14 @@ class Effects(msgspec.Struct):
         if ticket.review is not None:
             self.end_review(ticket, "withdrawn")
         decision = ticket.decision
+        if ticket.status == "running":
+            ticket.ended = self.context.now
         transitions.set_status(ticket, status)
         decision.rule = rule
         decision.message, decision.next = message, next
         decision.rivals, decision.writeup = rivals, writeup
         decision.policy_version = self.context.policy.version
-        ticket.wake = None
+        ticket.wake = decision.room_at = None
         self.expire_at(ticket, expires)
 
     def deny(self, ticket: Ticket, denial: Denial) -> None:

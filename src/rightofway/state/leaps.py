@@ -15,6 +15,7 @@ from rightofway.values.times import format_time
 _COLUMNS = {
     "postings": ("at", "spent_at"),
     "agent_totals": ("at",),
+    "tallies": ("at", "spent_at"),
     "outbox": ("at", "due"),
     "outbox_leases": ("since", "busy_until"),
     "receipts": ("at",),
@@ -99,6 +100,7 @@ def _redate_ticket(leap: Leap, ticket: Ticket) -> None:
         if decision.expires == was:
             decision.expires = becomes
     ticket.expires, ticket.wake, ticket.lapses = map(leap.redate_any, ticket.timers)
+    ticket.ended = leap.redate_any(ticket.ended)
     ticket.arrived = leap.redate(ticket.arrived)
     ticket.passed = [_redate_gate(leap, gate) for gate in ticket.passed]
     # Take the earliest possible start, since a provider forgets a key by its own clock.

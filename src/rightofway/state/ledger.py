@@ -5,21 +5,21 @@ Only their dates ever change, when a leap of the clock is put right.
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
-from rightofway.policy.accounts import Account, Limit
+from rightofway.policy.accounts import Account
+from rightofway.state.periods import LAST_ROW, LimitUsage, Series
 from rightofway.store.base import Reader, Transaction
 
-_LAST = "ORDER BY at DESC, number DESC LIMIT 1"
 _TOTALS = (
     "SELECT total_deposited, total_held, total_spent, total_charged, at, number "
-    f"FROM postings WHERE account = ? {_LAST}"
+    f"FROM postings WHERE account = ? {LAST_ROW}"
 )
 _POST = "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _AGENT_TOTALS = (
-    f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {_LAST}"
+    f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {LAST_ROW}"
 )
 
 
@@ -94,14 +94,6 @@ def total_by_agent(tx: Transaction, account: str) -> None:
     )
 
 
-class LimitUsage(NamedTuple):
-    """How much of a limit is taken."""
-
-    limit: Limit
-    spent: int
-    held: int
-
-
 class Position(msgspec.Struct):
     """An account as it stands for one agent."""
 
@@ -125,27 +117,10 @@ def position(reader: Reader, account: Account, agent: str, now: int) -> Position
     uses = []
     for limit in account.limits:
         held, charged = whole.held, whole.charged
-        whose = [account.name]
+        series = Series("postings", "postings", "account = ?", (account.name,))
         if limit.spec.by == "agent":
-            whose.append(agent)
+            whose = (account.name, agent)
+            series = Series("agent_totals", "postings", "account = ? AND agent = ?", whose)
             held, charged = reader.row(_AGENT_TOTALS, whose) or (0, 0)
-        uses.append(
-            LimitUsage(limit, charged - _outside_period(reader, whose, limit.start(now)), held)
-        )
+        uses.append(LimitUsage.read(reader, limit, series, charged, held, now))
     return Position(account, whole, uses)
-
-
-def _outside_period(reader: Reader, whose: list[str], start: int) -> int:
-    """What was charged before `start`, and what was charged since and has been refunded.
-
-    `whose` is an account, or an account and an agent.
-    """
-    table, own = "postings", "account = ?"
-    if len(whose) > 1:
-        table, own = "agent_totals", "account = ? AND agent = ?"
-    before, refunded = reader.rows(
-        f"SELECT (SELECT total_charged FROM {table} WHERE {own} AND at < ? {_LAST}), "
-        f"(SELECT sum(spent) FROM postings WHERE {own} AND spent_at >= ?)",
-        (*whose, start, *whose, start),
-    )[0]
-    return int(before or 0) - int(refunded or 0)

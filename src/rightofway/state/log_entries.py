@@ -44,6 +44,7 @@ def view(entry: Entry) -> dict[str, Any]:
         "agent": author.get("agent"),
         "person": author.get("person"),
         "by": request.get("agent") or request.get("person"),
+        "trace_id": request.get("trace_id"),
         "outcome": decision.get("status"),
         "approvers": decision.get("approvers"),
         **{name: decision.get(name) for name in _FROM_DECISION},

@@ -91,6 +91,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     waits_for: str | None = None
     # The marks that the act's success left, for `reverse` to lift.
     left_marks: list[str] = []
+    # When the act last stopped running. Its action's `limits` count it from then.
+    ended: int | None = None
     # Whatever else the handler needs to remember.
     notes: dict[str, Any] = {}
 

@@ -15,6 +15,7 @@ from rightofway.api import stores
 from rightofway.api.locate import POLICY_FILE, POLICY_VARIABLE
 from rightofway.cli import json_lines, options, output
 from rightofway.cli.registry import Section, Who, run_by
+from rightofway.protocol.decisions import Decision
 from rightofway.store import is_url, open_postgres
 from rightofway.store.base import Store
 from rightofway.store.sqlite import SqliteStore
@@ -157,15 +158,26 @@ def _throwaway(location: str | None) -> Store:
 @click.command("submit")
 @run_by(Who.PERSON)
 @click.argument("file", type=click.File("rb"), default="-")
+@options.wait
 @options.places
 @options.as_json
-def submit(file: IO[bytes], as_json: bool) -> None:
+def submit(file: IO[bytes], wait: str | None, as_json: bool) -> None:
     """Answer requests, one JSON object a line, from FILE or standard input.
 
     It prints one line of JSON for each, or text if it is writing to a terminal.
     """
+    from rightofway.api import plans, waits
+
     row, store_failed = options.open_store(), False
-    for decision in json_lines.decisions(file, row.engine.submit):
+    # A malformed `--wait` stops the command here, before any request is sent.
+    is_waiting = waits.Wait(wait).seconds_left() > 0
+
+    def decide(sent: object) -> Decision:
+        if is_waiting and isinstance(sent, dict):
+            return plans.run(waits.ask(sent, waits.Wait(wait)), row)
+        return row.engine.submit(sent)
+
+    for decision in json_lines.decisions(file, decide):
         output.decision(decision, as_json=as_json or not sys.stdout.isatty())
         store_failed |= decision.rule == json_lines.STORE_ERROR
     if store_failed:

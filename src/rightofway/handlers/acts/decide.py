@@ -1,7 +1,7 @@
 """`advance`: the one path from asked to granted, walked again after every answer and wait.
 
-    admission -> money terms -> the writer -> once -> only_after -> rivals -> funds -> ties
-              -> twins -> gates -> window -> claims
+    admission -> money terms -> the writer -> once -> only_after -> rivals -> funds -> counts
+              -> ties -> twins -> gates -> window -> claims
 
 Each stage returns False once it has left the ticket refused or waiting.
 """
@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from rightofway.handlers.acts import funds, observed, twins
+from rightofway.handlers.acts import counts, funds, observed, twins
 from rightofway.handlers.acts.state import (
     ActState,
     Matchup,
@@ -253,8 +253,9 @@ def _contend(effects: Effects, state: ActState, ticket: Ticket) -> bool:
 
 
 def _enter(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:
-    """Displaces the rivals that the ticket beats and holds its money, if that money fits."""
-    if not _fits(effects, state, ticket, beaten):
+    """Displaces the rivals that the ticket beats and holds its money, if it fits every limit."""
+    rivals = [meeting.rival for meeting in beaten]
+    if not (_fits(effects, state, ticket, beaten) and counts.fit(effects, state, ticket, rivals)):
         return False
     for meeting in beaten:
         lose(effects, state, meeting.rival, [ticket], meeting.rule)
@@ -281,7 +282,8 @@ def _fits(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Ma
     account = effects.context.policy.accounts[money.account]
     asked = account.money(money.asked)
     if denial := money_rules.check_caps(account, money.asked, short):
-        effects.deny(ticket, denial)
+        only_needs_time = all(cap.rule == "limit" for cap in short if cap.room < money.asked)
+        counts.deny_until(effects, ticket, denial, state.room_at if only_needs_time else None)
         return False
     holders = state.holders
     if short[0].rule in ("max_per_resource", "capped_by"):

@@ -59,7 +59,7 @@ def caps(state: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]
         of_balance=Use(totals.spent - totals.deposited, totals.held - freed),
         of_limits=[
             Use(spent, held - _held_by(beaten, account, _whose(limit, ticket)))
-            for limit, spent, held in position.uses
+            for limit, spent, held, *_ in position.uses
         ],
         on_resource=Use(
             marks.total(spent_mark(account.name)), _held_by(state.tickets, account) - freed
@@ -125,13 +125,19 @@ def check_total(state: ActState, more: int) -> None:
 
 def is_tight(state: ActState, ticket: Ticket) -> bool:
     """Whether other requests' holds may stop the ticket. If so, `load` reads who holds them."""
+    if state.position is None or not state.position.totals.held:
+        return False
+    units = asked_units(state, ticket)
+    return any(cap.room - cap.held < units <= cap.room for cap in caps(state, ticket, ()))
+
+
+def asked_units(state: ActState, ticket: Ticket) -> int:
+    """The request's amount in minor units, rounded down, since it has not been checked yet."""
     request, position = ticket.request, state.position
     assert isinstance(request, ActRequest) and request.amount is not None and position is not None
-    if not position.totals.held:
-        return False
     numerator, denominator = request.amount.as_integer_ratio()
-    units = numerator * 10**position.account.decimals // denominator
-    return any(cap.room - cap.held < units <= cap.room for cap in caps(state, ticket, ()))
+    units: int = numerator * 10**position.account.decimals // denominator
+    return units
 
 
 def spent_mark(account: str) -> str:

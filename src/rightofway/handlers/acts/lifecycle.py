@@ -11,7 +11,7 @@ from hashlib import sha256
 
 import msgspec
 
-from rightofway.handlers.acts import decide, funds, observed
+from rightofway.handlers.acts import counts, decide, funds, observed
 from rightofway.handlers.acts.state import ActState, describe, is_deferral, lifetime
 from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
@@ -76,6 +76,8 @@ def _begin(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) ->
         return start(effects, state, ticket, caller)
     if ticket.status != "unknown" or not _may_try_again(state, ticket):
         return ticket.replay()
+    if not counts.has_place(state, ticket):
+        return counts.not_yet(state, ticket)
     if ticket.money is not None and ticket.money.spent:
         funds.check_total(state, ticket.money.asked)
         funds.refund(effects, ticket)
@@ -102,9 +104,18 @@ def _may_try_again(state: ActState, ticket: Ticket) -> bool:
 
 def start(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> Decision | None:
     """Advances the ticket, and begins it if it qualifies and the caller is its executor."""
+    is_new = not ticket.contending
     if not decide.qualify(effects, state, ticket):
         return None
-    if effects.context.dry_run or not reviews.is_caller(caller, ticket, ticket.executor):
+    is_executor = reviews.is_caller(caller, ticket, ticket.executor)
+    if is_executor and not counts.has_place(state, ticket):
+        # A grant, an approval or a win over a rival is not thrown away for want of a place.
+        if is_new and effects.touched.keys() <= {ticket.id}:
+            counts.turn_away(effects, state, ticket)
+            return None
+        decide.grant(effects, state, ticket)
+        return counts.not_yet(state, ticket)
+    if effects.context.dry_run or not is_executor:
         decide.grant(effects, state, ticket)
         return None
     ticket.series, ticket.series_began = ticket.attempt + 1, effects.context.now

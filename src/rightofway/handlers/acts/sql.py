@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
-from rightofway.handlers.acts import funds, twins
+from rightofway.handlers.acts import counts, funds, twins
 from rightofway.handlers.acts.state import ActState
+from rightofway.policy.counts import counted
 from rightofway.policy.model import Policy, ResourceKind
 from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
 from rightofway.protocol.base import Request
-from rightofway.state import holdings, ledger, resources, tickets
+from rightofway.state import holdings, ledger, periods, resources, tallies, tickets
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Write
 from rightofway.state.handler import resource_locks
@@ -27,6 +28,8 @@ def locks(request: Request, policy: Policy) -> list[Lock]:
     elif isinstance(request, ProposeRequest):
         # A proposal's precedent can come from any topic above it.
         wanted.append((RESOURCE, f"topic:{request.topic.partition('/')[0]}"))
+    if (action := counted(policy, request)) is not None:
+        wanted.append(tallies.lock_of(action))
     return wanted
 
 
@@ -82,6 +85,13 @@ def load(reader: Reader, context: Context) -> ActState:
                 "open_on IS NOT NULL AND holds_on = ? LIMIT ?",
                 (account.name, limits.RIVALS_LISTED),
             )
+    counts.load(reader, state, ticket)
+    if not ticket.contending:
+        wanted = [(use, 1) for use in state.counts]
+        if state.position is not None:
+            wanted += [(use, funds.asked_units(state, ticket)) for use in state.position.uses]
+        if wanted:
+            state.room_at = periods.room_at(reader, wanted, context.now)
     return state
 
 

@@ -18,6 +18,7 @@ from rightofway.state.context import Context
 from rightofway.state.effects import Effects
 from rightofway.state.holdings import ABOVE_HOLDER, Holding, holder_of
 from rightofway.state.ledger import Position
+from rightofway.state.periods import LimitUsage
 from rightofway.state.tickets import Ticket
 from rightofway.state.ties import PICKED
 
@@ -62,6 +63,11 @@ class ActState(msgspec.Struct):
     # The account of the event's own ticket, and some of those who hold money on it.
     position: Position | None = None
     holders: Sequence[Ticket] = ()
+    # How much of its action's limits is taken, and how many of that action are running.
+    counts: Sequence[LimitUsage] = ()
+    running: int = 0
+    # If that ticket is over a limit of either kind: when all of them will have room for it.
+    room_at: int | None = None
     # Twin key -> the payments that have it, on any resource.
     lookalikes: dict[str | None, list[Ticket]] = {}
     # The id of each ticket that waits for a claim -> the holdings that are still in its way.

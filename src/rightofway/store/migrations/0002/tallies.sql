@@ -1,0 +1,24 @@
+-- For an action with `limits`: its acts that took effect, or may have, with the total after each.
+-- `whose` is empty for the whole action, or names an agent or a resource. Both tables are derived
+-- from the tickets, and are made again when a policy changes what is counted.
+CREATE TABLE tallies (
+    action TEXT NOT NULL,
+    whose TEXT NOT NULL,
+    at BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    -- 1, or -1 for an act that no longer counts. Then `spent_at` is when it had been counted.
+    spent BIGINT NOT NULL,
+    spent_at BIGINT,
+    total_charged BIGINT NOT NULL,
+    PRIMARY KEY (action, whose, at, number)
+) CLUSTERED;
+CREATE INDEX tallies_refunds ON tallies (action, whose, spent_at) WHERE spent_at IS NOT NULL;
+
+-- How many acts hold a part of those limits, and how many of them are running.
+CREATE TABLE open_tallies (
+    action TEXT NOT NULL,
+    whose TEXT NOT NULL,
+    held BIGINT NOT NULL,
+    running BIGINT NOT NULL,
+    PRIMARY KEY (action, whose)
+) CLUSTERED;
