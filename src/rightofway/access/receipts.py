@@ -11,6 +11,7 @@ import msgspec
 from rightofway.engine import admission, answers
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Overdue, Session
+from rightofway.protocol.acts import AT_ONCE
 from rightofway.protocol.admin import CALL_MEMORY_SECONDS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, FullDecision
@@ -54,6 +55,9 @@ def recall(session: Session, call: str, request: Request, ticket_id: str | None)
 
 
 def keep(session: Session, call: str, decision: Decision) -> None:
+    if decision.rule == AT_ONCE and decision.status != "started":
+        # Nothing has begun, and the call may go on to wait for a place and be sent again.
+        return
     if decision.status == "started":
         receipt = Receipt(decision.id, decision=FullDecision.of(decision).without_result())
     elif decision.id is None or decision.status in ("ok", "denied", "error"):

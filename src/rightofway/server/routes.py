@@ -85,7 +85,7 @@ async def _wait_for_place(
     request: Request, job: Submission, decision: Decision, ends: float
 ) -> Decision:
     """Sends the job again once a dry run finds a place, unless its caller has hung up."""
-    state, tries = state_of(request), 0
+    state = state_of(request)
     assert isinstance(job.sent, dict)
     dry = Submission({**job.sent, "dry_run": True}, job.token)
     while has_no_place(decision) and (left := ends - time.monotonic()) > 0:
@@ -93,10 +93,7 @@ async def _wait_for_place(
         if state.watcher.is_closed or await request.is_disconnected():
             break
         if not has_no_place((await state.submit([dry]))[0]):
-            # Each try has a receipt of its own, which a retry of the call finds in the same order.
-            tries += 1
-            again = replace(job, call=job.call and f"{job.call}-try-{tries}")
-            (decision,) = await decide(request, [again])
+            (decision,) = await decide(request, [job])
     return decision
 
 
