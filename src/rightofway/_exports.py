@@ -7,6 +7,7 @@ from rightofway.api.embedded import RightOfWay, SimulatedRightOfWay, open, simul
 from rightofway.api.guard import Guard
 from rightofway.api.handles import Agent, AsyncAgent
 from rightofway.api.leases import Lease
+from rightofway.api.ledger import FileLayout
 from rightofway.api.merges import Merged
 from rightofway.api.records import Editing, RecordDraft
 from rightofway.api.refusals import (
@@ -50,10 +51,12 @@ from rightofway.protocol.decisions import (
     ReviewRef,
     Rival,
     Slot,
+    StatementLine,
     Status,
     Would,
     Writeup,
 )
+from rightofway.protocol.ledger import BankLine, Finding, Reconciliation, Statement
 from rightofway.protocol.views import (
     Balance,
     BeliefDecision,
@@ -86,6 +89,7 @@ __all__ = [
     "Attempt",
     "AwaitedLease",
     "Balance",
+    "BankLine",
     "BeliefDecision",
     "BookingDecision",
     "Bookings",
@@ -106,6 +110,8 @@ __all__ = [
     "Explanation",
     "FieldOutcome",
     "FileError",
+    "FileLayout",
+    "Finding",
     "FullDecision",
     "Guard",
     "Handoff",
@@ -132,6 +138,7 @@ __all__ = [
     "Problem",
     "Proposed",
     "Recall",
+    "Reconciliation",
     "Record",
     "RecordDraft",
     "Refused",
@@ -155,6 +162,8 @@ __all__ = [
     "SimulatedRightOfWay",
     "Slot",
     "Spending",
+    "Statement",
+    "StatementLine",
     "Status",
     "StoreError",
     "Token",

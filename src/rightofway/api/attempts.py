@@ -28,8 +28,10 @@ from rightofway.api.renewals import Renewal
 from rightofway.api.waits import Wait, ask
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.decisions import Decision
+from rightofway.values import limits
 from rightofway.values.amounts import format_units, parse_amount, to_units
 from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
+from rightofway.values.text import printable
 from rightofway.values.times import parse_duration
 
 Failures = type[BaseException] | tuple[type[BaseException], ...]
@@ -79,6 +81,7 @@ class Attempt:
         self.provider_key = str(decision.provider_key)
         self._request = request
         self._amount: Decimal | None = None
+        self._reference: str | None = None
         self._renewal: Renewal | None = None
         self._pid = os.getpid()
 
@@ -94,6 +97,17 @@ class Attempt:
         if units < 0 or self.decision.amount is None:
             raise InvalidValueError("`amount` must not be negative, and needs an act with money.")
         self._amount = Decimal(format_units(units, decimals))
+
+    @property
+    def reference(self) -> str | None:
+        """What the bank calls the payment. Set it, and it is kept with any outcome."""
+        return self._reference
+
+    @reference.setter
+    def reference(self, value: str | int | None) -> None:
+        # The money has usually moved by now, so an odd reference is tidied and never refused.
+        text = "" if value is None else printable(" ".join(str(value).split()))
+        self._reference = text[: limits.KEY_CHARS].strip() or None
 
     def take_up(
         self, transport: Transport, is_wanted: Callable[[], bool] = lambda: True
@@ -142,6 +156,8 @@ class Attempt:
             # A forked child that leaves the function knows nothing of how its parent fares.
             return
         self.let_lapse()
+        if self._reference is not None:
+            fields["reference"] = self._reference
         finish = follow_up(
             self._request, "finish", self.id, outcome=outcome, attempt=self.attempt, **fields
         )

@@ -8,12 +8,13 @@ from typing import Any
 from rightofway.api.attempts import Failures, Spending
 from rightofway.api.claims import AsyncClaims, SyncClaims
 from rightofway.api.guard import Guard, Template
+from rightofway.api.ledger import LedgerRequests
 from rightofway.api.plans import Span
 from rightofway.api.records import RecordRequests
 from rightofway.api.requests import ActRequests, Amount, MemoryRequests, ReviewRequests
 
 
-class Handle(ActRequests, MemoryRequests, RecordRequests, ReviewRequests):
+class Handle(ActRequests, LedgerRequests, MemoryRequests, RecordRequests, ReviewRequests):
     def action(
         self,
         action: str,
@@ -25,6 +26,7 @@ class Handle(ActRequests, MemoryRequests, RecordRequests, ReviewRequests):
         amount: Template | Amount | None = None,
         currency: Template | None = None,
         payee: Template | None = None,
+        total: Template | Amount | None = None,
         reason: Template | None = None,
         params: Mapping[str, Any] | Callable[..., Mapping[str, Any]] | None = None,
         observation: Callable[..., Mapping[str, Any]] | None = None,
@@ -49,6 +51,7 @@ class Handle(ActRequests, MemoryRequests, RecordRequests, ReviewRequests):
             amount: The money to reserve.
             currency: The amount's currency, which must be the account's.
             payee: Who is paid.
+            total: All that is to be paid on the resource, if a call pays one instalment of it.
             reason: Why, for reviewers and the log.
             params: What to store in place of the arguments, which are otherwise stored without
                 their secrets. Use it to keep out something else, such as a client.
@@ -72,6 +75,7 @@ class Handle(ActRequests, MemoryRequests, RecordRequests, ReviewRequests):
             "amount": amount,
             "currency": currency,
             "payee": payee,
+            "total": total,
             "reason": reason,
             "params": params,
             "observation": observation,

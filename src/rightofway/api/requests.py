@@ -143,6 +143,7 @@ class ActRequests(BaseHandle):
         amount: Amount | None = None,
         currency: str | None = None,
         payee: str | None = None,
+        total: Amount | None = None,
         ttl: Span | None = None,
         concern: str | None = None,
         urgent: bool = False,
@@ -160,6 +161,7 @@ class ActRequests(BaseHandle):
             amount: The money to reserve.
             currency: The amount's currency, which must be the account's.
             payee: Who is paid.
+            total: All that is to be paid on the resource, if this is one instalment of it.
             ttl: How long the grant lasts unless it is renewed.
             concern: What is lost if this request does not go.
             urgent: Marks the act as urgent, for the policy's rules.
@@ -181,6 +183,7 @@ class ActRequests(BaseHandle):
             amount=amount,
             currency=currency,
             payee=payee,
+            total=total,
             ttl=ttl,
             concern=concern,
             urgent=urgent,
@@ -292,6 +295,7 @@ class ActRequests(BaseHandle):
         attempt: int | None = None,
         result: Any = None,
         amount: Amount | None = None,
+        reference: str | None = None,
         **common: Unpack[Common],
     ) -> Plan[Decision]:
         """Reports how an attempt ended.
@@ -304,12 +308,15 @@ class ActRequests(BaseHandle):
             attempt: The `attempt` that `begin` gave.
             result: A JSON value for retries to get back.
             amount: What was really spent, if not the amount reserved.
+            reference: What the bank calls the payment.
 
         Returns:
             `done`, `failed` or `unknown`; `error` if the act is in no state to be finished.
         """
         fields = {"outcome": outcome, "attempt": attempt, "result": result, "amount": amount}
-        return self._send(Decision, "finish", key=key, id=id, **fields, **common)
+        return self._send(
+            Decision, "finish", key=key, id=id, reference=reference, **fields, **common
+        )
 
     @sends
     def balance(self, account: str) -> Plan[Balance]:
@@ -338,21 +345,6 @@ class ActRequests(BaseHandle):
             `done` with the new `balance`, or `denied`.
         """
         return self._send(Balance, "deposit", account=account, amount=amount, key=key, **common)
-
-    @sends
-    def reverse(
-        self, id: str, *, minutes: Decimal | float | None = None, **common: Unpack[Common]
-    ) -> Plan[Decision]:
-        """Returns a done payment's money, and lets its resource be paid again. Only an admin may.
-
-        Args:
-            id: The payment's id.
-            minutes: How long the clean-up took, for the report.
-
-        Returns:
-            `ok`; `denied`; or `error` if the request is not a done payment.
-        """
-        return self._send(Decision, "reverse", id=id, minutes=minutes, **common)
 
     @sends
     def assign(self, resource: str, owner: str | None, **common: Unpack[Common]) -> Plan[Decision]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -34,9 +33,6 @@ _CSV = (
     *("by", "action", "resource", "outcome", "rule", "account", "amount", "currency"),
     *("approvers", "reason", "message", "hash"),
 )
-# A spreadsheet runs a cell that starts with one of these, in its narrow or its wide form. In
-# much of the world it also starts a cell after each semicolon.
-_FORMULA = re.compile(r'(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 _ENTRIES_A_TICK = 100
 
@@ -54,7 +50,7 @@ def as_json_lines(pages: Pages) -> None:
 def as_csv(pages: Pages) -> None:
     output.verbatim(",".join(_CSV))
     for entry in chain.from_iterable(pages):
-        output.verbatim(",".join(_csv_cell(_field(entry, name)) for name in _CSV))
+        output.verbatim(",".join(output.csv_cell(_field(entry, name)) for name in _CSV))
 
 
 def _field(entry: dict[str, Any], name: str) -> object:
@@ -71,11 +67,6 @@ def _field(entry: dict[str, Any], name: str) -> object:
     if name in ("reason", "message") and name not in entry:
         return entry.get("request" if name == "reason" else "decision", {}).get(name)
     return entry.get(name)
-
-
-def _csv_cell(value: object) -> str:
-    text = _FORMULA.sub(r"\1'", output.cell(value))
-    return '"' + text.replace('"', '""') + '"' if text else ""
 
 
 FORMATS: dict[str, Callable[[Pages], None]] = {

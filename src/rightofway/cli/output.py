@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
@@ -28,6 +29,9 @@ _COLOURS = {
     **dict.fromkeys(("pending", "running", "unknown", "partial"), "yellow"),
     **dict.fromkeys(("lost", "denied", "rejected", "failed", "error"), "red"),
 }
+# A spreadsheet runs a cell that starts with one of these, in its narrow or its wide form. In
+# much of the world it also starts a cell after each semicolon.
+_FORMULA = re.compile(r'(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 # Output that is piped is not wrapped, so that each row stays on one line.
 _UNWRAPPED_COLUMNS = 10_000
 
@@ -111,6 +115,12 @@ def cell(value: object) -> str:
     if isinstance(value, dict | list | bool):
         value = to_json(value)
     return "" if value is None else printable(str(value))
+
+
+def csv_cell(value: object) -> str:
+    """A quoted cell that a spreadsheet shows as text, and never runs."""
+    text = _FORMULA.sub(r"\1'", cell(value))
+    return '"' + text.replace('"', '""') + '"' if text else ""
 
 
 def styled_status(status: str, width: int = 0) -> str:

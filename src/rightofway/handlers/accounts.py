@@ -6,7 +6,7 @@ from rightofway.policy import money
 from rightofway.policy.model import Policy
 from rightofway.protocol.accounts import BalanceRequest, DepositRequest
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import AbortRequest, Decision, LimitUse, ok
+from rightofway.protocol.decisions import Decision, LimitUse, ok
 from rightofway.state import ledger
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
@@ -15,7 +15,6 @@ from rightofway.store.base import ACCOUNT, Lock, Reader
 from rightofway.values import limits
 from rightofway.values.amounts import to_units
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.text import quote, suggest
 
 
 def locks(request: Request, policy: Policy) -> list[Lock]:
@@ -27,12 +26,7 @@ def load(reader: Reader, context: Context) -> Position:
     assert isinstance(context.event, Submitted)
     request = context.event.request
     assert isinstance(request, BalanceRequest | DepositRequest)
-    account = context.policy.accounts.get(request.account)
-    if account is None:
-        message = f"The policy has no account {quote(request.account)}."
-        raise AbortRequest(
-            "error", "not_found", message, suggest(request.account, context.policy.accounts)
-        )
+    account = ledger.account_named(context.policy, request.account)
     return ledger.position(reader, account, request.caller, context.now)
 
 

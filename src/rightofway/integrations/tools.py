@@ -32,7 +32,7 @@ Template = str | Callable[[Arguments], Any]
 # Among the `params` that a function gives, it stands for the arguments that were left out.
 ALL_ARGUMENTS = "all_arguments"
 _TEMPLATED = (
-    *("resource", "account", "amount", "currency", "payee"),
+    *("resource", "account", "amount", "currency", "payee", "total"),
     *("key", "reason", "params", "observation"),
 )
 _SHOWN_ID_CHARS = 64
@@ -90,6 +90,7 @@ class Action:
     amount: Template | Amount | None = None
     currency: Template | None = None
     payee: Template | None = None
+    total: Template | Amount | None = None
     key: Template | None = None
     reason: Template | None = None
     params: Arguments | Callable[[Arguments], Arguments] | None = None

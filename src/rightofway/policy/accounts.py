@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from decimal import Decimal
+from decimal import Context, Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 from rightofway.policy.spec import AccountSpec, CountSpec, LimitSpec
+from rightofway.values import limits
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import quote
@@ -14,6 +16,25 @@ from rightofway.values.times import DAY, start_of
 
 # An account's name and currency -> the decimals in which a store counts it.
 KeptDecimals = Mapping[tuple[str, str], int]
+# Currency -> what one unit of it is worth in the currency that rules are written in.
+Rates = Mapping[str, Decimal]
+
+
+def rate_of(rates: Rates, currency: str) -> Fraction:
+    return Fraction(rates.get(currency, 1))
+
+
+def exchange(amount: int, source: str, target: str, rates: Rates) -> int:
+    """Converts an amount at the finest scale from one currency to another."""
+    if source == target:
+        return amount
+    return int(amount * rate_of(rates, source) / rate_of(rates, target))
+
+
+def for_rules(amount: Decimal, currency: str | None, rates: Rates) -> Decimal:
+    """An amount in the currency that rules are written in."""
+    rate = rates.get(currency or "", 1)
+    return amount if rate == 1 else Context(prec=2 * limits.NUMBER_DIGITS).multiply(amount, rate)
 
 
 class Limit(NamedTuple):

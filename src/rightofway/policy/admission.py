@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from rightofway.policy import modes
+from rightofway.policy.accounts import for_rules
 from rightofway.policy.conditions import Facts, RuleError
 from rightofway.policy.gates import Gate, hard_gates, is_answerable, last_gate
 from rightofway.policy.ladder import Rank
@@ -74,8 +75,9 @@ def gather_facts(
         facts.payee = request.payee
         if request.account is not None and request.amount is not None:
             account = policy.accounts.get(request.account)
-            facts.account, facts.amount = request.account, request.amount
+            facts.account = request.account
             facts.currency = account.currency if account else request.currency
+            facts.amount = for_rules(request.amount, facts.currency, policy.spec.money.rates)
     elif isinstance(request, ProposeRequest):
         facts.topic, facts.choice = request.topic, request.choice
         areas = policy.areas.get(role or "", [])

@@ -34,6 +34,7 @@ NAMES = {
     "kind": "resource.kind",
     "name": "resource.name",
     "owner": "resource.owner_agent_id",
+    "spent": "resource.spent",
     "observed": "observation.source",
     "sequence_number": "observation.sequence_number",
     "trust": "belief.trust",
@@ -68,6 +69,7 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
     kind: str | None = None
     name: str | None = None
     owner: str | None = None
+    spent: Decimal | int = 0
     observed: str | None = None
     sequence_number: int | None = None
     trust: Decimal | None = None

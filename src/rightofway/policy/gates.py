@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 from rightofway.policy.conditions import Facts
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import APPROVALS
 from rightofway.policy.spec import ActionSpec, RuleSpec
-from rightofway.protocol.acts import ProposeRequest
+from rightofway.protocol.acts import ActRequest, ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.values import names
 from rightofway.values.amounts import to_units
@@ -54,13 +55,23 @@ def last_gate(
     confirms: bool,
     precedent: str | None = None,
     unapproved: int = 0,
+    total: Decimal | None = None,
 ) -> list[Gate]:
     """The approval or confirmation gate, if any. Approving an amount also confirms it.
 
-    `unapproved` is what the action has lately paid on the resource with no approval.
+    `unapproved` is what the action has lately paid on the resource with no approval. `total` is the
+    one that the resource's first payment stated.
     """
     if facts.account is not None and (account := policy.accounts.get(facts.account)):
-        above, units = account.approval_above, to_units(facts.amount, account.decimals)
+        assert isinstance(request, ActRequest) and request.amount is not None
+        above, units = account.approval_above, to_units(request.amount, account.decimals)
+        whole = to_units(total or request.total or 0, account.decimals, round_up=True)
+        if above and whole > max(above, units):
+            reason = (
+                f"{account.money(units)} is part of a total of {account.money(whole)}, which is "
+                f"above {account.name}'s threshold of {account.money(above)}"
+            )
+            return [Gate(APPROVAL_THRESHOLD, reason)]
         if above is not None and units + unapproved > above:
             asked, most = account.money(units), account.money(above)
             if units <= above:

@@ -55,6 +55,8 @@ class Cap(msgspec.Struct):
 def check_shape(policy: Policy, request: ActRequest, action: ActionSpec) -> None:
     """Raises `InvalidValueError` unless the request carries money exactly where it should."""
     kind = policy.kind_of(request.resource)
+    if request.total is not None and (account := policy.accounts.get(request.account or "")):
+        to_units(request.total, account.decimals)
     if kind is None:
         if not policy.accounts[request.account or ""].spec.metered:
             raise InvalidValueError(

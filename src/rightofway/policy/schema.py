@@ -75,6 +75,7 @@ _HINTS = {
     "writer": "The one agent that carries out payments from this account.",
     "opening_balance": "Left out: no balance is kept. It is fixed once stored.",
     "approval_above": "A person approves any larger payment. The default, 0, means every one.",
+    "rates": "Currency -> what one unit is worth in the currency that rules are written in.",
     "metered": "A budget: no resource is needed, and an unknown outcome is charged in full.",
     "answered_by": "People, or agents. Left out: any approver or admin.",
     "signatures": "How many different ones must approve. One rejection is enough.",

@@ -204,6 +204,7 @@ class MoneySpec(Section, frozen=True, kw_only=True):
 
     accounts: dict[str, AccountSpec] = {}
     any_account: bool = False
+    rates: dict[str, Decimal] = {}
 
 
 class QueueSpec(Section, frozen=True, kw_only=True):

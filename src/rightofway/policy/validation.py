@@ -65,6 +65,7 @@ def validate(spec: PolicySpec, document: Document, kept: KeptDecimals) -> None:
     for place, ladder in written_ladders(spec):
         checks.ladder(place, ladder)
     checks.memory()
+    checks.rates()
     for name, account in spec.money.accounts.items():
         checks.account(("money", "accounts", name), account, kept.get((name, account.currency)))
     checks.escalation()
@@ -344,10 +345,23 @@ class _Checks:
                 "with the user's own word.",
             )
 
+    def rates(self) -> None:
+        rates = self.spec.money.rates
+        for currency, rate in rates.items():
+            if not (rate.is_finite() and 0 < rate < 10**18):
+                self.complain(("money", "rates", currency), "It must be above 0 and under 10^18.")
+        if rates and 1 not in rates.values():
+            cure = "Give the currency that the rules are written in the rate 1, as in USD: 1."
+            self.complain(("money", "rates"), cure)
+
     def account(self, place: Place, account: AccountSpec, kept_decimals: int | None) -> None:
         self.names(place[:-1], [str(place[-1])])
         self.agent((*place, "writer"), account.writer)
         self.answerers((*place, "approvers"), account.approvers)
+        if (rates := self.spec.money.rates) and account.currency not in rates:
+            self.complain(
+                (*place, "currency"), f"money.rates has no rate for {account.currency}. Add one."
+            )
         amounts: dict[Place, object] = {
             (key,): getattr(account, key)
             for key in ("opening_balance", "approval_above", "max_per_action", "max_per_resource")

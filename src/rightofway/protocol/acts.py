@@ -74,6 +74,8 @@ class ActRequest(BeginnableRequest, kw_only=True):
     amount: Decimal | None = None
     currency: str | None = None
     payee: str | None = None
+    # All that is to be paid on the resource, if this payment is one instalment of it.
+    total: Decimal | None = None
     # A label for the call that sent it, which tells that call's re-run from another's repeat.
     origin: str | None = None
 
@@ -107,6 +109,11 @@ class ActRequest(BeginnableRequest, kw_only=True):
             check_positive(self.amount)
         elif (self.account, self.amount, self.currency) != (None, None, None):
             raise InvalidValueError("A payment needs both `account` and `amount`.")
+        if self.total is not None:
+            if self.amount is None or self.resource is None:
+                raise InvalidValueError("`total` needs a `resource`, an `account` and an `amount`.")
+            if self.total < self.amount:
+                raise InvalidValueError(f"`amount` is more than the `total` of {self.total}.")
 
     def canonicalize(self, canonical: Canonicalizer) -> None:
         if self.resource is not None:
@@ -208,9 +215,13 @@ class FinishRequest(FollowUpRequest, kw_only=True):
     # What the Python client needs, besides `result`, to return an equal value on a replay.
     python_result: str | None = None
     amount: Decimal | None = None
+    # What the bank calls the payment.
+    reference: str | None = None
 
     def check(self) -> None:
         super().check()
+        if self.reference is not None:
+            names.check_label("reference", self.reference)
         if self.attempt < 1:
             raise InvalidValueError("`attempt` counts from 1: send the one that `started` gave.")
         if self.amount is not None and self.amount < 0:
@@ -218,15 +229,21 @@ class FinishRequest(FollowUpRequest, kw_only=True):
 
 
 class ReverseRequest(FollowUpRequest, kw_only=True):
-    """Returns a done payment's money. `minutes` is how long the clean-up took."""
+    """Returns a done payment's money, or `amount` of it. `minutes` is the clean-up time."""
 
     handler = "acts"
     min_role = "admin"
 
+    amount: Decimal | None = None
+    reference: str | None = None
     minutes: Decimal | None = None
 
     def check(self) -> None:
         super().check()
+        if self.amount is not None:
+            check_positive(self.amount)
+        if self.reference is not None:
+            names.check_label("reference", self.reference)
         if self.minutes is not None and not (
             self.minutes.is_finite() and 0 <= self.minutes < 10**7
         ):

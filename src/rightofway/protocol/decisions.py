@@ -185,6 +185,32 @@ class LimitUse(Part, kw_only=True):
     left: str
 
 
+class StatementLine(Part, kw_only=True):
+    """One movement of an account's money. Money that left the account is negative.
+
+    `type` is `payment`, `recorded`, `reversal`, `amendment` or `deposit`. An attempt that is not
+    known to have moved money is `running`, `unknown` or `failed`. `date` is the day on which the
+    money moved, and `entered` the time at which the books learnt of it.
+    """
+
+    type: str
+    date: str
+    amount: str
+    currency: str | None = None
+    balance: str | None = None
+    id: str
+    resource: str | None = None
+    action: str | None = None
+    payee: str | None = None
+    approvers: list[str]
+    rule: str | None = None
+    reservation: str | None = None
+    provider_key: str | None = None
+    reference: str | None = None
+    attempt: int | None = None
+    entered: str | None = None
+
+
 class Slot(Part, kw_only=True):
     """A span of time, from `start` up to `end`."""
 
@@ -243,6 +269,8 @@ class Decision(Part, kw_only=True):
     overrun: str | None = None
     # On a denial by a limit: when there will be room, unless others take it first.
     room_at: str | None = None
+    # What the bank calls the payment.
+    reference: str | None = None
 
     @classmethod
     def of(cls, decision: "Decision") -> Self:
@@ -296,6 +324,10 @@ class FullDecision(Decision, kw_only=True):
     available: str | None = None
     spent: str | None = None
     limits: list[LimitUse] | None = None
+    opening: str | None = None
+    closing: str | None = None
+    lines: list[StatementLine] | None = None
+    attempts: list[StatementLine] | None = None
 
     # The inbox and history. `cursor` is set while there is a further page.
     reviews: list[Handoff] | None = None

@@ -23,6 +23,7 @@ from rightofway.protocol.base import Request
 from rightofway.protocol.bookings import BookingsRequest, BookRequest
 from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest, WorkRequest
 from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
+from rightofway.protocol.ledger import AmendRequest, RecordRequest, StatementRequest
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.protocol.records import GetRequest, UpdateRequest
 from rightofway.protocol.reviews import (
@@ -51,6 +52,9 @@ AnyRequest = (
     | AssignRequest
     | BalanceRequest
     | DepositRequest
+    | RecordRequest
+    | AmendRequest
+    | StatementRequest
     | ClaimRequest
     | ReleaseRequest
     | ClaimsRequest
@@ -96,8 +100,9 @@ def decode_request(sent: object) -> Request:
     if shape is None:
         fault = "A request needs an `op`." if op is None else f"{quote(op)} is not an op."
         raise InvalidValueError(f"{fault} {suggest(str(op or ''), OPS)}")
-    if fields.get("amount") is not None:
-        fields["amount"] = parse_amount(fields["amount"])
+    for name in ("amount", "total"):
+        if fields.get(name) is not None:
+            fields[name] = parse_amount(fields[name])
     request = _convert(fields, shape)
     request.check()
     return request

@@ -11,6 +11,7 @@ from rightofway.policy.admission import Admitted, Denial
 from rightofway.policy.conditions import Facts
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
+from rightofway.state import resources
 from rightofway.state.resources import ResourceState
 from rightofway.state.tickets import Review, Ticket
 from rightofway.state.timeouts import Threshold
@@ -84,14 +85,17 @@ class Context(msgspec.Struct):
         first = admission.gather_facts(
             policy, request, owner=owner, precedent=self.precedent, arrived=arrived
         )
+        rates = policy.spec.money.rates
+        if self.marks:
+            first.spent = resources.spent(self.marks, rates, first.currency)
         if len(request.targets) < 2:
             return [first]
-        owners = {marks.resource: marks.owner for marks in self.other_marks}
-        others = (
-            admission.gather_facts(policy, request, resource=each, owner=owners.get(each))
-            for each in request.targets[1:]
-        )
-        return [first, *others]
+        known, every = {marks.resource: marks for marks in self.other_marks}, [first]
+        for each in request.targets[1:]:
+            marks = known.get(each, ResourceState())
+            every.append(admission.gather_facts(policy, request, resource=each, owner=marks.owner))
+            every[-1].spent = resources.spent(marks, rates, None)
+        return every
 
     def every_marks(self) -> list[ResourceState]:
         """The marks of each resource that the event's request names."""

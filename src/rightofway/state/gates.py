@@ -11,7 +11,7 @@ from rightofway.policy.queues import INSTRUCTIONS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Instruction
 from rightofway.protocol.instructions import ALL_INSTRUCTIONS, InstructRequest
-from rightofway.state import reviews, tickets
+from rightofway.state import instalments, reviews, tickets
 from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Context
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review, Ticket
@@ -113,6 +113,7 @@ def _gates(
     gates = list(admitted.hard_gates)
     if refused is not None and not admitted.caller.is_person:
         gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
+    total = instalments.total_of(context.policy, context.marks, request)
     gates += last_gate(
         context.policy,
         request,
@@ -120,6 +121,7 @@ def _gates(
         confirms=admitted.confirms,
         precedent=context.precedent,
         unapproved=unapproved,
+        total=total.amount if total else None,
     )
     return found + [(gate, None) for gate in gates]
 

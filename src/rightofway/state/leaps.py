@@ -71,7 +71,7 @@ def redate_state(tx: Transaction, leap: Leap, ticket_ids: Iterable[str]) -> None
             _redate_ticket(leap, ticket)
             tickets.save(tx, ticket)
             _redate_column(tx, leap, "holdings", "expires", "ticket = ?", ticket_id)
-            if ticket.request.op == "act" and (resource := ticket.request.filed_under):
+            if ticket.request.op in ("act", "record") and (resource := ticket.request.filed_under):
                 acts.setdefault(resource, []).append(ticket)
     for resource, on_it in acts.items():
         _redate_resource(tx, leap, resource, on_it)

@@ -10,8 +10,11 @@ from typing import Literal
 import msgspec
 
 from rightofway.policy.accounts import Account
+from rightofway.policy.model import Policy
+from rightofway.protocol.decisions import AbortRequest
 from rightofway.state.periods import LAST_ROW, LimitUsage, Series
 from rightofway.store.base import Reader, Transaction
+from rightofway.values.text import quote, suggest
 
 _TOTALS = (
     "SELECT total_deposited, total_held, total_spent, total_charged, at, number "
@@ -29,7 +32,7 @@ class Totals(msgspec.Struct):
     deposited: int = 0
     held: int = 0
     spent: int = 0
-    # Spent, before refunds.
+    # Spent, before refunds, and without the payments that were entered late.
     charged: int = 0
     at: int = 0
     postings: int = 0
@@ -50,12 +53,13 @@ class Posting(msgspec.Struct):
     deposited: int = 0
     held: int = 0
     spent: int = 0
-    # For a refund, when the money had been spent.
+    # For a refund, or a payment that is entered late: when the money was spent.
     spent_at: int | None = None
     limits_agents: bool = False
 
     def save(self, tx: Transaction) -> None:
-        last, charged = totals(tx, self.account), max(self.spent, 0)
+        last = totals(tx, self.account)
+        charged = self.spent if self.spent_at is None else 0
         # `at` never goes back, so that the order of times is the order of the totals.
         at, number = max(self.at, last.at), last.postings + 1
         row = (
@@ -88,7 +92,7 @@ def total_by_agent(tx: Transaction, account: str) -> None:
     tx.run("DELETE FROM agent_totals WHERE account = ?", (account,))
     tx.run(
         "INSERT INTO agent_totals SELECT account, agent, at, number, sum(held) OVER so_far, "
-        "sum(CASE WHEN spent > 0 THEN spent ELSE 0 END) OVER so_far FROM postings "
+        "sum(CASE WHEN spent_at IS NULL THEN spent ELSE 0 END) OVER so_far FROM postings "
         "WHERE account = ? WINDOW so_far AS (PARTITION BY agent ORDER BY at, number)",
         (account,),
     )
@@ -105,6 +109,13 @@ class Position(msgspec.Struct):
     def balance(self) -> int | None:
         opening = self.account.opening_balance
         return None if opening is None else opening + self.totals.deposited - self.totals.spent
+
+
+def account_named(policy: Policy, name: str) -> Account:
+    if (account := policy.accounts.get(name)) is None:
+        message = f"The policy has no account {quote(name)}."
+        raise AbortRequest("error", "not_found", message, suggest(name, policy.accounts))
+    return account
 
 
 def totals(reader: Reader, account: str) -> Totals:

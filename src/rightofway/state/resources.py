@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from bisect import insort
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-from rightofway.policy.accounts import Account
+from rightofway.policy.accounts import Account, Rates, exchange, rate_of
 from rightofway.policy.gates import APPROVAL_THRESHOLD
 from rightofway.policy.model import Policy
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader, Transaction
-from rightofway.values.amounts import finest, from_finest
+from rightofway.values import limits
+from rightofway.values.amounts import finest, format_units, from_finest
 from rightofway.values.json_values import decode, encode, to_json
 from rightofway.values.times import DAY
 
@@ -55,6 +58,9 @@ class ResourceState(msgspec.Struct):
 
     def has_any(self, prefix: str) -> bool:
         return any(name.startswith(prefix) for name in self._marks)
+
+    def named(self, prefix: str) -> list[str]:
+        return [name for name in self._marks if name.startswith(prefix)]
 
     def refused(self, what: str) -> str | None:
         """The id of a request for this that a person has refused here."""
@@ -114,9 +120,25 @@ def total_paid(marks: ResourceState, actions: Iterable[str], account: Account) -
     return from_finest(total, account.decimals)
 
 
-def recently_unapproved(marks: ResourceState, action: str, account: Account, now: int) -> int:
-    entries = _payout_entries(marks, _payout_mark(action, account.currency))
-    total = sum(amount for at, amount in entries if now - at < UNAPPROVED_WINDOW)
+def spent(marks: ResourceState, rates: Rates, currency: str | None) -> Decimal | int:
+    """What all actions have paid, as rules see it. With no rates, only `currency` counts."""
+    total = 0
+    for name in marks.named("paid:"):
+        paid_in = name.split(":", 2)[2]
+        if rates or currency in (None, paid_in):
+            total += int(marks.total(name) * rate_of(rates, paid_in))
+    return total and Decimal(format_units(total, limits.DECIMALS).rstrip("0").rstrip("."))
+
+
+def recently_unapproved(
+    marks: ResourceState, action: str, account: Account, rates: Rates, now: int
+) -> int:
+    """What the action has lately paid with no approval, in any currency that has a rate."""
+    total = 0
+    for currency in rates or [account.currency]:
+        entries = _payout_entries(marks, _payout_mark(action, currency))
+        if paid := sum(amount for at, amount in entries if now - at < UNAPPROVED_WINDOW):
+            total += exchange(paid, currency, account.currency, rates)
     return from_finest(total, account.decimals)
 
 
@@ -137,9 +159,9 @@ def record_payout(
                 entry[1] += amount
                 break
     elif repeats and not is_approved(ticket):
-        entries.append([at, amount])
+        insort(entries, [at, amount])
         if len(entries) > _MOST_ENTRIES:
-            _shorten(entries, at)
+            _shorten(entries, entries[-1][0])
     marks.put(name, marks.total(name) + amount, to_json(entries) if entries else "")
 
 

@@ -61,6 +61,8 @@ class Money(msgspec.Struct, kw_only=True, omit_defaults=True):
     held: int = 0
     spent: int = 0
     spent_at: int | None = None
+    # For an instalment: the mark of its total, and that total with its currency.
+    towards: tuple[str, str] | None = None
 
 
 class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -93,6 +95,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     left_marks: list[str] = []
     # When the act last stopped running. Its action's `limits` count it from then.
     ended: int | None = None
+    # A digest of each reversal, so that a part which is sent again is not returned twice.
+    returns: list[str] = []
     # Whatever else the handler needs to remember.
     notes: dict[str, Any] = {}
 
@@ -133,6 +137,13 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def has_begun(self) -> bool:
         return self.decision.status in ("running", "unknown")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the act's last attempt was reported as failed, and it has not been sent since."""
+        if self.decision.status == "cancelled":
+            return self.reported == "failed" and self.series > 0
+        return self.decision.status == "failed"
 
     @property
     def took_effect(self) -> bool:

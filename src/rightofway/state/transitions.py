@@ -4,7 +4,7 @@ A ticket starts as `pending`. A request that is decided afresh under its old key
 which starts as `pending` again; `engine/idempotency.py` says when that is allowed.
 
 The table backs two promises. An act that has begun (`running`, `unknown`) can only get an outcome,
-so no timeout, rival or cancellation can free it to run twice. An act that is `done` stays done.
+so no timeout, rival or cancellation can free it to run twice. Only `amend` undoes `done`.
 
 `started`, `ok` and `error` are answers to one call, and are never a ticket's status.
 """
@@ -42,9 +42,17 @@ _CARRIED_OUT: Transitions = {
     "done": {"done"},
 }
 
+# An admin can correct an act's outcome, even after its failure was cancelled.
+_AMENDED: Transitions = {
+    "done": {"done", "failed"},
+    "failed": {"done", "cancelled"},
+    "cancelled": {"done"},
+}
+
 # What each op may do besides.
 BY_OP: Mapping[str, Transitions] = {
-    "act": _CARRIED_OUT,
+    "act": {**_CARRIED_OUT, **_AMENDED},
+    "record": {"pending": {"done"}, **_AMENDED},
     # A proposal can be finished without `begin`.
     "propose": {**_CARRIED_OUT, "granted": {"running", "done", "failed"}},
     "deposit": {"pending": {"done"}},

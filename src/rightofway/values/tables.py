@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 import io
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -20,6 +21,7 @@ from rightofway.values.text import quote
 Value = TypeVar("Value")
 
 CELL_CHARS = 100
+FILE_BYTES = 100 * 2**20
 _DELIMITERS = ",;\t|"
 _OPENING_ROWS = 30
 _OPENING_CHARS = 65536
@@ -67,6 +69,30 @@ class Table(NamedTuple):
 
     def cell_error(self, row: Row, column: int, message: str) -> FileError:
         return self.error(f"Column {quote(self.headings[column])}: {message}", row.line)
+
+
+def read_file(path: str | os.PathLike[str], encoding: str = "utf-8") -> str:
+    """A file's text, without a byte order mark."""
+    file = os.fspath(path)
+    cure = (
+        "Name its encoding with --encoding, such as latin-1 or utf-16, or save it as CSV in UTF-8."
+    )
+    try:
+        with open(path, "rb") as opened:
+            data = opened.read(FILE_BYTES + 1)
+        if len(data) > FILE_BYTES:
+            raise _error(file, None, f"It is over {FILE_BYTES // 2**20} MB. Split it by date.")
+        text = data.decode(encoding)
+    except OSError as error:
+        raise _error(file, None, f"It cannot be read: {error.strerror}. Check the path.") from None
+    except LookupError:
+        raise _error(file, None, f"{quote(encoding)} is not an encoding. {cure}") from None
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise _error(file, line, f"It is not {encoding} text. {cure}") from None
+    if "\0" in text:
+        raise _error(file, None, f"It is not {encoding} text. {cure}")
+    return text.removeprefix("\ufeff")
 
 
 def read_table(text: str, file: str, count_known: Callable[[list[str]], int]) -> Table | None:

@@ -200,6 +200,7 @@ def _answer(
 @click.argument("request_id", metavar="ID")
 @click.argument("outcome", type=click.Choice(["done", "failed"]))
 @click.option("--amount", help="What was really spent, if not the amount held.")
+@click.option("--reference", help="What the bank calls the payment.")
 @click.option("--result", metavar="JSON", help="What a retry of the request gets back.")
 @click.option("--attempt", type=int, help="The attempt that you checked. Default: the latest.")
 @click.option("--reason", help="How you know. It is logged.")
@@ -209,6 +210,7 @@ def resolve(
     request_id: str,
     outcome: Literal["done", "failed"],
     amount: str | None,
+    reference: str | None,
     result: str | None,
     attempt: int | None,
     reason: str | None,
@@ -230,6 +232,7 @@ def resolve(
         outcome=outcome,
         attempt=attempt,
         amount=amount,
+        reference=reference,
         result=None if result is None else parse_json(result),
         reason=reason,
     )

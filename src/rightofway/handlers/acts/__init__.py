@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.acts import lifecycle, observed, ties
+from rightofway.handlers.acts import corrections, lifecycle, observed, ties
 from rightofway.handlers.acts.decide import advance
 from rightofway.handlers.acts.sql import load, locks, read_ahead, refresh
 from rightofway.handlers.acts.state import ActState
-from rightofway.protocol.acts import AssignRequest, BeginnableRequest, ContendingRequest
+from rightofway.protocol.acts import (
+    AssignRequest,
+    BeginnableRequest,
+    ContendingRequest,
+    ReverseRequest,
+)
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
+from rightofway.protocol.ledger import AmendRequest, RecordRequest
 from rightofway.state import resources
 from rightofway.state.context import Answered, Due, Submitted
 from rightofway.state.effects import Effects
@@ -23,7 +29,14 @@ def step(effects: Effects, state: ActState) -> Decision | None:
         return _assign(effects, event.request)
 
     decision = None
-    if isinstance(event, Submitted) and not isinstance(event.request, ContendingRequest):
+    sent = event.request if isinstance(event, Submitted) else None
+    if isinstance(sent, RecordRequest):
+        corrections.record(effects, state, ticket, sent)
+    elif isinstance(sent, AmendRequest):
+        decision = corrections.amend(effects, state, ticket, sent)
+    elif isinstance(sent, ReverseRequest):
+        decision = corrections.reverse(effects, state, ticket, sent)
+    elif isinstance(event, Submitted) and not isinstance(event.request, ContendingRequest):
         decision = lifecycle.follow_up(effects, state, event, ticket)
     elif isinstance(event, Answered):
         ties.answer(effects, state, event)

@@ -1,7 +1,7 @@
 """`advance`: the one path from asked to granted, walked again after every answer and wait.
 
-    admission -> money terms -> the writer -> once -> only_after -> rivals -> funds -> counts
-              -> ties -> twins -> gates -> window -> claims
+    admission -> money terms -> the writer -> total -> once -> only_after -> rivals -> funds
+              -> counts -> ties -> twins -> gates -> window -> claims
 
 Each stage returns False once it has left the ticket refused or waiting.
 """
@@ -28,7 +28,7 @@ from rightofway.policy.rivalry import PAYMENT
 from rightofway.protocol.acts import ActRequest, ProposeRequest
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.writeups import place_of
-from rightofway.state import gates
+from rightofway.state import gates, instalments
 from rightofway.state.effects import Effects
 from rightofway.state.holdings import HELD
 from rightofway.state.tickets import Ticket
@@ -58,6 +58,7 @@ def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
             return True
     elif (
         _has_executor(effects, state, ticket)
+        and _fits_total(effects, state, ticket)
         and _is_first(effects, state, ticket)
         and _has_prerequisites(effects, state, ticket)
         and _contend(effects, state, ticket)
@@ -136,11 +137,35 @@ def done_before(state: ActState, ticket: Ticket) -> tuple[str, str] | None:
     if not state.context.marks:
         return None
     once = state.once_as(ticket)
-    barring = [*([ticket.request.name, once] if once else []), *state.action(ticket).not_after]
+    barring = [ticket.request.name, once] if once else []
+    total = instalments.total_of(state.context.policy, state.context.marks, ticket.request)
+    if total is not None and ticket.money is not None:
+        is_reached = instalments.units_left(total, ticket.money.decimals) <= 0
+        barring = [once or ticket.request.name] * is_reached
+    barring += state.action(ticket).not_after
     for action in barring:
         if (earlier := state.context.marks.detail(f"done:{action}")) is not None:
             return "payment" if action == PAYMENT else action, earlier
     return None
+
+
+def is_outdated(state: ActState, ticket: Ticket) -> bool:
+    """Whether what has been done on the resource now rules the ticket out."""
+    return bool(
+        done_before(state, ticket)
+        or funds.check_standing(state, ticket)
+        or (not ticket.has_begun and _missing_prerequisite(state, ticket))
+    )
+
+
+def _fits_total(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    if ticket.money is None:
+        return True
+    if denial := funds.check_standing(state, ticket):
+        effects.deny(ticket, denial)
+        return False
+    instalments.aim(effects.context.policy, effects.context.marks, ticket)
+    return True
 
 
 def _is_first(effects: Effects, state: ActState, ticket: Ticket) -> bool:
@@ -164,14 +189,18 @@ def _is_first(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     return False
 
 
-def _has_prerequisites(effects: Effects, state: ActState, ticket: Ticket) -> bool:
-    context = effects.context
+def _missing_prerequisite(state: ActState, ticket: Ticket) -> Denial | None:
+    context = state.context
 
     def age_of(action: str) -> int | None:
         is_done = context.marks.total(f"done:{action}") > 0
         return context.now - context.marks.total(f"at:{action}") if is_done else None
 
-    if denial := rivalry.check_prerequisites(context.policy, ticket.request, age_of):
+    return rivalry.check_prerequisites(context.policy, ticket.request, age_of)
+
+
+def _has_prerequisites(effects: Effects, state: ActState, ticket: Ticket) -> bool:
+    if denial := _missing_prerequisite(state, ticket):
         effects.deny(ticket, denial)
     return denial is None
 

@@ -8,12 +8,12 @@ from typing import Literal
 from rightofway.handlers.acts.state import ActState
 from rightofway.policy import money as rules
 from rightofway.policy import rivalry
-from rightofway.policy.accounts import Account, Limit
+from rightofway.policy.accounts import Account, Limit, Rates, exchange
 from rightofway.policy.admission import Denial
 from rightofway.policy.money import Cap, Usage, Use
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.acts import ActRequest
-from rightofway.state import resources
+from rightofway.state import instalments, resources
 from rightofway.state.context import Context
 from rightofway.state.effects import Effects
 from rightofway.state.ledger import Posting
@@ -36,6 +36,33 @@ def check_terms(context: Context, ticket: Ticket, action: ActionSpec) -> Denial 
     if ticket.money is None:
         attach_money(ticket, policy.accounts[request.account])
     return rules.check_terms(policy, request, simulated=context.simulated)
+
+
+def check_standing(state: ActState, ticket: Ticket) -> Denial | None:
+    """Checks the total and `capped_by`, which a correction can change under a waiting payment."""
+    request, money, context = ticket.request, ticket.money, state.context
+    if money is None:
+        return None
+    assert isinstance(request, ActRequest)
+    policy, marks, action = context.policy, context.marks, state.action(ticket)
+    if (account := policy.accounts.get(money.account)) is None:
+        return None
+    if (total := instalments.total_of(policy, marks, request)) is not None:
+        if denial := instalments.check_terms(policy, marks, request, total):
+            return denial
+        if 0 < (left := instalments.units_left(total, money.decimals)) < money.asked:
+            return Denial(
+                instalments.TOTAL,
+                f"{request.resource} has {account.money(left)} left of its total of "
+                f"{total.amount:f}, and this needs {account.money(money.asked)}.",
+                "Ask for no more than is left.",
+            )
+    if action.capped_by and ticket.contending:
+        paid = resources.total_paid(marks, action.capped_by, account)
+        usage = Usage(by_action=Use(resources.total_paid(marks, [request.name], account) - paid))
+        capped = [c for c in rules.caps(account, request, action, usage) if c.rule == "capped_by"]
+        return rules.check_caps(account, money.asked, capped)
+    return None
 
 
 def attach_money(ticket: Ticket, account: Account, *, round_up: bool = False) -> None:
@@ -71,8 +98,8 @@ def caps(state: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> list[Cap]
             for each in ([request.name], action.capped_by)
         )
         standing = [each for each in state.tickets if each not in beaten]
-        usage.by_action = Use(returned - paid, _held_for(standing, ticket, account))
-    countable = limits.ACCOUNT_TOTAL - totals.charged
+        usage.by_action = Use(returned - paid, _held_for(standing, ticket, account, {}))
+    countable = limits.ACCOUNT_TOTAL - max(totals.charged, totals.spent)
     overflow = Cap("limit", "the most that it can count", countable, totals.held - freed)
     return [*rules.caps(account, request, action, usage), overflow]
 
@@ -88,17 +115,18 @@ def unapproved(state: ActState, ticket: Ticket) -> int:
         for each in state.tickets
         if (each.status == "granted" or each.has_begun) and not resources.is_approved(each)
     ]
-    paid = resources.recently_unapproved(context.marks, ticket.request.name, account, context.now)
-    return paid + _held_for(going, ticket, account)
+    rates, action = context.policy.spec.money.rates, ticket.request.name
+    paid = resources.recently_unapproved(context.marks, action, account, rates, context.now)
+    return paid + _held_for(going, ticket, account, rates)
 
 
-def _held_for(others: Sequence[Ticket], ticket: Ticket, account: Account) -> int:
-    """What others hold for the ticket's action, from any account in this one's currency."""
+def _held_for(others: Sequence[Ticket], ticket: Ticket, account: Account, rates: Rates) -> int:
+    """What others hold for the ticket's action, in this account's currency or one with a rate."""
     held = sum(
-        finest(other.money.held, other.money.decimals)
+        exchange(finest(other.money.held, other.money.decimals), currency, account.currency, rates)
         for other in others
         if other.money and other is not ticket and other.request.name == ticket.request.name
-        if other.decision.currency == account.currency
+        if (currency := other.decision.currency or "") == account.currency or currency in rates
     )
     return from_finest(held, account.decimals)
 
@@ -119,7 +147,9 @@ def _held_by(others: Sequence[Ticket], account: Account, author: str | None = No
 def check_total(state: ActState, more: int) -> None:
     """Raises if the account's total could overflow. Holds count, as a deadline may charge them."""
     totals = state.position.totals if state.position else None
-    if totals and more > 0 and totals.charged + totals.held + more > limits.ACCOUNT_TOTAL:
+    if totals is None or more <= 0:
+        return
+    if max(totals.charged, totals.spent) + totals.held + more > limits.ACCOUNT_TOTAL:
         raise InvalidValueError("An account's spending must total under 8 x 10^18 minor units.")
 
 
@@ -151,13 +181,13 @@ def _post(
     *,
     held: int = 0,
     spent: int = 0,
+    spent_at: int | None = None,
 ) -> None:
     context = effects.context
     money = ticket.money
     assert money is not None
     posting = Posting(money.account, ticket.author, ticket.id, type, context.now, 0, held, spent)
-    if type == "refund":
-        posting.spent_at = money.spent_at
+    posting.spent_at = spent_at
     account = context.policy.accounts.get(money.account)
     posting.limits_agents = account is not None and account.limits_agents
     effects.save(posting)
@@ -165,6 +195,8 @@ def _post(
     money.spent += spent
     if spent:
         context.marks.add(spent_mark(money.account), spent)
+        if money.towards is not None:
+            instalments.count(context.marks, ticket, spent)
         repeats = rivalry.once_as(context.policy, ticket.request) is None
         resources.record_payout(
             context.marks, ticket, spent, posting.spent_at or context.now, repeats=repeats
@@ -187,16 +219,19 @@ def release(
         _post(effects, ticket, type, held=-ticket.money.held)
 
 
-def spend(effects: Effects, ticket: Ticket, units: int) -> None:
+def spend(effects: Effects, ticket: Ticket, units: int, at: int | None = None) -> None:
+    """Spends `units`. A payment that was made earlier, `at`, counts in that time's limits."""
     money = ticket.money
     assert money is not None
-    _post(effects, ticket, "spend", held=-money.held, spent=units)
-    money.spent_at = effects.context.now
+    instalments.aim(effects.context.policy, effects.context.marks, ticket)
+    _post(effects, ticket, "spend", held=-money.held, spent=units, spent_at=at)
+    money.spent_at = at or effects.context.now
     ticket.decision.amount = format_units(units, money.decimals)
     if units > money.asked:
         ticket.decision.overrun = format_units(units - money.asked, money.decimals)
 
 
-def refund(effects: Effects, ticket: Ticket) -> None:
-    if ticket.money is not None and ticket.money.spent:
-        _post(effects, ticket, "refund", spent=-ticket.money.spent)
+def refund(effects: Effects, ticket: Ticket, units: int | None = None) -> None:
+    """Takes back `units` of what the ticket has spent, or all of it."""
+    if (money := ticket.money) is not None and money.spent:
+        _post(effects, ticket, "refund", spent=-(units or money.spent), spent_at=money.spent_at)

@@ -17,15 +17,13 @@ from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
 from rightofway.policy.rivalry import PAYMENT
 from rightofway.protocol.acts import (
-    REVERSED,
     BeginRequest,
     ContendingRequest,
     FinishRequest,
     ProposeRequest,
     RenewRequest,
-    ReverseRequest,
 )
-from rightofway.protocol.decisions import AbortRequest, Decision, ok
+from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.state import gates, resources, reviews
 from rightofway.state.context import Submitted
 from rightofway.state.effects import Effects
@@ -47,9 +45,7 @@ def follow_up(
     if not isinstance(ticket.request, ContendingRequest) or (
         is_deferral(ticket) and not isinstance(request, RenewRequest)
     ):
-        raise _wrong_state(ticket, f"came from `{ticket.request.op}`, which has no `{request.op}`")
-    if isinstance(request, ReverseRequest):
-        return _reverse(effects, ticket, request)
+        raise wrong_state(ticket, f"came from `{ticket.request.op}`, which has no `{request.op}`")
     is_executor = reviews.is_caller(caller, ticket, ticket.executor)
     if not is_executor and not (isinstance(request, FinishRequest) and caller.is_admin):
         who = ticket.executor + " or an admin" * isinstance(request, FinishRequest)
@@ -67,7 +63,7 @@ def follow_up(
     return _finish(effects, state, ticket, request, caller)
 
 
-def _wrong_state(ticket: Ticket, why: str, next: str = "Ask for its `status`.") -> AbortRequest:
+def wrong_state(ticket: Ticket, why: str, next: str = "Ask for its `status`.") -> AbortRequest:
     return AbortRequest("error", "wrong_state", f"{ticket.id} {why}.", next)
 
 
@@ -97,7 +93,7 @@ def _may_try_again(state: ActState, ticket: Ticket) -> bool:
     refused = decide.refused_before(state, ticket)
     return (
         decide.is_writer(state, ticket)
-        and decide.done_before(state, ticket) is None
+        and not decide.is_outdated(state, ticket)
         and not gates.would_hold(state.context, ticket, admitted, refused)
     )
 
@@ -203,7 +199,7 @@ def _finish(
             f"Report attempt {ticket.attempt} only if that is the one that you know about.",
         )
     elif not ticket.has_begun:
-        return _repeat(ticket, request)
+        return _repeat(effects, ticket, request)
 
     was_retried = ticket.attempt > ticket.series > 0
     if outcome == "failed" and was_retried and not caller.is_person:
@@ -213,6 +209,7 @@ def _finish(
         return ticket.replay()
     units = _settled_amount(state, ticket, request, caller) if outcome == "done" else 0
     ticket.reported = outcome
+    ticket.decision.reference = request.reference or ticket.decision.reference
     if request.result is not None or request.python_result is not None:
         ticket.decision.result = request.result
         ticket.decision.python_result = request.python_result
@@ -223,7 +220,7 @@ def _finish(
         return None
     funds.refund(effects, ticket)
     if outcome == "done":
-        _succeed(effects, state, ticket, units)
+        succeed(effects, state, ticket, units)
     else:
         because = f": {request.reason}" if request.reason else "."
         message = f"{describe(ticket)} definitely did not happen{because}"
@@ -234,9 +231,9 @@ def _finish(
     return None
 
 
-def _repeat(ticket: Ticket, request: FinishRequest) -> Decision:
+def _repeat(effects: Effects, ticket: Ticket, request: FinishRequest) -> Decision | None:
     if ticket.reported is None:
-        raise _wrong_state(ticket, f"is {ticket.status}, and has not begun", "`begin` it first.")
+        raise wrong_state(ticket, f"is {ticket.status}, and has not begun", "`begin` it first.")
     decision = ticket.decision
     agrees = request.outcome == ticket.reported
     if agrees and request.outcome == "done":
@@ -247,10 +244,15 @@ def _repeat(ticket: Ticket, request: FinishRequest) -> Decision:
             agrees = agrees and same(request.result, decision.result)
     if not agrees:
         why = f"has already finished as {ticket.reported}, and this report differs"
-        cure = "an admin can `reverse` a payment, which returns its money"
+        cure = "an admin can `amend` it, or `reverse` a payment whose money came back"
         if ticket.reported == "failed":
             cure = "have a person `cancel` it now, so that no agent carries it out again"
-        raise _wrong_state(ticket, why, f"If the first report was wrong, {cure}.")
+            cure += ", and an admin `amend` it"
+        raise wrong_state(ticket, why, f"If the first report was wrong, {cure}.")
+    if request.reference is not None and decision.reference is None:
+        decision.reference = request.reference
+        effects.touch(ticket)
+        return None
     return ticket.replay()
 
 
@@ -277,17 +279,22 @@ def _settled_amount(state: ActState, ticket: Ticket, request: FinishRequest, cal
     return units
 
 
-def _succeed(effects: Effects, state: ActState, ticket: Ticket, units: int) -> None:
+def succeed(
+    effects: Effects, state: ActState, ticket: Ticket, units: int, at: int | None = None
+) -> None:
+    """Makes an act done. `at` is when it took effect, if the books learn of that only now."""
     context = effects.context
     request = ticket.request
     if ticket.money is not None:
-        funds.spend(effects, ticket, units)
+        funds.spend(effects, ticket, units, at)
     if isinstance(request, ProposeRequest):
         resources.establish_precedent(context.marks, context.policy, request.topic, request.choice)
     else:
         if context.marks.has_any("done:"):
             context.marks.put(LATEST, context.now, ticket.repeat_of or ticket.id)
-        context.marks.put(f"at:{request.name}", context.now, "")
+        done_at = f"at:{request.name}"
+        earlier = context.marks.total(done_at) if context.marks.total(f"done:{request.name}") else 0
+        context.marks.put(done_at, context.now if at is None else max(at, earlier), "")
         ticket.left_marks = [f"done:{request.name}"]
         if state.once_as(ticket) == PAYMENT:
             ticket.left_marks.append(f"done:{PAYMENT}")
@@ -296,21 +303,3 @@ def _succeed(effects: Effects, state: ActState, ticket: Ticket, units: int) -> N
     effects.move(
         ticket, "done", ticket.grant_rule, f"{describe(ticket)} took effect.", "Nothing to do."
     )
-
-
-def _reverse(effects: Effects, ticket: Ticket, request: ReverseRequest) -> Decision:
-    if ticket.status != "done" or ticket.decision.amount is None:
-        raise _wrong_state(ticket, "is not a done payment, so there is nothing to return")
-    decision = ticket.decision
-    paid = f"{decision.amount} {decision.currency or ''}".rstrip()
-    message = f"{paid} was returned to {decision.account}."
-    is_repeat = decision.rule == REVERSED
-    if not is_repeat:
-        funds.refund(effects, ticket)
-        for name in ticket.left_marks:
-            effects.context.marks.add(name, -1)
-        effects.move(ticket, "done", REVERSED, message, "To pay again, use a new key.")
-        effects.touch(ticket, minutes=request.minutes)
-    answer = ok(message, id=ticket.id, amount=decision.amount, currency=decision.currency)
-    answer.rule, answer.replayed = REVERSED, is_repeat
-    return answer

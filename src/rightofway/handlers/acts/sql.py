@@ -11,6 +11,7 @@ from rightofway.policy.counts import counted
 from rightofway.policy.model import Policy, ResourceKind
 from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
 from rightofway.protocol.base import Request
+from rightofway.protocol.ledger import RecordRequest
 from rightofway.state import holdings, ledger, periods, resources, tallies, tickets
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Write
@@ -75,6 +76,8 @@ def load(reader: Reader, context: Context) -> ActState:
     for each in state.tickets:
         _load_obstacles(reader, state, each)
 
+    if isinstance(sent, RecordRequest):
+        state.paid_before = _paid_before(reader, state, ticket, sent)
     name = ticket.request.account if isinstance(ticket.request, ActRequest) else None
     account = context.policy.accounts.get(name or "")
     if account is not None:
@@ -93,6 +96,18 @@ def load(reader: Reader, context: Context) -> ActState:
         if wanted:
             state.room_at = periods.room_at(reader, wanted, context.now)
     return state
+
+
+def _paid_before(
+    reader: Reader, state: ActState, ticket: Ticket, request: RecordRequest
+) -> list[Ticket]:
+    """The payments of the same amount and payee, and the resource's latest, whatever its payee."""
+    assert request.resource and request.amount and request.account
+    currency = state.context.policy.accounts[request.account].currency
+    key = likeness.twin_key(request.resource, request.amount, currency, request.payee)
+    latest = state.context.marks.detail(f"done:{state.once_as(ticket) or request.name}")
+    found = latest and tickets.find(reader, latest)
+    return tickets.with_twin_key(reader, key) + ([found] if found else [])
 
 
 def _load_obstacles(reader: Reader, state: ActState, ticket: Ticket) -> None:

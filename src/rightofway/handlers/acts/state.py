@@ -72,6 +72,8 @@ class ActState(msgspec.Struct):
     lookalikes: dict[str | None, list[Ticket]] = {}
     # The id of each ticket that waits for a claim -> the holdings that are still in its way.
     claims: dict[str, list[Holding]] = {}
+    # For `record`: the payments in the books that it may be another account of.
+    paid_before: Sequence[Ticket] = ()
     _actions: dict[str, ActionSpec] = {}
     _ranks: dict[str, Rank | None] = {}
 

@@ -72,6 +72,9 @@ def _is_twin(state: ActState, ticket: Ticket, other: Ticket) -> bool:
         return False
     age = 0 if money.held else state.context.now - (money.spent_at or 0)
     if mine.filed_under == theirs.filed_under:
+        # Instalments are often equal, and their total keeps them from paying too much.
+        if ticket.money is not None and ticket.money.towards is not None:
+            return False
         is_same_sort = rivalry.once_as(policy, mine) == rivalry.once_as(policy, theirs)
         return is_same_sort and age < _SAME_RESOURCE
     return age < _SIMILAR_RESOURCE and likeness.are_alike(

@@ -17,6 +17,7 @@ _OF_A_REQUEST = frozenset(
     {"agent", "person", "instance", "channel", "key", "ttl", "action", "resource", "resources"}
     | {"account", "amount", "currency", "topic", "subject", "slot", "base", "start", "end"}
     | {"replaces", "shared", "worktree", "parent", "to", "actions", "exceptions"}
+    | {"total", "date"}
 )
 _OF_A_DECISION = frozenset(
     {"id", "status", "rule", "replayed", "policy_version", "resource", "resources", "action"}

@@ -13,6 +13,8 @@ from rightofway.values.json_values import decode
 
 _PAGE = 64
 _WIPES = (
+    "UPDATE corrections SET payee = NULL, paid_reference = NULL, reference = NULL "
+    "WHERE resource = ?",
     "DELETE FROM beliefs WHERE resource = ?",
     "DELETE FROM belief_slots WHERE resource = ?",
     "DELETE FROM belief_leaders WHERE resource = ?",

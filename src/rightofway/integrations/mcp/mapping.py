@@ -20,7 +20,7 @@ from rightofway.values.times import MINUTE, Duration
 FILE_NAME = "rightofway-mcp.yaml"
 # Begins the key of every wrapped call.
 KEY_PREFIX = "mcp/"
-_TEMPLATES = ("resource", "account", "amount", "currency", "payee", "key", "reason")
+_TEMPLATES = ("resource", "account", "amount", "currency", "payee", "total", "key", "reason")
 
 
 class ToolSpec(msgspec.Struct, kw_only=True):
@@ -30,6 +30,7 @@ class ToolSpec(msgspec.Struct, kw_only=True):
     amount: Decimal | str | None = None
     currency: str | None = None
     payee: str | None = None
+    total: Decimal | str | None = None
     key: str | None = None
     reason: str | None = None
     # Words in an error from the tool which mean that it definitely did nothing.

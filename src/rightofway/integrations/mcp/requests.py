@@ -39,6 +39,8 @@ _FIELDS: dict[str, Schema] = {
     "account": _of("string", "An account in the policy."),
     "amount": _of(["string", "number"], 'Money. Best as text, such as "400.00".'),
     "currency": _of("string", "Such as USD. It must be the account's."),
+    "total": _of("string", "All that is to be paid on the resource, if this is an instalment."),
+    "reference": _of("string", "What the bank calls the payment."),
     "payee": _of("string", "Who gets the money."),
     "reason": _of("string", "Why, in one sentence, for rivals and reviewers."),
     "concern": _of("string", "What is lost if this is not chosen, in one sentence."),
@@ -110,13 +112,13 @@ TOOLS = {
         "again later with the same arguments. `done`: it has happened already. Anything else: "
         "do not do it, and follow `next`.",
         "key action",
-        "resource params account amount currency payee reason ttl",
+        "resource params account amount currency payee total reason ttl",
         meets_claims=True,
     ),
     "finish": Tool(
         "Report how an act that was `started` ended. Give `amount` only if less was spent.",
         "key attempt outcome",
-        "result amount reason",
+        "result amount reference reason",
     ),
     "defer": Tool(
         'Say "not now" to other agents\' acts on a resource, until `ttl` ends or you cancel it.',
