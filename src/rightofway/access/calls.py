@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from typing import ClassVar
 
 from rightofway.access import receipts, redaction
-from rightofway.engine.core import Job
+from rightofway.engine.jobs import Job, only_reads
 from rightofway.engine.session import Session
 from rightofway.protocol.admin import ANY_CHANNEL, BAD_TOKEN, NEEDS_TOKEN, WRONG_IDENTITY, Token
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.protocol.decoding import decode_request
+from rightofway.store.base import KEY, Lock, Reader
 from rightofway.values.text import listing
+
+_STANDING = "SELECT expires, revoked FROM tokens WHERE id = ?"
 
 
 class Submission(Job):
@@ -30,6 +33,15 @@ class Submission(Job):
         """Raises `AbortRequest` too, if the request names a caller that its token does not."""
         return decode_request(self.sent if self.token is None else _bind(self.token, self.sent))
 
+    def locks(self, request: Request) -> list[Lock]:
+        return [] if self.call is None else [(KEY, self.call)]
+
+    def read_ahead(self, reader: Reader, request: Request) -> None:
+        if self.token is not None:
+            reader.expect(_STANDING, (self.token.id,))
+        if self.call is not None and not only_reads(request):
+            reader.expect(receipts.FIND, (self.call,))
+
     def run(self, request: Request, ticket_id: str | None, session: Session) -> Decision:
         if self.token is None:
             return self._run_once(request, ticket_id, session)
@@ -38,7 +50,7 @@ class Submission(Job):
 
     def _run_once(self, request: Request, ticket_id: str | None, session: Session) -> Decision:
         """Answers a repeated call from its receipt. A call that writes nothing needs none."""
-        if self.call is None or request.min_role == "reader" or request.dry_run:
+        if self.call is None or only_reads(request):
             return super().run(request, ticket_id, session)
         decision = receipts.recall(session, self.call, request, ticket_id)
         if decision is None:
@@ -76,7 +88,7 @@ def _bind(token: Token, sent: object) -> object:
 @contextmanager
 def _while_valid(token: Token, session: Session) -> Iterator[None]:
     """Raises `AbortRequest`, which rolls the block back, if the token is revoked or expired."""
-    row = session.tx.row("SELECT expires, revoked FROM tokens WHERE id = ?", (token.id,))
+    row = session.tx.row(_STANDING, (token.id,))
     if row is None or row[1] is not None:
         raise AbortRequest("error", BAD_TOKEN, "The token is revoked.", NEEDS_TOKEN)
     try:

@@ -30,6 +30,7 @@ class Receipt(msgspec.Struct, omit_defaults=True):
     decision: FullDecision | None = None
 
 
+FIND = "SELECT body FROM receipts WHERE id = ?"
 _parse = decoder(Receipt).decode
 
 
@@ -37,7 +38,7 @@ def recall(session: Session, call: str, request: Request, ticket_id: str | None)
     """Returns the answer to a call that was carried out already, or None for a new call."""
     tx = session.tx
     tx.lock((KEY, name) for name in (call, ticket_id) if name is not None)
-    row = tx.row("SELECT body FROM receipts WHERE id = ?", (call,))
+    row = tx.row(FIND, (call,))
     if row is None:
         return None
     if session.read_clock() is not None:

@@ -16,4 +16,4 @@ def now(engine: Engine) -> int:
         session.read_clock()
         return session.now
 
-    return engine.transact(read)
+    return engine.read(read)

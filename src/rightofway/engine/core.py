@@ -5,57 +5,26 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import ClassVar, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-import msgspec
-
-from rightofway.engine import activation, clock_leaps, groups
+from rightofway.engine import activation, clock_leaps, deadlines, groups
 from rightofway.engine.activation import Active
+from rightofway.engine.commit_queue import CommitQueue
+from rightofway.engine.jobs import Call, Fate, Job, Outcome, Task, only_reads
 from rightofway.engine.session import ClockStepped, DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Canonicalizer, FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision, FullDecision, invalid
-from rightofway.protocol.decoding import decode_request
 from rightofway.store.base import WHOLE_WORLD, Lock, OutOfOrder, Store, Transaction
 from rightofway.values.errors import InvalidValueError, StoreError
 
 Result = TypeVar("Result")
-# A job's decision, or the error that kept the job from getting one.
-Outcome = Decision | Exception
-
-
-class Job(msgspec.Struct):
-    """One request as a trusted caller sent it.
-
-    A job carries all that the engine needs to know of its caller, so the jobs of different callers
-    can share a commit. `access.calls.Submission` extends it for callers who are not trusted.
-    """
-
-    sent: object
-
-    # Whether the caller is on this machine, so that `Engine.localize` applies to its names.
-    is_local: ClassVar[bool] = True
-
-    def decode(self) -> Request:
-        """Checks the request, before any transaction. Raises `InvalidValueError`."""
-        return decode_request(self.sent)
-
-    def run(self, request: Request, ticket_id: str | None, session: Session) -> Decision:
-        """Decides the request inside a transaction, which may be rolled back and run again."""
-        request.canonicalize(session.policy.canonical_name)
-        try:
-            decision = session.submit(request, ticket_id)
-        except AbortRequest as aborted:
-            # Steps save nothing, so there is nothing to undo.
-            decision = aborted.decision
-            decision.policy_version = session.policy.version
-            if decision.id is None and (
-                isinstance(request, FollowUpRequest) or getattr(request, "key", None)
-            ):
-                decision.id = ticket_id
-            if decision.status == "denied" and request.min_role != "reader" and not request.dry_run:
-                session.log_denial(request, decision)
-        return msgspec.structs.replace(decision, dry_run=True) if request.dry_run else decision
+# After this many fresh starts for more locks, a transaction takes the whole store instead.
+_MOST_RESTARTS = 3
+# Deadlines are applied in batches, which grow from the first size to the second.
+_FEW_DEADLINES, _MANY_DEADLINES = 4, 128
+# A store with many locks can go on with other groups while one waits.
+_CONCURRENT_GROUPS = 4
 
 
 class Notifier(Protocol):
@@ -84,6 +53,13 @@ class Engine:
         self.localize: Canonicalizer | None = None
         # Whether the last transaction found any claims. This only guides PostgreSQL's read-ahead.
         self._any_claims = False
+        # Is told the number of requests in each group.
+        self.on_group: Callable[[int], None] | None = None
+        self._writes = CommitQueue(_CONCURRENT_GROUPS if store.concurrent else 1)
+        # Reads that cannot run on their caller's thread queue apart, so that no write delays them.
+        self._reads = CommitQueue(_CONCURRENT_GROUPS if store.concurrent else 1)
+        # Locks must be taken in order. A store with only one need not plan them for a group.
+        self._group_locks = () if store.concurrent else (WHOLE_WORLD,)
 
     @property
     def policy(self) -> Policy:
@@ -107,50 +83,33 @@ class Engine:
         Every request takes this path, and nothing is returned before it is on disk. An error that
         one job raises, such as `StoreError`, takes the place of its decision and undoes no other.
         """
-        decoded = [self._decode(job) for job in jobs]
-        works = [
-            partial(job.run, request, self._ticket_id(request))
-            for job, request in zip(jobs, decoded, strict=True)
-            if isinstance(request, Request)
-        ]
-        committed = iter(groups.commit(works, self.transact, self._commit_together))
-        return [
-            self._complete(self._purge_after(each, next(committed)))
-            if isinstance(each, Request)
-            else self._complete(each)
-            for each in decoded
-        ]
+        call = self._new_call(jobs)
+        # A signal handler that queued behind its own thread's transaction would never return.
+        if call.only_reads or self.store.is_mine():
+            self._commit([call])
+        elif not self._writes.try_alone(call, self._commit):
+            self._writes.wait_for(call, self._commit)
+        return call.outcomes()
+
+    def start(self, jobs: Sequence[Job], notify: Callable[[], object]) -> Call:
+        """Like `submit_many`, but returns at once. Another thread calls `notify` when it is done."""
+        call = self._new_call(jobs)
+        call.notify = notify
+        (self._reads if call.only_reads else self._writes).add(call, self._commit)
+        return call
 
     def transact(self, work: Callable[[Session], Result], locks: Iterable[Lock] = ()) -> Result:
         """Runs `work` and commits it with its log entries. `work` may be run more than once."""
-        while True:
-            transaction = self.store.transaction(locks)
-            try:
-                with transaction as tx:
-                    session = self._new_session(tx)
-                    result = work(session)
-                    if session.drafts:
-                        tx.append(session.drafts)
-                self._any_claims = session.any_claims
-                if session.notified and (notifier := self.notifier) is not None:
-                    notifier.wake(session.policy, session.notified)
-                return result
-            except OutOfOrder as needed:
-                locks = needed.locks
-            except PolicyReplaced:
-                self.active = activation.current(self.store)
-            except Overdue:
-                self.settle()
-            except ClockStepped:
-                self.transact(partial(clock_leaps.follow_clock, self.store), [WHOLE_WORLD])
-            except BaseException:
-                self.store.abandon(transaction)
-                raise
+        return self._attempt(work, locks)
+
+    def read(self, work: Callable[[Session], Result]) -> Result:
+        """Runs `work`, which must write nothing, on a snapshot that takes no lock."""
+        return self._attempt(work, None)
 
     def settle(self) -> None:
-        """Applies every deadline that has passed, in order, each in a transaction of its own."""
-        while self._settle_next():
-            pass
+        """Applies every deadline that has passed, in order. With none, it takes no lock."""
+        if self.read(Session.read_clock) is not None:
+            self._apply_deadlines()
 
     def new_key(self) -> str:
         """Makes a key for a request that came without one."""
@@ -159,30 +118,73 @@ class Engine:
     def close(self) -> None:
         if self.notifier is not None:
             self.notifier.dismiss()
+        self._writes.dismiss()
+        self._reads.dismiss()
         self.store.close()
+
+    def _attempt(self, work: Callable[[Session], Result], locks: Iterable[Lock] | None) -> Result:
+        """Starts again until nothing is in the way. `locks` is None for work that only reads."""
+        restarts = 0
+        while True:
+            store = self.store
+            transaction = store.reading() if locks is None else store.transaction(locks)
+            try:
+                with transaction as tx:
+                    session = self._new_session(tx)
+                    result = work(session)
+                    session.append_drafts()
+                self._any_claims = session.any_claims
+                if session.notified and (notifier := self.notifier) is not None:
+                    notifier.wake(session.policy, session.notified)
+                return result
+            except OutOfOrder as needed:
+                restarts += 1
+                locks = needed.locks if restarts <= _MOST_RESTARTS else [WHOLE_WORLD]
+            except PolicyReplaced:
+                self.active = activation.current(self.store)
+            except Overdue:
+                self._apply_deadlines()
+            except ClockStepped:
+                self.transact(partial(clock_leaps.follow_clock, self.store), [WHOLE_WORLD])
+            except BaseException:
+                store.abandon(transaction)
+                raise
 
     def _new_session(self, tx: Transaction) -> Session:
         return Session(
             tx, self.active, self.store_id, simulated=self.simulated, any_claims=self._any_claims
         )
 
-    def _decode(self, job: Job) -> Request | Exception:
+    def _new_call(self, jobs: Sequence[Job]) -> Call:
+        fate = Fate()
+        return Call([self._decode(job, fate) for job in jobs], fate)
+
+    def _decode(self, job: Job, fate: Fate) -> Task | Outcome:
         try:
             request = job.decode()
             if job.is_local and self.localize is not None:
                 request.canonicalize(self.localize)
         except Exception as error:
-            return error
-        return request
+            return self._complete(error)
+        return Task(job, request, self._ticket_id(request), fate)
 
     def _ticket_id(self, request: Request) -> str | None:
         if isinstance(request, KeyedRequest):
             return f"{request.caller}:{request.key or self.new_key()}"
         return request.subject if isinstance(request, FollowUpRequest) else None
 
-    def _commit_together(self, works: Sequence[groups.Work]) -> list[Decision]:
-        # Locks must be taken in order, and a request's locks are not all known until it runs.
-        return self.transact(partial(groups.run_all, works, self._new_session), [WHOLE_WORLD])
+    def _commit(self, calls: Sequence[Call]) -> None:
+        tasks = [task for call in calls for task in call.tasks]
+        if self.on_group is not None:
+            self.on_group(len(tasks))
+        for task, outcome in zip(tasks, groups.commit(tasks, self._commit_together), strict=True):
+            task.outcome = self._complete(self._purge_after(task.request, outcome))
+
+    def _commit_together(self, tasks: Sequence[Task]) -> list[Outcome]:
+        work = partial(groups.run, tasks)
+        if all(only_reads(task.request) for task in tasks):
+            return self.read(work)
+        return self.transact(work, self._group_locks if len(tasks) > 1 else ())
 
     def _purge_after(self, request: Request, outcome: Outcome) -> Outcome:
         """Removes old copies of values from the store's files, which no transaction can do."""
@@ -207,15 +209,24 @@ class Engine:
             outcome.policy_version = self.policy.version
         return outcome
 
-    def _settle_next(self) -> bool:
-        try:
-            return self.transact(Session.settle_next_deadline)
-        except DeadlineFailed as failed:
-            import logging
+    def _apply_deadlines(self) -> None:
+        """Applies the deadlines in batches, each about as long as the last one turned out to be."""
+        most = _FEW_DEADLINES
+        while True:
+            try:
+                applied = self.transact(partial(deadlines.apply, most=most), self._group_locks)
+            except DeadlineFailed as failed:
+                self._put_off(failed.ticket_id)
+                applied = 0
+            if applied is None:
+                return
+            most = min(max(applied * _FEW_DEADLINES, 1), _MANY_DEADLINES)
 
-            # Every request settles deadlines first, so one that fails would stop them all.
-            self.transact(partial(Session.put_off, ticket_id=failed.ticket_id))
-            logging.getLogger("rightofway").exception(
-                "The deadline of %s cannot be applied, and will be tried again.", failed.ticket_id
-            )
-            return True
+    def _put_off(self, ticket_id: str) -> None:
+        """Every request settles deadlines first, so one that fails would stop them all."""
+        import logging
+
+        self.transact(partial(deadlines.put_off, ticket_id=ticket_id))
+        logging.getLogger("rightofway").exception(
+            "The deadline of %s cannot be applied, and will be tried again.", ticket_id
+        )

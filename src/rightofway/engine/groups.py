@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 
-from rightofway.engine.session import Overdue, Session
-from rightofway.protocol.decisions import AbortRequest, Decision
-from rightofway.store.base import Transaction
+from rightofway.engine import lookahead
+from rightofway.engine.jobs import Outcome, Task
+from rightofway.engine.session import ClockStepped, Overdue, PolicyReplaced, Session
+from rightofway.protocol.decisions import AbortRequest
+from rightofway.store.base import OutOfOrder, RolledBackError
 from rightofway.values.errors import InvalidValueError, StoreError
-
-Work = Callable[[Session], Decision]
 
 
 class _GroupFailed(Exception):  # noqa: N818 - a signal to `commit`, not a fault
@@ -21,56 +20,59 @@ class _GroupFailed(Exception):  # noqa: N818 - a signal to `commit`, not a fault
 
 
 def commit(
-    works: Sequence[Work],
-    commit_one: Callable[[Work], Decision],
-    commit_together: Callable[[Sequence[Work]], list[Decision]],
-) -> list[Decision | Exception]:
-    """Runs each work in order, in as few transactions as it can.
+    tasks: Sequence[Task], commit_together: Callable[[Sequence[Task]], Sequence[Outcome]]
+) -> list[Outcome]:
+    """Runs each task in order, in as few transactions as it can.
 
-    When a work raises, its group is rolled back and run again, with that work in a transaction of
+    When a task raises, its group is rolled back and run again, with that task in a transaction of
     its own. Failures are rare, so that costs less than a savepoint around every request would.
     """
-    outcomes: list[Decision | Exception] = []
+    outcomes: list[Outcome] = []
     suspects: set[int] = set()
-    while (start := len(outcomes)) < len(works):
-        stop = min((place for place in suspects if place >= start), default=len(works))
-        group = works[start : max(stop, start + 1)]
+    while (start := len(outcomes)) < len(tasks):
+        later = [place for place in suspects if place >= start]
+        group = tasks[start : max(min(later), start + 1)] if later else tasks[start:]
         try:
-            outcomes += commit_together(group) if len(group) > 1 else [commit_one(group[0])]
+            outcomes += commit_together(group)
         except _GroupFailed as failed:
             suspects.update(start + place for place in failed.places)
         except Exception as error:
-            # A store error is one work's own only if that work was a suspect and the work before
+            if isinstance(error, RolledBackError) and len(group) > 1:
+                suspects.update(range(start, start + len(group)))
+                continue
+            # A store error is one task's own only if that task was a suspect and the task before
             # it had none. Otherwise the store is out of reach, and the rest would wait in vain.
             follows_store_error = bool(outcomes) and isinstance(outcomes[-1], StoreError)
             fails_all = isinstance(error, StoreError) and (
                 start not in suspects or follows_store_error
             )
-            outcomes += [error] * (len(works) - start if fails_all else len(group))
+            outcomes += [error] * (len(tasks) - start if fails_all else len(group))
     return outcomes
 
 
-def run_all(
-    works: Sequence[Work], new_session: Callable[[Transaction], Session], outer: Session
-) -> list[Decision]:
-    """Runs the works in `outer`'s transaction, up to the first that finds a deadline overdue."""
-    tx = outer.tx
-    if outer.read_clock() is not None:
-        raise Overdue
-    decisions: list[Decision] = []
+def run(tasks: Sequence[Task], session: Session) -> list[Outcome]:
+    """Runs the tasks in the session's transaction, up to the first deadline that they set off."""
+    if len(tasks) == 1:
+        lookahead.send(session, tasks)
+        return [tasks[0].run(session)]
+    outcomes: list[Outcome] = []
     try:
-        # The deadline may be one that this group set, so the group ends there and is kept.
-        with suppress(Overdue):
-            for work in works:
-                session = new_session(tx)
-                decisions.append(work(session))
-                outer.notified |= session.notified
-                if session.drafts:
-                    tx.append(session.drafts)
-        # A back end may queue its writes. They must fail here, where the failure can be traced.
-        tx.row("SELECT 1")
+        session.share_among(len(tasks))
+        lookahead.send(session, tasks)
+        if session.read_clock() is not None:
+            raise Overdue
+        for task in tasks:
+            if outcomes:
+                if session.read_clock() is not None:
+                    break
+                # The tasks before this one may have changed some of what was read for it.
+                lookahead.repeat(session, task)
+            outcomes.append(task.run(session))
+            session.append_drafts()
+    except (OutOfOrder, Overdue, PolicyReplaced, ClockStepped):
+        raise
     except (InvalidValueError, AbortRequest) as error:
-        raise _GroupFailed([len(decisions)]) from error
+        raise _GroupFailed([len(outcomes)]) from error
     except Exception as error:
-        raise _GroupFailed(range(len(works))) from error
-    return decisions
+        raise _GroupFailed(range(len(tasks))) from error
+    return outcomes

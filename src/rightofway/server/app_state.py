@@ -17,7 +17,7 @@ from rightofway.engine.core import Engine
 from rightofway.protocol.admin import BAD_TOKEN, NEEDS_TOKEN, Token
 from rightofway.protocol.decisions import Decision
 from rightofway.server import limits
-from rightofway.server.background import Committer, Watcher
+from rightofway.server.background import Watcher, decide
 from rightofway.server.metrics import Metrics
 from rightofway.server.replies import HttpError, public_error
 from rightofway.values.errors import StoreError
@@ -38,7 +38,7 @@ class AppState:
         self.rate = limits.RateLimit(requests_per_second)
         self.calls = limits.ConcurrencyLimit(limits.CALLS_AT_ONCE, "calls")
         self.waits = limits.ConcurrencyLimit(limits.WAITS_AT_ONCE, "long polls")
-        self._committer = Committer(engine, self.metrics)
+        engine.on_group = self.metrics.groups.observe
         self._seen: dict[str, Token] = {}
         self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
         self.metrics.waiting.set_function(self.watcher.__len__)
@@ -64,7 +64,7 @@ class AppState:
 
     async def submit(self, jobs: Sequence[Submission]) -> list[Decision]:
         """Returns each job's decision once it is on disk. A failure is an `error` decision."""
-        outcomes = await self._committer.run(jobs)
+        outcomes = await decide(self.engine, jobs)
         errors = {each for each in outcomes if isinstance(each, Exception)}
         told = {error: public_error(error) for error in errors}
         decisions = [told[each] if isinstance(each, Exception) else each for each in outcomes]
@@ -94,7 +94,6 @@ class AppState:
         finally:
             sweeping.cancel()
             await self.watcher.close()
-            await self._committer.close()
 
     async def _sweep(self) -> None:
         while True:

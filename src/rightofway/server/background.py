@@ -4,68 +4,26 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 
-from rightofway.access.calls import Submission
 from rightofway.engine import monitor
-from rightofway.engine.core import Engine, Outcome
+from rightofway.engine.core import Engine
+from rightofway.engine.jobs import Job, Outcome
 from rightofway.notices.sender import Sender
-from rightofway.server.metrics import Metrics
 from rightofway.values.errors import StoreError
-
-# The size of a group bounds how long one transaction keeps other processes from the store.
-_GROUP_REQUESTS = 128
-
-_Call = tuple[Sequence[Submission], asyncio.Future[list[Outcome]]]
 
 # The store is polled, since a change may come from another process or from a deadline.
 _LOOK_EVERY_SECONDS = 0.1
 
 
-class Committer:
-    """Sends the requests that arrive during one commit to the store together, in the next.
-
-    A request that finds the committer idle goes at once, alone.
-    """
-
-    def __init__(self, engine: Engine, metrics: Metrics) -> None:
-        self._engine, self._metrics = engine, metrics
-        self._queue: deque[_Call] = deque()
-        self._thread = ThreadPoolExecutor(1, "rightofway-commit")
-        self._draining: asyncio.Task[None] | None = None
-
-    async def run(self, jobs: Sequence[Submission]) -> list[Outcome]:
-        """Commits the jobs in order, with no other caller's between them."""
-        outcomes: asyncio.Future[list[Outcome]] = asyncio.get_running_loop().create_future()
-        self._queue.append((jobs, outcomes))
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
-        return await outcomes
-
-    async def close(self) -> None:
-        if self._draining is not None:
-            await self._draining
-        self._thread.shutdown()
-
-    async def _drain(self) -> None:
-        loop, queue = asyncio.get_running_loop(), self._queue
-        while queue:
-            calls = [queue.popleft()]
-            jobs = list(calls[0][0])
-            while queue and len(jobs) + len(queue[0][0]) <= _GROUP_REQUESTS:
-                calls.append(queue.popleft())
-                jobs += calls[-1][0]
-            self._metrics.groups.observe(len(jobs))
-            outcomes = iter(
-                await loop.run_in_executor(self._thread, self._engine.submit_many, jobs)
-            )
-            for own, waiter in calls:
-                share = [next(outcomes) for _ in own]
-                if not waiter.done():
-                    waiter.set_result(share)
+async def decide(engine: Engine, jobs: Sequence[Job]) -> list[Outcome]:
+    """Returns the jobs' outcomes, from a commit that they may share with other callers'."""
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    call = engine.start(jobs, partial(loop.call_soon_threadsafe, done.set))
+    await done.wait()
+    return call.outcomes()
 
 
 class Watcher:

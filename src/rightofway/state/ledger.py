@@ -79,6 +79,7 @@ class Posting(msgspec.Struct):
             last.charged + charged,
         )
         tx.run(_POST, row)
+        tx.foresee(_TOTALS, (self.account,), [(*row[-4:], at, number)])
         if self.limits_agents:
             held, before = tx.row(_AGENT_TOTALS, (self.account, self.agent)) or (0, 0)
             tx.run(

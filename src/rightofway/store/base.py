@@ -5,16 +5,20 @@ SQL above this layer is written once, with `?` placeholders, in what SQLite and 
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import msgspec
 
+from rightofway.values.errors import StoreError
 from rightofway.values.times import MINUTE
 
 Row = tuple[Any, ...]
+Item = TypeVar("Item")
+Found = TypeVar("Found")
 
 # Locks are taken in tiers, and by name within one, so no two transactions wait on each other.
 Lock = tuple[int, str]
@@ -35,6 +39,10 @@ class OutOfOrder(Exception):  # noqa: N818 - a signal to the engine, not a fault
 
     def __init__(self, locks: Iterable[Lock]) -> None:
         self.locks = frozenset(locks)
+
+
+class RolledBackError(StoreError):
+    """The store refused a statement, so nothing of its transaction was committed."""
 
 
 class Draft(msgspec.Struct):
@@ -108,6 +116,10 @@ def head_from(columns: Row, clock: int, logged: int | None, moved_to: str | None
 class Reader(Protocol):
     """The part of a transaction that loading may use."""
 
+    concurrent: bool
+
+    def expect(self, sql: str, args: Sequence[Any]) -> None: ...
+
     def rows(self, sql: str, args: Sequence[Any] = ...) -> list[Row]: ...
 
     def row(self, sql: str, args: Sequence[Any] = ...) -> Row | None: ...
@@ -122,6 +134,10 @@ class Transaction(ABC):
     concurrent = False
     # Whether `lock` does anything. A back end with one lock for everything can leave it off.
     orders_locks = False
+    # Whether the transaction is a snapshot, which needs no locks.
+    is_read_only = False
+    # A transaction that needs more locks than this takes `WHOLE_WORLD` instead.
+    most_locks = sys.maxsize
 
     _held: frozenset[Lock] = frozenset()
     _latest = WHOLE_WORLD
@@ -133,12 +149,14 @@ class Transaction(ABC):
 
     def lock(self, locks: Iterable[Lock]) -> None:
         """Takes `locks`. Raises `OutOfOrder` if one of them belongs before a lock already held."""
-        if not self.orders_locks:
+        if not self.orders_locks or self.is_read_only:
             return
         held = self._held
         wanted = set(locks) - held
         if not wanted or WHOLE_WORLD in held:
             return
+        if len(held) + len(wanted) > self.most_locks:
+            raise OutOfOrder([WHOLE_WORLD])
         in_order = sorted(wanted)
         if in_order[0] <= self._latest:
             raise OutOfOrder(held | wanted)
@@ -161,7 +179,23 @@ class Transaction(ABC):
         """Runs a statement that returns nothing."""
 
     def expect(self, sql: str, args: Sequence[Any]) -> None:  # noqa: B027
-        """Announces a query that comes before the next lock or write, to save a round trip."""
+        """Announces a query that comes before the next lock, to save a round trip."""
+
+    def expect_head(self) -> None:  # noqa: B027
+        """Announces `head`, as `expect` does a query."""
+
+    def foresee(self, sql: str, args: Sequence[Any], rows: list[Row]) -> None:  # noqa: B027
+        """Says what a query would return after the last write, to save a round trip."""
+
+    def send(self) -> None:  # noqa: B027
+        """Waits for the locks that were asked for, and fetches what was announced."""
+
+    def make_room(self, requests: int) -> None:  # noqa: B027
+        """Allows for the locks of this many requests."""
+
+    def glance(self) -> Head:
+        """Reads the head before the locks, so it may be stale by the time they are held."""
+        return self.head()
 
     def resume_serial(self, table: str, column: str) -> None:  # noqa: B027
         """Makes a SERIAL column count on from its greatest value, after rows were copied in."""
@@ -173,16 +207,20 @@ class Transaction(ABC):
     def append(self, drafts: Sequence[Draft]) -> None:
         """Chains one request's entries on to the log. The first is the cause of the rest.
 
-        Appending is the last step before the commit. Only a transaction that holds `WHOLE_WORLD`
-        may go on to further requests.
+        The transaction may go on to further requests, but can take no further locks.
         """
 
 
 class Ahead:
     """A reader for reading ahead: it announces each query to its transaction, and finds nothing."""
 
-    def __init__(self, tx: Transaction) -> None:
+    concurrent = False
+
+    def __init__(self, tx: Reader) -> None:
         self._tx = tx
+
+    def expect(self, sql: str, args: Sequence[Any]) -> None:
+        self._tx.expect(sql, args)
 
     def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
         self._tx.expect(sql, args)
@@ -196,6 +234,17 @@ class Ahead:
         self._tx.lock(locks)
 
 
+def read_each(
+    reader: Reader, read: Callable[[Reader, Item], Found], items: Sequence[Item]
+) -> list[Found]:
+    """Returns what `read` finds for each item, asking for them all in one round trip."""
+    if reader.concurrent and len(items) > 1:
+        ahead = Ahead(reader)
+        for item in items:
+            read(ahead, item)
+    return [read(reader, item) for item in items]
+
+
 class Store(ABC):
     """A store is safe across threads and `fork`, and raises `StoreError` for driver errors."""
 
@@ -204,6 +253,12 @@ class Store(ABC):
     location: str
     # A time that replaces the clock. Only a simulation sets it.
     simulated_now: int | None = None
+    # Whether several write transactions can be open at once.
+    concurrent = False
+
+    def is_mine(self) -> bool:
+        """Whether this thread is in a transaction that keeps every other writer out."""
+        return False
 
     @abstractmethod
     def transaction(self, locks: Iterable[Lock] = ()) -> AbstractContextManager[Transaction]:
@@ -213,7 +268,7 @@ class Store(ABC):
         """Frees what a transaction still holds. A signal can raise before its `__exit__` runs."""
 
     @abstractmethod
-    def reading(self) -> AbstractContextManager[Reader]:
+    def reading(self) -> AbstractContextManager[Transaction]:
         """Returns a short, consistent read that takes no locks."""
 
     @abstractmethod

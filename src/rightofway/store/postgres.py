@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from hashlib import blake2b
 from types import TracebackType
 from typing import Any
@@ -28,8 +29,8 @@ from rightofway.store.base import (
     WHOLE_WORLD,
     Head,
     Lock,
-    OutOfOrder,
     Reader,
+    RolledBackError,
     Row,
     Store,
     Transaction,
@@ -39,10 +40,10 @@ from rightofway.store.postgres_connection import (
     PipelinedConnection,
     PostgresPool,
     SilentServerError,
-    Statement,
     is_cut_off,
     parse_url,
 )
+from rightofway.store.prefetch import Prefetched, Statement
 from rightofway.values.errors import StoreError
 
 _DIALECT = {
@@ -56,9 +57,11 @@ _TABLES = (
     "SELECT relname FROM pg_namespace LEFT JOIN pg_class "
     "ON relnamespace = pg_namespace.oid AND relkind = 'r' WHERE nspname = ?"
 )
-_MOST_QUEUED = 500
+_MOST_QUEUED = 1000
 # The server's lock table has room for 64 in each transaction, on average.
 _MOST_LOCKS = 48
+# A group takes the place of many transactions, and may have a share for each, up to a limit.
+_LOCKS_A_REQUEST, _MOST_GROUP_LOCKS = 5, 700
 
 _BEGIN_WRITING = Statement("BEGIN ISOLATION LEVEL READ COMMITTED")
 _BEGIN_READING = Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -77,7 +80,8 @@ _CONFIGURE = """SELECT
 _COMMIT, _ROLLBACK = Statement("COMMIT"), Statement("ROLLBACK")
 _SHARE = "SELECT pg_advisory_xact_lock_shared(?)"
 _LOCK = "SELECT pg_advisory_xact_lock(?)"
-_WRITTEN = re.compile(r"(?:INSERT INTO|UPDATE|DELETE FROM) (\w+) ")
+_LOCK_EACH = "SELECT count(pg_advisory_xact_lock(key)) FROM unnest(?::bigint[]) AS key"
+_names_log = lru_cache(maxsize=1024)(re.compile(r"\b(?:log|mentions)\b").search)
 _HEAD = (
     f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
     "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint * 1000 FROM store"
@@ -108,6 +112,8 @@ _APPEND_AND_MENTION = (
 
 class PostgresStore(Store):
     """A store in one schema. A `temporary` one, for simulations, gets a schema that is dropped."""
+
+    concurrent = True
 
     def __init__(
         self,
@@ -253,7 +259,7 @@ class PostgresStore(Store):
             )
         if isinstance(error, errors.UndefinedTable):
             return schema.damaged(self.location, cause)
-        return StoreError(
+        return RolledBackError(
             f"The store {self.location} cannot be read or written ({cause}), so nothing is "
             "granted. Check the server's log and this user's rights, then retry."
         )
@@ -267,6 +273,7 @@ class PostgresTransaction(Transaction):
     """
 
     concurrent = orders_locks = True
+    most_locks = _MOST_LOCKS
 
     def __init__(self, store: PostgresStore, locks: set[Lock] | None) -> None:
         """`locks` is None for a transaction that only reads."""
@@ -275,9 +282,10 @@ class PostgresTransaction(Transaction):
         self._connection: PipelinedConnection | None = None
         self._has_written = False
         self._standing: tuple[str, str | None, int] | None = None
-        # Reads that were sent ahead: their place in the queue, and then their rows.
-        self._expected: dict[Statement, int] = {}
-        self._fetched: dict[Statement, list[Row]] = {}
+        self._ahead = Prefetched()
+        # Log entries go last, so that the log's lock is never held across a round trip.
+        self._entries: list[Statement] = []
+        self.is_read_only = locks is None
         if locks is not None:
             self._begin_with(locks)
 
@@ -306,6 +314,7 @@ class PostgresTransaction(Transaction):
                     self._flush()
                 # COMMIT is never sent twice: if its answer is lost, its outcome is unknown.
                 was_committing = self._has_written
+                self._queue_entries()
                 self._queue.append(_COMMIT)
                 self._flush()
             elif self._connection is not None and not self._connection.closed:
@@ -344,42 +353,58 @@ class PostgresTransaction(Transaction):
                 connections.replace_idle()
                 self._connection = connections.take()
                 results = self._connection.exchange(queue)
-        for statement, place in self._expected.items():
-            self._fetched[statement] = results[place]
-        self._expected.clear()
+        self._ahead.receive(results)
         return results[-1]
 
     def _enqueue(self, sql: str, args: Sequence[Any]) -> None:
         """Queues a lock or a write, and forgets the reads sent ahead that it could make stale."""
-        if self._expected or self._fetched:
-            # For a lock or an unknown statement the table is "", which is found in every read.
-            table = written[1] if (written := _WRITTEN.match(sql)) else ""
-            self._expected = {k: v for k, v in self._expected.items() if table not in k.sql}
-            self._fetched = {k: v for k, v in self._fetched.items() if table not in k.sql}
-        self._queue.append(Statement(sql, tuple(args)))
+        statement = Statement(sql, tuple(args))
+        self._ahead.forget_changed_by(statement)
+        self._queue.append(statement)
+
+    def _queue_entries(self) -> None:
+        if self._entries:
+            self._queue += [Statement(_LOCK, (self._store.log_key,)), *self._entries]
+            self._entries = []
 
     def _acquire(self, locks: list[Lock]) -> None:
-        if len(self._held) + len(locks) > _MOST_LOCKS:
-            raise OutOfOrder([WHOLE_WORLD])
-        for lock in locks:
-            self._enqueue(_LOCK, (self._store.key_of(lock),))
+        keys = ",".join(str(self._store.key_of(lock)) for lock in locks)
+        self._enqueue(_LOCK_EACH, (f"{{{keys}}}",))
+
+    def make_room(self, requests: int) -> None:
+        self.most_locks = min(_MOST_LOCKS + _LOCKS_A_REQUEST * (requests - 1), _MOST_GROUP_LOCKS)
 
     def expect(self, sql: str, args: Sequence[Any]) -> None:
-        # The head is always read next, so it joins the first read ahead.
-        clock = [] if self._expected else [Statement(_HEAD)]
-        for statement in (*clock, Statement(sql, tuple(args))):
-            self._expected[statement] = len(self._queue)
-            self._queue.append(statement)
+        # A query of the log is not read ahead, since it must come after the entries so far.
+        if not _names_log(sql):
+            self._expect(Statement(sql, tuple(args)))
+
+    def expect_head(self) -> None:
+        self._expect(Statement(_HEAD))
+
+    def _expect(self, query: Statement) -> None:
+        if query not in self._ahead.queued and self._ahead.find(query) is None:
+            self._ahead.queued[query] = len(self._queue)
+            self._queue.append(query)
+
+    def foresee(self, sql: str, args: Sequence[Any], rows: list[Row]) -> None:
+        self._ahead.add(Statement(sql, tuple(args)), rows)
+
+    def send(self) -> None:
+        if self._queue:
+            self._flush()
 
     def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
         statement = Statement(sql, tuple(args))
-        if statement in self._expected:
+        if statement in self._ahead.queued:
             self._flush()
-        if statement in self._fetched:
-            return list(self._fetched[statement])
+        if (found := self._ahead.find(statement)) is not None:
+            return list(found)
         if not sql.startswith("SELECT"):
             self.run(sql, args)
         else:
+            if _names_log(sql):
+                self._queue_entries()
             self._queue.append(statement)
         return self._flush()
 
@@ -391,32 +416,41 @@ class PostgresTransaction(Transaction):
         if len(self._queue) >= _MOST_QUEUED:
             self._flush()
         self._has_written = True
+        if _names_log(sql):
+            self._queue_entries()
         self._enqueue(sql, args)
 
     def head(self) -> Head:
+        head, store_id, moved_to = self._read_head()
+        self._standing = (store_id, moved_to, head.now)
+        # Waiting for another lock would leave this time behind, so that means starting again.
+        self._latest = LOG_HEAD
+        return head
+
+    def glance(self) -> Head:
+        return self._read_head()[0]
+
+    def _read_head(self) -> tuple[Head, str, str | None]:
         found = self.row(_HEAD)
         if found is None:
             raise schema.damaged(self._store.location, "it has lost its id")
         store_id, moved_to, logged, clock = found[-4:]
         head = head_from(found[:-4], self._store.simulated_now or clock, logged, moved_to)
-        self._standing = (store_id, moved_to, head.now)
-        # Waiting for another lock would leave this time behind, so that means starting again.
-        self._latest = LOG_HEAD
-        return head
+        return head, store_id, moved_to
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._standing is not None, "the clock is read before anything is logged"
         store_id, moved_to, now = self._standing
         schema.check_standing(self._store, store_id, moved_to)
         self._has_written = True
-        self._enqueue(_LOCK, (self._store.log_key,))
         for behind, draft in enumerate(drafts):
             envelope = (draft.effective, draft.type, draft.policy_version)
             body = (*log.salted(draft.body), draft.body.decode())
             entry = (store_id, log.GENESIS, now, behind, *envelope, *body, *draft.subjects[:1])
-            self._enqueue(_APPEND_AND_MENTION if draft.subjects else _APPEND, entry)
+            sql = _APPEND_AND_MENTION if draft.subjects else _APPEND
+            self._entries.append(Statement(sql, entry))
             for subject in draft.subjects[1:]:
-                self._enqueue(_MENTION, (subject,))
+                self._entries.append(Statement(_MENTION, (subject,)))
 
     def resume_serial(self, table: str, column: str) -> None:
         self.run(

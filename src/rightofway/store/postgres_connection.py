@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import unquote
 
 import psycopg
@@ -29,6 +29,7 @@ from psycopg.types.string import StrBinaryDumper
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from rightofway.store.base import Row
+from rightofway.store.prefetch import Statement
 from rightofway.values.errors import StoreError
 
 T = TypeVar("T")
@@ -99,11 +100,6 @@ def parse_url(url: str) -> ServerAddress:
             "underscores, and start with neither a digit nor pg_."
         )
     return ServerAddress(settings, schema)
-
-
-class Statement(NamedTuple):
-    sql: str
-    args: tuple[Any, ...] = ()
 
 
 class SilentServerError(psycopg.OperationalError):

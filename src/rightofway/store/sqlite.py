@@ -66,6 +66,9 @@ class SqliteStore(Store):
         self._inode: int | None = None
         self._connection: sqlite3.Connection | None = None
         self._file_lock: FairFileLock | None = None
+        # A second connection, for the reads that come while a writer has the first.
+        self.spare: SqliteStore | None = None
+        self.is_spare = False
         if self.path is not None:
             with _registry:
                 _open_stores.add(self)
@@ -85,12 +88,23 @@ class SqliteStore(Store):
         return _Transaction(self, writes=False)
 
     def abandon(self, transaction: object) -> None:
-        if isinstance(transaction, _Transaction) and transaction.was_entered and self.is_mine():
+        if isinstance(transaction, _Transaction) and transaction.was_entered:
+            transaction.store.let_go()
+
+    def let_go(self) -> None:
+        if self.is_mine():
             with suppress(sqlite3.Error):
                 if self._connection is not None:
                     self._connection.rollback()
             self._give_up_turn()
             self.mutex.release()
+
+    def open_spare(self) -> SqliteStore:
+        self._check_file()
+        if (spare := self.spare) is None:
+            spare = SqliteStore(self.path, self.lock_seconds, create=False)
+            spare.is_spare, self.spare = True, spare
+        return spare
 
     def is_mine(self) -> bool:
         """Whether this thread holds the mutex."""
@@ -119,6 +133,8 @@ class SqliteStore(Store):
         with self.mutex:
             self._closed = True
             self.disconnect()
+            if self.spare is not None:
+                self.spare.close()
             if self._file_lock is not None:
                 self._file_lock.close()
                 self._file_lock = None
@@ -138,14 +154,17 @@ class SqliteStore(Store):
 
     def cursor(self) -> sqlite3.Cursor:
         """Returns a cursor, connecting if need be. The caller must hold the mutex."""
+        self._check_file()
+        if self._connection is None:
+            self._connection = self._connect()
+        return self._connection.cursor()
+
+    def _check_file(self) -> None:
         if self._closed:
             raise StoreError(f"The store {self.location} has been closed. Open it again.")
         if self._inode is not None and self._inode != _inode_of(self.location):
             # Writing on to the old file would let two stores each pay the same invoice.
             raise schema.replaced(self.location)
-        if self._connection is None:
-            self._connection = self._connect()
-        return self._connection.cursor()
 
     def take_turn(self) -> FairFileLock | None:
         if self.path is None:
@@ -163,9 +182,10 @@ class SqliteStore(Store):
                 make_folder(self.path.parent)
             elif not self.path.exists():
                 raise schema.missing(self.location)
-        # The first switch to WAL ignores the busy timeout, so processes take turns to open.
-        turn = self.take_turn()
         try:
+            is_ready = self.path is None or (self.path.exists() and _has_marker(self.path))
+            if not is_ready:
+                self.take_turn()
             was_made = self._was_made()
             connection = sqlite3.connect(
                 # Not "", which spills to a private file: SQLite 3.40 now and then corrupts that.
@@ -176,7 +196,7 @@ class SqliteStore(Store):
                 cached_statements=256,
             )
             try:
-                self._prepare(connection, was_made)
+                self._prepare(connection, was_made, has_turn=not is_ready)
             except BaseException:
                 connection.close()
                 raise
@@ -186,8 +206,7 @@ class SqliteStore(Store):
                     Path(f"{self.path}-lock").write_text(self.id)
             return connection
         finally:
-            if turn is not None:
-                turn.release()
+            self._give_up_turn()
 
     def _was_made(self) -> bool:
         """Whether the lock file remembers a store here. SQLite takes an emptied file for new."""
@@ -203,7 +222,7 @@ class SqliteStore(Store):
             raise schema.damaged(self.location, "the file is empty")
         return marker.stat().st_size > 0
 
-    def _prepare(self, connection: sqlite3.Connection, was_made: bool) -> None:
+    def _prepare(self, connection: sqlite3.Connection, was_made: bool, *, has_turn: bool) -> None:
         tx = _Transaction(self, writes=True)
         tx.execute = connection.cursor().execute
         tables = {name for (name,) in tx.rows("SELECT name FROM sqlite_master")}
@@ -214,6 +233,9 @@ class SqliteStore(Store):
         if not tables and not self._may_create:
             raise schema.missing(self.location)
         present = schema.identify(tx, self.location)[1] if tables else 0
+        # The first switch to WAL ignores the busy timeout, so processes take turns at it.
+        if not has_turn and (present < schema.FORMAT or tx.row("PRAGMA journal_mode") != ("wal",)):
+            self.take_turn()
         for pragma in _PRAGMAS:
             tx.rows(f"PRAGMA {pragma}")
         if present < schema.FORMAT:
@@ -247,14 +269,14 @@ class SqliteStore(Store):
 
 class _Transaction(Transaction):
     def __init__(self, store: SqliteStore, *, writes: bool) -> None:
-        self._store = store
-        self._writes = writes
+        self.store = store
+        self.is_read_only = not writes
         self.was_entered = False
         self._turn: FairFileLock | None = None
         self._tail: tuple[int, bytes, int] | None = None
 
     def __enter__(self) -> _Transaction:
-        store = self._store
+        store = self.store
         if store.is_mine():
             raise StoreError(
                 f"This thread is in the middle of a request to {store.location}, so it cannot send "
@@ -262,12 +284,17 @@ class _Transaction(Transaction):
             )
         try:
             self.was_entered = True
-            if not store.mutex.acquire(True, store.lock_seconds):
-                raise store.stuck()
+            if not store.mutex.acquire(False):
+                if self.is_read_only and store.path is not None and not store.is_spare:
+                    self.was_entered = False
+                    self.store = store.open_spare()
+                    return self.__enter__()
+                if not store.mutex.acquire(True, store.lock_seconds):
+                    raise store.stuck()
             self.execute = store.cursor().execute
-            if self._writes:
+            if not self.is_read_only:
                 self._turn = store.take_turn()
-            self.execute("BEGIN IMMEDIATE" if self._writes else "BEGIN")
+            self.execute("BEGIN" if self.is_read_only else "BEGIN IMMEDIATE")
         except BaseException as error:
             self.__exit__(type(error), error, None)
             raise
@@ -284,16 +311,16 @@ class _Transaction(Transaction):
                 self.execute("COMMIT")
                 if self._turn is not None:
                     self._turn.release()
-                self._store.mutex.release()
+                self.store.mutex.release()
                 return
         except sqlite3.Error as failure:
             error = failure
         except BaseException:
-            self._store.abandon(self)
+            self.store.abandon(self)
             raise
-        self._store.abandon(self)
+        self.store.abandon(self)
         if isinstance(error, _FAULTS):
-            raise self._store.explain(error) from error
+            raise self.store.explain(error) from error
 
     def _acquire(self, locks: list[Lock]) -> None:
         """The write lock covers them all."""
@@ -311,14 +338,14 @@ class _Transaction(Transaction):
     def head(self) -> Head:
         found = self.execute(_HEAD).fetchone()
         self._id, self._moved_to, seq, logged, last = found[-5:]
-        clock = self._store.simulated_now or time.time_ns() // 1_000_000 * 1000
+        clock = self.store.simulated_now or time.time_ns() // 1_000_000 * 1000
         head = head_from(found[:-5], clock, logged, self._moved_to)
         self._tail = (seq or 0, last or log.GENESIS, head.now)
         return head
 
     def append(self, drafts: Sequence[log.Draft]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
-        schema.check_standing(self._store, self._id, self._moved_to)
+        schema.check_standing(self.store, self._id, self._moved_to)
         seq, previous, now = self._tail
         cause = None
         for draft in drafts:
@@ -332,6 +359,13 @@ class _Transaction(Transaction):
             for subject in draft.subjects:
                 self.execute(_MENTION, (subject, seq))
             cause = cause or seq
+        self._tail = (seq, previous, now)
+
+
+def _has_marker(path: Path) -> bool:
+    """Whether the lock file holds the store's id, which is written once the store is whole."""
+    marker = Path(f"{path}-lock")
+    return marker.exists() and marker.stat().st_size > 0
 
 
 def _inode_of(path: str) -> int:
