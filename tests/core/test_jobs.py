@@ -4,7 +4,7 @@ import pytest
 
 from rightofway import StoreError
 from rightofway.access.calls import Submission
-from rightofway.engine.core import Job
+from rightofway.engine.jobs import Job
 from support.serving import POLICY, payment
 
 

@@ -23,7 +23,7 @@ from rightofway.audit.search import (
     untracked,
     whole_log,
 )
-from rightofway.engine import activation, clock_leaps
+from rightofway.engine import activation, clock_leaps, deadlines
 from rightofway.engine.core import Engine, Result
 from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
@@ -232,7 +232,7 @@ class _Run(Simulation):
         elif "request" in body:
             self._send(dict(body["request"]), body)
         elif entry.cause is None:
-            self.transact(Session.settle_next_deadline)
+            self.transact(deadlines.apply)
 
     def _set_back(self, leap: Leap, now: int) -> None:
         def work(session: Session) -> None:

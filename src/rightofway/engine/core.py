@@ -92,7 +92,7 @@ class Engine:
         return call.outcomes()
 
     def start(self, jobs: Sequence[Job], notify: Callable[[], object]) -> Call:
-        """Like `submit_many`, but returns at once. Another thread calls `notify` when it is done."""
+        """Like `submit_many`, but returns at once. Another thread calls `notify` at the end."""
         call = self._new_call(jobs)
         call.notify = notify
         (self._reads if call.only_reads else self._writes).add(call, self._commit)

@@ -27,11 +27,11 @@ def apply(session: Session, most: int = 1) -> int | None:
         return None
     applied = 0
     for due, ticket in tickets.due_by(tx, session.now if locked is None else until, most):
-        # An earlier deadline may have changed this ticket, or set one that now comes first.
-        if ticket.id in session.saved or session.soonest_saved <= due:
+        # An earlier deadline may have set one that now comes first, or changed this ticket.
+        if session.soonest_saved <= due or (locked is not None and ticket.id not in locked):
             break
-        if locked is not None and ticket.id not in locked:
-            break
+        if ticket.id in session.saved:
+            continue
         session.apply_deadline(ticket)
         session.append_drafts()
         applied += 1

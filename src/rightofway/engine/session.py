@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 
 from rightofway.engine import (
@@ -9,7 +10,6 @@ from rightofway.engine import (
     answers,
     idempotency,
     journal,
-    lookahead,
     observation,
     sealing,
 )
@@ -18,17 +18,16 @@ from rightofway.engine.routing import handler_of, locks_of, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision, Would, invalid
-from rightofway.state import gates, resources, reviews, tickets, timeouts
+from rightofway.protocol.instructions import ALL_INSTRUCTIONS
+from rightofway.state import gates, holdings, resources, reviews, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Event, Rechecked, Submitted
 from rightofway.state.effects import Effects
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import KEY, Transaction
+from rightofway.store.base import KEY, Head, Transaction, read_each
 from rightofway.store.log import Draft
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.times import MINUTE
 
-_PUT_OFF_FOR = MINUTE
 # What a step can raise that is neither the store's fault nor a signal to the engine.
 _STEP_FAULTS = (
     *(
@@ -86,10 +85,32 @@ class Session:
         self.drafts: list[Draft] = []
         # The targets that it has left notices for.
         self.notified: set[str] = set()
+        # The tickets that it has saved, and the earliest deadline that it gave one.
+        self.saved: set[str] = set()
+        self.soonest_saved = math.inf
+        self._appended = 0
+        self._is_shared = False
+        # The head that a group shares, until one of its requests outdates it.
+        self._head: Head | None = None
+
+    def share_among(self, requests: int) -> None:
+        """Prepares for several requests or deadlines, which share one reading of the clock."""
+        self._is_shared = True
+        self.tx.make_room(requests)
+
+    def append_drafts(self) -> None:
+        """Logs the entries of the request or deadline that has just been decided."""
+        if len(self.drafts) > self._appended:
+            self.tx.append(self.drafts[self._appended :])
+            self._appended = len(self.drafts)
 
     def read_clock(self) -> int | None:
         """Reads the clock, after the locks. Returns the earliest deadline that has passed."""
-        head = self.tx.head()
+        if self._head is not None and self.soonest_saved > self.now:
+            head = self._head
+        else:
+            head = self.tx.head()
+            self._head = head if self._is_shared else None
         if head.policy_revision != self.revision:
             raise PolicyReplaced
         if head.has_stepped:
@@ -113,8 +134,6 @@ class Session:
     def _submit(self, request: Request, ticket_id: str | None) -> Decision:
         tx, policy = self.tx, self.policy
         request.check_size()
-        if tx.concurrent:
-            lookahead.send(tx, policy, request, ticket_id, any_claims=self.any_claims)
         earlier = None
         if ticket_id is not None:
             tx.lock([(KEY, ticket_id)])
@@ -132,7 +151,7 @@ class Session:
                 raise _stuck(earlier)
             if refresh := refresh_of(earlier.request):
                 changes = refresh(tx, policy, earlier)
-                for change in () if request.dry_run else changes:
+                for change in () if request.dry_run or tx.is_read_only else changes:
                     change.save(tx)
         if (subject := observation.subject_of(policy, request, earlier)) is None:
             decision = self._answer(request, caller, ticket_id, earlier)
@@ -192,7 +211,7 @@ class Session:
 
     def _lock(self, request: Request, ticket: Ticket | None) -> Ticket | None:
         """Returns the ticket as it is once locked: a rival may have displaced it meanwhile."""
-        if not self.tx.orders_locks:
+        if not self.tx.orders_locks or self.tx.is_read_only:
             return ticket
         locks = locks_of(request, self.policy)
         if ticket is None:
@@ -232,29 +251,14 @@ class Session:
         decision = self._step(effects, request) if refusal is None else refusal
         return self._commit(effects, request, decision)
 
-    def settle_next_deadline(self) -> bool:
-        """Applies the earliest deadline that has passed. Returns False if there is none."""
-        found = tickets.next_due(self.tx)
-        if found is not None:
-            self.tx.lock([(KEY, found.id)])
-            found = tickets.find(self.tx, found.id) if self.tx.concurrent else found
-        ticket = found and self._lock(found.request, found)
-        earliest = self.read_clock()
-        if earliest is None:
-            return False
-        # A ticket that was put off is due earlier than the store says.
-        if ticket is not None and ticket.due is not None and ticket.due <= earliest:
-            try:
-                self._apply_deadline(ticket, ticket.due)
-            except _STEP_FAULTS as error:
-                raise DeadlineFailed(ticket.id) from error
-        return True
-
-    def put_off(self, ticket_id: str) -> None:
-        """Postpones a stuck deadline. Its ticket keeps its funds, and cannot begin meanwhile."""
-        self.tx.lock([(KEY, ticket_id)])
-        self.read_clock()
-        tickets.put_off(self.tx, ticket_id, self.now + _PUT_OFF_FOR)
+    def apply_deadline(self, ticket: Ticket) -> None:
+        """Applies the deadline of a ticket that was read under its locks."""
+        assert ticket.due is not None
+        self.tx.lock(locks_of(ticket.request, self.policy))
+        try:
+            self._apply_deadline(ticket, ticket.due)
+        except _STEP_FAULTS as error:
+            raise DeadlineFailed(ticket.id) from error
 
     def _apply_deadline(self, ticket: Ticket, earliest: int) -> None:
         effects = Effects(self._load_context(Due(ticket), earliest))
@@ -288,7 +292,7 @@ class Session:
         if (about := request.filed_under) is not None:
             context.marks = resources.load(tx, about)
             if request.governed and len(request.targets) > 1:
-                context.other_marks = [resources.load(tx, each) for each in request.targets[1:]]
+                context.other_marks = read_each(tx, resources.load, request.targets[1:])
             if request.has_precedent:
                 context.precedent = resources.load_precedent(tx, policy, about)
         # A recheck may come of an instruction that this very transaction gave.
@@ -339,11 +343,24 @@ class Session:
         return decision
 
     def _save(self, effects: Effects, request: Request | None, decision: Decision | None) -> None:
+        assert not (self.tx.is_read_only and (effects.touched or effects.changes or effects.notes))
         journal.save(self.tx, effects)
+        if self._is_shared:
+            self._note_saved(effects)
         self.drafts += journal.drafts(effects, request, decision)
         for change in effects.changes:
             if isinstance(change, Notice):
                 self.notified.add(change.target)
+
+    def _note_saved(self, effects: Effects) -> None:
+        for ticket in effects.touched.values():
+            self.saved.add(ticket.id)
+            if (due := ticket.due) is not None and due < self.soonest_saved:
+                self.soonest_saved = due
+            if ticket.request.filed_under == ALL_INSTRUCTIONS:
+                self._head = None
+        if not self.any_claims and any(isinstance(each, holdings.Put) for each in effects.changes):
+            self._head = None
 
     def log_denial(self, request: Request, decision: Decision) -> None:
         """Logs a write that was refused before it had a ticket."""

@@ -223,9 +223,9 @@ def find(reader: Reader, ticket_id: str) -> Ticket | None:
 
 def where(reader: Reader, condition: str, args: Sequence[Any] = ()) -> list[Ticket]:
     """The tickets that meet an SQL condition, in order of first arrival."""
-    rows = reader.rows(f"SELECT seq, action, body FROM tickets WHERE {condition}", args)
+    rows = reader.rows(f"SELECT seq, id, action, body FROM tickets WHERE {condition}", args)
     # Sorted here, since ORDER BY would tempt the planner to scan every ticket ever filed.
-    return [_parse(action, body) for _, action, body in sorted(rows)] if rows else []
+    return [_parse(action, body) for _, _, action, body in sorted(rows)] if rows else []
 
 
 def open_on(reader: Reader, subject: str) -> list[Ticket]:
@@ -248,15 +248,14 @@ def waiting_for(reader: Reader, claim_id: str) -> list[str]:
     return [id for _, id in sorted(rows)]
 
 
-def next_due(reader: Reader) -> Ticket | None:
-    row = reader.row(
-        "SELECT action, body FROM tickets WHERE due IS NOT NULL ORDER BY due, seq LIMIT 1"
-    )
-    return None if row is None else _parse(row[0], row[1])
+def due_by(reader: Reader, now: int, most: int) -> list[tuple[int, Ticket]]:
+    """The first tickets that are due by `now`, each with its time, which `put_off` can delay."""
+    sql = "SELECT due, action, body FROM tickets WHERE due <= ? ORDER BY due, seq LIMIT ?"
+    return [(due, _parse(action, body)) for due, action, body in reader.rows(sql, (now, most))]
 
 
 def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
-    """Has `next_due` skip a ticket until then, or until the ticket is next saved."""
+    """Has `due_by` skip a ticket until then, or until the ticket is next saved."""
     tx.run("UPDATE tickets SET due = ? WHERE id = ? AND due < ?", (until, ticket_id, until))
 
 

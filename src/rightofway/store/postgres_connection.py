@@ -14,7 +14,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self, TypeVar
@@ -22,10 +22,14 @@ from urllib.parse import unquote
 
 import psycopg
 from psycopg.abc import PQGen
+from psycopg.adapt import PyFormat, Transformer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import TransactionStatus
+from psycopg.errors import error_from_result
+from psycopg.pq import ConnStatus, ExecStatus, Format, TransactionStatus
+from psycopg.pq.abc import PGresult
 from psycopg.types.numeric import Int8BinaryDumper
 from psycopg.types.string import StrBinaryDumper
+from psycopg.waiting import Wait
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from rightofway.store.base import Row
@@ -40,6 +44,7 @@ _SCHEMA = re.compile(r"(?!pg_)[a-z_][a-z0-9_]{0,62}")
 MOST_CONNECTIONS = 10
 # How long a request waits for a server that is down, which rides out a quick restart.
 RECONNECT_SECONDS = 5.0
+_MOST_PREPARED = 500
 _DEFAULTS = {"connect_timeout": "10"}
 # Not a start-up parameter, which a pooler would leave on the session for its next client.
 _NAME_SESSION = (
@@ -117,11 +122,14 @@ class PipelinedConnection(psycopg.Connection[Row]):
     """A connection that sends many statements in one round trip.
 
     It stays in pipeline mode until it closes. Leaving the mode sends a Flush after the last Sync,
-    which PgBouncer takes for a new request, and holds a server session for.
+    which PgBouncer takes for a new request, and holds a server session for. Statements go through
+    `psycopg.pq`, since a cursor for each would cost more than deciding the request does.
     """
 
     _silence_seconds: float | None = None
-    _pipeline_scope: ExitStack | None = None
+    # The name of each statement that is prepared, by its text and its arguments' types. The name
+    # is empty for one that has run only once. There is no table behind a pooler.
+    _names: dict[tuple[str, object], bytes] | None = None
 
     @classmethod
     def connect(cls, conninfo: str = "", **settings: Any) -> Self:
@@ -139,18 +147,16 @@ class PipelinedConnection(psycopg.Connection[Row]):
 
     def start_pipeline(self, silence_seconds: float) -> None:
         self._silence_seconds = silence_seconds
-        self.cursor_factory = psycopg.RawCursor
         # Every integer is a BIGINT, as on SQLite, and every string is TEXT.
         self.adapters.register_dumper(int, Int8BinaryDumper)
         self.adapters.register_dumper(bool, Int8BinaryDumper)
         self.adapters.register_dumper(str, StrBinaryDumper)
-        self.prepare_threshold = None
-        self._pipeline_scope = ExitStack()
-        self._sync = self._pipeline_scope.enter_context(self.pipeline()).sync
+        self._values = Transformer(self.adapters)
+        self.pgconn.enter_pipeline_mode()
         # A prepared statement lives in one server session. A pooler makes up the process id that
         # it greets a client with, so equal ids mean that the session is this connection's own.
         if self.exchange([Statement("SELECT pg_backend_pid()")]) == [[(self.info.backend_pid,)]]:
-            self.prepare_threshold, self.prepared_max = 1, 500
+            self._names = {}
             self.exchange([Statement(_NAME_SESSION)])
 
     def exchange(self, statements: Sequence[Statement]) -> list[list[Row]]:
@@ -159,12 +165,61 @@ class PipelinedConnection(psycopg.Connection[Row]):
         Any exception closes the connection, which ends its transaction.
         """
         try:
-            cursors = [self.execute(_numbered(sql), args, binary=True) for sql, args in statements]
-            self._sync()
-            return [[] if each.rownumber is None else each.fetchall() for each in cursors]
+            # Preparing a statement has a result too, which is not wanted.
+            wanted = [is_wanted for each in statements for is_wanted in self._send(*each)]
+            if self._names is not None and len(self._names) > _MOST_PREPARED:
+                self.pgconn.send_query_params(b"DEALLOCATE ALL", None)
+                self._names.clear()
+            self.pgconn.pipeline_sync()
+            return list(map(self._rows_of, itertools.compress(self.wait(self._receive()), wanted)))
         except BaseException:
             self.close()
             raise
+
+    def _send(self, sql: str, args: Sequence[Any]) -> tuple[bool, ...]:
+        """Queues a statement, and says which of the results to come is its own."""
+        pgconn, names = self.pgconn, self._names
+        values = self._values.dump_sequence(args, [PyFormat.BINARY] * len(args))
+        types, formats = self._values.types, self._values.formats
+        if names is None or (name := names.get((sql, types))) is None:
+            if names is not None:
+                names[sql, types] = b""
+            pgconn.send_query_params(_numbered(sql), values, types, formats, Format.BINARY)
+            return (True,)
+        is_new = not name
+        if is_new:
+            name = names[sql, types] = b"rightofway_%d" % next(_statement_numbers)
+            pgconn.send_prepare(name, _numbered(sql), types)
+        pgconn.send_query_prepared(name, values, formats, Format.BINARY)
+        return (False, True) if is_new else (True,)
+
+    def _receive(self) -> PQGen[list[PGresult]]:
+        """Sends what is queued, and collects the results up to the Sync. Raises the first error."""
+        pgconn, results = self.pgconn, []
+        # The server stops reading once its replies back up, so those are read meanwhile.
+        while pgconn.flush():
+            yield Wait.RW
+            pgconn.consume_input()
+        while True:
+            while pgconn.is_busy():
+                if (yield Wait.R):
+                    pgconn.consume_input()
+            if (result := pgconn.get_result()) is None:
+                if pgconn.status == ConnStatus.BAD:
+                    raise psycopg.OperationalError("the connection was lost")
+                continue
+            if (status := result.status) == ExecStatus.PIPELINE_SYNC:
+                return results
+            if status == ExecStatus.FATAL_ERROR:
+                error = error_from_result(result)
+                raise error if error.sqlstate else psycopg.OperationalError(str(error))
+            results.append(result)
+
+    def _rows_of(self, result: PGresult) -> list[Row]:
+        if not (count := result.ntuples):
+            return []
+        self._values.set_pgresult(result, format=Format.BINARY)
+        return self._values.load_rows(0, count, tuple)
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         """Waits for the server as psycopg does, but gives up on one that stays silent."""
@@ -180,21 +235,15 @@ class PipelinedConnection(psycopg.Connection[Row]):
         """Whether the connection is open, and in no transaction."""
         return self.info.transaction_status == TransactionStatus.IDLE
 
-    def close(self) -> None:
-        # The socket closes first, so that leaving the pipeline cannot send or wait for anything.
-        super().close()
-        if self._pipeline_scope is not None:
-            # A signal or a fork can leave psycopg's lock held for good.
-            self.lock = threading.Lock()
-            with suppress(psycopg.Error):
-                self._pipeline_scope.close()
-
     def disown(self) -> None:
         """Closes a forked child's copy, without a word to the server that the parent still uses."""
         if not self.closed:
             with open(os.devnull, "wb") as nowhere:
                 os.dup2(nowhere.fileno(), self.fileno())
         self.close()
+
+
+_statement_numbers = itertools.count()
 
 
 @lru_cache(maxsize=1024)
