@@ -177,8 +177,8 @@ def test_wide_claims_take_one_lock_and_spare_the_servers_lock_table(open_row, li
     ]
     row = open_row("team")
     assert [each.status for each in line_up(row, LOG_HEAD, *claims)] == ["granted"] * 3
-    with pytest.raises(OutOfOrder) as raised:
-        row.engine.store.transaction((RESOURCE, name) for name in claims[0]["resources"])
+    with pytest.raises(OutOfOrder) as raised, row.engine.store.transaction() as tx:
+        tx.lock((RESOURCE, name) for name in claims[0]["resources"])
     assert raised.value.locks == {WHOLE_WORLD}
 
 

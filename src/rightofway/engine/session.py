@@ -24,7 +24,7 @@ from rightofway.state.context import Answered, Context, Due, Event, Rechecked, S
 from rightofway.state.effects import Effects
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import KEY, Head, Transaction, read_each
+from rightofway.store.base import KEY, Head, OutOfOrder, Transaction, read_each
 from rightofway.store.log import Draft
 from rightofway.values.errors import InvalidValueError
 
@@ -343,7 +343,9 @@ class Session:
         return decision
 
     def _save(self, effects: Effects, request: Request | None, decision: Decision | None) -> None:
-        assert not (self.tx.is_read_only and (effects.touched or effects.changes or effects.notes))
+        if self.tx.is_read_only and (effects.changes or effects.notes):
+            # A read has worked out something worth keeping, so it starts again as a write.
+            raise OutOfOrder(())
         journal.save(self.tx, effects)
         if self._is_shared:
             self._note_saved(effects)

@@ -209,7 +209,8 @@ def load_recall(reader: Reader, policy: Policy, request: RecallRequest) -> Recal
         if request.as_of is None:
             stored = sql.load_slot(reader, policy, place)
             state.boards[slot] = stored.board
-            state.rebuilt.append(stored)
+            if stored.is_rebuilt and stored.board.leaders:
+                state.rebuilt.append(stored)
         else:
             state.boards[slot] = sql.slot_as_of(reader, policy, place, until)
     return state
