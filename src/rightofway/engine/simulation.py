@@ -63,8 +63,8 @@ class Simulation(Engine):
     def next_deadline(self) -> int:
         """The next time at which anything can change with no request."""
         with self.store.reading() as reader:
-            ticket = tickets.next_due(reader)
-        return (ticket and ticket.due) or _END
+            due = tickets.due_by(reader, _END, 1)
+        return due[0][0] if due else _END
 
     def new_key(self) -> str:
         self._keys_made += 1

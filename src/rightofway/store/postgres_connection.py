@@ -195,7 +195,7 @@ class PipelinedConnection(psycopg.Connection[Row]):
 
     def _receive(self) -> PQGen[list[PGresult]]:
         """Sends what is queued, and collects the results up to the Sync. Raises the first error."""
-        pgconn, results = self.pgconn, []
+        pgconn, results = self.pgconn, list[PGresult]()
         # The server stops reading once its replies back up, so those are read meanwhile.
         while pgconn.flush():
             yield Wait.RW

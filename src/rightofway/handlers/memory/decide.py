@@ -209,8 +209,7 @@ def load_recall(reader: Reader, policy: Policy, request: RecallRequest) -> Recal
         if request.as_of is None:
             stored = sql.load_slot(reader, policy, place)
             state.boards[slot] = stored.board
-            if stored.is_rebuilt and stored.board.leaders:
-                state.rebuilt.append(stored)
+            state.rebuilt.append(stored)
         else:
             state.boards[slot] = sql.slot_as_of(reader, policy, place, until)
     return state
