@@ -11,6 +11,7 @@ from rightofway.api.ledger import FileLayout
 from rightofway.api.merges import Merged
 from rightofway.api.records import Editing, RecordDraft
 from rightofway.api.refusals import (
+    AmountLowered,
     Denied,
     InProgress,
     InvalidRequest,
@@ -40,10 +41,12 @@ from rightofway.audit.report.rules import Day, ResponseTimes, RuleUse
 from rightofway.protocol.admin import Token
 from rightofway.protocol.decisions import (
     Decision,
+    Earlier,
     FieldOutcome,
     FullDecision,
     Handoff,
     Instruction,
+    LaterGate,
     LimitUse,
     Option,
     Party,
@@ -51,6 +54,7 @@ from rightofway.protocol.decisions import (
     ReviewRef,
     Rival,
     Slot,
+    Standing,
     StatementLine,
     Status,
     Would,
@@ -84,6 +88,7 @@ from rightofway.values.errors import (
 
 __all__ = [
     "Agent",
+    "AmountLowered",
     "ApprovalAdvice",
     "AsyncAgent",
     "Attempt",
@@ -105,6 +110,7 @@ __all__ = [
     "Decision",
     "Denied",
     "DidNotHappen",
+    "Earlier",
     "Editing",
     "ExplainedStep",
     "Explanation",
@@ -121,6 +127,7 @@ __all__ = [
     "Instruction",
     "InvalidRequest",
     "InvalidValueError",
+    "LaterGate",
     "Lease",
     "LeaseLost",
     "LimitUse",
@@ -162,6 +169,7 @@ __all__ = [
     "SimulatedRightOfWay",
     "Slot",
     "Spending",
+    "Standing",
     "Statement",
     "StatementLine",
     "Status",

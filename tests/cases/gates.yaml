@@ -8,10 +8,8 @@ cases:
       - {op: act, agent: clerk, key: k, action: wire, resource: "bill:1", account: main, amount: 600, channel: chat, expect: {rule: instruction, review: {queue: instructions}}}
       - {op: balance, agent: a, account: main, expect: {held: "600.00"}}
       - {op: approve, agent: boss, id: "clerk:k", expect: {rule: channel, review: {queue: approvals, deadline: "2030-01-02T00:00:00Z"}}}
-      - {op: approve, person: lee, id: "clerk:k", expect: {rule: large, review: {queue: desk}}}
-      - {after: 2h, op: approve, person: lee, id: "clerk:k", expect: {rule: ample}}
-      - {op: approve, person: lee, id: "clerk:k", expect: {rule: refused_before}}
-      - {op: approve, person: lee, id: "clerk:k", expect: {rule: approval_threshold}}
+      - {op: inbox, person: lee, expect: {reviews: [{requests: [{gates: [{rule: large, queue: desk}, {rule: ample}, {rule: refused_before}, {rule: approval_threshold}]}]}]}}
+      - {after: 2h, op: approve, person: lee, id: "clerk:k", expect: {rule: approval_threshold}}
       - {op: approve, person: dana, id: "clerk:k", expect: {status: granted, rule: approved, expires: "2030-01-02T02:00:00Z"}}
       - {op: approve, person: dana, id: "clerk:k", expect: {status: granted, replayed: true}}
       - {op: reject, person: dana, id: "clerk:k", expect: {status: granted, replayed: true}}
@@ -32,8 +30,7 @@ cases:
       - {op: act, person: lee, key: k, action: wire, resource: "bill:1", account: main, amount: 30, channel: desk, expect: {status: denied, rule: self_approval}}
       - {op: act, person: dana, key: k, action: wire, resource: "bill:1", account: main, amount: 60, channel: chat, expect: {rule: single_writer}}
       - {op: approve, agent: clerk, id: "dana:k", expect: {rule: channel}}
-      - {op: approve, person: lee, id: "dana:k", expect: {rule: large}}
-      - {op: approve, person: lee, id: "dana:k", expect: {rule: ample}}
+      - {op: inbox, person: lee, expect: {reviews: [{requests: [{gates: [{rule: large}, {rule: ample}]}]}]}}
       - {op: approve, person: lee, id: "dana:k", expect: {status: granted}}
       - {op: act, person: lee, key: p, action: pay, resource: "bill:2", account: main, amount: 600}
       - {op: approve, agent: clerk, id: "lee:p", expect: {rule: approval_threshold}}
@@ -121,11 +118,11 @@ cases:
       - {op: approve, agent: boss, id: "boss:k", expect: {rule: not_allowed}}
       - {op: cancel, agent: boss, key: i}
       - {op: begin, agent: boss, key: k, expect: {status: started}}
-  - name: only a person corrects, and never to under fifteen minutes
+  - name: the agent that waited cannot correct, and nobody corrects to under fifteen minutes
     steps:
       - {op: instruct, agent: boss, key: i, to: [a], text: Wait.}
       - {op: act, agent: a, key: k, action: hold, resource: "bill:1"}
-      - {op: correct, agent: boss, id: "a:k", wait: 1m, expect: {rule: not_allowed}}
+      - {op: correct, agent: a, id: "a:k", wait: 1m, expect: {rule: not_allowed}}
       - {op: correct, person: lee, id: "a:none", wait: 1m, expect: {rule: not_found}}
       - {op: correct, person: lee, id: "a:k", reason: Too slow., expect: {status: ok}}
       - {op: correct, person: lee, id: "a:k", wait: 1m, expect: {status: ok}}
@@ -138,13 +135,13 @@ cases:
       - {op: inbox, agent: a, expect: {reviews: [], ready: []}}
       - {op: approve, agent: boss, id: "b:k", expect: {status: granted, approvers: [boss]}}
       - {op: status, agent: a, key: k, expect: {status: rejected, writeup: {owner: b}}}
-  - name: the one picked passes an earlier no, and still faces its other gates
+  - name: the one picked passes an earlier no, and the other gates that its review listed
     steps:
       - {op: act, agent: b, key: old, action: drop, resource: "bill:1"}
       - {op: cancel, person: lee, id: "b:old"}
       - {op: act, agent: c, key: k, action: hold, resource: "bill:1"}
       - {op: act, agent: careful, key: k, action: drop, resource: "bill:1", expect: {rule: escalate}}
-      - {op: approve, person: dana, id: "careful:k", expect: {status: pending, rule: confirm_mode}}
+      - {op: inbox, person: dana, expect: {reviews: [{requests: [{}, {gates: [{rule: refused_before}, {rule: confirm_mode}]}]}]}}
       - {op: approve, person: dana, id: "careful:k", expect: {status: granted}}
       - {op: act, agent: b, key: k, action: seal, resource: "bill:1", expect: {status: lost, rule: picked}}
       - {op: act, agent: b, key: k, action: drop, resource: "bill:1", expect: {status: lost, rule: duplicate}}

@@ -38,6 +38,7 @@ cases:
       - {op: cancel, person: dana, id: "a:old"}
       - {op: act, agent: a, key: k, action: soft, resource: "job:1"}
       - {op: act, agent: b, key: k, action: soft, resource: "job:1", params: {n: 1}, expect: {review: {deadline: "2030-01-01T00:10:00Z"}}}
+      - {op: recommend, person: dana, id: "a:k"}
       - {op: defer, agent: b, key: d, resource: "job:2", ttl: 1d}
       - {op: act, agent: a, key: l, action: soft, resource: "job:2"}
       - {after: 11m, op: begin, agent: a, key: k, expect: {status: pending, rule: refused_before}}
@@ -85,4 +86,5 @@ cases:
           - {op: propose, agent: a, key: k, topic: t, choice: y, concern: Rework., urgent: true}
           - {op: propose, person: dana, key: k, topic: t, choice: z, concern: Rework.}
       - {op: status, person: dana, key: k, expect: {status: lost, rule: loud}}
+      - {op: recommend, person: lee, id: "a:k"}
       - {after: 10m, op: status, agent: a, key: k, expect: {status: granted, rule: timeout}}

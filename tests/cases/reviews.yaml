@@ -9,13 +9,12 @@ cases:
       - {op: inbox, person: lee, expect: {reviews: [{queue: second, deadline: "2030-01-01T03:00:00Z", on_timeout: expire, requests: [{}, {}, {}], fields: {action: {"a:k": hold, "b:k": drop}}}]}}
       - {after: 30m, op: status, agent: c, key: k, expect: {status: expired, rule: timeout}}
       - {op: status, agent: a, key: k, expect: {status: expired}}
-  - name: gates come one after another, and two signatures must be two people's
+  - name: two signatures must be two people's, and count for the next gate
     steps:
       - {op: act, agent: pay-1, key: k, action: pay, resource: "bill:1", account: main, amount: 900, expect: {rule: big, review: {deadline: null}}}
       - {op: approve, person: lee, id: "pay-1:k", expect: {status: pending, rule: big}}
       - {op: approve, person: lee, id: "pay-1:k", expect: {status: pending, rule: big, replayed: true}}
-      - {op: approve, person: kim, id: "pay-1:k", expect: {status: pending, rule: approval_threshold}}
-      - {op: approve, person: dana, id: "pay-1:k", expect: {status: granted, rule: approved, approvers: [lee, kim, dana], expires: "2030-01-02T00:00:00Z"}}
+      - {op: approve, person: kim, id: "pay-1:k", expect: {status: granted, rule: approved, approvers: [lee, kim], expires: "2030-01-02T00:00:00Z"}}
   - name: one rejection is enough, and frees the hold
     steps:
       - {op: act, agent: pay-1, key: k, action: pay, resource: "bill:1", account: main, amount: 600}
@@ -64,16 +63,16 @@ cases:
       - {op: act, agent: c, key: k, action: hold, resource: "bill:1", expect: {status: pending}}
       - {op: approve, person: dana, id: "a:d", expect: {status: granted}}
       - {op: status, agent: c, key: k, expect: {status: rejected}}
-  - name: silence picks the smallest id, and only among reversible actions
+  - name: silence takes the one side that can be undone, and waits between equals
     steps:
       - any_order:
           - {op: act, agent: b, key: k, action: draft, resource: "post:1"}
           - {op: act, agent: a, key: k, action: retitle, resource: "post:1"}
       - {op: act, agent: a, key: x, action: draft, resource: "post:2"}
       - {op: act, agent: b, key: x, action: send, resource: "post:2"}
-      - {after: 1h, op: status, agent: a, key: k, expect: {status: granted, rule: timeout}}
-      - {op: status, agent: b, key: k, expect: {status: lost}}
-      - {after: 900d, op: status, agent: a, key: x, expect: {status: pending}}
+      - {after: 1h, op: status, agent: a, key: x, expect: {status: granted, rule: timeout}}
+      - {op: status, agent: b, key: x, expect: {status: lost}}
+      - {after: 900d, op: status, agent: a, key: k, expect: {status: pending}}
   - name: shared actions collide only with their own once, and deferrals stop only their money
     steps:
       - {op: defer, agent: boss, key: d, resource: "bill:1"}

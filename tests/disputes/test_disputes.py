@@ -80,6 +80,7 @@ def test_an_unanswered_tie_keeps_its_concerns(new_team, then, statuses, owner):
     team = new_team(conflicts=f"timeout: 4h, on_timeout: {then}")
     team.propose("back-2", "db/pool", "b")
     team.propose("back-1", "db/pool", "a")
+    team.send("recommend", "dana", id="back-1:k")
     team.wait("4h")
     assert [team.status(f"back-{n}:k").status for n in (1, 2)] == statuses
     writeup = team.status("back-2:k").writeup

@@ -12,6 +12,7 @@ from rightofway.api.ledger import LedgerRequests
 from rightofway.api.plans import Span
 from rightofway.api.records import RecordRequests
 from rightofway.api.requests import ActRequests, Amount, MemoryRequests, ReviewRequests
+from rightofway.values.levels import Level
 
 
 class Handle(ActRequests, LedgerRequests, MemoryRequests, RecordRequests, ReviewRequests):
@@ -32,7 +33,7 @@ class Handle(ActRequests, LedgerRequests, MemoryRequests, RecordRequests, Review
         observation: Callable[..., Mapping[str, Any]] | None = None,
         reconcile: Callable[..., Any] | None = None,
         ttl: Span | None = None,
-        urgent: bool = False,
+        urgent: bool | Level = False,
         wait: Span | None = None,
     ) -> Guard:
         """Makes a decorator that runs a plain or an async function at most once for each key.
@@ -60,7 +61,7 @@ class Handle(ActRequests, LedgerRequests, MemoryRequests, RecordRequests, Review
                 if the effect happened, and raises `DidNotHappen` if it did not. Any other
                 exception, and a false or empty result, leave the outcome unknown.
             ttl: How long after a crash the outcome becomes unknown.
-            urgent: Marks the act as urgent, for the policy's rules.
+            urgent: `low`, `medium` or `high`, for the policy's rules and queues. True is `high`.
             wait: How long to wait for the request to be settled.
 
         Returns:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from rightofway.protocol.acts import REVERSED
+from rightofway.protocol.acts import AMOUNT_LOWERED, REVERSED
 from rightofway.protocol.decisions import Decision, FullDecision
 from rightofway.values.errors import RightOfWayError
 
@@ -27,6 +27,10 @@ class LeaseLost(Lost):
 
 class Denied(Refused):
     """The policy forbids it."""
+
+
+class AmountLowered(Refused):
+    """A reviewer allowed less. Call again with `decision.amount`, and nothing else changed."""
 
 
 class Pending(Refused):
@@ -82,6 +86,8 @@ _BY_STATUS: dict[str, type[Refused]] = {
 
 
 def refusal(decision: Decision) -> Refused:
+    if decision.rule == AMOUNT_LOWERED:
+        return AmountLowered(decision)
     if decision.rule == REVERSED:
         next = "Its key stays used. To pay again, make the call under a new `key`."
         return Reversed(msgspec.structs.replace(decision, next=next).without_result())

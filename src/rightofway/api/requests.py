@@ -24,6 +24,7 @@ from rightofway.api.plans import Identity, Plan, Span, Transport, Unsent, run, r
 from rightofway.api.waits import Wait, ask
 from rightofway.protocol.decisions import Decision, FullDecision
 from rightofway.protocol.views import Balance, BeliefDecision, History, Inbox, Recall
+from rightofway.values.levels import Level
 
 Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply", bound=Decision, covariant=True)
@@ -146,7 +147,7 @@ class ActRequests(BaseHandle):
         total: Amount | None = None,
         ttl: Span | None = None,
         concern: str | None = None,
-        urgent: bool = False,
+        urgent: bool | Level = False,
         begin: bool = False,
         wait: Span | None = None,
         **common: Unpack[Common],
@@ -164,7 +165,7 @@ class ActRequests(BaseHandle):
             total: All that is to be paid on the resource, if this is one instalment of it.
             ttl: How long the grant lasts unless it is renewed.
             concern: What is lost if this request does not go.
-            urgent: Marks the act as urgent, for the policy's rules.
+            urgent: `low`, `medium` or `high`, for the policy's rules and queues. True is `high`.
             begin: Starts the act as soon as it is granted.
             wait: How long to wait for the request to be settled.
 
@@ -227,7 +228,7 @@ class ActRequests(BaseHandle):
         key: str,
         concern: str,
         ttl: Span | None = None,
-        urgent: bool = False,
+        urgent: bool | Level = False,
         wait: Span | None = None,
         **common: Unpack[Common],
     ) -> Plan[Decision]:
@@ -239,7 +240,7 @@ class ActRequests(BaseHandle):
             key: Names this job. A retry with the same key gets the same request's state.
             concern: What is lost if it is not chosen.
             ttl: How long the grant lasts unless it is renewed.
-            urgent: Marks the proposal as urgent, for the policy's rules.
+            urgent: `low`, `medium` or `high`, for the policy's rules and queues. True is `high`.
             wait: How long to wait for the request to be settled.
 
         Returns:
@@ -250,19 +251,25 @@ class ActRequests(BaseHandle):
 
     @sends
     def begin(
-        self, key: str | None = None, *, id: str | None = None, **common: Unpack[Common]
+        self,
+        key: str | None = None,
+        *,
+        id: str | None = None,
+        amount: Amount | None = None,
+        **common: Unpack[Common],
     ) -> Plan[Decision]:
         """Starts a granted act.
 
         Args:
             key: The key of the caller's own request.
             id: Any request's id, in place of `key`.
+            amount: What is about to be paid. It is needed if a reviewer has lowered the payment.
 
         Returns:
             `started` for exactly one caller, with `attempt` and `provider_key`. Any other caller
             gets the act's present state, and must not carry it out.
         """
-        return self._send(Decision, "begin", key=key, id=id, **common)
+        return self._send(Decision, "begin", key=key, id=id, amount=amount, **common)
 
     @sends
     def renew(
@@ -406,35 +413,58 @@ class ReviewRequests(BaseHandle):
 
     @sends
     def approve(
-        self, id: str, *, review: str | None = None, **common: Unpack[Common]
+        self,
+        id: str,
+        *,
+        review: str | None = None,
+        amount: Amount | None = None,
+        **common: Unpack[Common],
     ) -> Plan[FullDecision]:
         """Says yes to a request that waits in a review.
 
         Args:
             id: The id of the request.
             review: The id of the review that was read. Only a simulation may leave it out.
+            amount: A lower amount to allow, for a payment.
 
         Returns:
             The request's new state, which is `pending` if more must approve; `denied` if the caller
             may not answer; or `error` if the question has changed.
         """
-        return self._send(FullDecision, "approve", id=id, review=review, **common)
+        return self._send(FullDecision, "approve", id=id, review=review, amount=amount, **common)
 
     @sends
     def reject(
-        self, id: str, *, review: str | None = None, **common: Unpack[Common]
+        self, id: str, *, review: str | None = None, all: bool = False, **common: Unpack[Common]
     ) -> Plan[FullDecision]:
         """Says no to a request that waits in a review.
 
         Args:
             id: The id of the request.
             review: The id of the review that was read. Only a simulation may leave it out.
+            all: Rejects every side of a tie. Without it, a side that is left alone goes ahead.
 
         Returns:
             `rejected`; `denied` if the caller may not answer; or `error` if the question has
             changed.
         """
-        return self._send(FullDecision, "reject", id=id, review=review, **common)
+        return self._send(FullDecision, "reject", id=id, review=review, all=all, **common)
+
+    @sends
+    def recommend(
+        self, id: str, *, review: str | None = None, **common: Unpack[Common]
+    ) -> Plan[FullDecision]:
+        """Names one side of a tie as its default. Only the manager or a reviewer may.
+
+        Args:
+            id: The id of the request.
+            review: The id of the review that was read. Only a simulation may leave it out.
+
+        Returns:
+            `pending`, since the review stays open; `denied` if the caller may not answer; or
+            `error` if the request is in no tie, or the question has changed.
+        """
+        return self._send(FullDecision, "recommend", id=id, review=review, **common)
 
     @sends
     def history(

@@ -10,6 +10,7 @@ from rightofway.values.json_values import digest
 _NOT_ALLOWED = ("not_allowed", "unknown_caller")
 _NEEDS_REASON = {
     "reject": "Give a reason for rejecting it. The agent is told, and it is logged.",
+    "reject_all": "Give a reason for rejecting them. The agents are told, and it is logged.",
     "failed": "Say how you know that it did not happen: it may now be tried again.",
 }
 
@@ -24,7 +25,7 @@ def fingerprint(review: Handoff) -> str:
 
     The review's id is not enough, since it stays the same when one of three rivals drops out.
     """
-    asked = [[each.id, each.attempt, each.request] for each in review.requests]
+    asked = [[each.id, each.attempt, each.request, each.lowered_to] for each in review.requests]
     return digest([review.id, asked, review.fields])
 
 
@@ -34,13 +35,18 @@ def request_for(
     """Returns the request that gives one side of a review its answer.
 
     The request names the review or the attempt, so it cannot answer a later one. Raises
-    `InvalidValueError` if a refusal has no reason, or if a failure has an amount.
+    `InvalidValueError` if a refusal has no reason, or has an amount.
     """
     party = review.requests[side]
     if reason is None and choice in _NEEDS_REASON:
         raise InvalidValueError(_NEEDS_REASON[choice])
     if review.type != "unknown":
-        return {"op": choice, "id": party.id, "review": review.id, "reason": reason}
+        answer = {"id": party.id, "review": review.id, "reason": reason}
+        if choice == "approve":
+            return {"op": "approve", **answer, "amount": amount}
+        if amount is not None:
+            raise InvalidValueError("A rejection pays nothing. Leave the amount empty, or approve.")
+        return {"op": "reject", **answer, "all": choice == "reject_all"}
     if amount is not None and choice == "failed":
         raise InvalidValueError("If it did not happen, nothing was spent. Leave the amount empty.")
     sent = {"op": "finish", "id": party.id, "attempt": party.attempt, "reason": reason}

@@ -21,10 +21,11 @@ from rightofway.protocol import writeups
 from rightofway.protocol.acts import ActRequest, ContendingRequest, DeferRequest, ProposeRequest
 from rightofway.protocol.decisions import Writeup
 from rightofway.protocol.decoding import decode_request
-from rightofway.state import handoff, resources, reviews, timeouts
+from rightofway.state import handoff, proposals, resources, timeouts
 from rightofway.values.amounts import to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import same
+from rightofway.values.levels import LEVELS
 from rightofway.values.times import DAY, format_duration
 
 Contender = Mapping[str, Any]
@@ -44,6 +45,7 @@ class Ruling(msgspec.Struct, eq=False):
 
     `review` lists the hard rules and gates under which a person must see the winner first. If it
     is not empty, the status is `pending`. `note` puts a tie to whoever must settle it.
+    `proposed` is the tied side to prefer, and is None between equal sides.
 
     A `shared` action has no rivals, so several contenders may be unbeaten. `winners` are all
     those that may go now, and `waiting` those that a person or the account's writer must see.
@@ -56,6 +58,8 @@ class Ruling(msgspec.Struct, eq=False):
     queue: str | None = None
     review: list[str] = []
     note: str | None = None
+    proposed: Contender | None = None
+    proposed_reason: str | None = None
     winners: list[Contender] = []
     waiting: list[Contender] = []
     losers: list[Loser] = []
@@ -80,8 +84,14 @@ class _Entrant(NamedTuple):
     gates: list[Gate]
 
 
-def _decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) -> Ruling:
+def _decide(
+    policy: Policy,
+    contenders: Iterable[Contender],
+    shared: Contender,
+    default: Contender | str | None,
+) -> Ruling:
     sides, denied = _admit_all(policy, contenders, shared)
+    named = _named_default(default, sides, denied)
     if not sides:
         if not denied:
             raise InvalidValueError("There are no contenders. Give at least one.")
@@ -105,9 +115,11 @@ def _decide(policy: Policy, contenders: Iterable[Contender], shared: Contender) 
     beaten += over
     if tied:
         tie = ladder.highest(ladder.compare(a.rank, b.rank) for a, b in ties).rung
-        note = _note(policy, tie, [side.request for side in tied])
+        proposed, reason = _proposal(policy, tied, named)
+        note = _note(policy, tie, [side.request for side in tied], proposed and proposed.request)
         sent = [side.sent for side in tied]
         ruling = Ruling("pending", tie.id, tied=sent, queue=tie.queue, note=note)
+        ruling.proposed, ruling.proposed_reason = proposed and proposed.sent, reason
     else:
         winner = min(clear, key=lambda side: policy.action_of(side.request).shared)
         rule = ladder.highest(deciding).rung.id if deciding else "unopposed"
@@ -157,18 +169,50 @@ def _defeat(
     )
 
 
-def _note(policy: Policy, tie: Rung, tied: list[ContendingRequest]) -> str:
+def _named_default(
+    default: Contender | str | None, sides: list[_Entrant], denied: list[Loser]
+) -> list[Contender]:
+    """The contenders that `default` names, as a whole or by their caller or choice."""
+    if default is None:
+        return []
+    named = [
+        sent
+        for sent in (*(side.sent for side in sides), *(loser.contender for loser in denied))
+        if default in (sent, sent.get("agent"), sent.get("person"), sent.get("choice"))
+    ]
+    if not named:
+        raise InvalidValueError("`default` must be one of the contenders, or its caller or choice.")
+    return named
+
+
+def _proposal(
+    policy: Policy, tied: list[_Entrant], named: list[Contender]
+) -> tuple[_Entrant | None, str | None]:
+    defaults = [side for side in tied if side.sent in named]
+    if len(defaults) > 1:
+        raise InvalidValueError("`default` fits several tied contenders. Pass the one itself.")
+    if defaults:
+        return defaults[0], "it was named as the default"
+    found = proposals.safest(policy, [side.request for side in tied])
+    return (tied[found[0]], found[1]) if found else (None, None)
+
+
+def _note(
+    policy: Policy, tie: Rung, tied: list[ContendingRequest], proposed: ContendingRequest | None
+) -> str:
     tied = sorted(tied, key=lambda request: f"{request.caller}:{request.key}")
     queue = policy.queue(tie.queue or "")
     timeout, then = queue.timeout or tie.timeout or queue.usual or DAY, queue.on_timeout
-    if then == "proceed" and not all(reviews.may_proceed(policy, each) for each in tied):
+    if then == "proceed" and not (proposed and proposals.may_win_on_silence(policy, proposed)):
         then = "wait"
-    if timeout == "never":
+    urgent = queue.urgent_timeout(max((each.urgency for each in tied), key=LEVELS.index))
+    if timeout == "never" and urgent is None:
         default, deadline = handoff.on_silence(None, ""), None
     else:
         # With no store there is no history to calibrate from.
-        length = timeouts.DEFAULT.length if timeout == "calibrated" else int(timeout)
-        default = handoff.on_silence(then, writeups.describe(tied[0]))
+        usual = timeouts.DEFAULT.length if timeout == "calibrated" else timeout
+        length = min(each for each in (usual, urgent) if isinstance(each, int))
+        default = handoff.on_silence(then, writeups.describe(proposed) if proposed else "")
         deadline = f"{format_duration(length)} from now"
     return writeups.note(writeups.tie_question(tied), writeups.tie_options(tied), default, deadline)
 
@@ -282,18 +326,25 @@ class Rules:
         self.policy = policy
         self.version = policy.version
 
-    def decide(self, contenders: Iterable[Mapping[str, Any]], **shared: Any) -> Ruling:
+    def decide(
+        self,
+        contenders: Iterable[Mapping[str, Any]],
+        *,
+        default: Mapping[str, Any] | str | None = None,
+        **shared: Any,
+    ) -> Ruling:
         """Ranks rivals on the ladder. The order in which they are given does not matter.
 
         Args:
             contenders: Each is written like an `act`, `defer` or `propose` request, of which only
                 the caller is needed.
+            default: The side to propose if it is in a tie: a contender, its caller or its choice.
             shared: Fields that apply to all of them, such as `resource` or `topic`.
 
         Returns:
             A ruling that is `granted`, `pending` or `denied`.
         """
-        return _decide(self.policy, contenders, shared)
+        return _decide(self.policy, contenders, shared, default)
 
     def merge(
         self, kind: str, base: Mapping[str, Any], updates: Iterable[Mapping[str, Any]]

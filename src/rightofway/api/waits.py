@@ -92,7 +92,7 @@ def _retry(request: Mapping[str, Any], earlier: Decision) -> Plan[Decision]:
     decision = yield from read_status(request, earlier)
     if request.get("begin"):
         if decision.status == "granted" and decision.executor is None:
-            decision = yield follow_up(request, "begin", decision.id)
+            decision = yield follow_up(request, "begin", decision.id, amount=request.get("amount"))
         elif earlier.status == "running" and decision.status == "failed":
             decision = yield Send(request)
     return decision

@@ -17,6 +17,7 @@ from rightofway.audit.search import Shown
 from rightofway.engine.core import Engine
 from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED
 from rightofway.store.base import Store
+from rightofway.values.levels import level_of
 from rightofway.values.text import printable
 from rightofway.values.times import SECOND, parse_time
 
@@ -25,6 +26,7 @@ Event = dict[str, Any]
 
 
 _BASES = {
+    "urgency": "the queue's timeout for urgent work",
     "correction": "the last correction",
     "p95": "the 95th percentile of response times",
     "work_spells": "twice the median spell of work",
@@ -173,8 +175,8 @@ def _entry(conflict: InstructionConflict) -> list[str]:
         "Instruction": f"{_text(hold['instruction'])}, given at {hold['since']}"
         + _said(hold.get("text")),
         "Work held": f"{work}, from {opening['effective']}.",
-        "Urgency": "urgent." if hold["urgent"] else "not urgent.",
-        "Reversibility": "reversible." if hold["reversible"] else "not reversible.",
+        "Urgency": f"{level_of(hold['urgent'])}.",
+        "Reversibility": f"{level_of(hold['reversible'])}.",
         "Threshold": _threshold(conflict),
         "Decision": decision,
         "Rationale": rationale,
@@ -205,7 +207,7 @@ def _decision(conflict: InstructionConflict) -> tuple[str, str]:
         if "reminder" not in conflict.events:
             return "still waiting.", "Nobody has answered, and the threshold has not passed."
         why = "the policy says to keep waiting"
-        if not conflict.hold["reversible"]:
+        if level_of(conflict.hold["reversible"]) != "high":
             why = "money and work that cannot be undone never go on silence"
         return "still waiting.", f"The threshold has passed, but {why}."
     event, shown = conflict.events[conflict.ending]

@@ -112,7 +112,7 @@ def crash(run: ScenarioRun) -> None:
     replacement.go()
     run.story.append(f"The replacement is told: {replacement.read_line()}")
     for review in run.dana.inbox().reviews or ():
-        request = run.dana.status(id=review.proposed.id)
+        request = run.dana.status(id=review.requests[0].id)
         receipt = run.bank.look_up(str(request.provider_key))
         settled = run.dana.finish(id=request.id, outcome="done", result=receipt)
         run.story.append(f"dana finds it at the bank, and resolves it as {settled.status}.")

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+
 import msgspec
 
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision
-from rightofway.protocol.reviews import AnswerRequest, ApproveRequest, CancelRequest
-from rightofway.state import reviews
+from rightofway.protocol.reviews import AnswerRequest, ApproveRequest, CancelRequest, RejectRequest
+from rightofway.state import gates, lowered, reviews
 from rightofway.state.context import Answered
 from rightofway.state.effects import Effects
-from rightofway.state.tickets import Ticket
-from rightofway.values.errors import InvalidValueError
+from rightofway.state.tickets import Review, Ticket
 
 
 def has_part(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
@@ -65,10 +66,7 @@ def _answer(
 ) -> Answered | Decision:
     """Applies an approval or a rejection. Returns a `Decision` if that ends no review."""
     policy, review = effects.context.policy, ticket.review
-    if request.review is None and not effects.context.simulated:
-        raise InvalidValueError(
-            f"`{request.op}` needs `review`: the id of the review that you read, from `inbox`."
-        )
+    reviews.check_names_review(effects.context, request)
     if review is None:
         return msgspec.structs.replace(status(policy, caller, ticket), replayed=True)
     if review.type == "unknown":
@@ -94,29 +92,39 @@ def _answer(
             f"request, unless the queue {review.queue} has `self_approval: true`.",
             f"Ask {reviews.answerers(policy, ticket)}, or `cancel` your own request.",
         )
-    if request.review not in (None, review.id):
-        raise AbortRequest(
-            "error",
-            "wrong_state",
-            f"{ticket.id} is no longer in the review that you answered: the question has changed.",
-            "Read it again in `inbox`, and answer what is there now.",
-        )
-    if not isinstance(request, ApproveRequest):
-        effects.end_review(ticket, "rejected", caller.name)
-        return Answered(ticket, "rejected", review, caller, request.reason)
+    reviews.check_pinned(request, ticket)
+    if isinstance(request, ApproveRequest):
+        return _sign(effects, request, caller, ticket, review)
+    assert isinstance(request, RejectRequest)
+    effects.end_review(ticket, "rejected", caller.name)
+    return Answered(ticket, "rejected", review, caller, request.reason, is_for_all=request.all)
 
+
+def _sign(
+    effects: Effects, request: ApproveRequest, caller: Caller, ticket: Ticket, review: Review
+) -> Answered | Decision:
+    """Adds a signature. Each signer allows at most some amount, so the lowest is approved."""
+    policy, was_lowered_to = effects.context.policy, review.lowered_to
+    if request.amount is not None and (amount := lowered.check(ticket, request.amount)):
+        review.lowered_to = min(amount, was_lowered_to or amount, key=Decimal)
     # A signature counts only while the active policy still lets its signer answer.
     signed = [name for name in review.signed if _still_answers(policy, name, ticket)]
     is_repeat = caller.name in signed
     review.signed = signed if is_repeat else [*signed, caller.name]
+    if not (is_repeat or caller.is_person):
+        review.signed_as_agent = [*review.signed_as_agent, caller.name]
     missing = reviews.signatures(policy, review) - len(review.signed)
     if missing <= 0:
         effects.end_review(ticket, "approved", caller.name)
-        return Answered(ticket, "approved", review, caller, request.reason)
-    if is_repeat:
+        gates.vouch(ticket, review)
+        return Answered(ticket, "approved", review, caller, request.reason, review.lowered_to)
+    if is_repeat and review.lowered_to == was_lowered_to:
         return ticket.replay()
     effects.log_review(ticket, review, "signed", caller.name)
-    ticket.decision.next = f"{', '.join(review.signed)} approved. {missing} more must approve."
+    at_most = f" at most {review.lowered_to}" if review.lowered_to else ""
+    ticket.decision.next = (
+        f"{', '.join(review.signed)} approved{at_most}. {missing} more must approve."
+    )
     return ticket.decision
 
 
@@ -125,6 +133,8 @@ def _serves_self(policy: Policy, request: AnswerRequest, caller: Caller, ticket:
     review = ticket.review
     if isinstance(request, ApproveRequest):
         return reviews.is_self_approval(policy, caller, ticket)
+    if isinstance(request, RejectRequest) and request.all:
+        return False
     if review is None or review.type != "tie" or policy.queue(review.queue).self_approval:
         return False
     return any(rival.person == caller.name for rival in ticket.decision.rivals or ()) and (

@@ -9,6 +9,7 @@ import msgspec
 
 from rightofway.protocol.base import NOT_PAYLOAD, KeyedRequest
 from rightofway.protocol.decisions import AbortRequest, FullDecision
+from rightofway.state import lowered
 from rightofway.state.tickets import Ticket, fingerprint, shape_for
 from rightofway.values import limits, secrets
 from rightofway.values.json_values import decode, digest, encode, same
@@ -24,7 +25,7 @@ def is_retry(request: KeyedRequest, earlier: Ticket) -> bool:
         raise _reused(earlier, ["the caller"])
     if earlier.lapses is not None and request.op != earlier.request.op:
         raise _reused(earlier, ["op"])
-    differing = _differing(request, earlier)
+    differing = _differing(lowered.as_stored(request, earlier), earlier)
     if earlier.is_open or earlier.took_effect or earlier.status == "granted":
         if differing:
             raise _reused(earlier, differing)
@@ -123,8 +124,10 @@ def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int
         ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
         ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made
         ticket.lapses = earlier.lapses
+        is_refused = earlier.status in ("rejected", "cancelled")
+        ticket.earlier = earlier.as_earlier() if is_refused or earlier.money else None
         if earlier.last_repeat:
             ticket.attempt = max(earlier.attempt, earlier.last_repeat)
             ticket.last_repeat = earlier.last_repeat
-        ticket.offered = earlier.offered and earlier.status not in ("rejected", "cancelled")
+        ticket.offered = earlier.offered and not is_refused
     return ticket

@@ -8,8 +8,10 @@ from typing import cast
 
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Standing
 from rightofway.state.handler import Handler, Refresh
-from rightofway.store.base import Lock
+from rightofway.state.tickets import Ticket
+from rightofway.store.base import Lock, Reader
 
 
 def handler_of(request: Request) -> Handler:
@@ -30,3 +32,9 @@ def refresh_of(request: Request) -> Refresh | None:
 def _import(name: str) -> Handler:
     """Imports a handler on first use, so that a short-lived process loads only what it needs."""
     return cast(Handler, import_module(f"rightofway.handlers.{name}"))
+
+
+def read_standing(reader: Reader, policy: Policy, ticket: Ticket) -> Standing | None:
+    """Reads what a waiting request would replace, if its handler has a `read_standing`."""
+    read = getattr(handler_of(ticket.request), "read_standing", None)
+    return None if read is None else cast(Standing, read(reader, policy, ticket))

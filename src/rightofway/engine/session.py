@@ -14,7 +14,7 @@ from rightofway.engine import (
     sealing,
 )
 from rightofway.engine.activation import Active
-from rightofway.engine.routing import handler_of, locks_of, refresh_of
+from rightofway.engine.routing import handler_of, locks_of, read_standing, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision, Would, invalid
@@ -288,6 +288,7 @@ class Session:
         request = sent if event.ticket is None else event.ticket.request
         assert request is not None
         if request.min_role == "reader":
+            context.read_standing = read_standing
             return context
         if (about := request.filed_under) is not None:
             context.marks = resources.load(tx, about)
@@ -305,6 +306,11 @@ class Session:
     def _step(self, effects: Effects, request: Request) -> Decision:
         handler = handler_of(request)
         decision = handler.step(effects, handler.load(self.tx, effects.context))
+        for ticket_id, refused_id in effects.repeats.items():
+            ticket = effects.touched.get(ticket_id)
+            if ticket is not None and ticket.review is not None and refused_id != ticket_id:
+                refused = effects.touched.get(refused_id) or tickets.find(self.tx, refused_id)
+                ticket.earlier = (refused and refused.as_earlier()) or ticket.earlier
         if decision is not None:
             return decision
         assert effects.context.event.ticket is not None

@@ -1,8 +1,8 @@
-"""Teaches the store how long to wait, from a person's correction or from imported history."""
+"""Teaches the store how long to wait, from a correction or from imported history."""
 
 from __future__ import annotations
 
-from rightofway.policy.model import Policy
+from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
@@ -32,8 +32,24 @@ def step(effects: Effects, in_review: list[Ticket]) -> Decision:
     if isinstance(request, CalibrateRequest):
         return _import(effects, request)
     assert isinstance(request, CorrectRequest) and ticket is not None
+    _check_may_correct(context.policy, context.event.caller, ticket)
     others = [each for each in in_review if each.id != ticket.id]
     return _correct(effects, request, ticket, others)
+
+
+def _check_may_correct(policy: Policy, caller: Caller, ticket: Ticket) -> None:
+    """An agent may correct only its own instructions, and the work that they have held."""
+    if caller.is_person:
+        return
+    is_own = ticket.waited_on == f"instructor:{caller.name}"
+    if isinstance(ticket.request, InstructRequest):
+        is_own = reviews.is_caller(caller, ticket, ticket.author)
+    if not (is_own and caller.role in policy.spec.escalation.instructors):
+        message = (
+            f"{caller.name} may not correct {ticket.id}: an agent may correct only its own "
+            "instructions, and only while it may instruct."
+        )
+        raise AbortRequest("denied", "not_allowed", message, "Ask a person.")
 
 
 def _correct(

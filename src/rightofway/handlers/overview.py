@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.admin import ReviewedRequest
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision, ok, paged
+from rightofway.protocol.decisions import Decision, Standing, ok, paged
 from rightofway.protocol.reviews import HistoryRequest, InboxRequest
 from rightofway.state import gates, handoff, log_entries, reviews, tickets
 from rightofway.state.context import Context, Submitted
@@ -21,6 +21,8 @@ class InboxState(NamedTuple):
     in_review: list[Ticket]
     ready: list[Ticket]
     standing: list[Ticket]
+    # Ticket id -> what the ticket would replace.
+    replaced: dict[str, Standing | None]
 
 
 def locks(request: Request, policy: Policy) -> list[Lock]:
@@ -44,11 +46,15 @@ def load(reader: Reader, context: Context) -> InboxState | list[log.Entry] | Non
             [each for each in acts if each.status == "pending"],
             [each for each in acts if each.status == "granted"],
             [],
+            {},
         )
+    in_review = tickets.where(reader, "review IS NOT NULL")
+    assert context.read_standing is not None
     return InboxState(
-        tickets.where(reader, "review IS NOT NULL"),
+        in_review,
         tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
         gates.load_instructions(reader, context.now),
+        {each.id: context.read_standing(reader, context.policy, each) for each in in_review},
     )
 
 
@@ -104,7 +110,10 @@ def _inbox(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Dec
     return ok(
         f"{caller.name} has {len(mine)} to answer and {len(ready)} to begin.",
         "Answer each review with `approve` or `reject`." if mine else "Nothing to answer.",
-        reviews=[handoff.package(policy, members) for members in mine[:limit]],
+        reviews=[
+            handoff.package(policy, members, caller, state.replaced[members[0].id])
+            for members in mine[:limit]
+        ],
         ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
         instructions=[gates.describe_instruction(each) for each in covering],
         more=max(len(mine), len(ready)) > limit or None,

@@ -134,7 +134,7 @@ def _start(
     job: Job, request: Request, ended: FullDecision | None, *, is_first: bool
 ) -> Plan[Found]:
     """Looks for the job under another key before making a new request."""
-    if job.origin is None:
+    if job.origin is None and "amount" not in request:
         return Found(request)
     is_repeat = is_first and job.earlier_origins
     if is_repeat and (found := (yield from _in_history(job, partial(_is_in_transcript, job)))):
@@ -142,6 +142,10 @@ def _start(
     own: FullDecision = yield _ask(request, "inbox", own=True, limit=limits.PAGE)
     waiting = {each.id: each.request for each in own.ready or ()}
     waiting |= {each["id"]: each["request"] for each in own.waiting or ()}
+    if job.origin is None:
+        # A call with a lowered amount makes another key, and must still find its approval.
+        lowered = {each.id: each.request for each in own.ready or () if each.lowered_from}
+        return (yield from _take_over(job, request, lowered)) or Found(request)
     for id, sent in waiting.items():
         if sent.get("origin") == job.origin and not job.shares_id:
             if found := (yield from _same_job(job, id)):
@@ -159,7 +163,8 @@ def _take_over(
 ) -> Plan[Found | None]:
     """An approved request of this agent's for the job. A trace leads this call's repeats to it."""
     tried, note = (yield from _try(request)), f"Taken over by {request['key']}."
-    if tried.status == "pending" and (found := (yield from _in_history(job, _has_reason(note)))):
+    may_be_repeat = tried.status == "pending" or tried.rule == "already_done"
+    if may_be_repeat and (found := (yield from _in_history(job, _has_reason(note)))):
         return found
     for id, sent in waiting.items():
         is_alike = (sent["action"], sent.get("resource")) == (request["action"], tried.resource)

@@ -16,6 +16,7 @@ from rightofway.api.attempts import Failures
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Plan, Send
 from rightofway.api.refusals import Refused, ResultNotKept, refusal
+from rightofway.api.requests import Amount
 from rightofway.api.review_answers import was_refused
 from rightofway.api.waits import Wait, ask, read_status, try_dry
 from rightofway.integrations.jobs import Found
@@ -50,14 +51,30 @@ class Pause(TypedDict):
     params: dict[str, Any]
 
 
-def approve(reviewer: Agent, pause: Mapping[str, Any], reason: str | None = None) -> Decision:
-    """Says yes to the review that `pause` showed. Raises `Refused` if that is not recorded."""
-    return _recorded(reviewer.approve(pause["id"], review=_review(pause), reason=reason))
+def approve(
+    reviewer: Agent,
+    pause: Mapping[str, Any],
+    reason: str | None = None,
+    *,
+    amount: Amount | None = None,
+) -> Decision:
+    """Says yes to the review that `pause` showed. Raises `Refused` if that is not recorded.
+
+    With a lower `amount`, the resumed call is refused, and the model is told the new amount.
+    """
+    return _recorded(
+        reviewer.approve(pause["id"], review=_review(pause), amount=amount, reason=reason)
+    )
 
 
-def reject(reviewer: Agent, pause: Mapping[str, Any], reason: str | None = None) -> Decision:
-    """Says no to the review that `pause` showed. Raises `Refused` if that is not recorded."""
-    return _recorded(reviewer.reject(pause["id"], review=_review(pause), reason=reason))
+def reject(
+    reviewer: Agent, pause: Mapping[str, Any], reason: str | None = None, *, all: bool = False
+) -> Decision:
+    """Says no to the review that `pause` showed. Raises `Refused` if that is not recorded.
+
+    With `all`, every side of a tie is rejected.
+    """
+    return _recorded(reviewer.reject(pause["id"], review=_review(pause), all=all, reason=reason))
 
 
 def _review(pause: Mapping[str, Any]) -> str:

@@ -22,6 +22,7 @@ from rightofway.values.amounts import parse_amount
 from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest, to_json_value
+from rightofway.values.levels import Level
 from rightofway.values.text import listing, printable, quote
 
 Result = TypeVar("Result")
@@ -100,7 +101,7 @@ class Action:
     fails_on: Failures = ()
     reconcile: Callable[[Arguments], Any] | None = None
     ttl: Span | None = None
-    urgent: bool = False
+    urgent: bool | Level = False
     wait: Span | None = None
 
     def __post_init__(self) -> None:
@@ -360,6 +361,7 @@ _ADVICE = {
     "at_once": _LATER,
     "insufficient_funds": "Tell the user that the account needs more money.",
     "key_reused": "This job was already asked for with other arguments. Tell the user.",
+    "amount_lowered": "Call it again with the lower amount and no other change. Tell the user.",
     "invalid_request": "Correct the arguments and call it again.",
     "pending": _WAIT,
     "granted": _WAIT,

@@ -146,10 +146,11 @@ def _describe(package: Handoff, answerers: str) -> list[str]:
     for side in package.requests[:_SIDES_SHOWN]:
         lines.append(_wish(side))
         lines += [f"Its concern: {_short(side.concern)}"] if side.concern else []
+        lines += [f"It also needs a review, since {_short(gate.reason)}." for gate in side.gates]
     if (more := len(package.requests) - _SIDES_SHOWN) > 0:
         lines.append(f"And {more} more, in the inbox.")
     lines += [
-        f"Proposed: {_short(package.proposed.text)}",
+        f"Proposed: {_short(package.proposed.text) if package.proposed else 'nothing.'}",
         f"Deadline: {package.deadline or 'none'}. {_short(package.then)}",
     ]
     for name, sides in list(package.fields.items())[:_FIELDS_SHOWN]:

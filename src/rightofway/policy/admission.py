@@ -70,7 +70,7 @@ def gather_facts(
         facts.kind, _, facts.name = resource.partition(":")
         facts.owner = owner or policy.owner_of(resource)
     if isinstance(request, ContendingRequest):
-        facts.urgent = request.urgent
+        facts.urgent, facts.urgency = request.urgency == "high", request.urgency
     if isinstance(request, ActRequest):
         facts.payee = request.payee
         if request.account is not None and request.amount is not None:

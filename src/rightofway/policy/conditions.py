@@ -25,6 +25,7 @@ NAMES = {
     "action": "action.name",
     "channel": "action.channel",
     "urgent": "action.urgent",
+    "urgency": "action.urgency",
     "params": "action.params",
     "amount": "action.amount",
     "account": "action.account",
@@ -61,6 +62,7 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
     channel: str | None = None
     urgent: bool = False
     params: dict[str, Any] = {}
+    urgency: str = "low"
     amount: Decimal | int = 0
     account: str | None = None
     currency: str | None = None

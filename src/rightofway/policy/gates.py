@@ -30,6 +30,8 @@ class Gate(NamedTuple):
     queue: str = APPROVALS
     # What an approval passes, where that is not the rule itself.
     token: str | None = None
+    # The other requests that the gate is about, which a reviewer must have been shown.
+    evidence: tuple[str, ...] = ()
 
 
 def writer_gate(account: str) -> Gate:

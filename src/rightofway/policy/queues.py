@@ -12,6 +12,7 @@ from rightofway.policy.spec import PolicySpec, QueueSpec, RungSpec
 from rightofway.policy.yaml_document import Place
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest
+from rightofway.values.levels import LEVELS, Level
 from rightofway.values.times import MINUTE, Duration
 
 APPROVALS = "approvals"
@@ -32,6 +33,14 @@ class Queue(NamedTuple):
     self_approval: bool = False
     notify: tuple[str, ...] = ()
     notify_params: bool = False
+    timeout_by_urgency: tuple[tuple[Level, Duration], ...] = ()
+
+    def urgent_timeout(self, urgency: Level) -> int | None:
+        """The shortest timeout that is set for this urgency or a lower one."""
+        reached = LEVELS[: LEVELS.index(urgency) + 1]
+        return min(
+            (int(t) for level, t in self.timeout_by_urgency if level in reached), default=None
+        )
 
 
 def written_ladders(spec: PolicySpec) -> Iterator[tuple[Place, list[RungSpec]]]:
@@ -79,6 +88,7 @@ def build_queues(spec: PolicySpec) -> dict[str, Queue]:
             self_approval=own.self_approval,
             notify=tuple(own.notify),
             notify_params=own.notify_params,
+            timeout_by_urgency=tuple(own.timeout_by_urgency.items()),
         )
     return queues
 

@@ -58,7 +58,7 @@ _HINTS = {
     "notify_params": "Notices carry each request's parameters, less its secrets.",
     "shared": "It collides with no other action.",
     "window": "How long it waits for rivals before it may begin.",
-    "reversible": "A timeout may let it proceed.",
+    "reversible": "`low`, `medium` or `high`. A timeout lets only `high` (or true) proceed.",
     "retry_safe": "How long the provider ignores a repeated key, so that an unknown attempt may "
     "begin again. `true` is 24h.",
     "channels": "Channel -> verdict. A missing or unlisted channel is denied.",
@@ -79,6 +79,7 @@ _HINTS = {
     "metered": "A budget: no resource is needed, and an unknown outcome is charged in full.",
     "answered_by": "People, or agents. Left out: any approver or admin.",
     "signatures": "How many different ones must approve. One rejection is enough.",
+    "timeout_by_urgency": "A shorter timeout for work whose urgency is `medium` or `high`.",
     "on_timeout": "`expire`, `wait`, `proceed` or the next queue's name.",
     "notify": "Apprise URLs or webhooks. `env:NAME` keeps a secret out of the file.",
     "instructors": "The roles that may `instruct`, besides people.",

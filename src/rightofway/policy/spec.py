@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from rightofway.values import levels
 from rightofway.values.times import DAY, Duration
 
 Mode = Literal["auto", "confirm", "observe"]
@@ -55,7 +56,7 @@ class ActionSpec(Section, frozen=True, kw_only=True):
     possible_duplicate: bool = True
     shared: bool = False
     window: Duration = Duration(0)
-    reversible: bool = False
+    reversible: bool | levels.Level = False
     retry_safe: bool | Duration = False
     channels: dict[str, Literal["allow", "review", "deny"]] | None = None
     mode: Mode | None = None
@@ -213,6 +214,7 @@ class QueueSpec(Section, frozen=True, kw_only=True):
     answered_by: list[str] | None = None
     signatures: int = 1
     timeout: Literal["calibrated", "never"] | Duration | None = None
+    timeout_by_urgency: dict[Literal["medium", "high"], Duration] = {}
     on_timeout: str | None = None
     self_approval: bool = False
     notify: list[str] = []

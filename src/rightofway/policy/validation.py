@@ -394,6 +394,12 @@ class _Checks:
                         self.defined((*place, "notify", index), target.person, self.people, what)
             if name in ENDINGS:
                 self.complain(place, "`on_timeout` uses this word. Give the queue another name.")
+            for level, timeout in queue.timeout_by_urgency.items():
+                at = (*place, "timeout_by_urgency", level)
+                if timeout == 0:
+                    self.complain(at, "It must be longer than zero.")
+                elif isinstance(queue.timeout, int) and timeout > queue.timeout:
+                    self.complain(at, "Urgent work may not wait longer than `timeout`. Shorten it.")
             if queue.timeout == 0:
                 self.complain((*place, "timeout"), "It must be longer than zero, or `never`.")
             if queue.signatures < 1:

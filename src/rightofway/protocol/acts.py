@@ -17,6 +17,7 @@ from rightofway.protocol.base import (
 from rightofway.values import limits, names
 from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
+from rightofway.values.levels import Level, level_of
 from rightofway.values.times import DAY, MINUTE, Duration
 
 DEFAULT_TTL = Duration(15 * MINUTE)
@@ -26,6 +27,8 @@ RETURNED_NOTHING = "nothing"
 REVERSED = "reversed"
 # The rule of an act that cannot begin, since its action has no free place to run in.
 AT_ONCE = "at_once"
+# The rule that refuses a call which does not state the amount that a reviewer allowed.
+AMOUNT_LOWERED = "amount_lowered"
 
 
 class ContendingRequest(KeyedRequest, kw_only=True):
@@ -36,7 +39,11 @@ class ContendingRequest(KeyedRequest, kw_only=True):
     stays_open = True
 
     ttl: Duration = DEFAULT_TTL
-    urgent: bool = False
+    urgent: bool | Level = False
+
+    @property
+    def urgency(self) -> Level:
+        return level_of(self.urgent)
 
     def check(self) -> None:
         super().check()
@@ -58,6 +65,7 @@ class BeginnableRequest(ContendingRequest, kw_only=True):
             key=self.key,
             dry_run=self.dry_run,
             trace_id=self.trace_id,
+            amount=getattr(self, "amount", None),
         )
 
 
@@ -183,10 +191,13 @@ def canonical_topic(topic: str) -> str:
     return path
 
 
-class BeginRequest(FollowUpRequest):
+class BeginRequest(FollowUpRequest, kw_only=True):
     """Starts a granted act. Exactly one caller gets `started`."""
 
     handler = "acts"
+
+    # What the caller is about to pay. It is needed if a reviewer has lowered the payment.
+    amount: Decimal | None = None
     begins = True
 
 

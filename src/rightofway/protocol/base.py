@@ -13,6 +13,7 @@ from rightofway.values import limits, names
 from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import decode, encode
+from rightofway.values.levels import Level
 from rightofway.values.times import Duration, format_time, parse_time
 
 # Returns the canonical name of a resource, which only the policy knows.
@@ -120,6 +121,10 @@ class Request(
         """The name under which the request's state is stored and its history is found."""
         targets = self.targets
         return targets[0] if targets else None
+
+    @property
+    def urgency(self) -> Level:
+        return "low"
 
     @property
     def concern_text(self) -> str | None:

@@ -112,6 +112,32 @@ class ReviewRef(Part, kw_only=True):
     basis: str
 
 
+class LaterGate(Part, kw_only=True):
+    """A gate that a request meets after this review. `covered`: the reader's yes counts for it."""
+
+    rule: str
+    reason: str
+    queue: str
+    covered: bool | None = None
+
+
+class Earlier(Part, kw_only=True):
+    """How a request ended before it was sent again. `message` says who refused it, and why."""
+
+    id: str
+    status: Status
+    amount: str | None = None
+    currency: str | None = None
+    message: str
+
+
+class Standing(Part, kw_only=True):
+    """What a belief's slot holds now, and whose word that is. Both are None for an empty slot."""
+
+    value: Any
+    by: str | None
+
+
 class Party(Rival, kw_only=True):
     """One request in a review, with all that a reviewer needs to judge it."""
 
@@ -121,14 +147,26 @@ class Party(Rival, kw_only=True):
     currency: str | None = None
     signed: list[str] = []
     request: dict[str, Any] = {}
+    # What each answer lets go ahead, in words. A deferral cannot be rejected.
+    if_approved: str | None = None
+    if_rejected: str | None = None
+    gates: list[LaterGate] = []
+    earlier: Earlier | None = None
+    can_lower: bool = False
+    # The lowest amount that those who have signed allow.
+    lowered_to: str | None = None
+    lowered_from: str | None = None
 
 
 class Proposed(Part, kw_only=True):
     """What would settle a review. It is taken unasked only where a timeout may proceed."""
 
-    op: Literal["approve", "finish"]
+    op: Literal["approve", "reject", "finish"]
     id: str
     text: str
+    reason: str | None = None
+    # Whoever named this side as the default, if the rules did not.
+    by: str | None = None
 
 
 class Option(Part, kw_only=True):
@@ -153,7 +191,10 @@ class Handoff(ReviewRef, kw_only=True):
     twins: list[Rival] = []
     # Field -> request id -> its value, for each field on which the sides differ.
     fields: dict[str, dict[str, Any]]
-    proposed: Proposed
+    # None for a tie between equal sides.
+    proposed: Proposed | None
+    if_all_rejected: str | None = None
+    standing: Standing | None = None
     signatures: int
     on_timeout: str
     then: str
@@ -271,6 +312,8 @@ class Decision(Part, kw_only=True):
     room_at: str | None = None
     # What the bank calls the payment.
     reference: str | None = None
+    # What was first asked for, if a reviewer has lowered `amount`.
+    lowered_from: str | None = None
 
     @classmethod
     def of(cls, decision: "Decision") -> Self:

@@ -31,6 +31,7 @@ from rightofway.protocol.reviews import (
     CancelRequest,
     HistoryRequest,
     InboxRequest,
+    RecommendRequest,
     RejectRequest,
     StatusRequest,
 )
@@ -68,6 +69,7 @@ AnyRequest = (
     | CancelRequest
     | ApproveRequest
     | RejectRequest
+    | RecommendRequest
     | InboxRequest
     | HistoryRequest
     | InstructRequest

@@ -63,7 +63,6 @@ class CorrectRequest(FollowUpRequest, kw_only=True):
     """Records that a decision was wrong. `wait` becomes its instructor's or queue's timeout."""
 
     handler = "calibration"
-    min_role = "person"
 
     wait: Duration | None = None
 

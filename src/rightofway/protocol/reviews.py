@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+
 from rightofway.protocol.acts import ResourceRequest
-from rightofway.protocol.base import FollowUpRequest, Request, check_page
+from rightofway.protocol.base import FollowUpRequest, Request, check_page, check_positive
 from rightofway.values import names
 
 
@@ -30,12 +32,27 @@ class AnswerRequest(FollowUpRequest, kw_only=True):
             names.check_label("review", self.review)
 
 
-class ApproveRequest(AnswerRequest):
-    """Says yes to a request's open review."""
+class ApproveRequest(AnswerRequest, kw_only=True):
+    """Says yes to a request's open review. `amount` lowers a payment."""
+
+    amount: Decimal | None = None
+
+    def check(self) -> None:
+        super().check()
+        if self.amount is not None:
+            check_positive(self.amount)
 
 
-class RejectRequest(AnswerRequest):
-    """Says no to a request's open review."""
+class RejectRequest(AnswerRequest, kw_only=True):
+    """Says no to a request's open review. With `all`, it says no to every side of a tie."""
+
+    all: bool = False
+
+
+class RecommendRequest(AnswerRequest):
+    """Names one side of a tie as its default, and leaves the review open."""
+
+    handler = "acts"
 
 
 class InboxRequest(Request, kw_only=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Literal
 
 import msgspec
@@ -11,10 +12,12 @@ from rightofway.policy.admission import Admitted, Denial
 from rightofway.policy.conditions import Facts
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
+from rightofway.protocol.decisions import Standing
 from rightofway.state import resources
 from rightofway.state.resources import ResourceState
 from rightofway.state.tickets import Review, Ticket
 from rightofway.state.timeouts import Threshold
+from rightofway.store.base import Reader
 
 ReviewOutcome = Literal["approved", "proceed", "rejected", "expired", "cancelled"]
 # How a review ends when the instruction behind it does.
@@ -40,6 +43,10 @@ class Answered(msgspec.Struct):
     review: Review | None
     by: Caller | None = None
     reason: str | None = None
+    # The amount to which an approval lowers the payment.
+    lowered_to: str | None = None
+    # Whether a rejection is of every ticket in the review.
+    is_for_all: bool = False
 
 
 class Due(msgspec.Struct):
@@ -74,6 +81,8 @@ class Context(msgspec.Struct):
     precedent: str | None = None
     instructions: list[Ticket] = []
     thresholds: dict[str, Threshold] = {}
+    # For the inbox's `load`: reads what a waiting request of any kind would replace.
+    read_standing: Callable[[Reader, Policy, Ticket], Standing | None] | None = None
 
     _admissions: dict[str, Admitted | Denial] = {}
 
@@ -109,6 +118,10 @@ class Context(msgspec.Struct):
     def observes(self, request: Request) -> bool:
         """Whether this step lets the request go ahead whatever the policy says of it."""
         return not self.is_rehearsal and self.policy.observes(request)
+
+    def forget(self, ticket: Ticket) -> None:
+        """Drops what `admit` found, for a ticket whose request has changed."""
+        self._admissions.pop(ticket.id, None)
 
     def admit(self, ticket: Ticket) -> Admitted | Denial:
         """What the active policy says of the ticket's request."""

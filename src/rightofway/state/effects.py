@@ -46,6 +46,8 @@ class Effects(msgspec.Struct):
     notes: list[LogNote] = []
     # The ids of the tickets to decide again after this step.
     rechecks: list[str] = []
+    # Ticket id -> the id of a refused request like it, which the engine reads into `earlier`.
+    repeats: dict[str, str] = {}
     # Review id -> how long the review has waited.
     waits: dict[str, Wait] = {}
     # Queue or instructor -> the rows that may move its calibrated timeout.

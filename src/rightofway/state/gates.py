@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import cast
 
+import msgspec
+
 from rightofway.policy.admission import Admitted, self_approval
 from rightofway.policy.gates import REFUSED_BEFORE, Gate, is_answerable, last_gate
+from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import INSTRUCTIONS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Instruction
 from rightofway.protocol.instructions import ALL_INSTRUCTIONS, InstructRequest
-from rightofway.state import instalments, reviews, tickets
+from rightofway.state import instalments, proposals, reviews, tickets
 from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Context
 from rightofway.state.effects import Effects
-from rightofway.state.tickets import Review, Ticket
+from rightofway.state.tickets import ListedGate, Review, Ticket
 from rightofway.store.base import Reader
 from rightofway.values.times import format_time
+
+# A gate, and the instruction behind it if it has one.
+Stop = tuple[Gate, Ticket | None]
 
 
 def load_instructions(reader: Reader, now: int) -> list[Ticket]:
@@ -69,16 +75,76 @@ def clear(
     admitted: Admitted,
     refused: str | None = None,
     unapproved: int = 0,
+    last: Sequence[Gate] = (),
 ) -> bool:
     """True if no gate holds the ticket. Otherwise it is now pending, expired or denied.
 
     `refused` is the id of a request like this one that a person has refused. `unapproved` is the
-    money that counts towards the approval threshold besides the ticket's own.
+    money that counts towards the approval threshold besides the ticket's own. `last` are the
+    handler's own gates, which come after the policy's.
     """
     if ticket.review is not None:
         _notice_lifting(effects, ticket, ticket.review)
-    gates = _gates(effects.context, ticket, admitted, refused, unapproved)
-    return not gates or all(hold(effects, ticket, *each) for each in gates)
+    gates = ahead(effects, ticket, admitted, refused, unapproved)
+    gates += [(gate, None) for gate in last]
+    return not gates or all(
+        hold(effects, ticket, *each, later=gates[index + 1 :]) for index, each in enumerate(gates)
+    )
+
+
+def ahead(
+    effects: Effects, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
+) -> list[Stop]:
+    """The gates that `clear` would put in front of the ticket, for an earlier review to list."""
+    if refused is not None:
+        effects.repeats[ticket.id] = refused
+    return _gates(effects.context, ticket, admitted, refused, unapproved)
+
+
+def list_later(ticket: Ticket, later: Sequence[Stop]) -> None:
+    """Lists in a ticket's new review the gates that are still to come, and says so."""
+    assert ticket.review is not None
+    ticket.review.listed = [
+        ListedGate(
+            token=gate.token or gate.rule,
+            rule=gate.rule,
+            reason=gate.reason.rstrip("."),
+            queue=gate.queue,
+            evidence=list(gate.evidence),
+            instructor=instruction.author if instruction else None,
+        )
+        for gate, instruction in later
+        if (gate.token or gate.rule) not in ticket.passed
+    ]
+    if ticket.status == "pending":
+        for each in ticket.review.listed:
+            ticket.decision.message += f" It also needs a review, since {each.reason}."
+
+
+def vouch(ticket: Ticket, review: Review) -> None:
+    """Keeps an approved review's signatures for the later gates that it listed."""
+    agents = [name for name in review.signed if name in review.signed_as_agent]
+    people = [name for name in review.signed if name not in agents]
+    ticket.vouched += [
+        msgspec.structs.replace(each, review=review.id, people=people, agents=agents)
+        for each in review.listed
+    ]
+
+
+def _earlier_signers(
+    policy: Policy, ticket: Ticket, gate: Gate, review: Review
+) -> dict[str, tuple[Caller, str | None]]:
+    """Those who approved a review that listed this gate, and may pass it, with that review."""
+    return {
+        caller.name: (caller, listed.review)
+        for listed in ticket.vouched
+        if listed.token == review.gate and set(gate.evidence) <= set(listed.evidence)
+        for caller in (
+            *(policy.identify(None, name) for name in listed.people),
+            *(policy.identify(name, None) for name in listed.agents),
+        )
+        if caller is not None and reviews.may_sign(policy, caller, ticket, review)
+    }
 
 
 def _notice_lifting(effects: Effects, ticket: Ticket, review: Review) -> None:
@@ -101,18 +167,19 @@ def would_hold(context: Context, ticket: Ticket, admitted: Admitted, refused: st
 
 def _gates(
     context: Context, ticket: Ticket, admitted: Admitted, refused: str | None, unapproved: int = 0
-) -> list[tuple[Gate, Ticket | None]]:
+) -> list[Stop]:
     """The ticket's gates in order, each with the instruction behind it, if it has one."""
     request = ticket.request
     if context.observes(request):
         return [(gate, None) for gate in admitted.hard_gates]
-    found: list[tuple[Gate, Ticket | None]] = []
+    found: list[Stop] = []
     for each in instructions_holding(context.instructions, request, ticket.executor):
         reason = f"{each.author} said to hold this{instruction_words(each)}"
         found.append((Gate("instruction", reason, INSTRUCTIONS, _token(each)), each))
     gates = list(admitted.hard_gates)
     if refused is not None and not admitted.caller.is_person:
-        gates.append(Gate(REFUSED_BEFORE, f"a person refused a request like it ({refused})"))
+        reason = f"a person refused a request like it ({refused})"
+        gates.append(Gate(REFUSED_BEFORE, reason, evidence=(refused,)))
     total = instalments.total_of(context.policy, context.marks, request)
     gates += last_gate(
         context.policy,
@@ -126,8 +193,18 @@ def _gates(
     return found + [(gate, None) for gate in gates]
 
 
-def hold(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | None = None) -> bool:
-    """True if the ticket is past this gate. Otherwise it is now pending, expired or denied."""
+def hold(
+    effects: Effects,
+    ticket: Ticket,
+    gate: Gate,
+    instruction: Ticket | None = None,
+    *,
+    later: Sequence[Stop] = (),
+) -> bool:
+    """True if the ticket is past this gate. Otherwise it is now pending, expired or denied.
+
+    `later` are the gates after this one, which its review lists.
+    """
     context = effects.context
     token = gate.token or gate.rule
     if token in ticket.passed:
@@ -139,10 +216,23 @@ def hold(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | Non
         effects.deny(ticket, self_approval(gate))
         return False
     review = _draft(effects, ticket, gate, instruction)
+    signers = _earlier_signers(context.policy, ticket, gate, review)
+    for name, (_, answered) in signers.items():
+        effects.record(ticket, "covered", {"rule": gate.rule, "by": name, "review": answered})
+    review.signed = list(signers)
+    review.signed_as_agent = [name for name, (who, _) in signers.items() if not who.is_person]
+    if len(signers) >= reviews.signatures(context.policy, review):
+        reviews.pass_gate(effects, ticket, review, "approved")
+        return True
     effects.move(ticket, "pending", gate.rule, "", reviews.WAIT)
     reviews.attach(effects, ticket, review)
+    assert ticket.review is not None
+    ticket.review.signed = review.signed
+    if instruction is not None:
+        _log_hold(effects, ticket, review, instruction)
     who = reviews.answerers(context.policy, ticket)
     ticket.decision.message = f"It waits for {who}, since {gate.reason.rstrip('.')}."
+    list_later(ticket, later)
     # An instruction's timeout counts from the instruction, so it may have passed already.
     if review.deadline is not None and review.deadline <= context.now:
         verdict = reviews.time_out(effects, [ticket], context.now)
@@ -151,14 +241,12 @@ def hold(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | Non
             return reviews.conclude(effects, Answered(ticket, verdict, review), ())
         return False
     # Work that can be undone and can wait does not interrupt the one who asked for quiet.
-    can_wait = reviews.may_proceed(context.policy, ticket.request) and not _is_urgent(ticket)
+    can_wait = (
+        proposals.may_proceed(context.policy, ticket.request) and ticket.request.urgency == "low"
+    )
     if instruction is None or not can_wait:
         reviews.notify(effects, ticket, review, "opened")
     return False
-
-
-def _is_urgent(ticket: Ticket) -> bool:
-    return bool(getattr(ticket.request, "urgent", False))
 
 
 def _draft(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | None) -> Review:
@@ -181,13 +269,16 @@ def _draft(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | N
             # The instruction's own end lets the ticket go on, whatever `on_timeout` says.
             review.timeout, review.basis = instruction.expires - instruction.arrived, "ttl"
             review.deadline = instruction.expires
-        hold = {
-            "review": review.id,
-            "instruction": instruction.id,
-            "text": instruction_terms(instruction).text,
-            "since": format_time(instruction.arrived),
-            "urgent": _is_urgent(ticket),
-            "reversible": reviews.may_proceed(context.policy, ticket.request),
-        }
-        effects.record(ticket, "held_by", hold)
     return review
+
+
+def _log_hold(effects: Effects, ticket: Ticket, review: Review, instruction: Ticket) -> None:
+    hold = {
+        "review": review.id,
+        "instruction": instruction.id,
+        "text": instruction_terms(instruction).text,
+        "since": format_time(instruction.arrived),
+        "urgent": ticket.request.urgency,
+        "reversible": proposals.reversibility(effects.context.policy, ticket.request),
+    }
+    effects.record(ticket, "held_by", hold)

@@ -8,31 +8,40 @@ from typing import Any
 import msgspec
 
 from rightofway.policy.gates import POSSIBLE_DUPLICATE
-from rightofway.policy.model import Policy
+from rightofway.policy.model import Caller, Policy
 from rightofway.protocol import writeups
-from rightofway.protocol.decisions import Handoff, Option, Party, Proposed
-from rightofway.state import reviews
+from rightofway.protocol.acts import DeferRequest
+from rightofway.protocol.decisions import Handoff, LaterGate, Option, Party, Standing
+from rightofway.state import proposals, reviews
 from rightofway.state.tickets import Review, Ticket
+from rightofway.values import limits
 from rightofway.values.json_values import canonical, decode, encode
+from rightofway.values.text import counted, listing
 from rightofway.values.times import format_time
 
+_SIDES_NAMED = 4
 _NEVER_IN_DISPUTE = frozenset(
     {"op", "agent", "person", "instance", "key", "reason", "concern", "ttl", "begin", "origin"}
 )
 
 
-def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
-    """The hand-off for one review. `members` are all the tickets in it."""
+def package(
+    policy: Policy,
+    members: Sequence[Ticket],
+    reader: Caller | None = None,
+    standing: Standing | None = None,
+) -> Handoff:
+    """The hand-off for one review, as `reader` sees it. `members` are all the tickets in it."""
     members = sorted(members, key=lambda ticket: ticket.id)
     review = members[0].review
     assert review is not None
-    sides = [party(policy, ticket) for ticket in members]
-    proposed = _proposed(review, members)
+    sides = [_side(policy, ticket, members, reader) for ticket in members]
+    proposed = proposals.propose(policy, review, members)
     then = "wait" if review.deadline is None else reviews.on_timeout(policy, review, members)
     if review.basis == "ttl":
         then = "proceed"
     reference, options = reviews.reference(review), _options(review, members)
-    default = _consequence(review, then, proposed)
+    default = _consequence(review, then, proposed.id if proposed else "")
     return Handoff(
         **msgspec.structs.asdict(reference),
         type=review.type,
@@ -45,6 +54,8 @@ def package(policy: Policy, members: Sequence[Ticket]) -> Handoff:
         twins=(members[0].decision.rivals or []) if review.gate == POSSIBLE_DUPLICATE else [],
         fields=review.fields or _disputed(sides),
         proposed=proposed,
+        if_all_rejected=_if_all_rejected(members),
+        standing=standing,
         signatures=reviews.signatures(policy, review),
         on_timeout=then,
         then=default,
@@ -63,9 +74,100 @@ def _options(review: Review, members: Sequence[Ticket]) -> list[Option]:
     return writeups.gate_options(members[0].request, review.rule)
 
 
-def default_pick(members: Sequence[Ticket]) -> Ticket:
-    """The ticket that goes if nobody answers. It is the same in any arrival order."""
-    return min(members, key=lambda ticket: ticket.id)
+def _side(
+    policy: Policy, ticket: Ticket, members: Sequence[Ticket], reader: Caller | None
+) -> Party:
+    """A ticket as its reviewer sees it, with what each answer would let go ahead."""
+    side, review = party(policy, ticket), ticket.review
+    assert review is not None
+    if review.type == "unknown":
+        return side
+    side.earlier, side.lowered_to = ticket.earlier, review.lowered_to
+    side.can_lower = ticket.money is not None
+    side.gates = [
+        LaterGate(
+            rule=gate.rule,
+            reason=gate.reason,
+            queue=gate.queue,
+            covered=None
+            if reader is None
+            else reviews.may_sign_later(policy, reader, ticket, gate),
+        )
+        for gate in review.listed
+    ]
+    side.if_approved = _if_approved(policy, ticket, members, reader)
+    if not isinstance(ticket.request, DeferRequest):
+        side.if_rejected = _if_rejected(ticket, members)
+    return side
+
+
+def _wish(ticket: Ticket) -> str:
+    """As in "clerk's pay of 400.00 USD"."""
+    decision, lowered_to = ticket.decision, ticket.review and ticket.review.lowered_to
+    money = f" of {lowered_to or decision.amount} {decision.currency}" if ticket.money else ""
+    return writeups.describe(ticket.request) + money
+
+
+def _if_approved(
+    policy: Policy, ticket: Ticket, members: Sequence[Ticket], reader: Caller | None
+) -> str:
+    review = ticket.review
+    assert review is not None
+    others = {*review.signed} - {reader.name if reader else None}
+    missing = reviews.signatures(policy, review) - len(others) - 1
+    uncovered = [
+        gate.rule
+        for gate in review.listed
+        if reader is None
+        or not reviews.may_sign_later(policy, reader, ticket, gate)
+        or policy.queue(gate.queue).signatures > len(others) + 1 + max(missing, 0)
+    ]
+    needs = [counted(missing, "more approval")] * (missing > 0)
+    needs += [f"passed {listing(uncovered)}"] if uncovered else []
+    when = f" once it has {' and '.join(needs)}" if needs else ""
+    rivals = [each for each in _tied_with(ticket, members) if each.request.op != "defer"]
+    stopped = f" That stops {_few(rivals)}." if rivals else ""
+    return f"{_wish(ticket)} goes ahead{when}.{stopped}"
+
+
+def _if_rejected(ticket: Ticket, members: Sequence[Ticket]) -> str:
+    assert ticket.review is not None
+    stopped, others = f"{_wish(ticket)} is stopped", [m for m in members if m is not ticket]
+    if not others:
+        return f"{stopped}, and nothing goes ahead."
+    # The rivals of an update are also tied with the value that stands.
+    freed = [] if ticket.review.fields else [m for m in others if _only_rival(m, members) is ticket]
+    if not freed:
+        return f"{stopped}, and the rest still wait."
+    gates = [gate.rule for each in freed if each.review for gate in each.review.listed]
+    when = f" once past {listing(list(dict.fromkeys(gates)))}" if gates else ""
+    return f"{stopped}, and that lets {_few(freed)} go ahead{when}."
+
+
+def _tied_with(ticket: Ticket, members: Sequence[Ticket]) -> list[Ticket]:
+    """The members that are the ticket's own rivals. A long list of rivals is cut short."""
+    ids = {rival.id for rival in ticket.decision.rivals or ()}
+    is_whole = ticket.request.op != "defer" and 0 < len(ids) < limits.RIVALS_LISTED
+    return [each for each in members if each is not ticket and (each.id in ids or not is_whole)]
+
+
+def _only_rival(ticket: Ticket, members: Sequence[Ticket]) -> Ticket | None:
+    if len(members) > limits.RIVALS_LISTED:
+        return None
+    rivals = _tied_with(ticket, members)
+    return rivals[0] if len(rivals) == 1 else None
+
+
+def _few(tickets: Sequence[Ticket]) -> str:
+    named = [_wish(each) for each in tickets[:_SIDES_NAMED]]
+    return listing(named + ["others"] * (len(tickets) > _SIDES_NAMED))
+
+
+def _if_all_rejected(members: Sequence[Ticket]) -> str | None:
+    if len(members) < 2:
+        return None
+    has_deferral = any(isinstance(each.request, DeferRequest) for each in members)
+    return "Nothing goes ahead" + (", and the deferral stands." if has_deferral else ".")
 
 
 def party(policy: Policy, ticket: Ticket) -> Party:
@@ -80,6 +182,7 @@ def party(policy: Policy, ticket: Ticket) -> Party:
         attempt=ticket.decision.attempt,
         currency=ticket.decision.currency,
         signed=ticket.review.signed if ticket.review else [],
+        lowered_from=ticket.decision.lowered_from,
         request=decode(encode(request)),
     )
 
@@ -99,23 +202,12 @@ def _disputed(sides: Sequence[Party]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _proposed(review: Review, members: Sequence[Ticket]) -> Proposed:
-    ticket = default_pick(members)
-    if review.type == "unknown":
-        text = "Ask the provider whether it happened, then record it as done or failed."
-        return Proposed(op="finish", id=ticket.id, text=text)
-    if len(members) > 1:
-        text = f"Approve {ticket.id}. The rules prefer no side: it only has the smallest id."
-        return Proposed(op="approve", id=ticket.id, text=text)
-    return Proposed(op="approve", id=ticket.id, text=f"Approve {ticket.id} if it is right.")
-
-
-def _consequence(review: Review, then: str, proposed: Proposed) -> str:
+def _consequence(review: Review, then: str, pick: str) -> str:
     if review.type == "unknown":
         return "It never expires, and anything that it holds stays held."
     if review.basis == "ttl":
         return "The instruction ends, and the request goes on."
-    return on_silence(None if review.deadline is None else then, proposed.id)
+    return on_silence(None if review.deadline is None else then, pick)
 
 
 def on_silence(then: str | None, pick: str) -> str:

@@ -103,6 +103,8 @@ def _redate_ticket(leap: Leap, ticket: Ticket) -> None:
     ticket.ended = leap.redate_any(ticket.ended)
     ticket.arrived = leap.redate(ticket.arrived)
     ticket.passed = [_redate_gate(leap, gate) for gate in ticket.passed]
+    for listed in (*ticket.vouched, *(ticket.review.listed if ticket.review else ())):
+        listed.token = _redate_gate(leap, listed.token)
     # Take the earliest possible start, since a provider forgets a key by its own clock.
     ticket.series_began = min(ticket.series_began, leap.last_sound)
     if ticket.money is not None:

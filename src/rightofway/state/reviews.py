@@ -12,15 +12,16 @@ from rightofway.policy.gates import FOR_PEOPLE, SINGLE_WRITER, Gate, is_answerab
 from rightofway.policy.ladder import Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
-from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import ReviewRef
-from rightofway.state import timeouts
+from rightofway.protocol.decisions import AbortRequest, ReviewRef
+from rightofway.protocol.reviews import AnswerRequest
+from rightofway.state import proposals, timeouts
 from rightofway.state.context import Answered, Context, ReviewOutcome
 from rightofway.state.effects import Effects, subject_of
 from rightofway.state.outbox import Notice, Occasion
 from rightofway.state.resources import REFUSED
-from rightofway.state.tickets import Review, Ticket
+from rightofway.state.tickets import ListedGate, Review, Ticket
 from rightofway.values import names
+from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import to_json
 from rightofway.values.text import listing
 from rightofway.values.times import DAY, format_time
@@ -49,6 +50,7 @@ def draft(
         question=question,
         queue=queue,
         opened=context.now,
+        urgency=ticket.request.urgency,
         **{"gate": rule, "since": context.now, "parties": parties([ticket]), **settings},
     )
     if type != "unknown":
@@ -88,6 +90,14 @@ def schedule(context: Context, review: Review, usual: int | None = None) -> None
     else:
         review.timeout, review.basis = None if timeout == "never" else int(timeout), "policy"
     review.deadline = None if review.timeout is None else review.since + review.timeout
+    hasten(context, review)
+
+
+def hasten(context: Context, review: Review) -> None:
+    """Brings the deadline forward, if the queue gives the review's urgency a shorter timeout."""
+    timeout = context.policy.queue(review.queue).urgent_timeout(review.urgency)
+    if timeout is not None and (review.timeout is None or timeout < review.timeout):
+        review.timeout, review.basis, review.deadline = timeout, "urgency", review.since + timeout
 
 
 def keep_clock(review: Review, earlier: Review) -> None:
@@ -100,8 +110,14 @@ def attach(effects: Effects, ticket: Ticket, review: Review, what: str = "opened
     """Puts a ticket in a review, or updates its copy. It does not change the ticket's status."""
     if ticket.review is not None and ticket.review.id != review.id:
         effects.end_review(ticket, "withdrawn")
-    signed = ticket.review.signed if ticket.review and what != "escalated" else []
-    ticket.review = msgspec.structs.replace(review, signed=signed)
+    own = ticket.review or review
+    ticket.review = msgspec.structs.replace(
+        review,
+        signed=own.signed if ticket.review and what != "escalated" else [],
+        signed_as_agent=own.signed_as_agent,
+        lowered_to=own.lowered_to,
+        listed=own.listed,
+    )
     ticket.waited_on = subject_of(review)
     ticket.decision.review = reference(review)
     effects.log_review(ticket, review, what)
@@ -129,19 +145,11 @@ def notify(
         )
 
 
-def may_proceed(policy: Policy, request: Request) -> bool:
-    """Whether a timeout may let the request go: only if it moves no money and can be undone."""
-    if request.reversible:
-        return True
-    return policy.action_of(request).reversible and getattr(request, "amount", None) is None
-
-
 def on_timeout(policy: Policy, review: Review, members: Sequence[Ticket]) -> str:
     """`expire`, `wait`, `proceed` or the next queue's name."""
     then = policy.queue(review.queue).on_timeout
     if then == "proceed":
-        is_safe = review.may_proceed and all(may_proceed(policy, each.request) for each in members)
-        return "proceed" if is_safe else "wait"
+        return "proceed" if proposals.taken_on_silence(policy, review, members) else "wait"
     if then not in ENDINGS and review.type == "gate":
         # A queue in which only the author may answer would keep the review for ever.
         moved = Gate(review.rule, review.question, then, review.gate)
@@ -226,6 +234,47 @@ def is_answerer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
     return caller.name == review.instructor or (is_named and policy.names_an_agent(caller.name))
 
 
+def may_sign(policy: Policy, caller: Caller, ticket: Ticket, review: Review) -> bool:
+    """Whether the caller's yes would count in a review, which the ticket need not be in yet."""
+    asking = msgspec.structs.replace(ticket, review=review)
+    return is_answerer(policy, caller, asking) and not is_self_approval(policy, caller, asking)
+
+
+def may_sign_later(policy: Policy, caller: Caller, ticket: Ticket, gate: ListedGate) -> bool:
+    """Whether the caller's yes would count for one of the ticket's later gates."""
+    review = Review(
+        id="",
+        type="gate",
+        rule=gate.rule,
+        gate=gate.token,
+        question=gate.reason,
+        queue=gate.queue,
+        opened=0,
+        since=0,
+        parties=parties([ticket]),
+        instructor=gate.instructor,
+    )
+    return may_sign(policy, caller, ticket, review)
+
+
+def check_pinned(request: AnswerRequest, ticket: Ticket) -> None:
+    """Refuses an answer to any review but the one that the ticket is in."""
+    if ticket.review is None or request.review not in (None, ticket.review.id):
+        raise AbortRequest(
+            "error",
+            "wrong_state",
+            f"{ticket.id} is no longer in the review that you answered: the question has changed.",
+            "Read it again in `inbox`, and answer what is there now.",
+        )
+
+
+def check_names_review(context: Context, request: AnswerRequest) -> None:
+    if request.review is None and not context.simulated:
+        raise InvalidValueError(
+            f"`{request.op}` needs `review`: the id of the review that you read, from `inbox`."
+        )
+
+
 def is_caller(caller: Caller, ticket: Ticket, name: str) -> bool:
     """Whether the caller is the ticket's author or executor of that name, and no namesake."""
     is_person = name == ticket.request.person
@@ -247,14 +296,16 @@ def answerers(policy: Policy, ticket: Ticket) -> str:
     return listing(who, "or") or "nobody"
 
 
+def add_approvers(ticket: Ticket, approvers: Iterable[str]) -> None:
+    ticket.decision.approvers = [*dict.fromkeys([*(ticket.decision.approvers or ()), *approvers])]
+
+
 def pass_gate(effects: Effects, ticket: Ticket, review: Review, verdict: ReviewOutcome) -> None:
     """Gets the ticket past what its review asked about."""
     if review.type == "gate":
         ticket.passed.append(review.gate)
     if verdict == "approved":
-        ticket.decision.approvers = [
-            *dict.fromkeys([*(ticket.decision.approvers or ()), *review.signed])
-        ]
+        add_approvers(ticket, review.signed)
     ticket.grant_rule = "approved" if verdict == "approved" else "timeout"
     effects.touch(ticket)
 

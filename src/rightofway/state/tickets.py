@@ -10,15 +10,31 @@ import msgspec
 
 from rightofway.protocol.acts import ActRequest
 from rightofway.protocol.base import KeyedRequest
-from rightofway.protocol.decisions import Decision, FullDecision, Rival
+from rightofway.protocol.decisions import Decision, Earlier, FullDecision, Proposed, Rival
 from rightofway.protocol.decoding import OPS
 from rightofway.store.base import Reader, Transaction
 from rightofway.values import limits
 from rightofway.values.json_values import decoder, digest, encode
+from rightofway.values.levels import Level
 from rightofway.values.likeness import twin_key
 
 # A ticket that is about no resource is open on this.
 NO_RESOURCE = ""
+
+
+class ListedGate(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """A later gate of a request, as a review listed it."""
+
+    token: str
+    rule: str
+    reason: str
+    queue: str
+    evidence: list[str] = []
+    instructor: str | None = None
+    # Once that review is approved: its id, and the people and agents who signed it.
+    review: str | None = None
+    people: list[str] = []
+    agents: list[str] = []
 
 
 class Review(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -40,7 +56,17 @@ class Review(msgspec.Struct, kw_only=True, omit_defaults=True):
     basis: str = "policy"
     overdue: bool = False
     may_proceed: bool = False
+    # The urgency of the most urgent request in it.
+    urgency: Level = "low"
+    # These four fields differ between the tickets of a tie.
     signed: list[str] = []
+    signed_as_agent: list[str] = []
+    # The lowest amount that a signer has allowed.
+    lowered_to: str | None = None
+    # The ticket's later gates. The list never grows, so an answer counts only for what was read.
+    listed: list[ListedGate] = []
+    # The side of a tie that the manager or a reviewer has named as its default.
+    default: Proposed | None = None
     # The authors and executors of all the requests in it.
     parties: list[str] = []
     # The instructor, for a review that an instruction caused.
@@ -78,6 +104,10 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     # The gates that the ticket has got past, and the rule that a grant will name.
     passed: list[str] = []
     grant_rule: str = msgspec.field(default="unopposed", name="grounds")
+    # The later gates that the ticket's approved reviews listed.
+    vouched: list[ListedGate] = []
+    # The request that this one repeats, for reviewers to see.
+    earlier: Earlier | None = None
     # The queue or instructor of its last review, for `correct`.
     waited_on: str | None = None
     # Whether the request took effect whatever its status says. If so, it always replays.
@@ -170,6 +200,19 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
 
     def replay(self) -> Decision:
         return msgspec.structs.replace(self.decision, replayed=True)
+
+    def as_earlier(self) -> Earlier | None:
+        """What a repeat's reviewer is told. A refusal outlasts the tries that came after it."""
+        decision = self.decision
+        if decision.status not in ("rejected", "cancelled") and (self.earlier or self.is_open):
+            return self.earlier
+        return Earlier(
+            id=self.id,
+            status=decision.status,
+            amount=decision.amount,
+            currency=decision.currency,
+            message=decision.message,
+        )
 
     def as_rival(self, rule: str | None = None) -> Rival:
         request, decision = self.request, self.decision

@@ -10,6 +10,7 @@ from rightofway.protocol.decisions import Rival
 from rightofway.state import reviews
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review, Ticket
+from rightofway.values.levels import LEVELS
 
 # The rule by which a request wins once a reviewer has chosen it.
 PICKED = "picked"
@@ -58,6 +59,10 @@ def hold(
     """
     if earlier:
         reviews.keep_clock(review, min(earlier, key=lambda each: each.opened))
+    review.urgency = max((ticket.request.urgency for ticket in group), key=LEVELS.index)
+    reviews.hasten(effects.context, review)
+    # An urgent newcomer can put the deadline in the past, and nothing is backdated.
+    review.deadline = review.deadline and max(review.deadline, effects.context.now)
     for ticket in group:
         if ticket.id not in standing:
             shown = rivals_of(ticket) if rivals_of else None

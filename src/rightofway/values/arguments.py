@@ -45,7 +45,7 @@ def comparable(
             return [normalise(item) for item in value]
         if type(value) is not str:
             return value
-        if amount is not None and _spells(value, amount):
+        if amount is not None and parse_number(value) == amount:
             return amount
         if folded and fold_payee(value) == folded:
             return folded
@@ -55,8 +55,11 @@ def comparable(
     return {name: item for name, item in normalise(concealed).items() if item is not None}
 
 
-def _spells(text: str, amount: Decimal) -> bool:
+def parse_number(value: object) -> Decimal | None:
+    """Reads an argument that is a number, or text that spells one. Returns None for any other."""
+    if type(value) not in (str, int, float, Decimal) or not _NUMBER.fullmatch(str(value)):
+        return None
     try:
-        return _NUMBER.fullmatch(text) is not None and Decimal(text) == amount
+        return Decimal(str(value))
     except ArithmeticError:
-        return False
+        return None

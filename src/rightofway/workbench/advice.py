@@ -14,6 +14,7 @@ from rightofway.policy.spec import AgentSpec, RuleSpec, RungSpec
 from rightofway.policy.validation import GOVERNED_OPS
 from rightofway.policy.yaml_document import Place
 from rightofway.values import names
+from rightofway.values.levels import level_of
 from rightofway.values.text import listing, quote, suggest
 from rightofway.workbench.coverage import ladders_in_use
 from rightofway.workbench.examples.requests import Sampler, decoded, facts_of
@@ -225,7 +226,9 @@ def _no_window(policy: Policy) -> Findings:
         actions = (kind.actions or {}).items()
         rivals = {key: action for key, action in actions if not action.is_bystander}
         hasty = [
-            key for key, action in rivals.items() if not action.window and not action.reversible
+            key
+            for key, action in rivals.items()
+            if not action.window and level_of(action.reversible) != "high"
         ]
         if hasty and (len(rivals) > 1 or rivals[hasty[0]].money):
             yield (

@@ -96,6 +96,7 @@ def _details(party: Party) -> str:
     for name in ("choice", "params", "set", "value", "start", "end", "resources"):
         parts += [output.cell(request[name])] if name in request else []
     parts += [f"(approved by {', '.join(party.signed)})"] if party.signed else []
+    parts += [f"(at most {party.lowered_to})"] if party.lowered_to else []
     return " ".join(parts)
 
 
@@ -119,18 +120,39 @@ def _show_review(review: Handoff, speaker: str = "") -> None:
     # The note's first line is the question.
     for line in review.note.splitlines()[1:]:
         output.say(f"  {line}")
-    output.say(f"  Proposed: {review.proposed.text}")
+    if review.standing is not None:
+        held = f"{to_json(review.standing.value)}, from {review.standing.by}"
+        output.say(f"  What stands now: {held if review.standing.by else 'nothing'}.")
+    proposal = review.proposed.text if review.proposed else "nothing, since the sides are equal."
+    output.say(f"  Proposed: {proposal}")
     for party in review.requests:
+        _show_consequences(party)
         target = shlex.quote(party.id or "")
         if review.type == "unknown":
             output.verbatim(f"    rightofway resolve {target} done{speaker}  # or: failed")
         else:
             other = "  # or: reject" if len(review.requests) == 1 else ""
             output.verbatim(f"    rightofway approve {target} --review {review.id}{speaker}{other}")
+    if review.if_all_rejected:
+        target = shlex.quote(review.requests[0].id or "")
+        output.say(f"  If you reject all: {review.if_all_rejected}")
+        output.verbatim(f"    rightofway reject {target} --all --review {review.id}{speaker}")
+
+
+def _show_consequences(party: Party) -> None:
+    if (earlier := party.earlier) is not None:
+        amount = f" for {earlier.amount} {earlier.currency}" if earlier.amount else ""
+        output.say(f"  {party.id} was asked before, as {earlier.id}{amount}: {earlier.message}")
+    for gate in party.gates:
+        counts = "Your approval counts for that too." if gate.covered else "Others answer that."
+        output.say(f"  {party.id} also needs a review, since {gate.reason}. {counts}")
+    for verb, consequence in (("approve", party.if_approved), ("reject", party.if_rejected)):
+        if consequence is not None:
+            output.say(f"  If you {verb} {party.id}: {consequence}")
 
 
 def _answer_options(command: options.Command) -> options.Command:
-    """Adds what `approve` and `reject` both take."""
+    """Adds what every answer to a review takes."""
     request = click.argument("request_id", metavar="ID")
     review = click.option("--review", metavar="ID", help="The review that you read, from `inbox`.")
     yes = click.option("--yes", "-y", is_flag=True, help="Answer whichever review is open now.")
@@ -140,6 +162,7 @@ def _answer_options(command: options.Command) -> options.Command:
 
 @click.command("approve")
 @run_by(Who.PERSON)
+@click.option("--amount", help="Allow only this much of a payment.")
 @_answer_options
 def approve(request_id: str, **given: Any) -> None:
     """Say yes to a request's review. In a tie, this rejects its rivals."""
@@ -149,11 +172,20 @@ def approve(request_id: str, **given: Any) -> None:
 
 @click.command("reject")
 @run_by(Who.PERSON)
+@click.option("--all", is_flag=True, help="Reject every side of a tie, so that none goes ahead.")
 @_answer_options
 def reject(request_id: str, **given: Any) -> None:
     """Say no to a request's review. No retry or new key gets past that."""
     with log_views.showing_losers(request_id, as_json=given["as_json"]):
         _answer("reject", request_id, **given)
+
+
+@click.command("recommend")
+@run_by(Who.PERSON)
+@_answer_options
+def recommend(request_id: str, **given: Any) -> None:
+    """Name one side of a tie as its default, and leave the review open."""
+    _answer("recommend", request_id, **given)
 
 
 def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> None:
@@ -165,7 +197,7 @@ def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> Non
 
 
 def _answer(
-    op: str, request_id: str, review: str | None, *, yes: bool, reason: str | None, as_json: bool
+    op: str, request_id: str, review: str | None, *, yes: bool, as_json: bool, **fields: Any
 ) -> None:
     handle = options.open_handle()
     if ":" not in request_id:
@@ -186,7 +218,7 @@ def _answer(
                 )
             _show_review(shown[0])
             click.confirm(f"{op.title()} {output.cell(request_id)}?", abort=True)
-    answer = handle.submit({"op": op, "id": request_id, "review": review, "reason": reason})
+    answer = handle.submit({"op": op, "id": request_id, "review": review, **fields})
     was_rejected = op == "reject" and answer.status not in ("denied", "error")
     if review_answers.came_too_late(answer):
         output.warn(f"{request_id} has no open review, so nothing has changed.")
@@ -294,7 +326,7 @@ def instruct(
 
 
 @click.command("correct")
-@run_by(Who.PERSON)
+@run_by(Who.AGENT)
 @click.argument("request_id", metavar="ID")
 @click.option("--wait", metavar="DURATION", help="How long to wait from now on, such as 12h.")
 @click.option("--reason", help="What was wrong. It is logged.")

@@ -14,6 +14,7 @@ from rightofway.protocol.acts import (
 )
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
 from rightofway.protocol.ledger import AmendRequest, RecordRequest
+from rightofway.protocol.reviews import RecommendRequest
 from rightofway.state import resources
 from rightofway.state.context import Answered, Due, Submitted
 from rightofway.state.effects import Effects
@@ -36,6 +37,9 @@ def step(effects: Effects, state: ActState) -> Decision | None:
         decision = corrections.amend(effects, state, ticket, sent)
     elif isinstance(sent, ReverseRequest):
         decision = corrections.reverse(effects, state, ticket, sent)
+    elif isinstance(sent, RecommendRequest):
+        assert isinstance(event, Submitted)
+        ties.recommend(effects, state, ticket, sent, event.caller)
     elif isinstance(event, Submitted) and not isinstance(event.request, ContendingRequest):
         decision = lifecycle.follow_up(effects, state, event, ticket)
     elif isinstance(event, Answered):

@@ -62,7 +62,7 @@ def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
         and _is_first(effects, state, ticket)
         and _has_prerequisites(effects, state, ticket)
         and _contend(effects, state, ticket)
-        and twins.clear(effects, state, ticket)
+        and twins.clear(effects, state, ticket, lambda: gates_ahead(effects, state, ticket))
         and _clear_gates(effects, state, ticket, admitted)
         and _sit_out_window(effects, state, ticket)
         and _outwait_claims(effects, state, ticket)
@@ -340,6 +340,15 @@ def refused_before(state: ActState, ticket: Ticket) -> str | None:
     return state.context.refused_before(refusal_name(ticket))
 
 
+def gates_ahead(effects: Effects, state: ActState, ticket: Ticket) -> list[gates.Stop]:
+    """The gates that `_clear_gates` will put in front of the ticket, for a review to list."""
+    admitted = state.context.admit(ticket)
+    if isinstance(admitted, Denial):
+        return []
+    refused, unapproved = refused_before(state, ticket), funds.unapproved(state, ticket)
+    return gates.ahead(effects, ticket, admitted, refused, unapproved)
+
+
 def _clear_gates(effects: Effects, state: ActState, ticket: Ticket, admitted: Admitted) -> bool:
     refused, unapproved = refused_before(state, ticket), funds.unapproved(state, ticket)
     return gates.clear(effects, ticket, admitted, refused, unapproved)
@@ -390,6 +399,10 @@ def grant(effects: Effects, state: ActState, ticket: Ticket) -> None:
     else:
         next = f"{ticket.executor} begins and finishes it. Ask for `status` to follow it."
     message = f"{describe(ticket)} has the right of way."
+    if (decision := ticket.decision).lowered_from is not None:
+        allowed = f"{decision.amount} {decision.currency}"
+        message += f" It was lowered from {decision.lowered_from} to {allowed}."
+        next = f"Only a call or `begin` that states the amount {decision.amount} starts it. {next}"
     effects.move(
         ticket, "granted", ticket.grant_rule, message, next, expires=effects.context.now + ttl
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Literal
 
 from rightofway.handlers.acts.state import ActState
@@ -10,10 +11,11 @@ from rightofway.policy import money as rules
 from rightofway.policy import rivalry
 from rightofway.policy.accounts import Account, Limit, Rates, exchange
 from rightofway.policy.admission import Denial
+from rightofway.policy.gates import POSSIBLE_DUPLICATE
 from rightofway.policy.money import Cap, Usage, Use
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.acts import ActRequest
-from rightofway.state import instalments, resources
+from rightofway.state import instalments, lowered, resources
 from rightofway.state.context import Context
 from rightofway.state.effects import Effects
 from rightofway.state.ledger import Posting
@@ -217,6 +219,21 @@ def release(
 ) -> None:
     if ticket.money is not None and ticket.money.held:
         _post(effects, ticket, type, held=-ticket.money.held)
+
+
+def lower(effects: Effects, state: ActState, ticket: Ticket, amount: str) -> None:
+    """Makes the ticket a payment of a smaller amount, and releases the rest of its hold."""
+    money, decision = ticket.money, ticket.decision
+    assert money is not None
+    ticket.request = lowered.with_amount(ticket.request, amount)
+    money.asked = to_units(Decimal(amount), money.decimals)
+    effects.touch(ticket, lowered={"from": decision.amount, "to": amount})
+    decision.lowered_from, decision.amount = decision.lowered_from or decision.amount, amount
+    if money.held:
+        _post(effects, ticket, "release", held=money.asked - money.held)
+    # The new amount can have twins of its own, which nobody has been shown.
+    ticket.passed = [gate for gate in ticket.passed if gate != POSSIBLE_DUPLICATE]
+    state.forget(ticket)
 
 
 def spend(effects: Effects, ticket: Ticket, units: int, at: int | None = None) -> None:

@@ -24,7 +24,7 @@ from rightofway.protocol.acts import (
     RenewRequest,
 )
 from rightofway.protocol.decisions import AbortRequest, Decision
-from rightofway.state import gates, resources, reviews
+from rightofway.state import gates, lowered, resources, reviews
 from rightofway.state.context import Submitted
 from rightofway.state.effects import Effects
 from rightofway.state.resources import LATEST
@@ -56,6 +56,8 @@ def follow_up(
             f"Leave it to {who}, and ask for `status` to follow it.",
         )
     if isinstance(request, BeginRequest):
+        if ticket.status in ("granted", "unknown"):
+            lowered.check_begin(ticket, request.amount)
         return _begin(effects, state, ticket, caller)
     if isinstance(request, RenewRequest):
         return _renew(effects, ticket, request)

@@ -12,8 +12,8 @@ from rightofway.policy.model import Policy, ResourceKind
 from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.ledger import RecordRequest
-from rightofway.state import holdings, ledger, periods, resources, tallies, tickets
-from rightofway.state.context import Context, Submitted
+from rightofway.state import holdings, ledger, lowered, periods, resources, tallies, tickets
+from rightofway.state.context import Answered, Context, Submitted
 from rightofway.state.effects import Write
 from rightofway.state.handler import resource_locks
 from rightofway.state.tickets import Ticket
@@ -114,7 +114,14 @@ def _load_obstacles(reader: Reader, state: ActState, ticket: Ticket) -> None:
     """Loads a ticket's claims and twins, since any open ticket may advance in this step."""
     if ticket.waits_for is not None:
         state.claims[ticket.id] = holdings.in_the_way(reader, state.context, ticket.request)
-    key = twins.key_to_check(state.context.policy, ticket)
+    event, policy = state.context.event, state.context.policy
+    _load_twins(reader, state, ticket, twins.key_to_check(policy, ticket))
+    if isinstance(event, Answered) and event.ticket is ticket and event.lowered_to:
+        as_lowered = lowered.with_amount(ticket.request, event.lowered_to)
+        _load_twins(reader, state, ticket, twins.key_of(policy, as_lowered))
+
+
+def _load_twins(reader: Reader, state: ActState, ticket: Ticket, key: str | None) -> None:
     if key is not None and key not in state.lookalikes:
         reader.lock(map(_twin_lock, ticket.request.targets))
         if found := tickets.with_twin_key(reader, key):

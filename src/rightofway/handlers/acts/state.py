@@ -111,6 +111,11 @@ class ActState(msgspec.Struct):
                 self._ranks[ticket.id] = ladder.rank_or_none(context.facts(ticket.request)[0])
         return self._ranks[ticket.id]
 
+    def forget(self, ticket: Ticket) -> None:
+        """Drops what was worked out from a ticket's request, once that has changed."""
+        self._ranks.pop(ticket.id, None)
+        self.context.forget(ticket)
+
     def meet(self, ticket: Ticket, rival: Ticket) -> Matchup:
         ladder = self.context.policy.ladder_of(ticket.request)
         verdict = ladder.compare(self.rank(ticket), self.rank(rival))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.acts import funds
-from rightofway.handlers.acts.decide import advance, lose, refused_before
+from rightofway.handlers.acts import funds, twins
+from rightofway.handlers.acts.decide import advance, gates_ahead, lose, refused_before
 from rightofway.handlers.acts.state import (
     ActState,
     Matchup,
@@ -13,9 +13,12 @@ from rightofway.handlers.acts.state import (
     write_up,
 )
 from rightofway.policy.gates import SINGLE_WRITER
+from rightofway.policy.model import Caller
+from rightofway.protocol.acts import ContendingRequest
 from rightofway.protocol.decisions import AbortRequest
+from rightofway.protocol.reviews import RecommendRequest
 from rightofway.protocol.writeups import tie_question
-from rightofway.state import handoff, reviews, ties
+from rightofway.state import gates, proposals, reviews, ties
 from rightofway.state.context import Answered
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review, Ticket
@@ -76,6 +79,43 @@ def _hold(
         ],
         standing=deferrals,
     )
+    ids = {member.id for member in group}
+    for member in group:
+        if member.id not in deferrals:
+            later = twins.ahead(state, member, ids) + gates_ahead(effects, state, member)
+            gates.list_later(member, later)
+
+
+def recommend(
+    effects: Effects, state: ActState, ticket: Ticket, request: RecommendRequest, caller: Caller
+) -> None:
+    """Makes a ticket the default of its tie. A newcomer makes a new review, which has none."""
+    policy, review = effects.context.policy, ticket.review
+    reviews.check_names_review(effects.context, request)
+    if review is None or review.type != "tie" or not isinstance(ticket.request, ContendingRequest):
+        message = f"{ticket.id} is not in a tie of acts or proposals, so it cannot be a default."
+        raise AbortRequest("error", "wrong_state", message, "Approve or reject it instead.")
+    is_manager = caller.name == policy.spec.escalation.manager and not caller.is_person
+    is_neutral_manager = is_manager and caller.name not in review.parties
+    if not (is_neutral_manager or reviews.may_sign(policy, caller, ticket, review)):
+        message = f"{caller.name} may not name the default of this review."
+        next = f"Ask {reviews.answerers(policy, ticket)}."
+        raise AbortRequest("denied", "not_allowed", message, next)
+    reviews.check_pinned(request, ticket)
+    because = f": {request.reason}" if request.reason else ""
+    default = proposals.approval_of(ticket.id, f"{caller.name} recommends it{because}", caller.name)
+    for member in _members(state, ticket, review):
+        assert member.review is not None
+        member.review.default = default
+        effects.touch(member, default=ticket.id)
+
+
+def _members(state: ActState, ticket: Ticket, review: Review) -> list[Ticket]:
+    return [
+        each
+        for each in state.tickets
+        if each is ticket or (each.review and each.review.id == review.id)
+    ]
 
 
 def answer(effects: Effects, state: ActState, event: Answered) -> None:
@@ -85,6 +125,8 @@ def answer(effects: Effects, state: ActState, event: Answered) -> None:
     elif reviews.conclude(effects, event, [refusal_name(ticket)]):
         if review is not None and review.gate == SINGLE_WRITER and event.by is not None:
             ticket.decision.executor = event.by.name
+        if event.lowered_to is not None:
+            funds.lower(effects, state, ticket, event.lowered_to)
         advance(effects, state, ticket)
     else:
         funds.release(effects, ticket)
@@ -96,21 +138,19 @@ def _refuse(effects: Effects, state: ActState, ticket: Ticket, event: Answered) 
 
 
 def _answer_tie(effects: Effects, state: ActState, event: Answered, review: Review) -> None:
-    ticket = event.ticket
-    members = [
-        each
-        for each in state.tickets
-        if each is ticket or (each.review and each.review.id == review.id)
-    ]
-    if event.verdict == "expired":
+    members = _members(state, event.ticket, review)
+    if event.verdict == "expired" or event.is_for_all:
         for member in members:
-            effects.end_review(member, "expired")
+            effects.end_review(member, event.verdict, event.by and event.by.name)
             if not is_deferral(member):
                 _refuse(effects, state, member, event)
     elif event.verdict == "rejected":
         _reject(effects, state, event)
+    elif event.verdict == "approved":
+        _pick(effects, state, event.ticket, event, review)
     else:
-        winner = ticket if event.verdict == "approved" else handoff.default_pick(members)
+        winner = proposals.taken_on_silence(effects.context.policy, review, members)
+        assert winner is not None, "a review with no such side waits"
         _pick(effects, state, winner, event, review)
 
 
@@ -129,6 +169,9 @@ def _reject(effects: Effects, state: ActState, event: Answered) -> None:
     for rival in rivals:
         if not state.is_tied(rival):
             rival.grant_rule = PICKED
+            if event.by is not None and not is_deferral(rival):
+                reviews.add_approvers(rival, [event.by.name])
+                effects.touch(rival, released={"by": event.by.name, "rejected": ticket.id})
             _mark_picked(effects, state, rival, by_person=False)
             ticket.decision.writeup = write_up(rival, ticket, ticket.decision.rule)
 
@@ -153,6 +196,8 @@ def _pick(
             _refuse(effects, state, rival, Answered(rival, "rejected", review, by, reason))
             rival.decision.rivals = [winner.as_rival()]
             rival.decision.writeup = write_up(winner, rival, review.rule)
+    if event.lowered_to is not None:
+        funds.lower(effects, state, winner, event.lowered_to)
     advance(effects, state, winner)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection, Sequence
+
 from rightofway.handlers.acts.state import ActState
 from rightofway.policy import rivalry
 from rightofway.policy.gates import POSSIBLE_DUPLICATE, Gate
@@ -36,16 +38,34 @@ def key_of(policy: Policy, request: Request) -> str | None:
     return likeness.twin_key(request.resource, request.amount, account.currency, request.payee)
 
 
-def clear(effects: Effects, state: ActState, ticket: Ticket) -> bool:
-    """True unless the ticket is a near twin that no person has approved."""
+def _find(state: ActState, ticket: Ticket, ignored: Collection[str] = ()) -> list[Ticket]:
     if not state.lookalikes:
-        return True
-    key = key_to_check(effects.context.policy, ticket)
-    found = [each for each in state.lookalikes.get(key, ()) if _is_twin(state, ticket, each)]
+        return []
+    alike = state.lookalikes.get(key_to_check(state.context.policy, ticket), ())
+    return [each for each in alike if each.id not in ignored and _is_twin(state, ticket, each)]
+
+
+def _gate(ticket: Ticket, found: list[Ticket]) -> Gate:
+    evidence = tuple(each.decision.reservation or each.id for each in found)
+    return Gate(POSSIBLE_DUPLICATE, _reason(ticket, found), evidence=evidence)
+
+
+def ahead(state: ActState, ticket: Ticket, rivals: Collection[str]) -> list[gates.Stop]:
+    """The gate that a tied ticket will meet for its twins, once its rivals are gone."""
+    found = _find(state, ticket, rivals)
+    return [(_gate(ticket, found), None)] if found else []
+
+
+def clear(
+    effects: Effects, state: ActState, ticket: Ticket, later: Callable[[], Sequence[gates.Stop]]
+) -> bool:
+    """True unless the ticket is a near twin that no person has approved."""
+    found = _find(state, ticket)
     if not found:
         return True
     shown, earlier_review = found[: limits.RIVALS_LISTED], ticket.review
-    if gates.hold(effects, ticket, Gate(POSSIBLE_DUPLICATE, _reason(ticket, found))):
+    if gates.hold(effects, ticket, _gate(ticket, found), later=later()):
+        ticket.notes[_SHOWN] = [each.decision.reservation for each in shown]
         return True
     if ticket.review is not None and ticket.review is not earlier_review:
         ticket.notes[_SHOWN] = [each.decision.reservation for each in shown]

@@ -22,7 +22,7 @@ _OF_A_REQUEST = frozenset(
 _OF_A_DECISION = frozenset(
     {"id", "status", "rule", "replayed", "policy_version", "resource", "resources", "action"}
     | {"approvers", "executor", "attempt", "provider_key", "account", "amount", "currency"}
-    | {"observed", "reservation", "overrun", "token", "start", "end", "revision"}
+    | {"observed", "reservation", "overrun", "lowered_from", "token", "start", "end", "revision"}
 )
 
 
@@ -51,6 +51,8 @@ def without_values(ticket: Ticket) -> Ticket:
         request=_keeping(ticket.request, _OF_A_REQUEST),
         decision=bare(ticket.decision),
         notes={},
+        vouched=[],
+        earlier=None,
     )
 
 
@@ -74,4 +76,4 @@ def without_quotes(ticket: Ticket) -> Ticket:
         writeup=decision.writeup and msgspec.structs.replace(decision.writeup, decision=words),
     )
     review = review and msgspec.structs.replace(review, question=words)
-    return msgspec.structs.replace(ticket, decision=decision, review=review)
+    return msgspec.structs.replace(ticket, decision=decision, review=review, earlier=None)

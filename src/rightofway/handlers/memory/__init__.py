@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from rightofway.handlers.memory import decide
-from rightofway.handlers.memory.decide import refresh
+from rightofway.handlers.memory.decide import read_standing, refresh
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.state.context import Context, Submitted
@@ -11,7 +11,7 @@ from rightofway.state.effects import Effects
 from rightofway.state.handler import resource_locks
 from rightofway.store.base import Reader
 
-__all__ = ["load", "locks", "refresh", "step"]
+__all__ = ["load", "locks", "read_standing", "refresh", "step"]
 
 locks = resource_locks
 

@@ -14,7 +14,7 @@ from rightofway.policy.beliefs import Belief, belief_of, in_one_form, key_of
 from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
 from rightofway.policy.modes import OBSERVED
-from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Writeup, ok
+from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Standing, Writeup, ok
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.state import gates, reviews, tickets, transitions
 from rightofway.state.context import Answered, Submitted
@@ -83,14 +83,15 @@ def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
         ticket.notes[_ARRIVAL] = context.marks.total(_ARRIVAL)
     # A store of format 1 marked the text as it was written.
     refused = context.refused_before(claim, _claim(request, request.value))
-    if gates.clear(effects, ticket, admitted, refused):
-        belief = belief_of(request, ticket.arrived, ticket.notes[_ARRIVAL], ticket.id)
-        if HUMAN_VALUE in ticket.passed or context.observes(request):
-            belief.unreviewed = 0
+    belief = belief_of(request, ticket.arrived, ticket.notes[_ARRIVAL], ticket.id)
+    last = []
+    if HUMAN_VALUE not in ticket.passed:
         if person := state.stored.board.person_in_the_way(rank(context.policy, belief)):
             reason = f"it takes back what {person.belief.writer}, a person, has said"
-            if not gates.hold(effects, ticket, Gate(HUMAN_VALUE, reason)):
-                return
+            last.append(Gate(HUMAN_VALUE, reason, evidence=(person.belief.id,)))
+    if gates.clear(effects, ticket, admitted, refused, last=last):
+        if HUMAN_VALUE in ticket.passed:
+            belief.unreviewed = 0
         _store(effects, ticket, belief, state)
 
 
@@ -134,6 +135,14 @@ def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
     own = rank(policy, belief)
     _describe(ticket, stored.board, own, stored.board.outcome(own))
     return [stored]
+
+
+def read_standing(reader: Reader, policy: Policy, ticket: Ticket) -> Standing:
+    """Reads what a waiting belief's slot holds now, for its reviewer."""
+    request = cast(RememberRequest, ticket.request)
+    board = sql.load_slot(reader, policy, Place(request.filed_under, request.slot)).board
+    source = board.source()
+    return Standing(value=board.value(), by=source.belief.writer if source else None)
 
 
 def _whose(belief: Belief) -> str:
@@ -209,7 +218,8 @@ def load_recall(reader: Reader, policy: Policy, request: RecallRequest) -> Recal
         if request.as_of is None:
             stored = sql.load_slot(reader, policy, place)
             state.boards[slot] = stored.board
-            state.rebuilt.append(stored)
+            if stored.is_rebuilt and stored.board.leaders:
+                state.rebuilt.append(stored)
         else:
             state.boards[slot] = sql.slot_as_of(reader, policy, place, until)
     return state

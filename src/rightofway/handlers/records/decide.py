@@ -19,7 +19,9 @@ from rightofway.state.tickets import Review
 def update(effects: Effects, state: RecordState) -> None:
     record, own, event = state.record, state.own, effects.context.event
     if isinstance(event, Answered):
-        _answer(effects, state, event)
+        _answer(effects, state, own, event)
+        if event.is_for_all:
+            _reject_the_rest(effects, state, event)
     # Any open update could be written in this step, so each faces the active policy's gates.
     going = [c for c in state.cases.values() if c.ticket.is_open and _may_go(effects, record, c)]
     if own in going:
@@ -55,8 +57,8 @@ def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
     return False
 
 
-def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
-    record, own, review, by = state.record, state.own, event.review, event.by
+def _answer(effects: Effects, state: RecordState, own: OpenUpdate, event: Answered) -> None:
+    record, review, by = state.record, event.review, event.by
     ticket, is_by_person = own.ticket, by is not None and by.is_person
     asked = [name for name in disputes.asked_about(ticket, review) if name in own.edit.changes]
     was_open = ticket.is_open
@@ -84,6 +86,16 @@ def _answer(effects: Effects, state: RecordState, event: Answered) -> None:
                 effects.end_review(case.ticket, "expired")
                 reviews.refuse(effects, case.ticket, event, ())
                 _end(record, case)
+
+
+def _reject_the_rest(effects: Effects, state: RecordState, event: Answered) -> None:
+    assert event.review is not None and event.by is not None
+    for case in state.cases.values():
+        ticket, review = case.ticket, case.ticket.review
+        if review is not None and review.id == event.review.id:
+            effects.end_review(ticket, "rejected", event.by.name)
+            answer = Answered(ticket, "rejected", review, event.by, event.reason)
+            _answer(effects, state, case, answer)
 
 
 def _reject_rivals(state: RecordState, event: Answered, review: Review) -> None:

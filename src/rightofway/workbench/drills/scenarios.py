@@ -341,7 +341,7 @@ def _wait_out(store: DrillStore, sides: Sequence[Sent]) -> str:
     ending = "wait" if queue.timeout == "never" else queue.on_timeout
     states = [status(store.send, sent) for sent in waiting]
     said = f"{what}. Unanswered in {' and then '.join(route)} ({rule}), it"
-    if ending == "proceed" and all(_may_proceed(policy, sent) for sent in waiting):
+    if ending == "proceed" and _silence_settles(policy, waiting):
         is_over = all(not each.review or each.review.id != review.id for each in states)
         require(is_over, f"{said} should proceed, and still waits.")
         return f"{said} proceeded, as the policy allows for what can be undone."
@@ -355,6 +355,12 @@ def _wait_out(store: DrillStore, sides: Sequence[Sent]) -> str:
     return f"{said} {'expired' if wanted == 'expired' else 'kept waiting'}, and nothing went ahead."
 
 
-def _may_proceed(policy: Policy, sent: Sent) -> bool:
-    """Whether silence may let the work go, worked out apart from the engine under test."""
-    return sent["op"] == "propose" or (_action(policy, sent).reversible and "account" not in sent)
+def _silence_settles(policy: Policy, waiting: list[Sent]) -> bool:
+    """Whether just one side may go on silence, worked out apart from the engine under test."""
+
+    def is_undoable(sent: Sent) -> bool:
+        if sent["op"] == "propose" or (sent["op"] == "defer" and len(waiting) > 1):
+            return True
+        return _action(policy, sent).reversible in (True, "high") and "account" not in sent
+
+    return sum(map(is_undoable, waiting)) == 1

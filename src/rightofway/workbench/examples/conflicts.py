@@ -335,7 +335,7 @@ ANSWERS: dict[Answer, str] = {
 def request(sent: Sent) -> str:
     who = sent.get("agent") or f"{sent['person']}, a person,"
     details = [f"over {sent['channel']}"] if "channel" in sent else []
-    details += ["urgently"] * bool(sent.get("urgent"))
+    details += ["urgently"] * (sent.get("urgent") in (True, "high"))
     details += [f"with {name} = {to_json(value)}" for name, value in sent.get("params", {}).items()]
     details += [f"with confidence {sent['confidence']}"] if "confidence" in sent else []
     details += ["passing on what it heard"] * bool(sent.get("relayed"))

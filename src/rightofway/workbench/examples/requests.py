@@ -34,6 +34,7 @@ _CONTESTS = ("act", "defer", "propose")
 _FIELDS = {
     "action.channel": ("channel", None),
     "action.urgent": ("urgent", _CONTESTS),
+    "action.urgency": ("urgent", _CONTESTS),
     "action.amount": ("amount", ("act",)),
     "action.payee": ("payee", ("act",)),
     "observation.sequence_number": ("observation.sequence_number", None),
