@@ -3,6 +3,7 @@
 import pytest
 
 from rightofway.integrations.hooks.programs import PATCH, PROGRAMS, WRITE, HookCall
+from support.coding import call_hook
 
 
 @pytest.mark.parametrize(
@@ -36,3 +37,12 @@ def test_copilot_is_known_behind_claude_codes_hooks(repo, monkeypatch):
     assert (patch.tool, patch.command) == (PATCH, "*** Begin Patch")
     helper = call(timestamp="now", session_id="x", agent_id="x", parent_agent_id="one")
     assert (helper.instance, helper.parent) == ("one/x", "one")
+
+
+def test_a_commit_of_geminis_is_judged_beforehand_since_it_runs_no_git_hook(repo, one):
+    one.edit("src/a.py")
+    (repo / "src/a.py").write_text("work\n")
+    one.send({**one.editing("src/a.py"), "hook_event_name": "PostToolUse"})
+    payload = {"hook_event_name": "BeforeTool", "session_id": "g", "cwd": str(repo)}
+    payload |= {"tool_name": "run_shell_command", "tool_input": {"command": "git commit -am All"}}
+    assert "src/a.py" in call_hook("gemini", payload)[1]["reason"]

@@ -5,11 +5,15 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from rightofway.integrations.hooks.status import codex_hashes
 from sessions.model import PATIENCE
+
+# Gemini and Copilot are started with rightofway on the PATH, and the others without.
+PATH = f"{Path(sys.executable).parent}:/usr/bin:/bin"
 
 
 class Conversation:
@@ -130,7 +134,7 @@ class Gemini(Conversation):
         words = [shutil.which("node"), self.machine.find("@google/gemini-cli/bundle/gemini.js")]
         words += ["-p", self.prompt, "-m", "gemini-2.5-pro", "--approval-mode", "yolo"]
         url = self.machine.model.url
-        return words, {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "scripted"}
+        return words, {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "scripted", "PATH": PATH}
 
     def run(self, command):
         return self.use("run_shell_command", {"command": command})
@@ -152,6 +156,7 @@ class Copilot(Conversation):
     def launch(self):
         words = [self.machine.find("@github/copilot-*/copilot"), "-p", self.prompt]
         return words, {
+            "PATH": PATH,
             "COPILOT_OFFLINE": "true",
             "COPILOT_AUTO_UPDATE": "false",
             "COPILOT_ALLOW_ALL": "true",
@@ -209,7 +214,7 @@ _GEMINI = {
 
 
 class Machine:
-    """A home folder whose programs trust one project. rightofway is not on its PATH."""
+    """A home folder whose programs trust one project."""
 
     def __init__(self, modules, home, model, project, sandbox="danger-full-access"):
         self.modules, self.home, self.model, self.processes = Path(modules), home, model, []

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from sessions import agents
 from sessions.agents import ClaudeCode, Codex, Copilot, Gemini, Machine
 from sessions.model import Model
 
@@ -101,8 +102,7 @@ def test_work_is_defended_and_what_a_script_loses_comes_back(make, author, rival
     b.run("git reset -q")
     assert "work restore" in told(b.run(f"python3 -c \"open('{CORE}', 'w').close()\""))
     assert "work restore" in told(a.run("ls"))
-    name = "rightofway" if author in (ClaudeCode, Codex) else BIN / "rightofway"
-    told(a.run(f"{name} work restore {CORE}"))
+    told(a.run(f"rightofway work restore {CORE}"))
     assert project.has_work()
     told(a.run(f"git commit -qm Work {CORE}"))
     assert "WORK" in project.sh("git log -p")
@@ -181,8 +181,9 @@ def test_only_lines_that_another_worktree_has_changed_bring_a_warning(make, prog
 
 
 @pytest.mark.parametrize("program", [ClaudeCode, Codex, Gemini, Copilot])
-def test_a_clone_fails_closed_only_where_it_was_installed(make, program):
+def test_a_clone_fails_closed_only_where_it_was_installed(make, program, monkeypatch):
     project = make()
+    monkeypatch.setattr(agents, "PATH", project.machine.environment["PATH"])
     project.sh("git config --unset rightofway.bin")
     a = project.start(program, "a")
     assert "rightofway" not in a.run("touch ran") and (project.root / "ran").exists()
@@ -204,6 +205,19 @@ def test_each_scope_is_read(make, program, scope):
     assert not project.has_work()
     a.end()
     assert project.status(program.program)["trusted"] is (program is not ClaudeCode)
+
+
+@pytest.mark.parametrize("program", [ClaudeCode, Codex])
+def test_hooks_in_two_scopes_do_no_harm(make, program):
+    install = f"{program.program} && rightofway hooks install {program.program} --scope user"
+    project = make(sandbox="workspace-write", install=install)
+    a = project.start(program, "a")
+    a.edit(CORE, "STEP_3 = 3", "STEP_3 = 'WORK'")
+    a.run(f"rightofway with port:1 -- python3 -c \"open('{CORE}', 'w').close()\"")
+    assert not project.has_work()
+    told(a.run(f"rightofway work restore {CORE}"))
+    assert project.has_work()
+    a.end()
 
 
 @pytest.mark.parametrize("name", [f"@{CORE}", "core.py", "@shop/core.py"])

@@ -15,16 +15,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rightofway.api.locate import Checkout
+from rightofway.integrations.hooks import git
 from rightofway.values.errors import InvalidValueError
 
 # The hook compares this many of the files that one command changed.
 MOST_FILES = 200
 MOST_WARNINGS = 5
-# A larger file is compared by its first bytes, and as a whole, as a binary file is.
+# Only this much of a file is compared. A larger one conflicts as a whole, as a binary file does.
 MOST_BYTES = 8 * 2**20
 # No line of a real file starts with a conflict marker this long.
 _MARKER_SIZE = 61
-_TOLD = "rightofway-overlaps"
+# These two files are in each worktree's own git folder.
+_BASES, _TOLD = "rightofway-bases", "rightofway-overlaps"
 _MOST_TOLD = 1000
 
 
@@ -59,7 +61,8 @@ def warnings(worktree: str, names: list[str]) -> list[str]:
     if ours is None:
         return []
     pairs = [(ours, theirs) for theirs in worktrees if theirs is not ours]
-    new = _untold(ours, list(_overlaps(dict.fromkeys(pairs, names[:MOST_FILES]), _bases(pairs))))
+    found = _overlaps(dict.fromkeys(pairs, names[:MOST_FILES]), _remembered_bases(ours, pairs))
+    new = _untold(ours, list(found))
     told = [
         f"{overlap.place} is also changed in the worktree {overlap.theirs}, and git could not "
         "merge the two."
@@ -73,7 +76,7 @@ def everywhere(folder: str) -> list[Overlap]:
     """Lists the overlaps between every two worktrees. Ours is the folder's own, where it is one."""
     here = os.path.realpath(_text(folder, "rev-parse", "--show-toplevel"))
     worktrees = sorted(_worktrees(folder), key=lambda each: each.folder != here)
-    bases = _bases(combinations(worktrees, 2))
+    bases = _bases(combinations(worktrees, 2), {})
     sides = {(side, base) for pair, base in bases.items() for side in pair}
     changed = {(side, base): _changed(here, side, base) for side, base in sides}
     names = {
@@ -118,25 +121,35 @@ def _worktrees(folder: str) -> list[Worktree]:
 
 
 def _own_git_folder(worktree: Worktree) -> Path:
-    marker = Path(worktree.folder, ".git")
-    if marker.is_file():
-        return marker.parent / os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
-    return marker
+    return Path(git.own_folder(worktree.folder))
 
 
-def _bases(pairs: Iterable[Pair]) -> dict[Pair, str]:
-    """Finds the commit that each pair would be merged from. Unrelated histories have none."""
-    bases, known = {}, {}
+def _bases(pairs: Iterable[Pair], known: dict[str, str]) -> dict[Pair, str]:
+    """Finds the commit that each pair would be merged from. Unrelated histories have none.
+
+    `known` maps commits, joined by spaces, to their base. It is left with those of these pairs.
+    """
+    bases, earlier = {}, known.copy()
+    known.clear()
     for ours, theirs in pairs:
-        merging = _own_git_folder(ours) / "MERGE_HEAD"
         # What a merge in progress brings in is already a part of our side.
-        heads = (theirs.head, ours.head, *(merging.read_text().split() if merging.exists() else ()))
-        if len(set(heads)) == 1:
-            known[heads] = ours.head
-        elif heads not in known and os.path.isdir(ours.folder):
-            known[heads] = _text(ours.folder, "merge-base", *heads, allowed=1)
-        if known.get(heads):
-            bases[ours, theirs] = known[heads]
+        merging = git.read_text(str(_own_git_folder(ours) / "MERGE_HEAD")).split()
+        heads = " ".join([theirs.head, ours.head, *merging])
+        if heads not in earlier and os.path.isdir(ours.folder):
+            earlier[heads] = _text(ours.folder, "merge-base", *heads.split(), allowed=1)
+        if earlier.get(heads):
+            bases[ours, theirs] = known[heads] = earlier[heads]
+    return bases
+
+
+def _remembered_bases(ours: Worktree, pairs: list[Pair]) -> dict[Pair, str]:
+    """Spares an edit one run of git for each worktree, until either side commits."""
+    record = _own_git_folder(ours) / _BASES
+    text = git.read_text(str(record))
+    known = dict(line.partition(":")[::2] for line in text.split("\n")[:-1])
+    bases = _bases(pairs, known)
+    if (new := "".join(f"{heads}:{base}\n" for heads, base in known.items())) != text:
+        record.write_text(new)
     return bases
 
 

@@ -37,6 +37,8 @@ class Program:
     conversation_fields: tuple[str, ...] = ("session_id",)
     # The variable that holds the conversation's id in the agent's shell.
     shell_variable: str | None = "CLAUDE_CODE_SESSION_ID"
+    # What else the program sets in that shell, where it bears on a command's effect.
+    shell_settings: dict[str, str] = {}
     events = {
         "SessionStart": START,
         "UserPromptSubmit": PROMPT,
@@ -113,6 +115,8 @@ class Gemini(Program):
     name = executable = "gemini"
     settings = ".gemini/settings.json"
     local_settings = home_variable = project_variable = shell_variable = None
+    # Gemini turns git's hooks off, so its commits must be judged before they run.
+    shell_settings = {"GIT_CONFIG_KEY_0": "core.hooksPath"}
     events = {
         "SessionStart": START,
         "BeforeAgent": PROMPT,
@@ -294,7 +298,8 @@ class HookCall:
     def variables(self) -> dict[str, str]:
         """The variables that the agent's shell most likely has."""
         name = self.program.shell_variable
-        return {**os.environ, **({name: self.conversation} if name else {})}
+        own = {name: self.conversation} if name else {}
+        return {**os.environ, **self.program.shell_settings, **own}
 
 
 def _about(event: str, **fields: object) -> dict[str, Any]:
