@@ -14,6 +14,7 @@ BATCH_REQUESTS = 100
 CALLS_AT_ONCE = 256
 WAITS_AT_ONCE = 256
 WAIT_SECONDS = 60
+HEADER_SECONDS = 10
 BODY_SECONDS = 30
 # This limit on pages that may read much of the log is for all tokens together.
 LONG_READS_AT_ONCE = 2

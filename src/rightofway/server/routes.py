@@ -23,6 +23,7 @@ from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.decisions import Decision, invalid
 from rightofway.server import limits, openapi
 from rightofway.server.app_state import bearer_of, state_of
+from rightofway.server.connections import while_connected
 from rightofway.server.replies import HttpError, code_of, reply
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import TOO_LARGE, parse_json
@@ -57,7 +58,8 @@ async def _answer_one(request: Request, status_of: str | None) -> Response:
             ends = time.monotonic() + seconds
             decision = await _wait_for_place(request, job, decision, ends)
             seconds = ends - time.monotonic()
-        decision = await state.follow(token, decision, seconds)
+        if seconds:
+            decision = await while_connected(request, state.follow(token, decision, seconds))
     return reply(decision, code_of(decision))
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.applications import Starlette
 
+from rightofway.server.connections import TimedHeaders
 from rightofway.values.errors import RightOfWayError
 
 LOOPBACK = "127.0.0.1"
@@ -38,6 +39,7 @@ class Server(uvicorn.Server):
         config = uvicorn.Config(
             app,
             lifespan="on",
+            http=TimedHeaders,
             ws="none",
             log_config=None,
             # There is no access log, because URLs hold callers' keys.

@@ -14,7 +14,7 @@ from rightofway.state.context import Context, Due, Submitted
 from rightofway.state.handler import resource_locks
 from rightofway.state.holdings import COLUMNS, Holder, Holding, holder_of
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader, Transaction
+from rightofway.store.base import Reader, Transaction, read_each
 
 
 class RaiseFence(NamedTuple):
@@ -84,9 +84,11 @@ def _load_board(reader: Reader, context: Context) -> ClaimState:
 
 
 def _near(reader: Reader, context: Context, resources: Iterable[str]) -> dict[str, list[Holding]]:
-    return {
-        each: holdings.colliding(reader, context.policy, each, context.now) for each in resources
-    }
+    def colliding(reader: Reader, resource: str) -> list[Holding]:
+        return holdings.colliding(reader, context.policy, resource, context.now)
+
+    names = list(resources)
+    return dict(zip(names, read_each(reader, colliding, names), strict=True))
 
 
 def _held_by(reader: Reader, ticket: Ticket) -> list[Holding]:
