@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from os import PathLike
 from pathlib import Path
 
-from rightofway.api import locate
+from rightofway.api import last_policy, locate
 from rightofway.api.locate import Site
 from rightofway.engine import startup
 from rightofway.engine.core import Engine
@@ -20,10 +20,27 @@ from rightofway.values.errors import MissingStoreError, PolicyError, StoreError
 
 
 def open_engine(site: Site, *, create: bool = False) -> Engine:
-    """Opens the store and offers it the policy. Raises `PolicyError` or `StoreError`."""
+    """Opens the store and offers it the policy. Raises `PolicyError` or `StoreError`.
+
+    If the store is out of reach, and the policy last read from it observes, the engine waits for it.
+    """
     assert site.policy is not None
-    source, file = loader.read_source(site.policy), str(site.policy)
-    parsed = None
+    source = loader.read_source(site.policy)
+    try:
+        return _open_engine(site, source, create=create)
+    except StoreError:
+        if (store_id := last_policy.observing_store_id(site.location, source)) is None:
+            raise
+    policy = loader.parse(source, str(site.policy))
+    site = site._replace(policy=site.policy.absolute())
+    return startup.AwaitingEngine(
+        policy, store_id, lambda: _open_engine(site, source, create=False)
+    )
+
+
+def _open_engine(site: Site, source: str, *, create: bool) -> Engine:
+    assert site.policy is not None
+    file, parsed = str(site.policy), None
     try:
         store = reach(site)
     except MissingStoreError:
@@ -38,7 +55,9 @@ def open_engine(site: Site, *, create: bool = False) -> Engine:
         # An argument may name a store just to look at it, and a variable names the one in use.
         if create or site.named_by != locate.BY_ARGUMENT or not _has_log(store):
             supersede_default(site, store)
-    return startup.start(store, NoticeSubprocess(site.location), source, file, parsed)
+    engine = startup.start(store, NoticeSubprocess(site.location), source, file, parsed)
+    last_policy.note(site.location, engine.policy, engine.store_id)
+    return engine
 
 
 def _await_first_write(site: Site, draft: Policy) -> Engine:

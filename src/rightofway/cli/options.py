@@ -127,14 +127,22 @@ def load_policy(path: Path, *, tolerated: Collection[str] = ()) -> Policy:
 
 def open_store(*, reads_only: bool = False) -> RightOfWay:
     """Opens the store under the policy file, until the command ends."""
-    from rightofway.api.embedded import open
+    from rightofway.api.embedded import open_quietly
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
-        ctx.meta["opened"] = ctx.with_resource(open(given("policy"), store=given("store")))
+        ctx.meta["opened"] = ctx.with_resource(open_quietly(given("policy"), store=given("store")))
         _report_missing_store(ctx.meta["opened"].engine, reads_only=reads_only)
     row: RightOfWay = ctx.meta["opened"]
     return row
+
+
+def warn_if_observing(row: RightOfWay) -> None:
+    """Says what is not enforced, as a command that serves agents starts."""
+    from rightofway.policy import modes
+
+    if (notice := modes.notice(row.engine.policy.spec)) is not None:
+        output.warn(notice)
 
 
 def _report_missing_store(engine: Engine, *, reads_only: bool) -> None:

@@ -195,6 +195,9 @@ def decision(answer: Decision, *, as_json: bool, is_own: bool = True) -> None:
         lines.append(f"Value: {cell(answer.value)}")
     if answer.status == "ok":
         lines += [f"{name}: {cell(value)}" for name, value in (answer.values or {}).items()]
+    if (would := answer.would) is not None and not would.goes_ahead:
+        how = "as a replay" if would.replayed else would.rule
+        lines.append(f"Enforcing would have answered {would.status} ({how}): {would.message}")
     if answer.review is not None:
         until = f", until {answer.review.deadline}" if answer.review.deadline else ""
         lines.append(f"Review {answer.review.id} in {answer.review.queue}{until}.")

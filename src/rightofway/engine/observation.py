@@ -19,7 +19,7 @@ from rightofway.engine import idempotency
 from rightofway.policy import modes
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import KeyedRequest, Request
-from rightofway.protocol.decisions import Decision, Would
+from rightofway.protocol.decisions import Decision, FullDecision, Would
 from rightofway.state import reviews, tickets
 from rightofway.state.context import Submitted
 from rightofway.state.tickets import Ticket
@@ -61,6 +61,7 @@ def as_would(policy: Policy, subject: Request, rehearsed: Decision) -> Would:
         message=rehearsed.message,
         replayed=rehearsed.replayed,
         rivals=rehearsed.rivals,
+        disputed=FullDecision.of(rehearsed).disputed,
         enforced_rules=[each.id for each in rules if modes.binds(each, is_request_observed=True)],
     )
 

@@ -31,6 +31,36 @@ def start(
         raise
 
 
+class AwaitingEngine(Engine):
+    """An engine whose store could not be reached. Each use tries again, or raises `StoreError`."""
+
+    def __init__(self, policy: Policy, store_id: str, connect: Callable[[], Engine]) -> None:
+        """`policy` and `store_id` are those last read from the store."""
+        self._connect: Callable[[], Engine] | None = connect
+        self._connecting = threading.Lock()
+        super().__init__(SqliteStore(None), Active(0, policy))
+        self.store_id = store_id
+
+    @property
+    def store(self) -> Store:
+        with self._connecting:
+            if self._connect is not None:
+                real = self._connect()
+                self._store.close()
+                self._store, self.store_id, self._connect = real.store, real.store_id, None
+                self.active, self.notifier = real.active, real.notifier
+        return self._store
+
+    @store.setter
+    def store(self, store: Store) -> None:
+        self._store = store
+
+    def close(self) -> None:
+        with self._connecting:
+            self._connect = None
+        super().close()
+
+
 class _NeedsStore(Exception):  # noqa: N818 - a signal to `DraftEngine`, not a fault
     """The work changes something. Roll back, make the store, and start again."""
 

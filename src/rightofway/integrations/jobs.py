@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+import msgspec
+
 from rightofway.api.plans import Plan, Send
 from rightofway.api.refusals import refusal
 from rightofway.protocol.decisions import FullDecision, answer
@@ -248,7 +250,17 @@ def _state(request: Request) -> Plan[FullDecision | None]:
 
 def _try(request: Request) -> Plan[FullDecision]:
     decision: FullDecision = yield Send({**request, "dry_run": True})
-    return decision
+    would = decision.would
+    if would is None or not decision.observed:
+        return decision
+    # An observed job must get the key that it will have once it is enforced.
+    return msgspec.structs.replace(
+        decision,
+        status=would.status,
+        rule=would.rule,
+        replayed=would.replayed,
+        disputed=would.disputed,
+    )
 
 
 def _under(request: Request, key: str) -> Request:

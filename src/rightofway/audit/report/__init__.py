@@ -15,12 +15,14 @@ from rightofway.audit.report.approvals import (
     Payments,
     mode_history,
 )
+from rightofway.audit.report.enforcement import Enforcement, EnforcementTally, Readiness
 from rightofway.audit.report.escalations import Cluster, Escalations
 from rightofway.audit.report.rules import Day, Responses, ResponseTimes, RuleStatistics, RuleUse
 from rightofway.audit.report.saved_work import SavedWork, SavedWorkTally
 from rightofway.audit.search import Shown, Track, Versions, untracked, view, whole_log
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
+from rightofway.policy import modes
 from rightofway.state import log_entries
 from rightofway.store import log
 from rightofway.store.log import Entry
@@ -47,6 +49,13 @@ class Report(msgspec.Struct, kw_only=True):
     until: str
     requests: int
     erased: int
+    # What the policy only observes, what enforcing that would have stopped, and what was stopped.
+    not_enforced: list[str]
+    observed: Enforcement
+    prevented: Enforcement
+    readiness: list[Readiness]
+    # The ids of the observed acts whose outcome nobody knows.
+    unknown: list[str]
     conflicts: int
     escalations: int
     escalation_rate: float | None
@@ -81,6 +90,7 @@ def build(
     )
     confirmations, payments = Confirmations(engine), Payments(engine, since)
     saved = SavedWorkTally()
+    enforcement = EnforcementTally(engine.policy)
     requests = erased = 0
     for group in _transactions(whole_log(engine.store, track)):
         if since is None or group[0].effective >= since:
@@ -97,13 +107,18 @@ def build(
         until=format_time(now),
         requests=requests,
         erased=erased,
+        not_enforced=modes.unenforced(engine.policy.spec),
+        observed=enforcement.observed.result(),
+        prevented=enforcement.prevented.result(),
+        readiness=enforcement.readiness(),
+        unknown=list(enforcement.unknown),
         conflicts=rules.conflicts,
         escalations=rules.escalations,
         escalation_rate=rules.escalations / rules.conflicts if rules.conflicts else None,
         rules=rules.settling(),
         stops=rules.stopping(),
         dominant=rules.dominant(),
-        never_fired=rules.never_fired(),
+        never_fired=[rule for rule in rules.never_fired() if rule not in enforcement.rules],
         days=rules.days(),
         clusters=escalations.clusters(),
         response_times=responses.times(),

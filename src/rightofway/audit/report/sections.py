@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rightofway.audit.report import Report, approvals, charts
 from rightofway.audit.report.charts import Bar
+from rightofway.audit.report.enforcement import READY_STREAK, Enforcement
 from rightofway.audit.report.escalations import FEWEST_ANSWERS, Cluster
 from rightofway.audit.report.rules import RuleUse
 from rightofway.values.text import listing
@@ -32,8 +33,10 @@ Block = Table | Text | Chart
 
 
 def sections(report: Report) -> dict[str, list[Block]]:
-    """Heading -> what goes under it. Empty tables and charts are left out."""
+    """Heading -> what goes under it. Empty tables, charts and sections are left out."""
     parts = {
+        "What enforcing would have changed": _would_change,
+        "What was prevented": _prevented,
         "Summary": _summary,
         "Which rules do the work": _rules,
         "Escalations": _escalations,
@@ -43,7 +46,8 @@ def sections(report: Report) -> dict[str, list[Block]]:
     }
     if report.saved_work is not None:
         parts["Coding agents' work"] = _saved_work
-    return {title: [b for b in part(report) if all(b)] for title, part in parts.items()}
+    found = {title: [b for b in part(report) if all(b)] for title, part in parts.items()}
+    return {title: blocks for title, blocks in found.items() if blocks}
 
 
 def _saved_work(report: Report) -> Iterator[Block]:
@@ -64,6 +68,69 @@ def _count(number: int, noun: str) -> str:
 
 def _minute(time: str) -> str:
     return time[:16].replace("T", " ")
+
+
+def _would_change(report: Report) -> Iterator[Block]:
+    if report.not_enforced:
+        yield Text(f"Not enforced, only observed: {listing(report.not_enforced)}.", "finding")
+    elif not report.observed.requests:
+        return
+    yield from _stops(report.observed, "observed request", "Money paid")
+    if report.unknown:
+        yield Text(
+            f"The outcome of {_count(len(report.unknown), 'observed act')} is unknown, such as "
+            f"{report.unknown[-1]}. Once enforced, each blocks its resource and opens a review. "
+            "Settle them with `rightofway resolve`.",
+            "finding",
+        )
+    rows = []
+    for each in report.readiness:
+        action = f"{each.action} on {each.kind}" if each.kind else each.action
+        verdict = "ready for confirm" if each.is_ready else f"needs {READY_STREAK} in a row"
+        rows.append(
+            (action, f"{each.requests:,}", f"{each.stopped:,}", f"{each.streak:,}", verdict)
+        )
+    yield Table(("Observed action", "Requests", "Would stop", "Since a denial", "Verdict"), rows)
+
+
+def _prevented(report: Report) -> Iterator[Block]:
+    if report.not_enforced and not report.prevented.requests:
+        return
+    yield from _stops(report.prevented, "enforced request", "Money asked for")
+    yield Text("A retry under the same key is answered from the store, and is not counted here.")
+    for use in report.confirmations:
+        if use.earned_auto:
+            yield Text(f"{use.action} on {use.kind} looks ready for `auto`.", "finding")
+
+
+def _stops(found: Enforcement, noun: str, money_heading: str) -> Iterator[Block]:
+    sorts = {
+        "Duplicates": found.duplicates,
+        "Collisions": found.collisions,
+        "Denials": found.denials,
+        "Reviews": found.reviews,
+    }
+    if not any(stops.count for stops in sorts.values()):
+        yield Text(f"No duplicate, collision, denial or review in {_count(found.requests, noun)}.")
+        return
+    yield Text(f"In {_count(found.requests, noun)}:")
+    rows = []
+    for name, stops in sorts.items():
+        money = ", ".join(f"{amount:,f} {unit}" for unit, amount in sorted(stops.money.items()))
+        rate = f" ({found.reviews_a_day:,.1f} a day)" * (stops is found.reviews)
+        rules = sorted(stops.rules.items(), key=lambda item: (-item[1], item[0]))
+        by_rule = ", ".join(f"{rule} ({count:,})" for rule, count in rules)
+        rows.append((name, f"{stops.count:,}{rate}", money, by_rule))
+    yield Table(("Sort", "Requests", money_heading, "By rule"), rows)
+    for name, stops in sorts.items():
+        if stops.examples:
+            yield Text(f"{name}, for example", "subheading")
+        for each in stops.examples:
+            what = " on ".join(filter(None, (each.action, each.resource)))
+            amount = f", {each.amount} {each.currency}" if each.amount else ""
+            yield Text(
+                f"{_minute(each.time)} {each.id} ({what}{amount}), by {each.rule}: {each.message}"
+            )
 
 
 def _summary(report: Report) -> Iterator[Block]:

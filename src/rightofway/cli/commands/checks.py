@@ -11,7 +11,7 @@ import click
 from rightofway.cli import options, output, terminal
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.engine import activation, clock_leaps
-from rightofway.policy import hazards
+from rightofway.policy import hazards, modes
 from rightofway.policy.model import Policy
 from rightofway.store.base import Store
 from rightofway.values.errors import PolicyError, Problem, StoreError
@@ -57,13 +57,16 @@ def check(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool
     if as_json:
         listed = {"errors": errors, "advice": found}
         findings = {name: [each._asdict() for each in some] for name, some in listed.items()}
-        about_clock = {"clock": clock} if clock else {}
-        output.json_line({"ok": ok, **findings, **about_clock, "policy_version": policy.version})
+        notes = {"clock": clock, "not_enforced": modes.unenforced(policy.spec)}
+        noted = {name: lines for name, lines in notes.items() if lines}
+        output.json_line({"ok": ok, **findings, **noted, "policy_version": policy.version})
         sys.exit(not ok)
     for each in errors:
         output.say(f"error: {Problem(*each[1:])}", colour="red")
     for each in found:
         output.say(f"advice: {Problem(*each[1:])} [{each.code}]")
+    if (notice := modes.notice(policy.spec)) is not None:
+        output.say(notice, colour="yellow")
     for line in clock:
         output.say(f"clock: {line}", colour="yellow")
     verdict = f"fails, with {counted(len(errors), 'error')}" if errors else "is valid"

@@ -10,7 +10,7 @@ import click
 from rightofway.api import locate
 from rightofway.cli import options, output
 from rightofway.cli.registry import Who, run_by
-from rightofway.values.errors import RightOfWayError, needing
+from rightofway.values.errors import RightOfWayError, StoreError, needing
 
 
 @click.command("mcp")
@@ -41,9 +41,16 @@ def mcp(
     if wrap != bool(server) or (map_path and not wrap):
         raise click.UsageError("To guard a server, write: --wrap [--map FILE] -- COMMAND...")
     row = options.open_store()
-    admitted = row.agent(agent, instance=instance, channel=channel).submit({"op": "inbox"})
-    if admitted.refused:
-        raise RightOfWayError(f"{admitted.message} Check --agent, --channel and --instance.")
+    options.warn_if_observing(row)
+    try:
+        admitted = row.agent(agent, instance=instance, channel=channel).submit({"op": "inbox"})
+    except StoreError as error:
+        if not row.engine.policy.observes_anything:
+            raise
+        output.warn(f"Observed calls go on, and are not recorded. {error}")
+    else:
+        if admitted.refused:
+            raise RightOfWayError(f"{admitted.message} Check --agent, --channel and --instance.")
     mapping = store_variable = None
     if wrap:
         from rightofway.integrations.mcp.mapping import FILE_NAME, ToolMapping
@@ -51,12 +58,13 @@ def mcp(
 
         policy = locate.deciding_policy(options.policy_path())
         usual, store_variable = policy.with_name(FILE_NAME), variable_of(policy)
-        if map_path is None and not usual.exists():
+        has_file = map_path is not None or usual.exists()
+        if not (has_file or row.engine.policy.observes_kind("tool:any")):
             raise RightOfWayError(
                 f"There is no {usual}. List the server's tools there, under `reads` and `tools`, "
                 "or name another file with --map."
             )
-        mapping = ToolMapping(Path(map_path or usual), row.engine.policy)
+        mapping = ToolMapping(Path(map_path or usual) if has_file else None, row.engine.policy)
     with needing("mcp", "MCP"):
         import anyio
 

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from rightofway.api import locate, stores
-from rightofway.cli import options, output, terminal
+from rightofway.cli import log_views, options, output, terminal
 from rightofway.cli.registry import Section, Who, run_by
 from rightofway.engine import activation
 from rightofway.policy import editor, loader, schema
@@ -166,7 +166,30 @@ def _show_signoff(
 @click.group("policy")
 @options.places
 def policy_command() -> None:
-    """Change the policy's version, or make a draft final."""
+    """Change the policy's version, make a draft final, or draft a policy from the log."""
+
+
+@policy_command.command()
+@run_by(Who.ANYONE)
+@options.places
+@options.as_json
+def suggest(as_json: bool) -> None:
+    """Print a policy that lists the agents, kinds, actions and amounts in the log.
+
+    It is the store's policy with those added, for a person to edit. Nothing is changed. Send it to
+    a new file, and not to the policy's own, which the shell would empty first.
+    """
+    from rightofway.audit import suggestion
+
+    with log_views.tracking("Reading the log") as track:
+        drafted = suggestion.suggest(options.stored_engine(), track)
+    if not drafted.requests:
+        output.warn("The log has no requests yet, so there is nothing to add to the policy.")
+    if as_json:
+        output.json_line({"requests": drafted.requests, "policy": drafted.text()})
+        return
+    for line in drafted.text().splitlines():
+        output.verbatim(line)
 
 
 @policy_command.command()

@@ -69,6 +69,7 @@ def serve(
 
     row = options.open_store()
     version = monitor.vitals(row.engine).policy_version
+    options.warn_if_observing(row)
     app = create_app(row, rate=rate or limits.REQUESTS_PER_SECOND, public_url=public_url)
     server = Server(app, host, port, certificate=tls_cert, key=tls_key)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")

@@ -16,7 +16,7 @@ import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from rightofway.api.handles import Agent
-from rightofway.api.plans import run_async
+from rightofway.api.plans import run_async, send
 from rightofway.api.refusals import InvalidRequest, Refused, ResultNotKept
 from rightofway.integrations.mcp.downstream import NO_ANSWER, call_options
 from rightofway.integrations.mcp.mapping import KEY_PREFIX, ToolMapping, ToolSpec
@@ -217,7 +217,15 @@ class Calls:
     ) -> dict[str, Any] | None:
         forms = list(as_released(call, shape, action, spec))
         for key in dict.fromkeys(form["key"] for form in forms):
-            if (await self._agent.aio.submit({"op": "status", "key": key})).status != "error":
+            try:
+                state = await self._agent.aio.submit({"op": "status", "key": key})
+            except StoreError:
+                # Only an observed call goes on without its store, and that needs no earlier key.
+                request = {**self._guard.request(action, call), "dry_run": True}
+                if (await run_async(send(request), self._guard.transport)).observed:
+                    return None
+                raise
+            if state.status != "error":
                 return next(form for form in forms if form["key"] == key)
         return None
 

@@ -1,5 +1,6 @@
 """The mapping file: which of another server's tools only read, and what act each of the rest is."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
@@ -21,6 +22,7 @@ FILE_NAME = "rightofway-mcp.yaml"
 # Begins the key of every wrapped call.
 KEY_PREFIX = "mcp/"
 _TEMPLATES = ("resource", "account", "amount", "currency", "payee", "total", "key", "reason")
+_ANY_TOOL = 'tools: {"*": {action: call, resource: "tool:other", fails_on: ["*"]}}'
 
 
 class ToolSpec(msgspec.Struct, kw_only=True):
@@ -65,10 +67,15 @@ class MappingSpec(msgspec.Struct, kw_only=True):
 
 
 class ToolMapping:
-    """A loaded mapping file. Raises `FileError` with the line of each fault."""
+    """A loaded mapping file. Raises `FileError` with the line of each fault.
 
-    def __init__(self, path: Path, policy: Policy) -> None:
-        self._document = document = parse_yaml(read_text(path), str(path))
+    With no file, which only an observed scope allows, `cover` maps the server's tools.
+    """
+
+    def __init__(self, path: Path | None, policy: Policy) -> None:
+        self._has_file = path is not None
+        source = _ANY_TOOL if path is None else read_text(path)
+        self._document = document = parse_yaml(source, str(path or FILE_NAME))
         if not document.root:
             document.complain((), "It is empty. List the server's tools under `reads` and `tools`.")
         document.raise_problems()
@@ -83,12 +90,22 @@ class ToolMapping:
                     ("reads", index), f"{quote(name)} is under `tools` too. Keep one."
                 )
         for name, tool in self.spec.tools.items():
-            self._check(name, tool, policy)
+            if self._has_file:
+                self._check(name, tool, policy)
         document.raise_problems()
         # The order matters: of two globs that match, the one that guards counts.
         self.actions = {
             name: tool.as_action() for name, tool in self.spec.tools.items()
         } | dict.fromkeys(self.spec.reads)
+
+    def cover(self, only_reads: Mapping[str, bool]) -> None:
+        """With no file, makes each tool an action on `tool:NAME`, unless it says that it reads."""
+        for name, is_read in () if self._has_file else only_reads.items():
+            if is_read:
+                self.actions[name] = None
+            elif re.fullmatch(r"[\w.-]+", name):
+                self.spec.tools[name] = ToolSpec(resource=f"tool:{name}", fails_on=["*"])
+                self.actions[name] = self.spec.tools[name].as_action()
 
     def entry_for(self, tool: str) -> str | None:
         return tool if tool in self.actions else names.first_match(tool, self.actions)
@@ -105,7 +122,14 @@ class ToolMapping:
             for shown in sorted(tool.naming_arguments().intersection(tool.hide)):
                 fault = f"A template uses {quote(shown)}, so the log would show it."
                 complain("hide", f"{fault} Use another argument there, or do not hide this one.")
-        if tool.account and "{" not in tool.account and tool.account not in policy.accounts:
+        # An observed scope lets through what it does not list, and `report` then shows it.
+        is_strict = not policy.observes_kind(None)
+        if (
+            is_strict
+            and tool.account
+            and "{" not in tool.account
+            and tool.account not in policy.accounts
+        ):
             hint = suggest(tool.account, policy.accounts)
             complain("account", f"The policy has no account {quote(tool.account)}. {hint}")
         if not all(words.strip() for words in tool.fails_on):
@@ -118,6 +142,8 @@ class ToolMapping:
             return
         if not colon:
             complain("resource", "Write it as kind:name, such as 'order:{order_id}'.")
+        elif not is_strict:
+            return
         elif policy.kind(kind) is None:
             complain("resource", f"The policy has no kind {quote(kind)}. {suggest(kind, kinds)}")
         elif kinds != "*" and kind in kinds and (actions := kinds[kind].actions) is not None:

@@ -83,6 +83,8 @@ async def serve_wrapped(
             try:
                 client = await upstream.reach()
                 schemas = {name: tool.input_schema for name, tool in upstream.tools.items()}
+                hints = {name: tool.annotations for name, tool in upstream.tools.items()}
+                mapping.cover({name: bool(h and h.read_only_hint) for name, h in hints.items()})
                 for warning in mapping.compare(schemas):
                     warn(warning)
             except RightOfWayError as error:
