@@ -22,7 +22,7 @@ from rightofway.values.errors import MissingStoreError, PolicyError, StoreError
 def open_engine(site: Site, *, create: bool = False) -> Engine:
     """Opens the store and offers it the policy. Raises `PolicyError` or `StoreError`.
 
-    If the store is out of reach, and the policy last read from it observes, the engine waits for it.
+    If the store is out of reach, and its last policy observes, the engine waits for it.
     """
     assert site.policy is not None
     source = loader.read_source(site.policy)

@@ -34,6 +34,8 @@ def start(
 class AwaitingEngine(Engine):
     """An engine whose store could not be reached. Each use tries again, or raises `StoreError`."""
 
+    _store: Store
+
     def __init__(self, policy: Policy, store_id: str, connect: Callable[[], Engine]) -> None:
         """`policy` and `store_id` are those last read from the store."""
         self._connect: Callable[[], Engine] | None = connect

@@ -99,7 +99,7 @@ def build(
                 shown = [view(entry) for entry in group if entry.salt is not None]
                 requests += any("request" in each for each in shown)
                 rules.add(shown, versions.at(group[0].seq))
-                for tally in (escalations, responses, confirmations, payments, saved):
+                for tally in (escalations, responses, confirmations, payments, saved, enforcement):
                     tally.add(shown)
     return Report(
         policy_version=engine.policy.version,
