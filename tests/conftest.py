@@ -34,7 +34,8 @@ Transaction.orders_locks = True
 
 
 @pytest.fixture(autouse=True)
-def _own_environment(monkeypatch):
+def _own_environment(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     for name in [name for name in os.environ if name.startswith("RIGHTOFWAY_")]:
         monkeypatch.delenv(name)
 

@@ -33,7 +33,7 @@ money:
 def payer(agent, keys, **more):
     fields = {"resource": "bill:{bill}", "key": "pay-{bill}", "amount": "{amount}"}
 
-    @agent.action("pay", **{"account": "bank", **fields, **more})
+    @agent.action("pay", fails_on=(), **{"account": "bank", **fields, **more})
     def pay(bill, amount):
         keys.append(rightofway.current().provider_key)
         return len(keys)
@@ -118,7 +118,15 @@ def test_an_adapter_runs_a_repeated_and_a_superseded_call(open_row):
 def test_one_wrap_is_the_whole_set_up(cli, tmp_path):
     anyio, mcp = pytest.importorskip("anyio"), pytest.importorskip("mcp")
     cli("init", "--observe")
-    wrap = ["mcp", "--agent", "bot", "--wrap", "--", sys.executable, f"{ROOT}/tests/mcp_door/shop.py"]
+    wrap = [
+        "mcp",
+        "--agent",
+        "bot",
+        "--wrap",
+        "--",
+        sys.executable,
+        f"{ROOT}/tests/mcp_door/shop.py",
+    ]
     cache = {"XDG_CACHE_HOME": str(tmp_path)}
     server = mcp.StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], *wrap], env=cache)
 

@@ -32,6 +32,34 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "let an observed kind pay from an enforced account",
+        "policy/model.py",
+        "return account in self._observed_accounts or account not in self.accounts",
+        "return True",
+        "tests/observing/test_modes.py",
+    ),
+    Plant(
+        "let an observed action pass an enforced claim",
+        "engine/admission.py",
+        " and context.policy.observes_kind(request.filed_under)",
+        "",
+        "tests/observing/test_modes.py",
+    ),
+    Plant(
+        "give an observed repeat a new provider key",
+        "engine/observation.py",
+        "= earlier.decision.provider_key",
+        "= None",
+        "tests/observing/test_modes.py",
+    ),
+    Plant(
+        "go on in an outage under a policy that has been replaced",
+        "api/last_policy.py",
+        "path.unlink()",
+        "pass",
+        "tests/observing/test_doors.py",
+    ),
+    Plant(
         "skip the key check",
         "engine/idempotency.py",
         "return not request.repeats",

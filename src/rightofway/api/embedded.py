@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any, Self
 
 from rightofway.access import links
 from rightofway.access.tokens import Tokens
-from rightofway.api import locate, stores, tracing
+from rightofway.api import last_policy, locate, outages, stores, tracing
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity, Span, Timer, Transport, run_async, send
 from rightofway.audit.explain import Explanation, explain
@@ -19,6 +20,8 @@ from rightofway.audit.search import Query, parse_moment, search
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
 from rightofway.engine.simulation import Simulation
+from rightofway.policy import modes
+from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import FullDecision
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import SECOND, parse_duration, to_datetime
@@ -29,8 +32,16 @@ Location = str | PathLike[str] | None
 class RightOfWay(Transport):
     """An open store. Share it freely between threads, tasks and forked processes."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, location: str | None = None) -> None:
         self.engine = engine
+        self._location, self._noted = location, engine.active
+        self._outage = outages.Outage(self._is_observed, lambda: engine.store_id)
+
+    def _is_observed(self, sent: Mapping[str, Any], request: KeyedRequest) -> bool:
+        engine = self.engine
+        if engine.localize is not None:
+            request.canonicalize(engine.localize)
+        return outages.policy_allows(engine.policy, request)
 
     def agent(self, name: str, *, instance: str | None = None, channel: str | None = None) -> Agent:
         """Makes a handle that sends requests as an agent.
@@ -76,14 +87,22 @@ class RightOfWay(Transport):
             The decision, whatever it says. A malformed request gets the status `error`.
 
         Raises:
-            StoreError: The store cannot be used.
+            StoreError: The store cannot be used, and the request is not one that is observed.
         """
         if not tracing.is_on():
-            return self.engine.submit(request)
+            return self._submit(request)
         with tracing.span(request, "INTERNAL") as span:
-            decision = self.engine.submit(tracing.with_trace_id(request, span.trace_id))
+            decision = self._submit(tracing.with_trace_id(request, span.trace_id))
             span.record(decision)
         return decision
+
+    def _submit(self, request: Mapping[str, Any]) -> FullDecision:
+        engine = self.engine
+        decision = self._outage.submit(request, engine.submit)
+        if engine.active is not self._noted and self._location is not None:
+            self._noted = engine.active
+            last_policy.note(self._location, engine.policy, engine.store_id)
+        return FullDecision.of(decision)
 
     async def submit_async(self, request: Mapping[str, Any]) -> FullDecision:
         """The async form of `submit`. A cancellation waits for the decision."""
@@ -274,10 +293,19 @@ def open(policy: Location = None, *, store: Location = None, create: bool = Fals
         StoreError: The store cannot be used. A missing store is an error, since a new one would pay
             everything again.
     """
+    row = open_quietly(policy, store=store, create=create)
+    if (notice := modes.notice(row.engine.policy.spec)) is not None:
+        logging.getLogger("rightofway").warning("%s", notice)
+    return row
+
+
+def open_quietly(policy: Location, *, store: Location, create: bool = False) -> RightOfWay:
+    """`open`, for a caller that says in its own way what is not enforced."""
     path = locate.deciding_policy(locate.find_policy(policy))
-    engine = stores.open_engine(locate.find_site(path, store), create=create)
+    site = locate.find_site(path, store)
+    engine = stores.open_engine(site, create=create)
     engine.localize = partial(locate.from_root, locate.in_main_worktree(path).parent)
-    return RightOfWay(engine)
+    return RightOfWay(engine, site.location)
 
 
 def simulate(policy: Location = None) -> SimulatedRightOfWay:

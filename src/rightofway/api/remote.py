@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import msgspec
 
-from rightofway.api import tracing
+from rightofway.api import outages, tracing
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity, Span, Transport
 from rightofway.protocol.admin import CALL_HEADER, CALL_MEMORY_SECONDS, Token
@@ -42,9 +42,14 @@ class Remote(Transport):
         self._preferred = 0
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._retry_for = retry_for
+        seen = self._seen = outages.SeenObserved()
+        self._outage = outages.Outage(lambda sent, _: seen.allows(sent), lambda: urls[0])
 
     def submit(self, request: Mapping[str, Any]) -> Decision:
         """Sends a request. After a `StoreError`, it may or may not have been decided."""
+        return self._outage.submit(request, self._send)
+
+    def _send(self, request: Mapping[str, Any]) -> Decision:
         if not tracing.is_on():
             return self._submit(request, {})
         with tracing.span(request, "CLIENT") as span:
@@ -64,6 +69,7 @@ class Remote(Transport):
         decision = _decision_in(reply)
         if decision is None:
             raise self._not_a_server()
+        self._seen.note(request, decision)
         if decision.status == "started" and tries > 1:
             # Retrying has used up some of its ttl, and the effect must not outlast that.
             renewed = self.submit({"op": "renew", "id": decision.id})

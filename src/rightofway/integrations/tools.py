@@ -14,13 +14,14 @@ from rightofway.api.guard import Effect, perform
 from rightofway.api.plans import Plan, Span
 from rightofway.api.refusals import Denied, InvalidRequest, Lost, Refused
 from rightofway.api.requests import Amount, BaseHandle, parts_of
+from rightofway.api.waits import try_dry
 from rightofway.integrations import jobs
 from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import Decision, answer, invalid
 from rightofway.values import names, secrets
 from rightofway.values.amounts import parse_amount
 from rightofway.values.arguments import comparable
-from rightofway.values.errors import InvalidValueError
+from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import digest, to_json_value
 from rightofway.values.levels import Level
 from rightofway.values.text import listing, printable, quote
@@ -294,8 +295,7 @@ class ToolGuard:
         cure = how_to_repeat or (_HOW_TO_REPEAT_NAMED if job.is_named else _HOW_TO_REPEAT)
         taken = set()
         while True:
-            found = yield from jobs.find(job)
-            _check_still_stands(found, cure)
+            found = yield from _find(job, cure)
             try:
                 return (yield from attempt(found))
             except Refused as refused:
@@ -332,6 +332,18 @@ class ToolGuard:
             shares_id=call.place is not None,
             earlier_origins=tuple(origins),
         )
+
+
+def _find(job: jobs.Job, cure: str) -> Plan[jobs.Found]:
+    """The job's request. Nothing that the look-up meets may stop a call that is observed."""
+    found = jobs.Found(job.request)
+    try:
+        found = yield from jobs.find(job)
+        _check_still_stands(found, cure)
+    except (Refused, StoreError):
+        if not (yield from try_dry(found.request)).observed:
+            raise
+    return found
 
 
 def _check_still_stands(found: jobs.Found, cure: str) -> None:

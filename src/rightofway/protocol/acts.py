@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from decimal import Decimal
+from hashlib import sha256
 from typing import Any, Literal
 
 from rightofway.protocol.base import (
@@ -29,6 +30,11 @@ REVERSED = "reversed"
 AT_ONCE = "at_once"
 # The rule that refuses a call which does not state the amount that a reviewer allowed.
 AMOUNT_LOWERED = "amount_lowered"
+
+
+def provider_key(store_id: str, ticket_id: str, series: int) -> str:
+    """The idempotency key of the attempts that follow attempt `series` with no definite failure."""
+    return sha256(f"{store_id}|{ticket_id}|{series}".encode()).hexdigest()[:32]
 
 
 class ContendingRequest(KeyedRequest, kw_only=True):

@@ -95,6 +95,8 @@ class Would(Part, kw_only=True):
     message: str
     replayed: bool = False
     rivals: list[Rival] | None = None
+    # For `key_reused`: the fields in which the two requests differ.
+    disputed: list[str] | None = None
     enforced_rules: list[str] = []
 
     @property

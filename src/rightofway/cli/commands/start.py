@@ -82,12 +82,19 @@ def demo(as_json: bool) -> None:
 @click.option(
     "--template", type=click.Choice(_TEMPLATE_NAMES), default="starter", show_default=True
 )
+@click.option("--observe", is_flag=True, help="Write a policy that admits and logs everything.")
 @options.places
 @options.as_json
-def init(template: str, as_json: bool) -> None:
+def init(template: str, observe: bool, as_json: bool) -> None:
     """Write a policy to start from, in this folder, and make its store. It overwrites nothing."""
     from rightofway.policy import schema
 
+    if observe and template not in ("starter", "observe"):
+        raise click.UsageError(
+            "--observe writes a policy of its own. To observe a template, leave it out, and add "
+            "`mode: observe` under `scope`."
+        )
+    template = "observe" if observe else template
     policy = Path(options.given("policy") or os.environ.get(POLICY_VARIABLE) or POLICY_FILE)
     policy = policy / POLICY_FILE if policy.is_dir() else policy
     sources = [path for path in (_TEMPLATES / template).iterdir() if path.is_file()]
@@ -113,6 +120,9 @@ def init(template: str, as_json: bool) -> None:
     output.say(f"Its store is {location}.")
     if template == "coding":
         output.say("Next: run `rightofway hooks install`.")
+    elif template == "observe":
+        output.say("It only observes: nothing is enforced, and everything goes ahead.")
+        output.say("Next: guard a function or wrap an MCP server, then run `rightofway report`.")
     else:
         output.say("Next: put your own agents and people in it, and run `rightofway check`.")
     for target in targets:
@@ -175,7 +185,7 @@ def submit(file: IO[bytes], wait: str | None, as_json: bool) -> None:
     def decide(sent: object) -> Decision:
         if is_waiting and isinstance(sent, dict):
             return plans.run(waits.ask(sent, waits.Wait(wait)), row)
-        return row.engine.submit(sent)
+        return row.submit(sent)
 
     for decision in json_lines.decisions(file, decide):
         output.decision(decision, as_json=as_json or not sys.stdout.isatty())

@@ -7,8 +7,6 @@ unknown --finish--> done | failed     unknown --begin, if retry_safe--> running
 
 from __future__ import annotations
 
-from hashlib import sha256
-
 import msgspec
 
 from rightofway.handlers.acts import counts, decide, funds, observed
@@ -22,6 +20,7 @@ from rightofway.protocol.acts import (
     FinishRequest,
     ProposeRequest,
     RenewRequest,
+    provider_key,
 )
 from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.state import gates, lowered, resources, reviews
@@ -128,10 +127,9 @@ def _run(effects: Effects, ticket: Ticket) -> Decision | None:
     ticket.offered, ticket.reported = False, None
     decision = ticket.decision
     decision.attempt = ticket.attempt
-    seed = f"{context.store_id}|{ticket.id}|{ticket.series}"
     # An observed repeat has the key of the attempt that it repeats.
     if ticket.repeat_of is None or decision.provider_key is None:
-        decision.provider_key = sha256(seed.encode()).hexdigest()[:32]
+        decision.provider_key = provider_key(context.store_id, ticket.id, ticket.series)
     effects.move(
         ticket,
         "running",
