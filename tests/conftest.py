@@ -31,12 +31,14 @@ settings.load_profile("seeded")
 
 # So that every test checks the order of locks, though SQLite has no need of them.
 Transaction.orders_locks = True
+# An agent whose shell runs the tests must not be taken for their caller.
+_INHERITED = ("RIGHTOFWAY_", "CLAUDE_CODE_SESSION", "CLAUDE_ENV_FILE", "CODEX_")
 
 
 @pytest.fixture(autouse=True)
 def _own_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
-    for name in [name for name in os.environ if name.startswith("RIGHTOFWAY_")]:
+    for name in [name for name in os.environ if name.startswith(_INHERITED)]:
         monkeypatch.delenv(name)
 
 

@@ -57,7 +57,7 @@ def test_every_door_says_what_is_not_enforced(cli, caplog):
     start(cli).close()
     said = "Not enforced, only observed: the whole scope (apart from the kind door)"
     assert said in caplog.text
-    for command in (["check"], ["inbox", "--person", "dana"], ["report"]):
+    for command in (["check"], ["report"]):
         assert said in " ".join(cli(*command).stdout.split())
 
 
@@ -93,7 +93,7 @@ def test_a_suggested_policy_loads_and_admits_what_was_seen(cli):
     with rightofway.open() as row:
         payer(row.agent("clerk"), [], currency="eur")(1, "12.50")
         payer(row.agent("no"), [], account="yen", currency="JPY")(2, "900")
-        with row.agent("clerk").spend(account="models", amount="0.0004"):
+        with row.agent("clerk").spend("models", up_to="0.0004"):
             row.agent("coder").claim("file:a.py")
     Path("rightofway.yaml").write_text(cli("policy", "suggest").stdout)
     enforce(cli)

@@ -144,7 +144,9 @@ class Suggestion:
             if name not in accounts:
                 accounts[name] = seen.settings()
                 named = listing(sorted(seen.currencies)) or "none, so this is a guess"
-                self._comments[*place, "currency"] = f"the requests named {named}"
+                self._comments[*place, "currency"] = (
+                    f"fixed once stored. The requests named {named}"
+                )
                 payers = listing(sorted(seen.payers)[: limits.RIVALS_LISTED]) or "people"
                 self._comments[*place, "writer"] = f"asked for by {payers}"
                 self._comments[*place, "approval_above"] = "the largest seen"
@@ -177,6 +179,8 @@ def _flow(value: Any) -> str:
         return "[" + ", ".join(map(_flow, value)) + "]"
     if isinstance(value, Decimal):
         return f"{value:f}"
+    if isinstance(value, str) and '"' in value and "'" not in value and value.isprintable():
+        return f"'{value}'"
     return value if isinstance(value, str) and _PLAIN.fullmatch(value) else to_json(value)
 
 

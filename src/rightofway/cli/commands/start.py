@@ -185,7 +185,7 @@ def submit(file: IO[bytes], wait: str | None, as_json: bool) -> None:
     def decide(sent: object) -> Decision:
         if is_waiting and isinstance(sent, dict):
             return plans.run(waits.ask(sent, waits.Wait(wait)), row)
-        return row.submit(sent)
+        return row.submit(sent) if isinstance(sent, dict) else row.engine.submit(sent)
 
     for decision in json_lines.decisions(file, decide):
         output.decision(decision, as_json=as_json or not sys.stdout.isatty())
