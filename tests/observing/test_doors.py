@@ -57,7 +57,7 @@ def test_every_door_says_what_is_not_enforced(cli, caplog):
     start(cli).close()
     said = "Not enforced, only observed: the whole scope (apart from the kind door)"
     assert said in caplog.text
-    for command in (["check"], ["report"]):
+    for command in (["check"], ["inbox", "--person", "dana"], ["report"]):
         assert said in " ".join(cli(*command).stdout.split())
 
 

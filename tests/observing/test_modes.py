@@ -1,5 +1,7 @@
 """`mode: observe` in the engine: all goes ahead, is booked, and says what would have been."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import rightofway
@@ -254,3 +256,46 @@ def test_rival_proposals_both_go_ahead(simulate):
         asked = row.agent(name).propose("db/ids", choice, concern="speed", key="k")
     assert (asked.status, asked.would.status) == ("granted", "pending")
     assert row.agent("other").finish("k", outcome="done").status == "done"
+
+
+def test_instalments_paid_while_observing_count_towards_their_total(open_row):
+    pay(open_row(POLICY).agent("clerk"), "a", 60, total=100)
+    clerk = open_row(LATER).agent("clerk")
+    assert ask(clerk, "b", 50, total=100).rule == "total"
+    assert ask(clerk, "c", 40, total=100).status == "started"
+
+
+def test_a_payment_from_an_unlisted_account_can_be_settled_and_reversed(simulate):
+    row = simulate(POLICY.replace("money:\n", "money:\n  any_account: true\n"))
+    clerk = row.agent("clerk")
+    ask(clerk, "k", account="petty", begin=False)
+    assert clerk.begin("k").amount == "10"
+    assert clerk.finish("k", outcome="done", amount=8).amount == "8"
+    assert ask(clerk, "again", account="petty", dry_run=True).would.rule == "already_done"
+    assert row.person("dana").reverse("clerk:k", reason="A slip.").status == "ok"
+    assert ask(clerk, "again", account="petty").would.goes_ahead
+
+
+@pytest.mark.parametrize("rule", ["at_once: 1", "limits: [{count: 1, per: 1h}]"])
+def test_rules_over_history_are_observed_too(simulate, rule):
+    clerk = simulate(POLICY.replace("mail: {}", f"mail: {{{rule}}}")).agent("clerk")
+    asked = [clerk.act("mail", f"bill:{n}", key=str(n), begin=True) for n in range(2)]
+    assert [(each.status, each.would.goes_ahead) for each in asked] == [
+        ("started", True),
+        ("started", False),
+    ]
+
+
+def test_racing_repeats_each_run_and_are_booked(open_row):
+    row = open_row(POLICY)
+
+    def repeat(_):
+        started = ask(row.agent("clerk"), "k", 1)
+        row.agent("clerk").finish("k", outcome="done", attempt=started.attempt)
+        return started
+
+    with ThreadPoolExecutor(6) as pool:
+        started = list(pool.map(repeat, range(24)))
+    assert sorted(each.attempt for each in started) == list(range(1, 25))
+    assert len({each.provider_key for each in started}) == 1
+    assert row.person("dana").balance("bank").spent == "24.00"

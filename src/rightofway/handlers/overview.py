@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from rightofway.policy import modes
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.admin import ReviewedRequest
 from rightofway.protocol.base import Request
@@ -107,8 +108,11 @@ def _inbox(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Dec
         for each in state.standing
         if not caller.is_person and gates.instruction_terms(each).addresses(caller.name)
     ]
+    # An agent is not told which rules it could break.
+    notice = modes.notice(policy.spec) if caller.is_person else None
+    counts = f"{caller.name} has {len(mine)} to answer and {len(ready)} to begin."
     return ok(
-        f"{caller.name} has {len(mine)} to answer and {len(ready)} to begin.",
+        counts if notice is None else f"{counts} {notice}",
         "Answer each review with `approve` or `reject`." if mine else "Nothing to answer.",
         reviews=[
             handoff.package(policy, members, caller, state.replaced[members[0].id])

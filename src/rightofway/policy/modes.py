@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rightofway.policy.spec import ActionSpec, KindSpec, PolicySpec, RuleSpec
 from rightofway.policy.yaml_document import Place
@@ -103,6 +103,17 @@ def faults(spec: PolicySpec) -> Iterator[tuple[Place, str]]:
                 "them or none. Kinds can differ if their actions name different `accounts`.",
             )
             return
+
+
+def enforce_all(root: dict[str, Any]) -> None:
+    """Turns each `mode: observe` in a policy's document to `auto`, in place."""
+    scope = root.get("scope") or {}
+    listed = scope.get("resources")
+    kinds = [kind or {} for kind in listed.values()] if isinstance(listed, dict) else []
+    actions = [action or {} for kind in kinds for action in (kind.get("actions") or {}).values()]
+    for settings in (scope, *kinds, *actions, *(scope.get("rules") or ())):
+        if settings.get("mode") == OBSERVE:
+            settings["mode"] = "auto"
 
 
 def unenforced(spec: PolicySpec) -> list[str]:

@@ -167,6 +167,8 @@ def drill(file: str | None, only: tuple[str, ...], as_json: bool) -> None:
     They run on scratch stores, whatever --store says, and notify nobody.
     """
     policy = options.load_policy(options.policy_path(file))
+    if policy.observes_anything:
+        output.warn("The policy observes. The drills try it as it would be if all were enforced.")
     names = [name for name in drills.DRILLS if name in only or not only]
     with terminal.progress_bar("Running drills", len(names)) as advance:
         results = drills.run(policy, names, advance)

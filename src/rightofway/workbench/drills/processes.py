@@ -14,7 +14,7 @@ from typing import Self
 
 from rightofway.engine import activation
 from rightofway.engine.simulation import START
-from rightofway.policy import loader
+from rightofway.policy import loader, modes
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import FullDecision
 from rightofway.store import open_store
@@ -36,8 +36,9 @@ def require(holds: object, fault: str) -> None:
 
 
 def _for_rehearsal(policy: Policy) -> Policy:
-    """A copy of the policy that notifies nobody, and moves money even if it is a draft."""
+    """A copy of the policy that enforces all, notifies nobody, and moves money even as a draft."""
     root = copy.deepcopy(policy.document.root) | {"draft": False}
+    modes.enforce_all(root)
     for queue in root.get("escalation", {}).get("queues", {}).values():
         queue.pop("notify", None)
     for name, account in policy.accounts.items():
