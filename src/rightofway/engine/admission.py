@@ -29,7 +29,9 @@ def admit(
     context = effects.context
     request, ticket = event.request, event.ticket
     if not (isinstance(request, KeyedRequest) and request.governed):
-        is_scoped = request.is_scoped and not context.policy.observes_kind(None)
+        # What an observed scope has let in unlisted can also be read and released.
+        is_waived = context.policy.observes_kind(None) and request.min_role != "admin"
+        is_scoped = request.is_scoped and not is_waived
         if is_scoped and (denial := admission.out_of_scope(context.policy, request)):
             raise AbortRequest("denied", *denial)
         return None

@@ -234,7 +234,7 @@ class Policy:
 
     def observes(self, request: Request) -> bool:
         """Whether the request goes ahead whatever the policy says of it."""
-        if not (self.observes_anything and self.terms(request).observes):
+        if not (self.observes_anything and request.governed and self.terms(request).observes):
             return False
         if not all(map(self.observes_kind, request.targets[1:])):
             return False
