@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+import msgspec
 
 from rightofway.policy.ladder import Rung
 from rightofway.policy.spec import PolicySpec, QueueSpec, RungSpec
@@ -97,14 +98,17 @@ _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*(?=://)")
 _VARIABLE = re.compile(r"env: *([A-Za-z_][A-Za-z0-9_]*)")
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(msgspec.Struct, frozen=True):
     # The target's name in the store and in messages. It holds no secret.
     label: str
-    address: str = field(repr=False)
+    address: str
     variable: str | None
     # The one person who reads the target. Without one, it counts as shared.
     person: str | None
+
+    def __repr__(self) -> str:
+        """Leaves out the address, which may hold a secret."""
+        return f"Target({self.label!r})"
 
     def check(self) -> None:
         if self.variable is None and scheme_of(self.address) is None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -125,6 +124,8 @@ def _not_empty(target: Store) -> StoreError:
 
 def back_up(source: Store, path: Path) -> Copied:
     """Writes one instant of `source` to a new SQLite file, which appears whole or not at all."""
+    import tempfile
+
     if path.exists() or Path(f"{path}-wal").exists():
         raise StoreError(f"{path} already exists. Give the backup a new name.")
     # A nightly job that nobody updated must not go on saving the old store.

@@ -6,7 +6,6 @@ away, so the engine has `seal` key it before anything is stored.
 
 from __future__ import annotations
 
-import dataclasses
 import re
 import unicodedata
 from collections import deque
@@ -78,7 +77,9 @@ def _fields(source: Any) -> dict[str, tuple[tuple[str, ...], Any]]:
         ]
     elif isinstance(source, msgspec.Struct):
         spellings = list(zip(kind.__struct_fields__, kind.__struct_encode_fields__, strict=True))
-    elif dataclasses.is_dataclass(kind):
+    elif hasattr(kind, "__dataclass_fields__"):
+        import dataclasses
+
         spellings = [(field.name,) for field in dataclasses.fields(kind)]
     else:
         spellings = [(each.name,) for each in getattr(kind, "__attrs_attrs__", ())]

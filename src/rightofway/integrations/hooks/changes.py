@@ -14,7 +14,8 @@ from rightofway.integrations.hooks.ledger import Holder, Ledger, Row
 from rightofway.integrations.hooks.refusals import brief, files, word
 
 MOST_UNTRACKED_FILES = 5000
-MOST_NEW_BYTES = 200 * 2**20
+# Files that are first seen stop being kept here, so that earlier versions always have room.
+MOST_CURRENT_BYTES = versions.MOST_KEPT_BYTES // 2
 # What `work.expected` says is about to write a file.
 BY_EDIT, BY_COMMAND = "edit", "command"
 _AN_EDIT = "an edit"
@@ -37,7 +38,7 @@ class Comparison:
         self._too_late: set[str] = set()
         # Each file in a commit that was made since the last look, and who made it.
         self._committed: dict[str, Holder | None] = {}
-        self._room = MOST_NEW_BYTES
+        self._room = MOST_CURRENT_BYTES
 
     def everything(self) -> None:
         """Looks at every uncommitted file, at HEAD and at the stash."""
@@ -48,6 +49,7 @@ class Comparison:
         uncommitted = git.uncommitted(worktree) if is_there else {}
         self._committed = history.follow_head(ledger, worktree)
         history.follow_stash(ledger, worktree)
+        self._room -= versions.current_bytes(ledger)
         known = {
             row.path: row for row in ledger.run("SELECT * FROM files WHERE worktree = ?", worktree)
         }
@@ -87,7 +89,9 @@ class Comparison:
     def _compare(
         self, path: str, known: Row | None, *, is_uncommitted: bool, is_listed: bool = True
     ) -> None:
-        ledger, now = self.ledger, versions.look(path, known, room=self._room)
+        has_place = path in self._shares or (known is not None and known.is_kept)
+        room = versions.MOST_FILE_BYTES if has_place else self._room
+        ledger, now = self.ledger, versions.look(path, known, room=room)
         is_changed = now.digest != known.digest if known else is_uncommitted
         if is_changed:
             self._account_for(path, known, now, is_uncommitted)
@@ -219,7 +223,8 @@ class Comparison:
             ledger.tell(
                 self.caller,
                 f"No copy is kept of {files(self._unkept, self.caller)}: too large (the limit is "
-                f"{versions.MOST_FILE_BYTES // 2**20} MB a file), or not readable. A change there "
+                f"{versions.MOST_FILE_BYTES // 2**20} MB a file, and "
+                f"{MOST_CURRENT_BYTES // 2**20} MB for all), or not readable. A change there "
                 "cannot be undone.",
             )
         self._losses, self._unkept = {}, []

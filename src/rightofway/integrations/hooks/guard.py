@@ -7,21 +7,18 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rightofway.integrations.hooks import git, places, refusals, reserved, versions
 from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, Comparison
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
+from rightofway.integrations.hooks.git_rules import GitReach
 from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import END, SHELL
 from rightofway.integrations.hooks.refusals import Blocked, introduce
 from rightofway.integrations.hooks.stores import Stores
 from rightofway.values.errors import RightOfWayError
-
-if TYPE_CHECKING:
-    from rightofway.integrations.hooks.git_rules import GitReach
 
 _COMMAND_CHARS = 10_000
 _NARROW_IT = "Name only your own files, or work in a checkout of your own (`git worktree add`)."
@@ -89,8 +86,11 @@ class Guard:
         comparisons = []
         for worktree in worktrees:
             ledger, holder = self._open(worktree)
-            # The command may have made this worktree, or overlapped another of the same holder.
-            if not any(each.holder == holder.id for each in ledger.commands(worktree)):
+            # The command may have come here unannounced, or overlapped another of its holder's.
+            # In a worktree that was never looked at, the changes may be older than the command.
+            was_seen = ledger.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
+            is_running = any(each.holder == holder.id for each in ledger.commands(worktree))
+            if not is_running and (was_seen or any(call.verb == "worktree" for call in plan.git)):
                 self._note_running(worktree, plan)
             comparisons.append(self._compare(worktree))
             comparisons[-1].everything()
@@ -202,14 +202,17 @@ class Guard:
             if worktree and worktree not in found and (shared := git.shared_folder(worktree)):
                 if exists(shared) or self.stores.tree(folder):
                     found.add(worktree)
-        for shared in filter(None, map(git.shared_folder, list(found))):
+        text = self.call.command
+        for worktree in sorted(found, reverse=True):
+            text = text.replace(f"{worktree}/", "")
+        for shared in set(filter(None, map(git.shared_folder, found))):
             others = [*git.linked_worktrees(shared), *filter(None, [git.worktree_of(shared)])]
             found.update(
                 each
                 for each in others
                 if git.shared_folder(each) == shared
                 and (
-                    os.path.basename(each) in self.call.command
+                    f"/{os.path.basename(each)}" in text
                     or any(git.is_within(each, os.path.realpath(path)) for path, _ in plan.removals)
                 )
             )
@@ -232,8 +235,6 @@ class Guard:
         return ledger.work(within, holder.id, path, f"{path}/", f"{path}0")
 
     def _git_reaches(self, plan: Plan) -> list[GitReach]:
-        from rightofway.integrations.hooks.git_rules import GitReach
-
         reaches: dict[str, GitReach] = {}
         for call in plan.git:
             folder = call.folder if call.is_placed else self.call.command_folder
@@ -357,7 +358,7 @@ class Guard:
             raise Blocked(
                 "stale",
                 f"{shown(path, holder)} has a change that you have not seen, and this would "
-                "replace the whole file. Read it again, and then make your change.",
+                "replace the whole file. Read it again (`cat` will do), and then make your change.",
                 [path],
             )
         return is_tracked

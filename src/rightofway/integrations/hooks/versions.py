@@ -126,6 +126,12 @@ def prune(ledger: Ledger) -> None:
         _drop_unused(ledger)
 
 
+def current_bytes(ledger: Ledger) -> int:
+    """The room that the latest version of each file takes."""
+    query = "SELECT total(size) AS size FROM contents WHERE digest IN (SELECT digest FROM files)"
+    return int(ledger.run(query)[0].size)
+
+
 def is_full(ledger: Ledger) -> bool:
     pages, free, size = (
         ledger.db.execute(f"PRAGMA {name}").fetchone()[0]
