@@ -69,14 +69,16 @@ class Repository:
             "status": self.run(["git", "status", "--porcelain"]),
             "a read-only command": self.hook("Pre", "Bash", command="git diff | grep -n NUMBER"),
             "a command that shows a file": self.hook("Pre", "Bash", command=f"cat {file}"),
-            "before an edit": self.hook("Pre", "Edit", file_path=str(file)),
+            "before a turn's first edit of a file": self.hook("Pre", "Edit", file_path=str(file)),
         }
         file.write_text("NUMBER = None\n")
         return times | {
             "after an edit": self.hook("Post", "Edit", file_path=str(file)),
+            "before a further edit": self.hook("Pre", "Edit", file_path=str(file)),
             "a refused edit": self.hook("Pre", "Edit", refused=True, file_path=str(file)),
             "around `make test`": self.command("make test | tail"),
             "around `sed -i`": self.command(f"sed -i s/None/0/ {file}"),
+            "around a first `>` to a file": self.command(f"make > {file}.out"),
         }
 
 

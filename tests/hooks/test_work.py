@@ -8,8 +8,18 @@ import time
 
 import pytest
 
+import rightofway
 from rightofway.integrations.hooks import changes, versions
-from support.coding import Claude, call_hook, claims, git, install_commit_check, is_refusal
+from rightofway.integrations.hooks.ledger import Ledger
+from support.coding import (
+    Claude,
+    call_hook,
+    change_policy,
+    claims,
+    git,
+    install_commit_check,
+    is_refusal,
+)
 
 WORK = "first\nprecious\n"
 
@@ -152,8 +162,6 @@ def test_keeping_touches_no_ref_or_index_and_copies_no_ignored_file(repo, one, t
 
 
 def kept(repo):
-    from rightofway.integrations.hooks.ledger import Ledger
-
     ledger = Ledger(str(repo / ".git"))
     digests = [row.digest for row in ledger.run("SELECT digest FROM contents")]
     ledger.close()
@@ -339,3 +347,31 @@ def test_a_read_only_command_loads_neither_git_nor_the_engine(repo, one):
     ran = subprocess.run(hook, input=sent, env=env, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert "sqlite3" in loaded and not loaded & {"subprocess", "msgspec"}
+
+
+def test_a_further_edit_asks_again_once_the_policy_or_the_store_has_changed(repo, one, two):
+    assert one.append("src/a.py", "x\n") is None
+    with rightofway.open(repo) as row:
+        row.person("dana").release("file:src/a.py")
+        row.agent("deployer", instance="1").claim("file:src")
+    two.append("docs/guide.md", "another hook uses the store in between\n")
+    assert "deployer (1) holds" in one.append("src/a.py", "x\n")
+    assert "deployer (1) holds" in one.shell("git checkout src/a.py")
+    assert two.append("docs/guide.md", "x\n") is None
+    change_policy(repo, "  # rules:", "  rules: [{id: frozen, when: 'true', then: deny}]")
+    assert "rule: frozen" in two.append("docs/guide.md", "x\n")
+
+
+def test_a_policy_may_let_a_stronger_agent_take_a_file_during_a_turn(repo, one, monkeypatch):
+    change_policy(repo, "worktrees: warn", "preempt: true")
+    with monkeypatch.context() as patch:
+        patch.setenv("RIGHTOFWAY_AGENT", "lead-agent")
+        assert "keep that work" in Claude(repo, "lead").append("src/a.py", "x\n")
+    assert "lead-agent-1 (lead) holds" in one.append("src/a.py", "x\n")
+
+
+def test_an_edit_that_the_user_turned_down_holds_nothing_after_the_next_prompt(repo, one, two):
+    one.edit("src/b.py")
+    (repo / "src/b.py").write_text("typed\n")
+    one.send(one.payload("UserPromptSubmit", prompt="No"))
+    assert two.append("src/b.py", "x\n") is None

@@ -35,6 +35,11 @@ class HookClient:
         """Claims files for an edit, or raises `Blocked`."""
         _require(self.send("claim", caller, resources=resources, reason=EDIT_REASON, **fields))
 
+    def would_preempt(self, caller: dict[str, str], resource: str, **fields: object) -> bool:
+        answer = self.send("claim", caller, resources=[resource], dry_run=True, **fields)
+        rungs = {rung.id for rung in self.engine.policy.spec.ladder}
+        return answer.status == "granted" and answer.rule in rungs
+
     def renew(self, caller: dict[str, str], resources: list[str], **fields: object) -> None:
         live = {held["resource"] for held in self.claims(caller, own=True)}
         canonical = map(self.engine.policy.canonical_name, resources)

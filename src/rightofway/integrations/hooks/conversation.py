@@ -10,7 +10,7 @@ import time
 
 from rightofway.integrations.hooks import git
 from rightofway.integrations.hooks.ledger import Holder, Ledger, exists, shared_folder_of
-from rightofway.integrations.hooks.programs import HookCall
+from rightofway.integrations.hooks.programs import END, HookCall
 from rightofway.integrations.hooks.refusals import brief, files, introduce
 
 _TASK_CHARS = 80
@@ -42,6 +42,19 @@ class Conversation:
                 ledger.update(holder, worktree=git.worktree_of(homes[0]) or homes[0])
         return self.ledgers[shared]
 
+    def of(self, worktree: str) -> tuple[Ledger, Holder]:
+        """A worktree's ledger. One that a command has just deleted is known by that command."""
+        if not os.path.exists(f"{worktree}/.git"):
+            for ledger, holder in self.ledgers.values():
+                if ledger.first("SELECT holder FROM running WHERE worktree = ?", worktree):
+                    return ledger, holder
+        return self.open(git.shared_folder(worktree))
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The caller, as a request names it."""
+        return {"agent": self.call.agent, "instance": self.call.instance}
+
     def open_existing(self) -> bool:
         """Opens the ledgers of the agent's folders. Returns whether there is one."""
         found = {shared_folder_of(os.path.realpath(folder)) for folder in self.call.folders}
@@ -67,9 +80,27 @@ class Conversation:
         for ledger, holder in self.ledgers.values():
             # A tool that the user refused or interrupted never reported its end.
             ledger.run("DELETE FROM running WHERE holder = ?", holder.id)
+            ledger.stop_expecting("holder = ?", holder.id)
             ledger.update(holder, working=1)
             if task and not task.startswith("<") and (not holder.task or task[_SHORTEST_TASK:]):
                 ledger.update(holder, task=task)
+
+    def end_turn(self, *, with_subagents: bool) -> None:
+        """Lets others edit the caller's files. At the end of a conversation, they become free."""
+        is_end = self.call.moment == END
+        for ledger, holder in self.ledgers.values():
+            for each in ledger.holders():
+                is_below = each.parent == holder.instance and each.agent == holder.agent
+                if (with_subagents and is_below) or (each is holder and holder.parent):
+                    _return_to_parent(ledger, each)
+            ledger.run("DELETE FROM running WHERE holder = ?", holder.id)
+            ledger.stop_expecting("holder = ?", holder.id)
+            unclaimed = "in_turn = 0, claimed = 0, is_confirmed = 0"
+            ledger.run(f"UPDATE work SET {unclaimed} WHERE holder = ?", holder.id)
+            ledger.update(holder, working=0, ended=is_end)
+            if is_end:
+                ledger.end_work("holder = ?", holder.id)
+                ledger.run("DELETE FROM waits WHERE holder = ?", holder.id)
 
     def brief(self) -> None:
         """Tells a new conversation its name, and who else has work here."""
@@ -86,6 +117,9 @@ class Conversation:
                     f"You are {holder.name}. Do not discard, stash or commit others' work: name "
                     "your own files in git commands. `rightofway work` shows who holds what.",
                 )
+
+    def has_claims_to_settle(self) -> bool:
+        return any(ledger.freed for ledger, _ in self.ledgers.values()) or self.is_renewal_due()
 
     def is_renewal_due(self) -> bool:
         return any(
@@ -104,3 +138,13 @@ class Conversation:
             more = f"{len(told) - _MOST_TOLD} more are left out: see `rightofway work restore`."
             return [more, *told[-_MOST_TOLD:]]
         return told
+
+
+def _return_to_parent(ledger: Ledger, subagent: Holder) -> None:
+    parent = ledger.enter(*subagent.conversation)
+    for share in ledger.work("holder = ? AND changed", subagent.id):
+        ledger.move_work(share, parent)
+    for table in ("work", "running", "waits"):
+        ledger.run(f"DELETE FROM {table} WHERE holder = ?", subagent.id)
+    ledger.run("UPDATE OR IGNORE messages SET holder = ? WHERE holder = ?", parent.id, subagent.id)
+    ledger.update(subagent, ended=1)

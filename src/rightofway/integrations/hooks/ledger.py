@@ -26,9 +26,10 @@ _SCHEMA = """
 CREATE TABLE holders (id INTEGER PRIMARY KEY, agent, instance, parent, name, task, worktree,
     began, active, renewed DEFAULT 0, working DEFAULT 0, ended DEFAULT 0, UNIQUE (agent, instance));
 -- A holder's share in a file. The lowest rowid is the author's. `expected` names the tool that
--- is about to write it, and `changed` says that one has.
+-- is about to write it, and `changed` says that one has. Its claim is confirmed while nothing
+-- but the hooks has changed the policy or the store.
 CREATE TABLE work (path, holder, worktree, expected, changed DEFAULT 0, in_turn DEFAULT 1,
-    claimed DEFAULT 0, UNIQUE (path, holder));
+    claimed DEFAULT 0, is_confirmed DEFAULT 0, UNIQUE (path, holder));
 -- The shell command that a holder has begun and not finished, with its git commands. It is marked
 -- if its environment names the conversation.
 CREATE TABLE running (holder, worktree, text, verbs, began, is_marked,
@@ -46,6 +47,8 @@ CREATE TABLE seen (holder, path, digest, PRIMARY KEY (holder, path));
 CREATE TABLE reflogs (worktree PRIMARY KEY, length);
 -- Who made a commit or a stash, or is committing on top of one. A person has no holder.
 CREATE TABLE authors (kind, name, holder, at, PRIMARY KEY (kind, name));
+-- The sizes and times of each policy's and store's files, when a hook last closed the store.
+CREATE TABLE stores (policy PRIMARY KEY, stamp);
 CREATE TABLE waits (holder, path, until_clean, PRIMARY KEY (holder, path));
 CREATE TABLE messages (holder, text, UNIQUE (holder, text));
 PRAGMA user_version = 1
@@ -187,9 +190,32 @@ class Ledger:
             *(*fields.values(), path, holder.id),
         )
 
+    def move_work(self, share: Row, receiver: Holder) -> None:
+        """Hands a share over. The receiver becomes the file's author if the giver was."""
+        both = self.work("path = ? AND holder IN (?, ?)", share.path, share.holder, receiver.id)
+        self.freed += [each for each in both if each.claimed]
+        for later in both[1:]:
+            self.run("DELETE FROM work WHERE path = ? AND holder = ?", share.path, later.holder)
+        self.run(
+            "UPDATE OR REPLACE work SET holder = ?, in_turn = ?, changed = 1, expected = NULL, "
+            "claimed = 0, is_confirmed = 0 WHERE path = ? AND holder IN (?, ?)",
+            *(receiver.id, receiver.working, share.path, share.holder, receiver.id),
+        )
+
     def end_work(self, where: str, *values: object) -> None:
         self.freed += self.work(f"claimed AND ({where})", *values)
         self.run(f"DELETE FROM work WHERE {where}", *values)
+
+    def stop_expecting(self, where: str, *values: object) -> None:
+        """Notes that a write has ended or will not come. If it did nothing, its share goes."""
+        self.end_work(f"NOT changed AND {where}", *values)
+        self.run(f"UPDATE work SET expected = NULL WHERE expected IS NOT NULL AND {where}", *values)
+
+    def others(self, holder: Holder, path: str) -> list[Row]:
+        """The shares of everyone else in a file, or below a folder."""
+        # "0" follows "/", so this range is all that begins with the folder's path.
+        within = "holder != ? AND (path = ? OR (path > ? AND path < ?))"
+        return self.work(within, holder.id, path, f"{path}/", f"{path}0")
 
     def is_in_turn(self, share: Row) -> bool:
         """Whether a share's holder has changed the file in a turn that is still going on."""

@@ -109,17 +109,12 @@ class _Hook:
         try:
             try:
                 self._act()
-            except Blocked as refusal:
-                self.guard.log(refusal)
-                raise
             finally:
-                if self._guard is not None or self.conversation.is_renewal_due():
-                    self.guard.settle_claims()
+                if self._guard is not None or self.conversation.has_claims_to_settle():
+                    self.guard.finish()
             return self.conversation.take_messages() if self.call.can_tell else []
         finally:
             self.conversation.close()
-            if self._guard is not None:
-                self._guard.stores.close()
 
     def is_governed(self) -> bool:
         try:
@@ -195,7 +190,6 @@ def _check_commit() -> int:
 
 
 def _refusal(error: Exception) -> str:
-    """Words a refusal. Every refusal of a tool or a commit passes through here."""
     if isinstance(error, Blocked):
         return printable(str(error))
     return printable(f"rightofway could not check this, so it is refused. {_fault(error)}")

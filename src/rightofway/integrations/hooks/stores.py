@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +24,8 @@ class Stores:
         self._by_folder: dict[Path, Tree | None] = {}
         self._trees: dict[tuple[Path, str], Tree] = {}
         self._clients: dict[Path, HookClient] = {}
+        # The stamp of each policy and its store, from just before the store was opened.
+        self._stamps: dict[Path, tuple[Tree, str]] = {}
 
     @property
     def trees(self) -> list[Tree]:
@@ -36,16 +40,40 @@ class Stores:
             )
         return self._by_folder[folder]
 
+    def place(self, written: str, *, follow: bool = True) -> tuple[Tree, Path] | None:
+        """A path's real name and its checkout, or None if no policy governs it."""
+        path = places.real(written, follow=follow)
+        tree = self.tree(path if os.path.isdir(path) and not os.path.islink(path) else path.parent)
+        return None if tree is None else (tree, path)
+
     def client(self, tree: Tree) -> HookClient:
         if tree.policy not in self._clients:
             from rightofway.integrations.hooks.claims import HookClient
 
+            self._stamps[tree.policy] = tree, _stamp(tree)
             self._clients[tree.policy] = HookClient(tree)
         return self._clients[tree.policy]
 
-    def close(self) -> None:
+    def close(self, ledgers: Iterable[Ledger] = ()) -> None:
+        """Closes the stores, and notes in `ledgers` that their latest changes were a hook's."""
         while self._clients:
             self._clients.popitem()[1].close()
+        for ledger in ledgers:
+            for tree, _ in list(self._stamps.values()):
+                self.confirm(tree, ledger)
+                _note_stamp(ledger, tree, _stamp(tree))
+
+    def is_unchanged(self, tree: Tree, ledger: Ledger) -> bool:
+        """Whether only the hooks have changed the policy and the store since they last looked."""
+        stamp = self._stamps[tree.policy][1] if tree.policy in self._stamps else _stamp(tree)
+        known = ledger.first("SELECT stamp FROM stores WHERE policy = ?", str(tree.policy))
+        return bool(known and known.stamp == stamp and "://" not in tree.store)
+
+    def confirm(self, tree: Tree, ledger: Ledger) -> None:
+        """Drops every confirmation, if something else has changed the policy or the store."""
+        if tree.policy in self._stamps and not self.is_unchanged(tree, ledger):
+            ledger.run("UPDATE work SET is_confirmed = 0")
+            _note_stamp(ledger, tree, self._stamps[tree.policy][1])
 
     def release_freed(self, ledger: Ledger) -> None:
         """Releases the claim of each share that has ended, in the name of its holder."""
@@ -121,3 +149,17 @@ class Stores:
         names = [printable(tree.name(path))[:200].strip() for path in inside[:MOST_FILES_LOGGED]]
         with suppress(RightOfWayError):
             self.client(tree).send("work", caller, event=event, files=names, rule=rule)
+
+
+def _stamp(tree: Tree) -> str:
+    """Changes whenever the policy's file or a store in SQLite does."""
+    stamps = [tree.store] if "://" not in tree.store else []
+    for file in (tree.policy, tree.store, f"{tree.store}-wal"):
+        with suppress(OSError):
+            status = os.stat(file)
+            stamps.append(f"{status.st_size} {status.st_mtime_ns} {status.st_ino}")
+    return ", ".join(stamps)
+
+
+def _note_stamp(ledger: Ledger, tree: Tree, stamp: str) -> None:
+    ledger.run("REPLACE INTO stores VALUES (?, ?)", str(tree.policy), stamp)

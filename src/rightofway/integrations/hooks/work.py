@@ -185,14 +185,7 @@ class Work:
         shares = self._own_shares(paths, required=True)
         for share in shares:
             if share.holder != receiver.id:
-                ledger.freed += [share] * share.claimed
-                # The share keeps its place, and so the receiver is the author if the giver was.
-                ledger.end_work("path = ? AND holder = ?", share.path, receiver.id)
-                ledger.run(
-                    "UPDATE work SET holder = ?, claimed = 0, expected = NULL, in_turn = ? "
-                    "WHERE path = ? AND holder = ?",
-                    *(receiver.id, receiver.working, share.path, share.holder),
-                )
+                ledger.move_work(share, receiver)
                 self._tell_former(share, f"gave {{}} to {receiver.name}")
         given = list(dict.fromkeys(share.path for share in shares))
         ledger.tell(
