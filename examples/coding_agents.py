@@ -13,24 +13,35 @@ with TemporaryDirectory() as folder:
 
     def hook(conversation, event, **fields):
         sent = {"session_id": conversation, "cwd": folder, "hook_event_name": event, **fields}
-        return run("rightofway-hook", "claude-code", sent=json.dumps(sent))
+        reply = run("rightofway-hook", "claude-code", sent=json.dumps(sent))
+        return json.loads(reply)["hookSpecificOutput"] if reply else {}
 
-    def tool(conversation, name, **arguments):
-        reply = hook(conversation, "PreToolUse", tool_name=name, tool_input=arguments)
-        refusal = reply and json.loads(reply)["hookSpecificOutput"]["permissionDecisionReason"]
-        print(f"{conversation}: {name} {Path(*arguments.values()).name}")
-        print(f"    {refusal or 'The hook says nothing, so it goes ahead.'}")
-        return not refusal
+    def tool(conversation, name, effect, **arguments):
+        print(f"{conversation}: {name} {arguments.get('command', 'billing.py')}")
+        call = {"tool_name": name, "tool_input": arguments}
+        if refusal := hook(conversation, "PreToolUse", **call).get("permissionDecisionReason"):
+            print(f"    {refusal}")
+            return False
+        effect()
+        print(f"    {hook(conversation, 'PostToolUse', **call).get('additionalContext', 'Done.')}")
+        return True
+
+    def shell(conversation, command):
+        return tool(conversation, "Bash", lambda: run("sh", "-c", command), command=command)
+
+    def write(conversation, text):
+        return tool(conversation, "Write", lambda: billing.write_text(text), file_path=str(billing))
 
     run("git", "init")
     run("rightofway", "init", "--template", "coding")
     run("rightofway", "hooks", "install", "claude-code")
-    billing = str(Path(folder, "billing.py"))
+    billing = Path(folder, "billing.py")
 
-    assert tool("refactor", "Write", file_path=billing)
-    assert not tool("bugfix", "Edit", file_path=billing)
-    assert not tool("bugfix", "Bash", command="git stash && make test")
-    assert tool("bugfix", "Bash", command="git stash list")
+    assert write("refactor", "RATE = 3\n")
+    assert not write("bugfix", "RATE = 4\n")
     hook("refactor", "Stop")
-    print("refactor: stops")
-    assert tool("bugfix", "Edit", file_path=billing)
+    print("refactor: ends its turn")
+    assert not shell("bugfix", "rm billing.py")
+    assert shell("bugfix", "ls *.py | xargs rm")
+    print(run("rightofway", "work", "restore", "billing.py"), end="")
+    assert billing.read_text() == "RATE = 3\n"

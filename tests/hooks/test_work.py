@@ -375,3 +375,18 @@ def test_an_edit_that_the_user_turned_down_holds_nothing_after_the_next_prompt(r
     (repo / "src/b.py").write_text("typed\n")
     one.send(one.payload("UserPromptSubmit", prompt="No"))
     assert two.append("src/b.py", "x\n") is None
+
+
+def test_an_observed_policy_refuses_only_what_is_a_persons(repo, one, two, cli):
+    change_policy(repo, "scope:\n", "scope:\n  mode: observe\n")
+    git(repo, "commit", "-m", "Observe", "rightofway.yaml")
+    assert "only observed" in two.send(two.payload("SessionStart"))
+    assert "rule: protected" in two.run("rm src/a.py rightofway.yaml")
+    assert "rule: protected" in two.run("git stash; echo x > rightofway.yaml")
+    assert "work restore" in two.shell("git stash")
+    cli("work", "restore", "src/a.py")
+    assert not is_refusal(two.append("src/a.py", "x\n"))
+    two.shell("git commit -am Two")
+    assert subjects(repo)[0] == "Two"
+    assert "is waiting" not in one.run("ls")
+    assert "Enforcing would have refused" in cli("report").stdout

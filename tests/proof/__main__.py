@@ -1,5 +1,6 @@
 """The long runs, by hand: `python -m proof --help`, in `tests`."""
 
+import os
 import signal
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from proof import fuzzers, kills, limits, plants, simulator
+from proof import coding, fuzzers, kills, limits, plants, simulator
 from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support.postgres import Cluster
@@ -91,6 +92,29 @@ def fuzz(times):
     for fuzzer, seeds in fuzzers.FUZZERS.items():
         counts = fuzzers.fuzz(fuzzer, range(seeds * times))
         _show({f"{fuzzer.__name__}: {outcome}": number for outcome, number in counts.items()})
+
+
+@main.command("coding")
+@click.option("--seeds", default=200, help="How many sessions to play.")
+@click.option("--seed", default=0, help="The first seed.")
+@click.option("--moves", default=80, help="The length of each session.")
+def play_coding(seeds, seed, moves):
+    """Plays coding agents in a git repository, and looks for every version that was written."""
+    for name in [name for name in os.environ if name.startswith(("GIT_", "CLAUDE", "CODEX"))]:
+        del os.environ[name]
+    counts = Counter()
+    for each in range(seed, seed + seeds):
+        with tempfile.TemporaryDirectory() as folder:
+            settings = Path(folder, "gitconfig")
+            settings.write_text("[user]\nname = Dana\nemail = dana@example.com\n")
+            os.environ.update(GIT_CONFIG_GLOBAL=str(settings), GIT_CONFIG_NOSYSTEM="1")
+            try:
+                counts.update(coding.run(each, folder, moves), seeds=1)
+            except AssertionError as error:
+                click.echo(f"Seed {each} failed: {error}", err=True)
+                counts["failures"] += 1
+    _show(counts)
+    sys.exit(counts["failures"] > 0)
 
 
 @main.command()

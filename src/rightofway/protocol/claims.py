@@ -150,7 +150,8 @@ class WorkRequest(Request, kw_only=True):
 
     handler = "work"
 
-    event: Literal["refused", "restored"]
+    # `observed` is a call that would have been refused, had the policy been enforced.
+    event: Literal["refused", "observed", "restored"]
     files: list[str] = []
     rule: str | None = None
 

@@ -21,6 +21,8 @@ class SavedFile(msgspec.Struct):
 
 class SavedWork(msgspec.Struct):
     refusals: int
+    # The calls that went ahead because files are only observed.
+    would_refuse: int
     restores: int
     refusals_by_rule: dict[str, int]
     # The files that were protected or restored most often.
@@ -40,6 +42,8 @@ class SavedWorkTally:
             request = entry["request"]
             event, rule = request["event"], request.get("rule")
             self._events[event] += 1
+            if event == "observed":
+                continue
             if rule is not None and (rule in self._rules or len(self._rules) < _MOST_NAMES):
                 self._rules[rule] += 1
             for file in request.get("files", ()):
@@ -52,6 +56,7 @@ class SavedWorkTally:
         busiest = sorted(self._files.items(), key=lambda item: (-item[1].total(), item[0]))
         return SavedWork(
             refusals=self._events["refused"],
+            would_refuse=self._events["observed"],
             restores=self._events["restored"],
             refusals_by_rule=dict(self._rules.most_common()),
             files=[

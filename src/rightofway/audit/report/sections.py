@@ -57,6 +57,8 @@ def _saved_work(report: Report) -> Iterator[Block]:
         f"The hooks refused {_count(saved.refusals, 'tool call')}, and "
         f"{_count(saved.restores, 'file')} {'was' if saved.restores == 1 else 'were'} restored."
     )
+    if saved.would_refuse:
+        yield Text(f"Enforcing would have refused {_count(saved.would_refuse, 'more call')}.")
     yield Table(("Rule", "Refusals"), list(saved.refusals_by_rule.items()))
     rows = [(each.file, each.refusals, each.restores) for each in saved.files]
     yield Table(("File", "Refusals", "Restores"), rows)

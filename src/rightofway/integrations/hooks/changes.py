@@ -205,6 +205,9 @@ class Comparison:
         for (by, of, cause), paths in self._losses.items():
             actor, owner = (ledger.holder(number) if number else None for number in (by, of))
             if actor is not None and cause != _AN_EDIT:
+                # Wiping a file out is not the freedom that the actor was waiting for.
+                for path in paths:
+                    ledger.run("DELETE FROM waits WHERE holder = ? AND path = ?", actor.id, path)
                 whose = f"{owner.name}'s" if owner else "the user's"
                 ledger.tell(
                     actor,

@@ -6,6 +6,7 @@ The one exception is the claim on the files that the call writes, which is also 
 from __future__ import annotations
 
 import os
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,20 +41,30 @@ class Checks:
         self.names = conversation.names
 
     def run(self, plan: Plan, writes: list[Write]) -> None:
-        for _, words in plan.own_commands if self.stores.trees else ():
-            reserved.check_command(words, self.call)
-        removals = list(plan.removals)
-        for reach in self._git_reaches(plan):
-            self._check_git(reach)
-            removals += reach.removals
+        """Runs the checks one by one, so that a refusal which is only observed skips no other."""
+        if not self.conversation.ledgers:
+            return
+        for _, words in plan.own_commands:
+            with self._enforcing():
+                reserved.check_command(words, self.call)
+        reaches = self._git_reaches(plan)
+        removals = plan.removals + [each for reach in reaches for each in reach.removals]
         removals = [(str(places.real(path, follow=False)), command) for path, command in removals]
+        for reach in reaches:
+            self._check_git(reach)
         self._check_worktrees(removals)
         self._check_losses(removals, with_contents=True)
         self._check_rules([path for path, _ in removals if os.path.lexists(path)] + plan.filled)
         for write in writes:
-            self._check_write(write)
+            with self._enforcing(write.tree.worktree):
+                self._check_write(write)
         for tree in dict.fromkeys(write.tree for write in writes):
-            self._claim(tree, [write for write in writes if write.tree is tree])
+            with self._enforcing(tree.worktree):
+                self._claim(tree, [write for write in writes if write.tree is tree])
+
+    def _enforcing(self, worktree: str | None = None) -> AbstractContextManager[None]:
+        home = next(iter(self.conversation.ledgers.values()))
+        return self.stores.enforcing(*(self.conversation.of(worktree) if worktree else home))
 
     def _git_reaches(self, plan: Plan) -> list[GitReach]:
         reaches: dict[str, GitReach] = {}
@@ -66,7 +77,8 @@ class Checks:
             if worktree not in reaches:
                 ledger, holder = self.conversation.of(worktree)
                 reaches[worktree] = GitReach(ledger, holder, worktree, writes=bool(plan.writes))
-            reaches[worktree].add(call)
+            with self._enforcing(worktree):
+                reaches[worktree].add(call)
         return list(reaches.values())
 
     def _check_git(self, reach: GitReach) -> None:
@@ -79,18 +91,20 @@ class Checks:
 
     def _check_worktrees(self, removals: list[tuple[str, str]]) -> None:
         """Refuses to remove a folder that holds the ledger, or a worktree that another is using."""
-        for ledger, holder in self.conversation.ledgers.values():
+        for ledger, holder in self.conversation.ledgers.values() if removals else ():
             others = (each for each in ledger.holders() if each.conversation != holder.conversation)
             users = {each.worktree: each for each in others if each.worktree}
             users |= {each.worktree: each.owner for each in ledger.work("holder != ?", holder.id)}
             for path, command in removals:
-                reserved.check_ledger(ledger, path)
-                for worktree, user in users.items():
-                    if git.is_within(worktree, path):
+                with self.stores.enforcing(ledger, holder):
+                    reserved.check_ledger(ledger, path)
+                    if worktree := next(
+                        (each for each in users if git.is_within(each, path)), None
+                    ):
                         raise Blocked(
                             "others_worktree",
                             f"`{command}` would take away {worktree}, the worktree that "
-                            f"{introduce(user)} works in. Leave it there, or ask the user.",
+                            f"{introduce(users[worktree])} works in. Leave it, or ask the user.",
                         )
 
     def _check_losses(self, losses: list[tuple[str, str]], *, with_contents: bool = False) -> None:
@@ -98,31 +112,37 @@ class Checks:
         reached: dict[tuple[Tree, str], list[Path]] = {}
         for written, command in losses:
             if found := self.stores.place(written, follow=False):
-                tree, path = found
-                # Git may put back a linked worktree's copy of the policy, which decides nothing.
-                if with_contents or path == tree.policy:
-                    reserved.check_path(tree, path, with_contents=with_contents, command=command)
-                reached.setdefault((tree, command), []).append(path)
+                reached.setdefault((found[0], command), []).append(found[1])
         for (tree, command), paths in reached.items():
-            ledger, holder = self.conversation.of(tree.worktree)
-            problem = f"`{command}` would discard or move uncommitted work that is not yours."
-            if others := [share for path in paths for share in ledger.others(holder, str(path))]:
-                cure = f"Name only your own files, or {_OWN_CHECKOUT}"
-                raise refusals.held(ledger, holder, others, problem, cure, edit=False)
-            if there := [path for path in paths if os.path.lexists(path)]:
-                self.stores.release_freed(ledger)
-                is_git = command.startswith("git ")
-                self.stores.check_claims(tree, there, [holder], problem, edits=not is_git)
+            with self._enforcing(tree.worktree):
+                # Git may put back a linked worktree's copy of the policy, which decides nothing.
+                for path in (each for each in paths if with_contents or each == tree.policy):
+                    reserved.check_path(tree, path, with_contents=with_contents, command=command)
+                self._check_holders(tree, paths, command)
+
+    def _check_holders(self, tree: Tree, paths: list[Path], command: str) -> None:
+        ledger, holder = self.conversation.of(tree.worktree)
+        problem = f"`{command}` would discard or move uncommitted work that is not yours."
+        if others := [share for path in paths for share in ledger.others(holder, str(path))]:
+            cure = f"Name only your own files, or {_OWN_CHECKOUT}"
+            raise refusals.held(holder, others, problem, cure, edit=False)
+        if there := [path for path in paths if os.path.lexists(path)]:
+            self.stores.release_freed(ledger)
+            is_git = command.startswith("git ")
+            self.stores.check_claims(tree, there, [holder], problem, edits=not is_git)
 
     def _check_rules(self, named: list[str]) -> None:
         """Puts paths that a command names, and changes without claiming, to the policy's rules."""
-        ruled: dict[Tree, list[str]] = {}
+        ruled: dict[Tree, list[Path]] = {}
         for tree, path in filter(None, (self.stores.place(each, follow=False) for each in named)):
-            reserved.check_path(tree, path, with_contents=False)
-            # With its slash, a folder meets the rules about what is in it.
-            ruled.setdefault(tree, []).append(f"file:{tree.name(path)}{'/' * path.is_dir()}")
-        for tree, resources in ruled.items():
-            self.stores.client(tree).check_rules(self.names, resources, **self._terms(tree))
+            ruled.setdefault(tree, []).append(path)
+        for tree, paths in ruled.items():
+            with self._enforcing(tree.worktree):
+                for path in paths:
+                    reserved.check_path(tree, path, with_contents=False)
+                # With its slash, a folder meets the rules about what is in it.
+                resources = [f"file:{tree.name(path)}{'/' * path.is_dir()}" for path in paths]
+                self.stores.client(tree).check_rules(self.names, resources, **self._terms(tree))
 
     def _check_write(self, write: Write) -> None:
         ledger, holder = self.conversation.of(write.tree.worktree)
@@ -131,7 +151,7 @@ class Checks:
         if (others := ledger.obstacles(holder, write.path)) and not self._preempts(write, others):
             problem = "Another agent is editing this file."
             cure = f"Do not change it in another way. Work on other files, or {_OWN_CHECKOUT}"
-            raise refusals.held(ledger, holder, others, problem, cure, edit=True)
+            raise refusals.held(holder, others, problem, cure, edit=True)
         # Programs write ignored files all the time, so a command's output may replace one.
         can_be_stale = write.is_whole and (write.is_followed or self.call.tool != SHELL)
         if can_be_stale and _is_stale(ledger, holder, write.path):

@@ -8,6 +8,7 @@ from typing import Any
 from rightofway.api import stores
 from rightofway.integrations.hooks.places import EVERYTHING, Tree
 from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.policy import modes
 from rightofway.protocol.claims import MOST_PATTERNS, MOST_RESOURCES
 from rightofway.protocol.decisions import FullDecision
 from rightofway.state import holdings
@@ -34,6 +35,9 @@ class HookClient:
     def claim(self, caller: dict[str, str], resources: list[str], **fields: object) -> None:
         """Claims files for an edit, or raises `Blocked`."""
         _require(self.send("claim", caller, resources=resources, reason=EDIT_REASON, **fields))
+
+    def mode_notice(self) -> str | None:
+        return modes.notice(self.engine.policy.spec)
 
     def would_preempt(self, caller: dict[str, str], resource: str, **fields: object) -> bool:
         answer = self.send("claim", caller, resources=[resource], dry_run=True, **fields)

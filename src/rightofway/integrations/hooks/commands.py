@@ -70,7 +70,8 @@ class GitCall:
         )
         # Whether git is sure to work on the checkout that `folder` is in.
         self.is_placed = UNKNOWN not in self.folder and not is_redirected
-        settings = " ".join(options.values("-c --config-env")).lower()
+        inherited = (v for name, v in scope.variables.items() if name.startswith("GIT_CONFIG_"))
+        settings = " ".join([*options.values("-c --config-env"), *inherited]).lower()
         self.skips_hooks = "core.hookspath" in settings or "0" in map(
             scope.variables.get, ("HUSKY", "LEFTHOOK")
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rightofway.integrations.hooks import callers, git, history, places, refusals
@@ -12,6 +12,7 @@ from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
+from rightofway.values.errors import RightOfWayError
 
 _PROBLEM = "This commit has files that others are working on."
 _CURE = "Leave those out with `git restore --staged FILE`, and commit your own files by name."
@@ -37,13 +38,9 @@ def check(folder: str) -> None:
             Comparison(ledger, worktree, None).everything()
             try:
                 check_files(ledger, stores, worktree, staged, committers)
-            except Blocked as refusal:
-                for first in committers[: bool(trees)]:
-                    caller = {"agent": first.agent, "instance": first.instance}
-                    stores.log(trees[0], caller, "refused", refusal.paths, refusal.rule)
-                raise
             finally:
-                stores.release_freed(ledger)
+                with suppress(RightOfWayError):
+                    stores.release_freed(ledger)
             head = git.ask_git(worktree, "rev-parse", "-q", "--verify", "HEAD")
             ledger.set_author(
                 history.NEXT_COMMIT, f"{worktree} {head}", next(iter(committers), None)
@@ -58,24 +55,25 @@ def check_files(
     for path in map(Path, paths):
         if (tree := stores.tree(path.parent)) is not None:
             by_tree.setdefault(tree, []).append(path)
-    for tree, files in by_tree.items():
-        policy = tree.root / tree.policy.name
-        if committers and policy in files and _is_new_policy_text(worktree, policy):
-            raise Blocked(
-                "protected",
-                f"Only a person may commit a change to {policy.name}. Commit your own files by "
-                "name, leave this one as it is, and tell the user.",
-            )
     shares: dict[str, list[Row]] = {path: [] for path in paths}
     for share in ledger.work("worktree = ?", worktree):
         shares.get(share.path, []).append(share)
-    for committer in list[Holder | None](committers) or [None]:
-        others = [each for some in shares.values() for each in _objections(ledger, committer, some)]
-        if others:
-            cure = _CURE if committer else _PERSONS_CURE
-            raise refusals.held(ledger, committer, others, _PROBLEM, cure, edit=False)
-    for tree, files in by_tree.items():
-        stores.check_claims(tree, files, committers, _PROBLEM, edits=False)
+    with stores.enforcing(ledger, next(iter(committers), None)):
+        for tree, files in by_tree.items():
+            policy = tree.root / tree.policy.name
+            if committers and policy in files and _is_new_policy_text(worktree, policy):
+                raise Blocked(
+                    "protected",
+                    f"Only a person may commit a change to {policy.name}. Commit your own files by "
+                    "name, leave this one as it is, and tell the user.",
+                )
+        for committer in list[Holder | None](committers) or [None]:
+            objections = (_objections(ledger, committer, some) for some in shares.values())
+            if others := [each for some in objections for each in some]:
+                cure = _CURE if committer else _PERSONS_CURE
+                raise refusals.held(committer, others, _PROBLEM, cure, edit=False)
+        for tree, files in by_tree.items():
+            stores.check_claims(tree, files, committers, _PROBLEM, edits=False)
 
 
 def _objections(ledger: Ledger, committer: Holder | None, shares: list[Row]) -> list[Row]:

@@ -14,7 +14,7 @@ from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.ledger import exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import END, SHELL
-from rightofway.integrations.hooks.refusals import Blocked, introduce
+from rightofway.integrations.hooks.refusals import introduce
 from rightofway.integrations.hooks.stores import Stores
 from rightofway.values.errors import RightOfWayError
 
@@ -43,10 +43,7 @@ class Guard:
         for worktree in worktrees:
             self._compare(worktree).everything()
         writes = self._keep_targets(plan, looked_at=set(worktrees))
-        try:
-            Checks(self.conversation, self.stores).run(plan, writes)
-        except Blocked as refusal:
-            self._refuse(refusal)
+        Checks(self.conversation, self.stores).run(plan, writes)
         for write in writes:
             self._expect(write, BY_COMMAND if is_command else BY_EDIT)
         for ledger, holder in self.conversation.ledgers.values():
@@ -58,13 +55,6 @@ class Guard:
             if any(call.verb == "commit" for call in plan.git):
                 _repair_commit_check(worktree)
         self.conversation.note_reads(plan.reads)
-
-    def _refuse(self, refusal: Blocked) -> None:
-        """Logs a refusal and raises it. Every rule's refusal of a tool call passes through here."""
-        if self.stores.trees and not refusal.is_logged:
-            tree, names = self.stores.trees[0], self.conversation.names
-            self.stores.log(tree, names, "refused", refusal.paths, refusal.rule)
-        raise refusal
 
     def after(self, plan: Plan) -> None:
         """Finds what the tool changed, and tells those whose work it was."""
@@ -112,6 +102,10 @@ class Guard:
         self.conversation.brief()
         for tree in self.homes():
             _repair_commit_check(tree.worktree)
+            with suppress(RightOfWayError):
+                if notice := self.stores.client(tree).mode_notice():
+                    ledger, holder = self.conversation.of(tree.worktree)
+                    ledger.tell(holder, notice)
 
     def stop(self) -> None:
         """Ends a turn, a subagent or a conversation. Only the last of these ends ownership."""

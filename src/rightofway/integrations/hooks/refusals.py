@@ -20,38 +20,50 @@ class Blocked(Exception):  # noqa: N818 - an answer, not a fault
         self.rule = rule
         self.paths = paths or []
         self.is_logged = is_logged
+        # Others' shares that the caller now waits for, and whether the end of a turn frees them.
+        self.shares: list[Row] = []
+        self.is_edit = False
 
 
 def held(
-    ledger: Ledger, caller: Holder | None, shares: list[Row], problem: str, cure: str, *, edit: bool
+    caller: Holder | None, shares: list[Row], problem: str, cure: str, *, edit: bool
 ) -> Blocked:
-    """The refusal for others' work. The caller starts to wait for it, and its holders are told."""
-    by_owner: dict[int, list[str]] = {}
-    for share in shares:
-        by_owner.setdefault(share.holder, []).append(share.path)
+    """The refusal for others' work, which says who holds it and how to wait."""
     sentences = []
-    for number, paths in by_owner.items():
-        owner = ledger.holder(number)
-        root = next(share.worktree for share in shares if share.holder == number)
-        names = files([f"file:{path.removeprefix(f'{root}/')}" for path in paths], None)
+    for some in _by_holder(shares)[:_NAMED]:
+        owner = some[0].owner
+        names = files(
+            [f"file:{each.path.removeprefix(f'{each.worktree}/')}" for each in some], None
+        )
         sentences.append(f"{owner.name} ({owner.instance}) holds {names} ({_activity(owner)}).")
-        if caller is not None and (new := _start_to_wait(ledger, caller, paths[:_NAMED], edit)):
+    wait = f"rightofway work wait {'' if edit else '--clean '}{word(shares[0].path)}"
+    waiting = f" You will be told when it is free, or `{wait}` waits for that." * bool(caller)
+    text = f"{problem} {' '.join(sentences)} {cure}{waiting}"
+    refusal = Blocked("held", text, [share.path for share in shares])
+    refusal.shares, refusal.is_edit = shares, edit
+    return refusal
+
+
+def start_to_wait(ledger: Ledger, caller: Holder, shares: list[Row], *, edit: bool) -> None:
+    """Notes that the caller waits for some files, and tells their holders once."""
+    known = {row.path for row in ledger.run("SELECT path FROM waits WHERE holder = ?", caller.id)}
+    for some in _by_holder(shares):
+        owner, paths = some[0].owner, [share.path for share in some[:_NAMED]]
+        for path in paths:
+            ledger.run("REPLACE INTO waits VALUES (?, ?, ?)", caller.id, path, not edit)
+        if new := [path for path in paths if path not in known]:
             ledger.tell(
                 owner,
                 f"{caller.name} is waiting for {files(new, owner)}. When you can, commit your work "
                 f"there, or run `rightofway work give {word(new[0])} --to {caller.name}`.",
             )
-    wait = f"rightofway work wait {'' if edit else '--clean '}{word(shares[0].path)}"
-    waiting = f" You will be told when it is free, or `{wait}` waits for that." * bool(caller)
-    text = f"{problem} {' '.join(sentences[:_NAMED])} {cure}{waiting}"
-    return Blocked("held", text, [share.path for share in shares])
 
 
-def _start_to_wait(ledger: Ledger, caller: Holder, paths: list[str], edit: bool) -> list[str]:
-    known = {row.path for row in ledger.run("SELECT path FROM waits WHERE holder = ?", caller.id)}
-    for path in paths:
-        ledger.run("REPLACE INTO waits VALUES (?, ?, ?)", caller.id, path, not edit)
-    return [path for path in paths if path not in known]
+def _by_holder(shares: list[Row]) -> list[list[Row]]:
+    groups: dict[int, list[Row]] = {}
+    for share in shares:
+        groups.setdefault(share.holder, []).append(share)
+    return list(groups.values())
 
 
 def introduce(holder: Holder) -> str:

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rightofway.integrations.hooks import places
+from rightofway.integrations.hooks import places, refusals
 from rightofway.integrations.hooks.ledger import Holder, Ledger, Row
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
-from rightofway.values.errors import RightOfWayError
+from rightofway.values.errors import RightOfWayError, StoreError
 from rightofway.values.text import printable
 
 if TYPE_CHECKING:
     from rightofway.integrations.hooks.claims import HookClient
+
+# What is reserved for people is refused in every mode.
+_NEVER_OBSERVED = ("not_allowed", "protected")
 
 
 class Stores:
@@ -131,6 +134,37 @@ class Stores:
                 "Leave those files out, or wait. A person can run `rightofway release file:FILE`."
             )
             raise Blocked("held", f"{problem} {describe(others)} {cure}", [*map(str, paths)])
+
+    @contextmanager
+    def enforcing(self, ledger: Ledger, caller: Holder | None) -> Iterator[None]:
+        """Logs a refusal that the block raises, and swallows it if files are only observed.
+
+        Every refusal of a tool call or a commit is decided here.
+        """
+        try:
+            yield
+        except Blocked as refusal:
+            is_observed = refusal.rule not in _NEVER_OBSERVED and self._observes()
+            if caller is not None and self.trees and not refusal.is_logged:
+                names = {"agent": caller.agent, "instance": caller.instance}
+                event = "observed" if is_observed else "refused"
+                self.log(self.trees[0], names, event, refusal.paths, refusal.rule)
+            if is_observed:
+                return
+            if caller is not None:
+                refusals.start_to_wait(ledger, caller, refusal.shares, edit=refusal.is_edit)
+            raise
+        except StoreError as error:
+            if not self._observes():
+                raise
+            if caller is not None:
+                ledger.tell(caller, f"This goes ahead, and is not recorded. {error}")
+
+    def _observes(self) -> bool:
+        with suppress(RightOfWayError):
+            policies = [self.client(tree).engine.policy for tree in self.trees]
+            return bool(policies) and all(each.observes_kind("file:x") for each in policies)
+        return False
 
     def log(
         self,

@@ -135,9 +135,7 @@ class Work:
             others = ledger.obstacles(self.caller, path)
             if others and not (change.actor == self.caller.id and change.is_loss):
                 problem = "Another agent is editing this file."
-                raise refusals.held(
-                    ledger, self.caller, others, problem, "Leave it to them.", edit=True
-                )
+                raise refusals.held(self.caller, others, problem, "Leave it to them.", edit=True)
         return change
 
     def restore(self, change: Row) -> dict[str, Any]:
@@ -244,8 +242,8 @@ class Work:
     def obstacles(self, path: str, *, until_clean: bool) -> list[Holder]:
         """Who stands in the way of a file. They are told that the caller waits."""
         shares = self.ledger.obstacles(self.caller, path, until_clean=until_clean)
-        if shares:
-            refusals.held(self.ledger, self.caller, shares, "", "", edit=not until_clean)
+        if self.caller is not None:
+            refusals.start_to_wait(self.ledger, self.caller, shares, edit=not until_clean)
         return [share.owner for share in shares]
 
     def resolve(self, written: str) -> str:
