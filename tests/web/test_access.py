@@ -130,10 +130,10 @@ def test_a_link_answers_its_review_as_its_person_and_no_other(served, office):
     assert dana.send(page, answer="approve:0", **others).code == 409
     extra = {"id": "billing:pay-us-1207", "review": other, "person": "dana"}
     after = dana.send(page, answer="approve:0", **extra)
-    assert "You approved billing:pay-1, but it still waits." in after.text and after.buttons == []
+    assert "You approved billing:pay-1." in after.text and after.buttons == []
     assert "recorded the first time" in dana.send(page, answer="approve:0").text
     state = office.status("billing:pay-1")
-    assert (state.status, state.approvers) == ("pending", ["lee"])
+    assert (state.status, state.approvers) == ("granted", ["lee"])
     assert office.status("billing:pay-us-1207").review.id == other
 
 

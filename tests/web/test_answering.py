@@ -4,8 +4,10 @@ import pytest
 
 from rightofway.server.web.inbox import CARDS_ON_A_PAGE
 from support import outcome
-from support.office import Visit
+from support.office import POLICY, Visit
 from support.serving import one_backend
+
+DANA_APPROVES = POLICY.replace("  queues:", "  queues:\n    approvals: {answered_by: [dana]}")
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def test_a_card_holds_what_a_reviewer_needs(office, dana):
     tie = dana.open("/review", id=office.tie()).text
     for part in ("400.00 USD", "Nordwind", "late fee", "twice", "above escalate", "30m left"):
         assert part in tie
-    assert "Approve billing:pay-eu-4471." in tie and "It moves to the queue leads." in tie
+    assert "since it moves no money" in tie and "It moves to the queue leads." in tie
     field = dana.open("/review", id=office.field()).text
     assert "Stands now phone (in dispute) 555-0100 She gave it" in field
     assert "phone (in dispute) 555-0199 It is on the signed contract." in field
@@ -73,16 +75,18 @@ def test_a_late_answer_is_told_who_was_first(office, dana):
 
 
 @one_backend
-def test_an_answer_does_not_carry_over_to_the_next_review(office, dana):
+@pytest.mark.parametrize("policy", [DANA_APPROVES], ids=["dana"])
+def test_an_answer_does_not_carry_over_to_the_next_review(office, served, dana):
     office.pay("1", "2400", "big")
-    stale = dana.open("/")
+    stale, lee = dana.open("/"), Visit(served, "lee")
     office.act("treasury", "void", "1", "a newcomer")
     assert dana.send(stale, answer="approve:0").code == 409
-    tie = dana.open("/")
-    after = dana.send(tie, answer="approve:0")
-    assert "above operating's threshold" in after.text
+    tie = lee.open("/")
+    assert "It then waits for this: 2400.00 USD is above" in tie.text
+    after = lee.send(tie, answer="approve:0")
+    assert "You approved billing:pay-1, but it still waits." in after.text
     assert f"review?id={office.status('billing:pay-1').review.id}" in after.reply.text
-    assert "recorded the first time" in dana.send(tie, answer="approve:0").text
+    assert "recorded the first time" in lee.send(tie, answer="approve:0").text
     assert outcome(office.status("billing:pay-1")) == ("pending", "approval_threshold")
 
 

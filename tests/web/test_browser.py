@@ -129,10 +129,10 @@ def test_news_moves_no_button_and_wipes_no_reason(office, browse):
         page.locator(f"#{review} .news button").click()
     expect(page.locator(f"#{tie}")).to_contain_text(f"You wrote: half of {tie}")
     expect(page.locator(f"#{belief} textarea")).to_have_value(f"half of {belief}")
-    page.locator(f"#{belief} .yes").click()
+    page.locator(f"#{belief} .choose .yes").click()
     expect(page.locator(f"#{belief} .fault")).to_contain_text("you wrote a reason to reject")
     page.locator(f"#{belief} textarea").clear()
-    page.locator(f"#{belief} .yes").click()
+    page.locator(f"#{belief} .choose .yes").click()
     expect(page.locator(f"#{belief}")).to_contain_text("You approved crm:m.")
 
 
@@ -140,13 +140,13 @@ def test_a_double_tap_cannot_approve_the_card_that_moves_up(office, browse):
     first, second = office.payment("1"), office.payment("2")
     page = browse("dana", has_touch=True)
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
-    page.locator(f"#{first} .yes").tap()
+    page.locator(f"#{first} .choose .yes").tap()
     expect(page.locator(f"#{first}")).to_contain_text("You approved billing:pay-1.")
     sent = []
     page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
-    page.locator(f"#{second} .yes").tap(force=True)
+    page.locator(f"#{second} .choose .yes").tap(force=True)
     page.clock.resume()
-    page.locator(f"#{second} .yes").tap()
+    page.locator(f"#{second} .choose .yes").tap()
     expect(page.locator(f"#{second}")).to_contain_text("You approved billing:pay-2.")
     assert len(sent) == 1 and page.locator(".fault").count() == 0
 
@@ -179,7 +179,7 @@ def test_a_link_works_without_script_and_sends_no_referer(served, office, browse
     page, referers = browse(java_script_enabled=False), []
     page.on("request", lambda request: referers.append(request.all_headers().get("referer")))
     page.goto(office.link(served.url, "lee", office.tie()))
-    page.get_by_role("button", name="Approve billing").click()
+    page.get_by_role("button", name="Approve billing").first.click()
     assert "You approved billing:pay-eu-4471." in page.locator(".outcome").inner_text()
     assert office.status("billing:pay-eu-4471").approvers == ["lee"]
     assert referers and not any(referers)
@@ -226,12 +226,19 @@ def test_behind_https_under_a_path_the_page_keeps_to_the_truth(
         page = browse("dana", viewport, proxy.url, ignore_https_errors=True)
         page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
         page.route("**/?stamp=*", lambda route: route.fulfill(status=204))
+        page.get_by_text("Approve a lower amount").click()
+        page.get_by_label("Amount to approve").fill("1400")
+        lower = page.get_by_role("button", name="Approve this amount")
+        lower.click()
+        expect(page.get_by_role("alert")).to_contain_text("1,400.00 USD is less than")
+        page.clock.run_for(1000)
         proxy.loses_a_reply = True
-        page.locator(f"#{review} .yes").first.click()
+        lower.click()
         expect(page.get_by_role("status")).to_contain_text("may not be recorded")
         page.clock.resume()
-        page.locator(f"#{review} .yes").first.click()
+        lower.click()
         expect(page.locator(f"#{review}")).to_contain_text("recorded the first time")
+        assert office.status("billing:pay-us-1207").amount == "1400.00"
         page.unroute("**/?stamp=*")
         expect(page.get_by_text("Nothing waits for you")).to_be_visible()
 

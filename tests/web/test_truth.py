@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from rightofway.policy import modes
 from rightofway.server.web.inbox import CARDS_ON_A_PAGE
 from support.office import POLICY, Office, Visit
 from support.serving import Served, one_backend
@@ -38,6 +39,16 @@ def test_an_approval_that_then_loses_is_no_success(office, dana):
     after = dana.open("/review", id=review)
     assert f"You approved {PAYMENT}, but it then lost." in after.text
     assert "outcome is-bad" in after.reply.text
+
+
+def test_an_approval_that_is_carried_out_is_not_shown_as_a_failure(office, dana):
+    payment, claim = office.payment(), office.claim()
+    for review in (payment, claim):
+        dana.send(dana.open("/review", id=review), answer="approve:0")
+    office.send("billing", "begin", id=PAYMENT)
+    office.send("planner", "release", instance="one", resources=["file:release/notes.md"])
+    assert "outcome is-good" in dana.open("/review", id=payment).reply.text
+    assert "outcome is-plain" in dana.open("/review", id=claim).reply.text
 
 
 def test_an_approval_that_is_then_denied_is_no_success(open_row):
@@ -144,3 +155,21 @@ def test_an_unknown_address_gets_a_page_in_a_browser_and_json_elsewhere(served):
         reply = http.get(address, headers={"Accept": "text/html"})
         assert reply.status_code == 404 and f'<a href="{root}">Go to the inbox' in reply.text
     assert http.get("/inbox").json()["rule"] == "not_found"
+
+
+@pytest.mark.parametrize(
+    "policy", [POLICY.replace("scope:", "scope:\n  mode: observe")], ids=["observing"]
+)
+def test_an_observing_policy_is_announced_with_what_it_would_have_done(office, dana):
+    office.pay("1", "77000", "Due.")
+    assert modes.notice(office.row.engine.policy.spec) in dana.open("/").text
+    assert "enforcing: denied by insufficient_funds" in dana.open("/log").text
+    assert "would have given: denied" in dana.open("/request", id="billing:pay-1").text
+
+
+def test_explain_keeps_the_first_amount_of_a_key_that_then_named_another_invoice(office):
+    payment = {"key": "k", "action": "pay", "account": "operating", "payee": "v-7"}
+    for invoice, amount in (("invoice:1", 77000), ("invoice:2", 66000), ("invoice:1", 700)):
+        office.send("billing", "act", **payment, resource=invoice, amount=amount)
+    steps = office.row.explain("billing:k").steps
+    assert [step.amount for step in steps] == ["77000.00", "66000.00", "700.00"]

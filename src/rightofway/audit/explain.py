@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 from collections import deque
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, Literal
 
 import msgspec
@@ -18,6 +20,7 @@ from rightofway.state import tickets
 from rightofway.state.holdings import ABOVE_HOLDER
 from rightofway.state.tickets import Ticket
 from rightofway.store import log
+from rightofway.store.log import Entry
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import canonical, decode, encode
 from rightofway.values.text import quote
@@ -162,7 +165,7 @@ def explain(engine: Engine, request_id: str) -> Explanation:
     steps: deque[ExplainedStep] = deque(maxlen=MOST)
     met: dict[str, RivalComparison] = {}
     reviews: dict[str, ReviewView] = {}
-    for entry in log.stream(engine.store, subject=tickets.subjects(ticket)[0]):
+    for entry in _entries_around(engine, ticket):
         shown = view(entry)
         if shown.get("id") == ticket.id:
             steps.append(_step(shown))
@@ -184,6 +187,14 @@ def explain(engine: Engine, request_id: str) -> Explanation:
     told.steps, told.comparisons = list(steps), list(met.values())
     told.reviews = list(reviews.values())[-MOST:]
     return told
+
+
+def _entries_around(engine: Engine, ticket: Ticket) -> Iterator[Entry]:
+    """Yields the entries about each resource that the ticket's key has asked for, in order."""
+    subjects = [tickets.subjects(ticket)[0], *ticket.former_subjects]
+    streams = [log.stream(engine.store, subject=subject) for subject in subjects]
+    merged = heapq.merge(*streams, key=lambda entry: entry.seq)
+    return (next(same) for _, same in groupby(merged, lambda entry: entry.seq))
 
 
 def _step(shown: Shown) -> ExplainedStep:

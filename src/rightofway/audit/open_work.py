@@ -10,6 +10,7 @@ from rightofway.state import tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.store.base import Reader
+from rightofway.values.json_values import decode, encode
 
 # A request with one of these statuses did not go ahead, and its key may be used again.
 STOPPED = ("lost", "denied", "rejected", "expired", "cancelled", "failed")
@@ -22,11 +23,14 @@ class ReviewEnding(NamedTuple):
     event: str
     by: str | None
     reason: str | None
+    was_for_all: bool
     time: str
     request: str
     resource: str | None
     # What has become of the request since. An approved one can still lose, or be denied.
     status: str
+    # A claim or a deferral ends as cancelled or expired even when it has done its job.
+    has_run_its_course: bool
     message: str
     amount: str | None
     currency: str | None
@@ -65,15 +69,21 @@ def ending(engine: Engine, review_id: str) -> ReviewEnding | None:
     if found is None:
         return None
     shown, event = found
-    decision = _last_decision(engine, shown)
+    with engine.store.reading() as reader:
+        ticket = tickets.find(reader, shown["id"])
+    decision = _last_decision(engine, shown, ticket)
+    is_lease = ticket is not None and ticket.request.op in ("claim", "defer")
+    was_held = is_lease and shown["outcome"] == "granted"
     return ReviewEnding(
         event=event["event"],
         by=event.get("by"),
         reason=shown.get("request", {}).get("reason") if "by" in event else None,
+        was_for_all=shown["type"] == "reject" and bool(shown.get("request", {}).get("all")),
         time=shown["effective"],
         request=shown["id"],
         resource=shown.get("resource"),
         status=decision["status"],
+        has_run_its_course=was_held and decision["status"] in ("cancelled", "expired"),
         message=decision["message"],
         amount=decision.get("amount"),
         currency=decision.get("currency"),
@@ -81,20 +91,15 @@ def ending(engine: Engine, review_id: str) -> ReviewEnding | None:
     )
 
 
-def _last_decision(engine: Engine, since: Shown) -> dict[str, Any]:
-    """Follows an entry's request through the log, until its key is used for a new one."""
+def _last_decision(engine: Engine, since: Shown, ticket: Ticket | None) -> dict[str, Any]:
+    """Returns what became of an entry's request, though its key may be another's by now."""
     decision: dict[str, Any] = since["decision"]
-    with engine.store.reading() as reader:
-        ticket = tickets.find(reader, since["id"])
     if ticket is None or decision["status"] in STOPPED:
         return decision
-    for entry in log.stream(engine.store, since["seq"], tickets.subjects(ticket)[0]):
-        shown = view(entry)
-        if shown.get("id") == since["id"] and shown.get("outcome") not in (None, "error"):
-            decision = shown["decision"]
-            if decision["status"] in STOPPED:
-                break
-    return decision
+    for shown in map(view, log.stream(engine.store, since["seq"], tickets.subjects(ticket)[0])):
+        if shown.get("id") == ticket.id and shown.get("outcome") in STOPPED:
+            return dict(shown["decision"])
+    return dict(decode(encode(ticket.decision.without_result())))
 
 
 def answers_by(engine: Engine, review_id: str, person: str) -> list[dict[str, Any]]:

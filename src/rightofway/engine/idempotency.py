@@ -10,7 +10,7 @@ import msgspec
 from rightofway.protocol.base import NOT_PAYLOAD, KeyedRequest
 from rightofway.protocol.decisions import AbortRequest, FullDecision
 from rightofway.state import lowered
-from rightofway.state.tickets import Ticket, fingerprint, shape_for
+from rightofway.state.tickets import Ticket, fingerprint, shape_for, subjects
 from rightofway.values import limits, secrets
 from rightofway.values.json_values import decode, digest, encode, same
 from rightofway.values.text import listing
@@ -124,6 +124,9 @@ def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int
         ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
         ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made
         ticket.lapses = earlier.lapses
+        former = dict.fromkeys([*earlier.former_subjects, subjects(earlier)[0]])
+        former.pop(subjects(ticket)[0], None)
+        ticket.former_subjects = list(former)[: limits.RIVALS_LISTED]
         is_refused = earlier.status in ("rejected", "cancelled")
         ticket.earlier = earlier.as_earlier() if is_refused or earlier.money else None
         if earlier.last_repeat:

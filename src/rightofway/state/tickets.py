@@ -108,6 +108,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     vouched: list[ListedGate] = []
     # The request that this one repeats, for reviewers to see.
     earlier: Earlier | None = None
+    # The log's names for what this key asked about before, if that was something else.
+    former_subjects: list[str] = []
     # The queue or instructor of its last review, for `correct`.
     waited_on: str | None = None
     # Whether the request took effect whatever its status says. If so, it always replays.

@@ -9,11 +9,12 @@ from rightofway.api import review_answers
 from rightofway.audit import open_work
 from rightofway.audit.open_work import ReviewEnding
 from rightofway.engine.core import Engine
+from rightofway.engine.routing import read_standing
 from rightofway.policy.model import Caller
 from rightofway.protocol.decisions import Handoff, Party
 from rightofway.state import handoff, reviews, tickets
 from rightofway.state.tickets import Ticket
-from rightofway.values.json_values import digest
+from rightofway.values.json_values import decode, digest, encode
 from rightofway.values.times import DAY, MINUTE, format_duration
 
 _NESTED = ("set", "observation", "params")
@@ -71,6 +72,19 @@ class Card(NamedTuple):
         return self.review.id
 
     @property
+    def buttons(self) -> list[str]:
+        """Returns the values of the buttons that the card has for someone who may answer it."""
+        if self.review.type == "unknown":
+            return ["done:0", "failed:0"]
+        values = []
+        for place, party in enumerate(self.review.requests):
+            offered = {"approve": True, "lower": party.can_lower, "reject": party.if_rejected}
+            values += [f"{name}:{place}" for name, is_offered in offered.items() if is_offered]
+        # The request for all names one side, and that cannot be a deferral.
+        rejections = [each for each in values if each.startswith("reject:")]
+        return values + [each.replace(":", "_all:") for each in rejections[:1] if rejections[1:]]
+
+    @property
     def has_long_amount(self) -> bool:
         """Says whether an amount is too long for half of a phone's width."""
         amounts = [each.amount for each in (*self.review.requests, *self.review.twins)]
@@ -86,7 +100,7 @@ class Ended(NamedTuple):
         """Says how to colour the card. A yes is good news only if its request goes ahead."""
         if self.ending is None or self.ending.event not in ("approved", "proceed", "done"):
             return "plain"
-        return _TONES.get(self.ending.status, "bad")
+        return "plain" if self.ending.has_run_its_course else _TONES.get(self.ending.status, "bad")
 
     @property
     def may_change(self) -> bool:
@@ -103,7 +117,8 @@ def find(engine: Engine, caller: Caller, review_id: str, now: int) -> Card | End
 
 def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Card:
     policy = engine.policy
-    package, first, review = handoff.package(policy, members), members[0], members[0].review
+    package, first = handoff.package(policy, members, caller), members[0]
+    review = first.review
     assert review is not None
     disputed = _disputed(package)
     by_id = {ticket.id: ticket for ticket in members}
@@ -116,9 +131,10 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
     with engine.store.reading() as reader:
         found = (tickets.find(reader, id) for id in dict.fromkeys(id for _, id, _ in others))
         writers = [each for each in found if each is not None]
+        package.standing = read_standing(reader, policy, first)
     seen = review_answers.fingerprint(package)
     may_answer = reviews.may_answer(policy, caller, first)
-    signed = [each.signed for each in package.requests]
+    said = [package.requests, package.standing, package.proposed, package.signatures]
     left = None if review.deadline is None else review.deadline - now
     return Card(
         review=package,
@@ -137,7 +153,7 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
         may_answer=may_answer,
         own_sides=[each.id for each in members if reviews.is_self_approval(policy, caller, each)],
         seen=seen,
-        version=digest([seen, signed, package.signatures, package.queue, package.then, may_answer]),
+        version=digest([seen, decode(encode(said)), package.queue, package.then, may_answer]),
     )
 
 

@@ -14,7 +14,7 @@ from rightofway.server.web.cards import Card, mark_of, money
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 
-_BUTTON = re.compile(r"(approve|reject|done|failed):([0-9]{1,4})")
+_BUTTON = re.compile(r"(approve|lower|reject|reject_all|done|failed):([0-9]{1,4})")
 # A card shows 1,250.50. Without its point, 1,250 could be one and a quarter.
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+\.[0-9]+")
 
@@ -25,7 +25,8 @@ class Form:
     def __init__(self, fields: dict[str, str]) -> None:
         self.fields = fields
         pressed = _BUTTON.fullmatch(fields.get("answer", ""))
-        self._choice, self._side = (pressed[1], int(pressed[2])) if pressed else ("", 0)
+        self._button, self._side = (pressed[1], int(pressed[2])) if pressed else ("", 0)
+        self._choice = "approve" if self._button == "lower" else self._button
         self._reason = fields.get("reason", "").replace("\r\n", "\n").strip() or None
         typed = fields.get("amount", "").strip()
         self._amount = (typed.replace(",", "") if _GROUPED.fullmatch(typed) else typed) or None
@@ -35,14 +36,9 @@ class Form:
         if self.fields.get("seen") != card.seen:
             message = "Your answer was not recorded: the review has changed. Read it again."
             raise refusal(409, message)
-        if self._choice not in review_answers.choices(card.review) or self._side >= len(card.sides):
+        if self.fields.get("answer") not in card.buttons:
             raise refusal(400, "Press one of the review's buttons.")
-        if self._choice == "approve" and self._reason is not None:
-            raise refusal(
-                400,
-                "Nothing was recorded: you wrote a reason to reject, and pressed Approve. "
-                "To approve, clear the reason.",
-            )
+        self._check_boxes()
         try:
             sent = review_answers.request_for(
                 card.review, self._side, self._choice, reason=self._reason, amount=self._amount
@@ -53,12 +49,27 @@ class Form:
             raise refusal(400, str(error)) from None
         return sent
 
+    def _check_boxes(self) -> None:
+        """Refuses a press that contradicts what was typed, such as "only half" with Approve."""
+        if self._choice == "approve" and self._reason is not None:
+            doubt = "you wrote a reason to reject, and pressed Approve. To approve, clear it."
+        elif self._button in ("approve", "reject", "reject_all") and self._amount is not None:
+            doubt = "you typed a lower amount. Press the button under it, or clear it."
+        elif self._button == "lower" and self._amount is None:
+            doubt = "type the amount to approve."
+        else:
+            return
+        raise refusal(400, f"Nothing was recorded: {doubt}")
+
     def _read_back(self, card: Card, amount: Decimal) -> None:
         """Asks for a second press if the amount is a new one, since 1.250 may mean 1,250."""
         party = card.sides[self._side].party
         if party.amount is None or amount == Decimal(party.amount):
             return
         held, confirmation = Decimal(party.amount), f"{self.fields['answer']} {self._amount}"
+        if self._button == "lower" and not 0 < amount < held:
+            asked = money(party.amount, party.currency)
+            raise refusal(400, f"Approve an amount above zero and no more than the {asked} asked.")
         if self.fields.get("warned") == confirmation:
             return
         # The form is shown again with this field, so that a second press goes through.
@@ -76,7 +87,7 @@ class Form:
         """Says whether the person has given this very answer, and perhaps lost the reply."""
         marks = self.fields.get("sides", "").split()[self._side :][:1]
         return any(
-            sent.get("outcome", sent["op"]) == self._choice
+            ("reject_all" if sent.get("all") else sent.get("outcome", sent["op"])) == self._choice
             and [mark_of(sent.get("id", ""))] == marks
             and _is_same_amount(sent.get("amount"), self._amount)
             for sent in open_work.answers_by(engine, review_id, person)

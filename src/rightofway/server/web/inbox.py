@@ -15,6 +15,7 @@ from rightofway.api import review_answers
 from rightofway.audit import open_work
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
+from rightofway.policy import modes
 from rightofway.policy.model import Caller
 from rightofway.server.app_state import state_of
 from rightofway.server.replies import HttpError, code_of
@@ -68,6 +69,7 @@ async def inbox(request: Request, visitor: Visitor) -> Response:
             "inbox",
             cards=drawn,
             stamp=stamp,
+            mode=modes.notice(engine.policy.spec),
             of_others=of_others,
             mine=listing.mine,
             others=listing.others,

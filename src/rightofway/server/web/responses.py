@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
@@ -33,6 +33,7 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 _HERE = Path(__file__).parent
 _LIKE_JSON = re.compile(r'|true|false|null|-?[0-9.]+([eE][-+]?[0-9]+)?|["\[{].*', re.DOTALL)
+_BEFORE_CURRENCY = re.compile(r"(?<=[0-9]) (?=[A-Z]{3}\b)")
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -74,6 +75,11 @@ def _show_value(value: object) -> str:
     return to_json(value)
 
 
+def _prose(sentence: str) -> Markup:
+    """Keeps each amount in one of our own sentences on a line with its currency."""
+    return Markup(_BEFORE_CURRENCY.sub("&nbsp;", escape(_as_text(sentence))))
+
+
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_HERE / "templates"),
     autoescape=True,
@@ -82,7 +88,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(show_value=_show_value, when=when, money=money)
+_templates.filters.update(show_value=_show_value, prose=_prose, when=when, money=money)
 
 
 def root_of(request: Request) -> str:
