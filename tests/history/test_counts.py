@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -160,6 +161,28 @@ def test_an_account_has_room_exactly_when_it_says(start, by):
             row.person("dana").reverse(id=f"ann:pay-{number}", reason="Sent in error.")
         row.advance(dice.randrange(300))
     assert denials > 3
+
+
+def test_a_payment_that_was_entered_late_leaves_the_period_by_its_own_date(start):
+    row = start(till="{amount: 100, per: 10d}")
+    terms = {"resource": "invoice:0", "account": "till", "amount": "60", "date": "2029-12-28"}
+    row.submit({"op": "record", "person": "dana", "key": "r", "reason": "By hand.", **terms})
+    pay(row, 1, "30")
+    assert pay(row, 2, "50").room_at.startswith("2030-01-07")
+    assert pay(row, 3, "90").room_at == "2030-01-11T00:00:00Z"
+
+
+def test_unlisted_kinds_share_their_counts_until_one_is_listed(simulate):
+    def any_kind(*args, **terms):
+        return policy(*args, **terms).replace("    invoice:", '    "*":')
+
+    row = simulate(any_kind())
+    mail(row, 1, None)
+    adopt(row, any_kind("at_once: 1", version=2))
+    letter = partial(row.agent("ann").act, "mail", "letter:1", key="letter", begin=True)
+    assert outcome(letter()) == ("lost", "at_once")
+    adopt(row, any_kind("at_once: 1", version=3).replace('    "*":', '    invoice: {}\n    "*":'))
+    assert letter().status == "started"
 
 
 def test_a_place_is_taken_only_while_an_act_runs(start):

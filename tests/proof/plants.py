@@ -32,6 +32,20 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "leave open acts out of an action's limit",
+        "handlers/acts/counts.py",
+        "if use.spent + held >= use.limit.units:",
+        "if use.spent >= use.limit.units:",
+        "tests/history/test_counts.py::test_a_hold_counts_until_it_fails_is_cancelled_or_expires",
+    ),
+    Plant(
+        "run one more than at_once allows",
+        "handlers/acts/counts.py",
+        "state.running < most",
+        "state.running <= most",
+        "tests/history/test_counts.py::test_a_place_is_taken_only_while_an_act_runs",
+    ),
+    Plant(
         "let an observed kind pay from an enforced account",
         "policy/model.py",
         "return account in self._observed_accounts or account not in self.accounts",

@@ -10,6 +10,9 @@ from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.base import Request
 from rightofway.values import text
 
+# The kinds that a policy does not list share this entry, and so they share its counts.
+ANY_KIND = "*"
+
 
 class Counted(NamedTuple):
     """An action whose acts are counted."""
@@ -56,7 +59,8 @@ def counted(policy: Policy, request: Request) -> Counted | None:
     """The request's action, if the request is an act and the policy counts that action."""
     if request.op != "act" or not _is_counted(action := policy.action_of(request)):
         return None
-    return Counted(request.targets[0].partition(":")[0], request.name, action)
+    kind = request.targets[0].partition(":")[0]
+    return Counted(kind if kind in policy.spec.scope.kinds else ANY_KIND, request.name, action)
 
 
 def counted_actions(policy: Policy) -> dict[str, Counted]:

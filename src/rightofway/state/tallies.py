@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rightofway.policy.accounts import Limit
-from rightofway.policy.counts import Counted, counted, counted_actions
+from rightofway.policy.counts import ANY_KIND, Counted, counted, counted_actions
 from rightofway.policy.model import Policy
 from rightofway.protocol.acts import REVERSED
 from rightofway.state import tickets
@@ -102,9 +102,15 @@ def _append(
 def recount(tx: Transaction, new: Policy, old: Policy, now: int) -> None:
     """Counts the past again for each action whose tallies a new policy version changes."""
     before, after = counted_actions(old), counted_actions(new)
+    lists_other_kinds = old.spec.scope.kinds.keys() != new.spec.scope.kinds.keys()
     for name in {*before, *after}:
         was, action = before.get(name), after.get(name)
-        if was is None or action is None or was.periods != action.periods:
+        if (
+            was is None
+            or action is None
+            or was.periods != action.periods
+            or (action.kind == ANY_KIND and lists_other_kinds)
+        ):
             for table in ("tallies", "open_tallies"):
                 tx.run(f"DELETE FROM {table} WHERE action = ?", (name,))
             if action is not None:
