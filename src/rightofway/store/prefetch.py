@@ -7,12 +7,14 @@ and any other read is forgotten at every write to a table that it names.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rightofway.store.base import Row
 
+Args = tuple[Any, ...]
+
+_NEWEST = " ORDER BY seq DESC LIMIT ?"
 _NAMES = r"\w+(?:, \w+)*"
 _SLICE = re.compile(rf"SELECT ({_NAMES}) FROM (\w+) WHERE (\w+) = \?( (?:AND|ORDER|LIMIT) .*)?")
 _WIDENS = re.compile(r"\b(?:SELECT|OR|OFFSET)\b", re.IGNORECASE)
@@ -24,7 +26,7 @@ _UPDATE = re.compile(r"UPDATE \w+ SET (\w+ = \?(?:, \w+ = \?)*) WHERE id = \?")
 
 class Statement(NamedTuple):
     sql: str
-    args: tuple[Any, ...] = ()
+    args: Args = ()
 
 
 class _Read(NamedTuple):
@@ -32,16 +34,17 @@ class _Read(NamedTuple):
     words: frozenset[str]
     # The query sees only rows in which this column equals its first argument.
     column: str | None = None
-    # The place of `id` among the columns that it returns.
-    id_place: int | None = None
+    selected: tuple[str, ...] = ()
+    # What follows that first condition.
+    rest: str = ""
 
 
 class _Write(NamedTuple):
     table: str
     # Afterwards, each of these columns of the written row holds one of the arguments.
-    columns: frozenset[str] = frozenset()
-    # Whether it can take a row out of a query's result. Its last argument is then the row's id.
-    moves_row: bool = False
+    columns: tuple[str, ...] = ()
+    # Whether it updates one row. Its arguments are then the columns' values, and the last is `id`.
+    is_update: bool = False
 
 
 @lru_cache(maxsize=1024)
@@ -50,8 +53,7 @@ def _read_of(sql: str) -> _Read:
     # An OR in brackets cannot reach past the first condition.
     if found is None or _WIDENS.search(re.sub(r"\((?!SELECT)[^()]*\)", "", found[4] or "")):
         return _Read(words)
-    selected = found[1].split(", ")
-    return _Read(words, found[3], selected.index("id") if "id" in selected else None)
+    return _Read(words, found[3], tuple(found[1].split(", ")), found[4] or "")
 
 
 @lru_cache(maxsize=1024)
@@ -61,9 +63,9 @@ def _write_of(sql: str) -> _Write | None:
     if insert := _INSERT.fullmatch(sql):
         upsert = _UPSERT.fullmatch(insert[2])
         if upsert or not insert[2]:
-            return _Write(table[1], frozenset((upsert or insert)[1].split(", ")))
+            return _Write(table[1], tuple((upsert or insert)[1].split(", ")))
     if update := _UPDATE.fullmatch(sql):
-        return _Write(table[1], frozenset([*re.findall(r"\w+", update[1]), "id"]), moves_row=True)
+        return _Write(table[1], (*re.findall(r"\w+", update[1]), "id"), is_update=True)
     return _Write(table[1])
 
 
@@ -72,33 +74,55 @@ class _Results:
 
     def __init__(self, sql: str) -> None:
         self.read = _read_of(sql)
-        self.rows: dict[tuple[Any, ...], list[Row]] = {}
+        self.rows: dict[Args, list[Row]] = {}
         # The arguments of each result, filed under its first argument, and under its rows' ids.
-        self.by_value: dict[object, list[tuple[Any, ...]]] = {}
+        self._by_value: dict[object, set[Args]] = {}
         # None stands for the ids of rows that were read without them.
-        self.by_id: dict[object, list[tuple[Any, ...]]] = {}
+        self._by_id: dict[object, set[Args]] = {}
 
-    def add(self, args: tuple[Any, ...], rows: list[Row]) -> None:
+    def add(self, args: Args, rows: list[Row]) -> None:
         self.rows[args] = rows
-        _, column, id_place = self.read
-        if column is not None:
-            self.by_value.setdefault(args[0], []).append(args)
-        if column not in (None, "id"):
+        if self.read.column is not None:
+            self._by_value.setdefault(args[0], set()).add(args)
+        if self.read.column not in (None, "id"):
             for row in rows:
-                self.by_id.setdefault(None if id_place is None else row[id_place], []).append(args)
+                self._by_id.setdefault(self._id_of(row), set()).add(args)
 
-    def forget(self, write: _Write, args: tuple[Any, ...]) -> None:
+    def follow(self, write: _Write, values: Args) -> None:
+        """Brings the results up to date with a write to their table, or forgets them."""
         if self.read.column not in write.columns:
             self.rows.clear()
             return
-        for value in args:
-            self._drop(self.by_value.pop(value, ()))
-        if write.moves_row:
-            self._drop([*self.by_id.pop(args[-1], ()), *self.by_id.pop(None, ())])
-
-    def _drop(self, stale: Iterable[tuple[Any, ...]]) -> None:
+        holding = self._by_id.pop(values[-1], ()) if write.is_update else ()
+        updated = [(args, self._updated(args, write, values)) for args in holding]
+        stale = [*holding, *self._by_id.pop(None, ())] if write.is_update else []
+        for value in self._by_value.keys() & values:
+            stale += self._by_value.pop(value)
         for args in stale:
             self.rows.pop(args, None)
+        for args, rows in updated:
+            if rows is not None:
+                self.add(args, rows)
+
+    def _id_of(self, row: Row) -> object:
+        return row[self.read.selected.index("id")] if "id" in self.read.selected else None
+
+    def _updated(self, args: Args, write: _Write, values: Args) -> list[Row] | None:
+        """Returns a result after an update of one of its rows, if that can be worked out."""
+        _, column, selected, rest = self.read
+        rows, new = self.rows.get(args), dict(zip(write.columns, values, strict=True))
+        if rows is None or rest not in ("", _NEWEST) or "seq" in new or column is None:
+            return None
+        others = [row for row in rows if self._id_of(row) != new["id"]]
+        if len(others) == len(rows):
+            return None
+        if new[column] != args[0]:
+            # A result that was cut off at its limit would gain a row that was never read.
+            return None if rest and len(rows) >= args[-1] else others
+        return [
+            tuple(map(new.get, selected, row)) if self._id_of(row) == new["id"] else row
+            for row in rows
+        ]
 
 
 class Prefetched:
@@ -135,4 +159,4 @@ class Prefetched:
             del self.queued[query]
         for results in self._results.values():
             if write.table in results.read.words:
-                results.forget(write, statement.args)
+                results.follow(write, statement.args)
