@@ -27,7 +27,12 @@ def requests(seed):
                 {"op": "act", "action": "pay", "resource": f"invoice:{number % 45}", **money},
                 {"op": "act", "action": "send", "resource": f"mail:{number}", "begin": True},
                 {"op": "act", "action": f"plan-{number}", "resource": f"task:{number % 4}"},
-                {"op": "claim", "resources": [f"desk:{number % 3}"], "queue": True},
+                {
+                    "op": "claim",
+                    "instance": "i",
+                    "resources": [f"desk:{number % 3}"],
+                    "queue": True,
+                },
             ]
         )
 

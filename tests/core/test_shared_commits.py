@@ -91,7 +91,8 @@ def test_tasks_share_commits_and_leave_the_default_executor_free(row, locked, gr
         asyncio.get_running_loop().set_default_executor(Unused())
         with locked():
             sent = [asyncio.create_task(row.submit_async(pay(f"key-{n}"))) for n in range(40)]
-            await asyncio.sleep(0)
+            while not groups or groups[0] + waiting(row) < 40:
+                await asyncio.sleep(0.002)
         return await asyncio.gather(*sent)
 
     assert {each.status for each in asyncio.run(main())} == {"granted"}
@@ -120,11 +121,11 @@ def test_racing_threads_of_two_handles_start_each_invoice_once(open_row, cli, st
 
 
 def test_a_group_sees_the_claim_and_the_instruction_that_it_made(row):
-    act = {"op": "act", "agent": "billing", "action": "freeze"}
+    act = {"op": "act", "agent": "billing", "action": "void"}
     sent = [
-        {"op": "claim", "agent": "treasury", "resources": ["invoice:a"]},
+        {"op": "claim", "agent": "treasury", "instance": "one", "resources": ["invoice:a"]},
         {**act, "key": "a", "resource": "invoice:a"},
-        {"op": "instruct", "person": "dana", "key": "i", "reason": "Audit."},
+        {"op": "instruct", "person": "dana", "key": "i", "to": ["*"]},
         {**act, "key": "b", "resource": "invoice:b"},
     ]
     told = row.engine.submit_many([Job(each) for each in sent])
@@ -174,7 +175,7 @@ def test_reads_go_on_while_a_write_waits_for_the_lock(row, open_row, locked, gro
             assert (status(reader, "a"), billing.balance("operating").held) == ("granted", "10.00")
             assert billing.inbox().status == billing.claims().status == "ok"
             assert reader.submit(pay("c", dry_run=True)).status == "granted"
-            assert asyncio.run(billing.status_async("a")).status == "granted"
+            assert asyncio.run(billing.aio.status("a")).status == "granted"
             assert list(reader.log(id="billing:a"))
         assert not write.done()
 
@@ -183,7 +184,7 @@ def test_a_read_applies_a_deadline_that_is_due_or_times_out_waiting_to(row, lock
     row.submit(pay("a", ttl="0.001s"))
     time.sleep(0.002)
     with locked(), pytest.raises(TimeoutError):
-        asyncio.run(asyncio.wait_for(row.agent("billing").status_async("a"), 0.01))
+        asyncio.run(asyncio.wait_for(row.agent("billing").aio.status("a"), 0.01))
     assert status(row, "a") == "expired"
 
 
@@ -205,7 +206,7 @@ def test_an_outcome_is_stored_though_its_task_is_cancelled_and_the_loop_rests(ro
 
     async def finish():
         with anyio.move_on_after(0.01):
-            await row.agent("billing").finish_async("a", outcome="done")
+            await row.agent("billing").aio.finish("a", outcome="done")
 
     async def main():
         loop = asyncio.get_running_loop()

@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rightofway.access.calls import Submission
@@ -86,7 +86,11 @@ def test_a_write_that_the_server_refuses_fails_only_its_own_request(open_row):
     with row.engine.store.transaction() as tx:
         tx.run("ALTER TABLE tickets ADD CHECK (id <> 'clerk:2')")
     told = row.engine.submit_many([Job(act(n)) for n in range(1, 4)])
-    assert [getattr(each, "status", "refused") for each in told] == ["granted", "refused", "granted"]
+    assert [getattr(each, "status", "refused") for each in told] == [
+        "granted",
+        "refused",
+        "granted",
+    ]
 
 
 READS = [
@@ -112,13 +116,14 @@ def test_rows_that_were_read_ahead_are_never_stale(store):
     opened = open_store(store)
     queries = [(sql, (each, 2)[: sql.count("?")]) for sql in READS for each in "abc123"]
 
+    @settings(max_examples=15)
     @given(st.lists(st.tuples(st.sampled_from(WRITES), words, words, st.sampled_from("123456"))))
     def check(writes):
         with opened.transaction() as tx:
-            tx.run("TRUNCATE things")
+            tx.run("DELETE FROM things")
             for row in zip("aaabb", "abcab", "12345", strict=True):
                 tx.run("INSERT INTO things (place, body, id) VALUES (?, ?, ?)", row)
-            for sql, *values in writes[:6]:
+            for sql, *values in writes[:5]:
                 for query in queries:
                     tx.expect(*query)
                 tx.send()

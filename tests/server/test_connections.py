@@ -20,7 +20,9 @@ def test_a_long_poll_that_hangs_up_frees_its_place(served):
     client, path = served.http(token), "/v1/requests/billing:a"
     assert client.post("/v1/requests", json=payment("a", "900")).json()["status"] == "pending"
     with connect(served) as poll:
-        poll.sendall(f"GET {path}?wait=60s HTTP/1.1\r\nAuthorization: Bearer {token}\r\n\r\n".encode())
+        poll.sendall(
+            f"GET {path}?wait=60s HTTP/1.1\r\nAuthorization: Bearer {token}\r\n\r\n".encode()
+        )
         while not len(state.watcher):
             time.sleep(0.002)
         assert client.get(f"{path}?wait=0.01s").status_code == 429

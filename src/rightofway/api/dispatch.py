@@ -1,20 +1,20 @@
-"""Sends a task's request without blocking its event loop, and says what a cancellation does."""
+"""Sends a task's request from another thread, and says what a cancellation does to it."""
 
 from __future__ import annotations
 
+import asyncio
+import contextvars
 import os
 import sys
 from collections.abc import Callable, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Protocol
+from functools import cache
+from typing import Any
 
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.decoding import OPS
-
-if TYPE_CHECKING:
-    import asyncio
-    from concurrent.futures import Executor
+from rightofway.values.fate import TASK_FATE, Fate
 
 # A cancelled request has this long to be decided, which is ample unless the store is locked.
 _GRACE_SECONDS = 0.2
@@ -22,90 +22,74 @@ _GRACE_SECONDS = 0.2
 _WINDING_UP = ("finish", "release", "cancel")
 _MOST_THREADS = 64
 
-
-class Dispatch(Protocol):
-    """A request that another thread is sending."""
-
-    def cancel(self) -> bool:
-        """Takes the request back, and returns True, unless it is too late."""
-
-    def done(self) -> bool: ...
-
-    def result(self) -> Decision: ...
+Sent = Mapping[str, Any]
 
 
-Notify = Callable[[], object]
+class Dispatch:
+    """A request on its way. Making one raises `RuntimeError` if there is no loop or no thread."""
 
+    def __init__(self, submit: Callable[[Sent], Decision], request: Sent, heeds_fate: bool) -> None:
+        op = request.get("op") if isinstance(request, Mapping) else None
+        shape = OPS.get(op) if isinstance(op, str) else None
+        self._only_reads = shape is not None and (
+            shape.min_role == "reader" or request.get("dry_run") is True
+        )
+        self._winds_up = op in _WINDING_UP
+        self._loop, self._woken = asyncio.get_running_loop(), asyncio.Event()
+        # The context carries the caller's trace to the thread.
+        context, self._fate = contextvars.copy_context(), Fate()
+        context.run(TASK_FATE.set, self._fate)
+        if not heeds_fate:
+            self._fate.begin()
+        threads = _threads(os.getpid(), self._only_reads)
+        self._sending = threads.submit(context.run, submit, request)
+        self._sending.add_done_callback(self._wake)
 
-def in_thread(send: Callable[[], Decision], notify: Notify) -> Dispatch:
-    """Calls `send` on one of the library's own threads, and then `notify`."""
-    sending = _threads(os.getpid()).submit(send)
-    sending.add_done_callback(lambda _: notify())
-    return sending
+    def result(self) -> Decision:
+        return self._sending.result()
+
+    async def wait(self) -> BaseException | None:
+        """Waits for the decision, and returns any cancellation that came meanwhile.
+
+        The cancellation is raised instead if the request only reads, or can still be taken back.
+        """
+        try:
+            await self._woken.wait()
+        except asyncio.CancelledError as cancellation:
+            with _shield():
+                if not self._winds_up:
+                    grace = self._loop.call_later(_GRACE_SECONDS, self._woken.set)
+                    await self._wait_despite_cancellations()
+                    grace.cancel()
+                    if not self._sending.done() and self._take_back():
+                        raise
+                while not self._sending.done():
+                    self._woken.clear()
+                    await self._wait_despite_cancellations()
+            return cancellation
+        return None
+
+    def _take_back(self) -> bool:
+        return self._sending.cancel() or self._fate.cancel() or self._only_reads
+
+    async def _wait_despite_cancellations(self) -> None:
+        while not self._woken.is_set():
+            with suppress(asyncio.CancelledError):
+                await self._woken.wait()
+
+    def _wake(self, sending: object) -> None:
+        # The loop may have closed since its task gave the request up.
+        with suppress(RuntimeError):
+            self._loop.call_soon_threadsafe(self._woken.set)
 
 
 @cache
-def _threads(pid: int) -> Executor:
-    """The threads of one process. A forked child has none of its parent's."""
-    from concurrent.futures import ThreadPoolExecutor
-
+def _threads(pid: int, only_reads: bool) -> Executor:
+    """A forked child needs threads of its own, and so do reads, which must not wait for writes."""
     return ThreadPoolExecutor(_MOST_THREADS, "rightofway-send")
-
-
-def start(begin: Callable[[Notify], Dispatch]) -> tuple[Dispatch, asyncio.Event]:
-    """Returns the dispatch, and an event that its end sets. Raises `RuntimeError` with no loop."""
-    import asyncio
-
-    ended = asyncio.Event()
-    return begin(partial(_wake, asyncio.get_running_loop(), ended)), ended
-
-
-def _wake(loop: asyncio.AbstractEventLoop, ended: asyncio.Event) -> None:
-    # The loop may have closed since its task gave the request up.
-    with suppress(RuntimeError):
-        loop.call_soon_threadsafe(ended.set)
-
-
-async def wait_out(
-    dispatch: Dispatch, ended: asyncio.Event, request: Mapping[str, Any]
-) -> BaseException | None:
-    """Waits for the decision, and returns any cancellation that came meanwhile.
-
-    The cancellation is raised instead if the request only reads, or can still be taken back.
-    """
-    import asyncio
-
-    try:
-        await ended.wait()
-    except asyncio.CancelledError as cancellation:
-        with _shield():
-            if request.get("op") not in _WINDING_UP:
-                grace = asyncio.get_running_loop().call_later(_GRACE_SECONDS, ended.set)
-                await _despite_cancellations(ended)
-                grace.cancel()
-                if not dispatch.done() and (dispatch.cancel() or _only_reads(request)):
-                    raise
-            while not dispatch.done():
-                ended.clear()
-                await _despite_cancellations(ended)
-        return cancellation
-    return None
-
-
-async def _despite_cancellations(event: asyncio.Event) -> None:
-    import asyncio
-
-    while not event.is_set():
-        with suppress(asyncio.CancelledError):
-            await event.wait()
 
 
 def _shield() -> AbstractContextManager[object]:
     """Keeps anyio from cancelling the task again at every turn of the loop, which burns a core."""
     anyio = sys.modules.get("anyio")
     return nullcontext() if anyio is None else anyio.CancelScope(shield=True)
-
-
-def _only_reads(request: Mapping[str, Any]) -> bool:
-    shape = OPS.get(str(request.get("op")))
-    return request.get("dry_run") is True or (shape is not None and shape.min_role == "reader")

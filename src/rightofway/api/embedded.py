@@ -32,6 +32,8 @@ Location = str | PathLike[str] | None
 class RightOfWay(Transport):
     """An open store. Share it freely between threads, tasks and forked processes."""
 
+    _heeds_fate = True
+
     def __init__(self, engine: Engine, location: str | None = None) -> None:
         self.engine = engine
         self._location, self._noted = location, engine.active
@@ -105,7 +107,7 @@ class RightOfWay(Transport):
         return FullDecision.of(decision)
 
     async def submit_async(self, request: Mapping[str, Any]) -> FullDecision:
-        """The async form of `submit`. A cancellation waits for the decision."""
+        """The async form of `submit`. A cancellation waits for a decision that has begun."""
         return FullDecision.of(await run_async(send(request), self))
 
     def log(

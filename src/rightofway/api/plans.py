@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextvars
 import os
 import sys
 import threading
@@ -47,6 +46,8 @@ class Transport(Protocol):
     """Where a handle's requests go: a store in this process, or a server."""
 
     timer: Timer = Timer()
+    # Whether `submit` asks `TASK_FATE` before it decides, so that a request can be taken back.
+    _heeds_fate: bool = False
 
     def submit(self, request: Mapping[str, Any]) -> Decision: ...
 
@@ -153,9 +154,9 @@ def run(plan: Plan[Result], transport: Transport) -> Result:
 async def run_async(plan: Plan[Result], transport: Transport) -> Result:
     """Runs a plan to its end without blocking the event loop.
 
-    A request on its way cannot be taken back, so a cancellation waits for its decision.
+    A cancellation waits for the decision of a request that can no longer be taken back.
     """
-    import asyncio
+    from rightofway.api.dispatch import Dispatch
 
     value: Any = None
     error: BaseException | None = None
@@ -176,20 +177,13 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
         try:
             if isinstance(step, Send):
                 try:
-                    loop = asyncio.get_running_loop()
-                    # The context carries the caller's trace to the thread.
-                    in_context = contextvars.copy_context().run
-                    sending = loop.run_in_executor(None, in_context, transport.submit, step.request)
+                    sending = Dispatch(transport.submit, step.request, transport._heeds_fate)
                 except RuntimeError:
                     # Executors close when the main thread ends, even with an outcome to store, and
                     # a coroutine that is collected has no loop.
                     value = transport.submit(step.request)
                     continue
-                while not sending.done():
-                    try:
-                        await asyncio.wait([sending])
-                    except asyncio.CancelledError as cancellation:
-                        cancelled = cancellation
+                cancelled = await sending.wait() or cancelled
                 value = sending.result()
             elif cancelled is not None:
                 error, cancelled = cancelled, None

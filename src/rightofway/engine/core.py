@@ -10,13 +10,14 @@ from typing import Protocol, TypeVar
 from rightofway.engine import activation, clock_leaps, deadlines, groups
 from rightofway.engine.activation import Active
 from rightofway.engine.commit_queue import CommitQueue
-from rightofway.engine.jobs import Call, Fate, Job, Outcome, Task, only_reads
+from rightofway.engine.jobs import Call, Job, Outcome, Task, only_reads
 from rightofway.engine.session import ClockStepped, DeadlineFailed, Overdue, PolicyReplaced, Session
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Canonicalizer, FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision, FullDecision, invalid
 from rightofway.store.base import WHOLE_WORLD, Lock, OutOfOrder, Store, Transaction
 from rightofway.values.errors import InvalidValueError, StoreError
+from rightofway.values.fate import TASK_FATE, Fate
 
 Result = TypeVar("Result")
 # After this many fresh starts for more locks, a transaction takes the whole store instead.
@@ -156,7 +157,8 @@ class Engine:
         )
 
     def _new_call(self, jobs: Sequence[Job]) -> Call:
-        fate = Fate()
+        if (fate := TASK_FATE.get()) is None:
+            fate = Fate()
         return Call([self._decode(job, fate) for job in jobs], fate)
 
     def _decode(self, job: Job, fate: Fate) -> Task | Outcome:

@@ -13,6 +13,7 @@ from rightofway.protocol.decisions import AbortRequest, Decision
 from rightofway.protocol.decoding import decode_request
 from rightofway.store.base import Lock, Reader
 from rightofway.values.errors import RightOfWayError
+from rightofway.values.fate import Fate
 
 # A job's decision, or the error that kept the job from getting one.
 Outcome = Decision | Exception
@@ -61,16 +62,6 @@ class Job(msgspec.Struct):
 
 def only_reads(request: Request) -> bool:
     return request.min_role == "reader" or request.dry_run
-
-
-class Fate(dict[str, bool]):
-    """Whether a call is run or cancelled. The first to ask wins, and takes no lock."""
-
-    def begin(self) -> bool:
-        return self.setdefault("runs", True)
-
-    def cancel(self) -> bool:
-        return not self.setdefault("runs", False)
 
 
 class Task(msgspec.Struct):

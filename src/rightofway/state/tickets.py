@@ -283,8 +283,8 @@ def in_review(reader: Reader, review_id: str) -> list[Ticket]:
 
 def with_twin_key(reader: Reader, key: str) -> list[Ticket]:
     """The latest payments that have the key, newest first."""
-    sql = "SELECT action, body FROM tickets WHERE twin_key = ? ORDER BY seq DESC LIMIT ?"
-    return [_parse(*row) for row in reader.rows(sql, (key, limits.OPEN_RIVALS))]
+    sql = "SELECT id, action, body FROM tickets WHERE twin_key = ? ORDER BY seq DESC LIMIT ?"
+    return [_parse(*row[1:]) for row in reader.rows(sql, (key, limits.OPEN_RIVALS))]
 
 
 def waiting_for(reader: Reader, claim_id: str) -> list[str]:
