@@ -24,8 +24,8 @@ def test_an_entry_tells_the_whole_story(team):
     assert entries(team)["writer:a"] == {
         "Instruction": 'dana:w, given at 2030-01-01T00:00:00Z: "Wait for direction."',
         "Work held": "post on page:a, from 2030-01-01T04:00:00Z.",
-        "Urgency": "not urgent.",
-        "Reversibility": "reversible.",
+        "Urgency": "low.",
+        "Reversibility": "high.",
         "Threshold": "8h (`default`: the default, for lack of history).",
         "Decision": "proceeded at 2030-01-01T08:00:00Z, 8h after the instruction. "
         "It was then granted (timeout).",

@@ -8,6 +8,7 @@ import pytest
 import rightofway
 from rightofway.api.plans import run
 from rightofway.integrations.tools import Action, ToolCall, ToolGuard
+from support.serving import Served
 
 POLICY = """
 policy_version: 1
@@ -186,7 +187,7 @@ def test_one_answer_is_one_signature_of_a_later_gate(row):
 
 
 def test_an_answer_does_not_count_for_a_gate_that_its_review_did_not_list(row):
-    asked, _ = ask(row, 320), ask(row, 310, "cash")
+    asked, _ = ask(row, 3200), ask(row, 3100, "cash")
     row.person("dana").instruct("clerk", key="i")
     assert row.person("lee").approve(asked.id).rule == "instruction"
 
@@ -279,3 +280,19 @@ def test_an_agent_corrects_only_its_own_instructions(row):
     held = row.agent("clerk").act("tag", "invoice:1", key="k")
     assert boss.correct(own.id, wait="12h").status == boss.correct(held.id).status == "ok"
     assert boss.correct(other.id).rule == row.agent("clerk").correct(held.id).rule == "not_allowed"
+
+
+def test_the_answers_work_over_http(row):
+    with Served(row) as served:
+        lee, asked, _ = served.person("lee"), ask(served, 3200), ask(served, 3100, "cash")
+        review = card(served)
+        assert review.requests[1].gates[0].covered
+        assert lee.recommend(asked.id, review=review.id).status == "pending"
+        assert lee.approve(asked.id, review=review.id, amount=3000).status == "granted"
+        assert served.agent("clerk").begin("k").amount == "3000.00"
+        assert ask(served, 3000, begin=True).status == "started"
+        sides = [
+            ask(served, 5 + n, who, "b", "invoice:2") for n, who in enumerate(("clerk", "cash"))
+        ]
+        lee.reject(sides[0].id, review=card(served).id, all=True)
+        assert lee.status(id=sides[1].id).status == "rejected"

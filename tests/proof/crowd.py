@@ -166,7 +166,10 @@ class Crowd:
                 continue
             who = pick.choice(_CALLERS) if self._chance(0.1) else caller
             op = "approve" if self._chance(0.75) else "reject"
-            self.send({"op": op, **who, "id": name, "review": review["id"]})
+            if review["type"] == "tie" and self._chance(0.15):
+                op = "recommend"
+            every = {"all": True} if op == "reject" and self._chance(0.3) else {}
+            self.send({"op": op, **who, "id": name, "review": review["id"], **every})
         for ready in inbox.get("ready", ()):
             self.send({"op": "begin", **caller, "id": ready["id"]})
         return bool(inbox.get("reviews"))

@@ -74,6 +74,27 @@ PLANTS = [
         "tests/observing/test_doors.py",
     ),
     Plant(
+        "begin a lowered payment without stating its amount",
+        "handlers/acts/lifecycle.py",
+        "lowered.check_begin(ticket, request.amount)",
+        "pass",
+        "tests/money/test_answers.py",
+    ),
+    Plant(
+        "count an answer for a gate that its review did not list",
+        "state/gates.py",
+        "if listed.token == review.gate and ",
+        "if ",
+        "tests/money/test_answers.py",
+    ),
+    Plant(
+        "count an answer for a gate that its giver may not pass",
+        "state/gates.py",
+        " and reviews.may_sign(policy, caller, ticket, review)",
+        "",
+        "tests/money/test_answers.py",
+    ),
+    Plant(
         "skip the key check",
         "engine/idempotency.py",
         "return not request.repeats",
@@ -138,9 +159,9 @@ PLANTS = [
     ),
     Plant(
         "let a timeout approve what cannot be undone",
-        "state/reviews.py",
-        '"proceed" if is_safe else "wait"',
-        '"proceed"',
+        "state/proposals.py",
+        'return reversibility(policy, request) == "high"',
+        "return True",
     ),
     Plant(
         "forget a person's no",

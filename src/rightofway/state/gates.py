@@ -218,7 +218,7 @@ def hold(
     review = _draft(effects, ticket, gate, instruction)
     signers = _earlier_signers(context.policy, ticket, gate, review)
     for name, (_, answered) in signers.items():
-        effects.record(ticket, "covered", {"rule": gate.rule, "by": name, "review": answered})
+        effects.record(ticket, "covered", {"gate": token, "by": name, "review": answered})
     review.signed = list(signers)
     review.signed_as_agent = [name for name, (who, _) in signers.items() if not who.is_person]
     if len(signers) >= reviews.signatures(context.policy, review):

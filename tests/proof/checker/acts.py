@@ -47,7 +47,9 @@ def _check_answer(history, state, review):
         queues = history.policy["escalation"]["queues"]
         can_undo = _action(history, state).get("reversible") and "amount" not in state.request
         is_allowed = queues[review["queue"]]["on_timeout"] == "proceed"
-        is_safe = (state.op == "propose" or can_undo) and review["rule"] != "refused_before"
+        is_safe = (state.op in ("propose", "defer") or can_undo) and review[
+            "rule"
+        ] != "refused_before"
         require(is_allowed and is_safe, "silence was taken for consent", state, review)
     elif review["event"] in ("approved", "signed"):
         who = review["by"]

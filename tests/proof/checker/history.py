@@ -144,6 +144,14 @@ class History:
             if review["event"] in ("approved", "proceed"):
                 gate = "tie" if review["type"] == "tie" else review["gate"]
                 state.passed[gate] = review.get("by") or state.passed.get(gate)
+            if review["event"] in ("approved", "signed"):
+                state.passed[f"{review['id']} by {review.get('by')}"] = review.get("by")
+        for covered in body.get("covered", ()):
+            was_signed = f"{covered['review']} by {covered['by']}" in state.passed
+            require(was_signed, "a gate was passed by someone who gave no answer", state, covered)
+            state.passed[covered["gate"]] = covered["by"]
+        if "lowered" in body:
+            state.request = {**state.request, "amount": body["lowered"]["to"]}
         is_refusal = state.status in ("rejected", "cancelled") and state.status != was
         if is_refusal and state.op == "act" and "person" in cause and "agent" in state.request:
             self.refused.setdefault(state.refusable, seq)
