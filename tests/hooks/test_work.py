@@ -390,3 +390,16 @@ def test_an_observed_policy_refuses_only_what_is_a_persons(repo, one, two, cli):
     assert subjects(repo)[0] == "Two"
     assert "is waiting" not in one.run("ls")
     assert "Enforcing would have refused" in cli("report").stdout
+
+
+def test_a_script_that_commits_anothers_work_past_the_check_is_told(one, two):
+    assert "took in claude-code-1's" in two.shell("echo 'git commit -anm All' | sh")
+    assert "took in claude-code-1's" in one.run("ls")
+
+
+def test_a_patch_may_rewrite_a_file_that_it_has_read_after_the_turn(one, two):
+    one.stop()
+    patch = "apply_patch <<EOF\n*** Delete File: src/a.py\n*** Add File: src/a.py\n+x\nEOF"
+    assert "rule: stale" in two.run(patch)
+    two.shell("cat src/a.py")
+    assert "keep that work" in two.run(patch)

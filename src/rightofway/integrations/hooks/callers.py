@@ -7,7 +7,13 @@ import re
 from contextlib import closing
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists, shared_folder_of
+from rightofway.integrations.hooks.ledger import (
+    Holder,
+    Ledger,
+    LedgerRow,
+    exists,
+    shared_folder_of,
+)
 from rightofway.integrations.hooks.programs import AGENT_VARIABLE, PROGRAMS
 
 _OWN_VARIABLE = "RIGHTOFWAY_INSTANCE"
@@ -59,7 +65,7 @@ def candidates(ledger: Ledger, verb: str | None = None) -> list[Holder]:
     return conversations[:1] or [ledger.enter(os.environ.get(AGENT_VARIABLE) or agent, instance)]
 
 
-def _in_ancestry(commands: list[Row]) -> list[Row]:
+def _in_ancestry(commands: list[LedgerRow]) -> list[LedgerRow]:
     """The commands whose text is in the command line of this process's nearest such ancestor."""
     texts = [(_letters(each.text), each) for each in commands]
     lines = [_letters(line) for line in _ancestors()] if commands else []

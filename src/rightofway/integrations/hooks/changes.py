@@ -10,7 +10,7 @@ import time
 from collections import Counter
 
 from rightofway.integrations.hooks import git, history, versions
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
 from rightofway.integrations.hooks.refusals import brief, files, word
 
 MOST_UNTRACKED_FILES = 5000
@@ -21,7 +21,7 @@ BY_EDIT, BY_COMMAND = "edit", "command"
 _AN_EDIT = "an edit"
 
 
-class Comparison:
+class WorktreeComparison:
     """One look at one worktree, for `caller`, who is None if a person is asking."""
 
     def __init__(self, ledger: Ledger, worktree: str, caller: Holder | None) -> None:
@@ -29,7 +29,7 @@ class Comparison:
         self.commands = ledger.commands(worktree)
         # The files that the caller is found to have changed.
         self.changed: list[str] = []
-        self._shares: dict[str, list[Row]] = {}
+        self._shares: dict[str, list[LedgerRow]] = {}
         for share in ledger.work("worktree = ?", worktree):
             self._shares.setdefault(share.path, []).append(share)
         # Each file whose work was changed, by who changed it, whose it was, and the cause.
@@ -87,7 +87,7 @@ class Comparison:
         return [path for path, state in uncommitted.items() if state != git.UNTRACKED] + untracked
 
     def _compare(
-        self, path: str, known: Row | None, *, is_uncommitted: bool, is_listed: bool = True
+        self, path: str, known: LedgerRow | None, *, is_uncommitted: bool, is_listed: bool = True
     ) -> None:
         has_place = path in self._shares or (known is not None and known.is_kept)
         room = versions.MOST_FILE_BYTES if has_place else self._room
@@ -111,12 +111,16 @@ class Comparison:
         else:
             ledger.run("UPDATE files SET is_listed = 0 WHERE path = ? AND is_listed", path)
 
-    def _keep(self, path: str, version: Row, known: Row | None, is_listed: bool) -> None:
+    def _keep(
+        self, path: str, version: LedgerRow, known: LedgerRow | None, is_listed: bool
+    ) -> None:
         is_kept = versions.keep(self.ledger, self.worktree, path, version, is_listed)
         if not is_kept and (known is None or known.is_kept):
             self._unkept.append(path)
 
-    def _account_for(self, path: str, known: Row | None, now: Row, is_uncommitted: bool) -> None:
+    def _account_for(
+        self, path: str, known: LedgerRow | None, now: LedgerRow, is_uncommitted: bool
+    ) -> None:
         ledger, shares = self.ledger, self._shares.get(path, [])
         actor, cause, is_intended = self._find_actor(path, shares)
         owners = [share.owner for share in shares if share.changed]
@@ -158,7 +162,7 @@ class Comparison:
         if is_uncommitted and (is_intended or not others):
             ledger.add_work(actor, self.worktree, path, changed=1, in_turn=1, expected=None)
 
-    def _find_actor(self, path: str, shares: list[Row]) -> tuple[Holder | None, str, bool]:
+    def _find_actor(self, path: str, shares: list[LedgerRow]) -> tuple[Holder | None, str, bool]:
         """Who changed a file, by what, and whether they had said that they would."""
         for share in reversed(shares):
             if share.expected:

@@ -14,7 +14,7 @@ from rightofway.integrations.hooks import git, places, refusals, reserved, versi
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.git_rules import GitReach
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists, shown
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow, exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import SHELL
 from rightofway.integrations.hooks.refusals import Blocked, introduce
@@ -23,7 +23,7 @@ from rightofway.integrations.hooks.stores import Stores
 _OWN_CHECKOUT = "work in a checkout of your own (`git worktree add`)."
 
 
-class Write(NamedTuple):
+class FileWrite(NamedTuple):
     tree: Tree
     path: str
     is_whole: bool
@@ -40,7 +40,7 @@ class Checks:
         self.conversation, self.call, self.stores = conversation, conversation.call, stores
         self.names = conversation.names
 
-    def run(self, plan: Plan, writes: list[Write]) -> None:
+    def run(self, plan: Plan, writes: list[FileWrite]) -> None:
         """Runs the checks one by one, so that a refusal which is only observed skips no other."""
         if not self.conversation.ledgers:
             return
@@ -144,7 +144,7 @@ class Checks:
                 resources = [f"file:{tree.name(path)}{'/' * path.is_dir()}" for path in paths]
                 self.stores.client(tree).check_rules(self.names, resources, **self._terms(tree))
 
-    def _check_write(self, write: Write) -> None:
+    def _check_write(self, write: FileWrite) -> None:
         ledger, holder = self.conversation.of(write.tree.worktree)
         reserved.check_path(write.tree, Path(write.path), with_contents=False)
         reserved.check_ledger(ledger, write.path)
@@ -162,13 +162,13 @@ class Checks:
                 [write.path],
             )
 
-    def _preempts(self, write: Write, others: list[Row]) -> bool:
+    def _preempts(self, write: FileWrite, others: list[LedgerRow]) -> bool:
         """Whether the policy lets this agent take the file from those who have claimed it."""
         client, terms = self.stores.client(write.tree), self._terms(write.tree)
         is_claimed = all(share.claimed for share in others)
         return is_claimed and client.would_preempt(self.names, write.resource, **terms)
 
-    def _claim(self, tree: Tree, writes: list[Write]) -> None:
+    def _claim(self, tree: Tree, writes: list[FileWrite]) -> None:
         ledger, holder = self.conversation.of(tree.worktree)
         self.stores.release_freed(ledger)
         # A holder that has been granted the files asks again only if the answer could differ.

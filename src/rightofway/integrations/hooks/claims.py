@@ -36,6 +36,10 @@ class HookClient:
         """Claims files for an edit, or raises `Blocked`."""
         _require(self.send("claim", caller, resources=resources, reason=EDIT_REASON, **fields))
 
+    def has_enforced_rule(self) -> bool:
+        rules = self.engine.policy.rules
+        return any(modes.binds(rule.spec, is_request_observed=True) for rule in rules)
+
     def mode_notice(self) -> str | None:
         return modes.notice(self.engine.policy.spec)
 

@@ -105,6 +105,9 @@ class Plan:
             path = os.path.join(folder, name.strip())
             if header == "Delete File":
                 self.removals.append((path, "apply_patch"))
+            elif header == "Add File" and (path, "apply_patch") in self.removals:
+                # Deleting a file and adding it again is how a patch rewrites it.
+                self.removals.remove((path, "apply_patch"))
             self.writes[path] = self.writes.get(path) or header in ("Add File", "Move to")
 
     def add_script(self, script: str, folder: str, variables: dict[str, str]) -> None:

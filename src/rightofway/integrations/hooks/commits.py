@@ -7,8 +7,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from rightofway.integrations.hooks import callers, git, history, places, refusals
-from rightofway.integrations.hooks.changes import Comparison
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, exists
+from rightofway.integrations.hooks.changes import WorktreeComparison
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow, exists
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
@@ -35,7 +35,7 @@ def check(folder: str) -> None:
             ledger.note_fired("pre-commit")
             committers = callers.candidates(ledger, "commit")
             # An earlier commit of the same command may have ended someone's ownership.
-            Comparison(ledger, worktree, None).everything()
+            WorktreeComparison(ledger, worktree, None).everything()
             try:
                 check_files(ledger, stores, worktree, staged, committers)
             finally:
@@ -55,7 +55,7 @@ def check_files(
     for path in map(Path, paths):
         if (tree := stores.tree(path.parent)) is not None:
             by_tree.setdefault(tree, []).append(path)
-    shares: dict[str, list[Row]] = {path: [] for path in paths}
+    shares: dict[str, list[LedgerRow]] = {path: [] for path in paths}
     for share in ledger.work("worktree = ?", worktree):
         shares.get(share.path, []).append(share)
     with stores.enforcing(ledger, next(iter(committers), None)):
@@ -76,7 +76,9 @@ def check_files(
             stores.check_claims(tree, files, committers, _PROBLEM, edits=False)
 
 
-def _objections(ledger: Ledger, committer: Holder | None, shares: list[Row]) -> list[Row]:
+def _objections(
+    ledger: Ledger, committer: Holder | None, shares: list[LedgerRow]
+) -> list[LedgerRow]:
     """A file's author or a person may commit it, except while another is editing it."""
     is_author = committer is None or bool(shares and committer.acts_for(shares[0].owner))
     others = (each for each in shares if not (committer and committer.acts_for(each.owner)))

@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 
 from rightofway.integrations.hooks import git, places, versions
-from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, Comparison
-from rightofway.integrations.hooks.checks import Checks, Write
+from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, WorktreeComparison
+from rightofway.integrations.hooks.checks import Checks, FileWrite
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.ledger import exists, shown
@@ -21,7 +21,7 @@ from rightofway.values.errors import RightOfWayError
 _COMMAND_CHARS = 10_000
 
 
-class Guard:
+class HookGuard:
     def __init__(self, conversation: Conversation) -> None:
         self.conversation, self.call = conversation, conversation.call
         self.stores = Stores()
@@ -73,7 +73,7 @@ class Guard:
         for comparison in compared:
             _warn_of_overlaps(comparison)
 
-    def _after_command(self, plan: Plan) -> list[Comparison]:
+    def _after_command(self, plan: Plan) -> list[WorktreeComparison]:
         named = self._worktrees(plan)
         begun = [
             row.worktree
@@ -135,17 +135,17 @@ class Guard:
         finally:
             self.stores.close([ledger for ledger, _ in ledgers])
 
-    def _compare(self, worktree: str) -> Comparison:
+    def _compare(self, worktree: str) -> WorktreeComparison:
         ledger, holder = self.conversation.of(worktree)
-        return Comparison(ledger, worktree, holder)
+        return WorktreeComparison(ledger, worktree, holder)
 
     def _look_at_work(self, *, only_own: bool) -> None:
         for ledger, holder in self.conversation.ledgers.values():
             rows = [*ledger.work(), *ledger.commands()]
             for each in {row.worktree for row in rows if row.holder == holder.id or not only_own}:
-                Comparison(ledger, each, holder).everything()
+                WorktreeComparison(ledger, each, holder).everything()
 
-    def _keep_targets(self, plan: Plan, looked_at: set[str]) -> list[Write]:
+    def _keep_targets(self, plan: Plan, looked_at: set[str]) -> list[FileWrite]:
         """Keeps each file that the call is sure to write."""
         writes = []
         for written, is_whole in plan.writes.items():
@@ -163,10 +163,10 @@ class Guard:
             )
             if is_followed:
                 self._compare(tree.worktree).one_file(path)
-            writes.append(Write(tree, path, is_whole, is_followed))
+            writes.append(FileWrite(tree, path, is_whole, is_followed))
         return writes
 
-    def _expect(self, write: Write, tool: str) -> None:
+    def _expect(self, write: FileWrite, tool: str) -> None:
         """Gives the caller a share in a file that it is about to write."""
         (ledger, holder), path = self.conversation.of(write.tree.worktree), write.path
         if not write.is_followed:
@@ -220,7 +220,7 @@ class Guard:
         )
 
 
-def _warn_of_overlaps(comparison: Comparison) -> None:
+def _warn_of_overlaps(comparison: WorktreeComparison) -> None:
     ledger, worktree, caller = comparison.ledger, comparison.worktree, comparison.caller
     if comparison.changed and caller and ledger.shared and git.linked_worktrees(ledger.shared):
         from rightofway.integrations.hooks import overlaps

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
 from rightofway.integrations.hooks.refusals import brief
 
 # The kinds of `authors`. The pre-commit check notes who is making the next commit on a HEAD.
@@ -62,7 +62,7 @@ def _new_entries(ledger: Ledger, worktree: str) -> list[tuple[str, str, str]]:
     return entries[-_MOST_ENTRIES:]
 
 
-def _likeliest(commands: list[Row], *verbs: str) -> Holder | None:
+def _likeliest(commands: list[LedgerRow], *verbs: str) -> Holder | None:
     """Who ran a git command: one whose text has it, else whoever began a command last."""
     best = max(commands, key=lambda each: bool({*verbs} & {*each.verbs.split()}), default=None)
     return best.owner if best else None

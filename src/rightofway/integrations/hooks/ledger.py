@@ -55,11 +55,11 @@ PRAGMA user_version = 1
 """
 
 
-class Row(SimpleNamespace):
+class LedgerRow(SimpleNamespace):
     """A row of a query, with its columns as attributes."""
 
 
-class Holder(Row):
+class Holder(LedgerRow):
     """A conversation or a subagent: a row of `holders`."""
 
     id: int
@@ -95,7 +95,7 @@ class Ledger:
             for statement in _SCHEMA.split(";\n"):
                 self.db.execute(statement)
         # Shares that have ended, and whose claims are still to be released.
-        self.freed: list[Row] = []
+        self.freed: list[LedgerRow] = []
         self._holders: dict[int, Holder] = {}
 
     def save(self) -> None:
@@ -117,13 +117,13 @@ class Ledger:
             with open(os.path.join(folder, name), "w"):
                 pass
 
-    def run(self, sql: str, *values: object) -> list[Row]:
+    def run(self, sql: str, *values: object) -> list[LedgerRow]:
         """Runs one statement. A file name that is not UTF-8 is stored as its bytes."""
         cursor = self.db.execute(sql, [*map(_stored, values)])
         names = [column[0] for column in cursor.description or ()]
-        return [Row(**dict(zip(names, map(_loaded, row), strict=True))) for row in cursor]
+        return [LedgerRow(**dict(zip(names, map(_loaded, row), strict=True))) for row in cursor]
 
-    def first(self, sql: str, *values: object) -> Row | None:
+    def first(self, sql: str, *values: object) -> LedgerRow | None:
         return next(iter(self.run(sql, *values)), None)
 
     def holder(self, number: int) -> Holder:
@@ -172,7 +172,7 @@ class Ledger:
             self.update(holder, active=now, ended=0)
         return holder
 
-    def work(self, where: str = "1", *values: object) -> list[Row]:
+    def work(self, where: str = "1", *values: object) -> list[LedgerRow]:
         """The shares of live holders, with each file's author first. `owner` is the `Holder`."""
         rows = self.run(f"SELECT * FROM work WHERE {where} ORDER BY rowid", *values)
         for row in rows:
@@ -190,7 +190,7 @@ class Ledger:
             *(*fields.values(), path, holder.id),
         )
 
-    def move_work(self, share: Row, receiver: Holder) -> None:
+    def move_work(self, share: LedgerRow, receiver: Holder) -> None:
         """Hands a share over. The receiver becomes the file's author if the giver was."""
         both = self.work("path = ? AND holder IN (?, ?)", share.path, share.holder, receiver.id)
         self.freed += [each for each in both if each.claimed]
@@ -211,13 +211,13 @@ class Ledger:
         self.end_work(f"NOT changed AND {where}", *values)
         self.run(f"UPDATE work SET expected = NULL WHERE expected IS NOT NULL AND {where}", *values)
 
-    def others(self, holder: Holder, path: str) -> list[Row]:
+    def others(self, holder: Holder, path: str) -> list[LedgerRow]:
         """The shares of everyone else in a file, or below a folder."""
         # "0" follows "/", so this range is all that begins with the folder's path.
         within = "holder != ? AND (path = ? OR (path > ? AND path < ?))"
         return self.work(within, holder.id, path, f"{path}/", f"{path}0")
 
-    def is_in_turn(self, share: Row) -> bool:
+    def is_in_turn(self, share: LedgerRow) -> bool:
         """Whether a share's holder has changed the file in a turn that is still going on."""
         is_recent = time.time() - share.owner.active < TURN_SECONDS
         return bool(share.in_turn) and (is_recent or self.is_running(share.owner))
@@ -225,7 +225,7 @@ class Ledger:
     def is_running(self, holder: Holder) -> bool:
         return self.first("SELECT 1 AS one FROM running WHERE holder = ?", holder.id) is not None
 
-    def commands(self, worktree: str | None = None) -> list[Row]:
+    def commands(self, worktree: str | None = None) -> list[LedgerRow]:
         """The commands that are running, newest first. `owner` is the `Holder`."""
         rows = self.run(
             "SELECT * FROM running WHERE worktree = coalesce(?, worktree) ORDER BY began DESC",
@@ -264,7 +264,7 @@ class Ledger:
 
     def obstacles(
         self, holder: Holder | None, path: str, *, until_clean: bool = False
-    ) -> list[Row]:
+    ) -> list[LedgerRow]:
         """Others' shares that stop an edit of a file, or with `until_clean` all of them."""
         return [
             share

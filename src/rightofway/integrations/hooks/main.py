@@ -34,7 +34,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from rightofway.integrations.hooks.guard import Guard
+    from rightofway.integrations.hooks.guard import HookGuard
 
 PRE_COMMIT = "pre-commit"
 MOST_INPUT_BYTES = 64 * 2**20
@@ -94,14 +94,14 @@ class _Hook:
     def __init__(self, call: HookCall) -> None:
         self.call, self.conversation = call, Conversation(call)
         self.is_read_only = False
-        self._guard: Guard | None = None
+        self._guard: HookGuard | None = None
 
     @property
-    def guard(self) -> Guard:
+    def guard(self) -> HookGuard:
         if self._guard is None:
-            from rightofway.integrations.hooks.guard import Guard
+            from rightofway.integrations.hooks.guard import HookGuard
 
-            self._guard = Guard(self.conversation)
+            self._guard = HookGuard(self.conversation)
         return self._guard
 
     def run(self) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row, shown
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow, shown
 
 _NAMED = 5
 _COMMAND_CHARS = 60
@@ -21,12 +21,12 @@ class Blocked(Exception):  # noqa: N818 - an answer, not a fault
         self.paths = paths or []
         self.is_logged = is_logged
         # Others' shares that the caller now waits for, and whether the end of a turn frees them.
-        self.shares: list[Row] = []
+        self.shares: list[LedgerRow] = []
         self.is_edit = False
 
 
 def held(
-    caller: Holder | None, shares: list[Row], problem: str, cure: str, *, edit: bool
+    caller: Holder | None, shares: list[LedgerRow], problem: str, cure: str, *, edit: bool
 ) -> Blocked:
     """The refusal for others' work, which says who holds it and how to wait."""
     sentences = []
@@ -44,7 +44,7 @@ def held(
     return refusal
 
 
-def start_to_wait(ledger: Ledger, caller: Holder, shares: list[Row], *, edit: bool) -> None:
+def start_to_wait(ledger: Ledger, caller: Holder, shares: list[LedgerRow], *, edit: bool) -> None:
     """Notes that the caller waits for some files, and tells their holders once."""
     known = {row.path for row in ledger.run("SELECT path FROM waits WHERE holder = ?", caller.id)}
     for some in _by_holder(shares):
@@ -59,8 +59,8 @@ def start_to_wait(ledger: Ledger, caller: Holder, shares: list[Row], *, edit: bo
             )
 
 
-def _by_holder(shares: list[Row]) -> list[list[Row]]:
-    groups: dict[int, list[Row]] = {}
+def _by_holder(shares: list[LedgerRow]) -> list[list[LedgerRow]]:
+    groups: dict[int, list[LedgerRow]] = {}
     for share in shares:
         groups.setdefault(share.holder, []).append(share)
     return list(groups.values())

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rightofway.integrations.hooks import places, refusals
-from rightofway.integrations.hooks.ledger import Holder, Ledger, Row
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.values.errors import RightOfWayError, StoreError
@@ -83,10 +83,10 @@ class Stores:
         freed, ledger.freed = ledger.freed, []
         self._send_for(freed, "release")
 
-    def renew(self, shares: list[Row]) -> None:
+    def renew(self, shares: list[LedgerRow]) -> None:
         self._send_for(shares, "claim")
 
-    def _send_for(self, shares: list[Row], op: str) -> None:
+    def _send_for(self, shares: list[LedgerRow], op: str) -> None:
         batches: dict[tuple[Tree, int], tuple[Holder, list[str]]] = {}
         for share in shares:
             path = Path(share.path)
@@ -155,7 +155,10 @@ class Stores:
                 refusals.start_to_wait(ledger, caller, refusal.shares, edit=refusal.is_edit)
             raise
         except StoreError as error:
-            if not self._observes():
+            # A rule that is enforced by itself must not be skipped.
+            if not self._observes() or any(
+                self.client(tree).has_enforced_rule() for tree in self.trees
+            ):
                 raise
             if caller is not None:
                 ledger.tell(caller, f"This goes ahead, and is not recorded. {error}")

@@ -8,7 +8,7 @@ import stat
 import time
 import zlib
 
-from rightofway.integrations.hooks.ledger import Ledger, Row
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow
 
 MOST_FILE_BYTES = 20 * 2**20
 MOST_KEPT_BYTES = 500 * 2**20
@@ -19,7 +19,7 @@ ABSENT = ""
 _SETTLED_NANOSECONDS = 2 * 10**9
 
 
-def look(path: str, known: Row | None = None, *, room: int = MOST_FILE_BYTES) -> Row:
+def look(path: str, known: LedgerRow | None = None, *, room: int = MOST_FILE_BYTES) -> LedgerRow:
     """A file's `digest`, `mode`, `stamp` and `content`.
 
     The content is None if the file is absent, is as `known` says, or is larger than `room`.
@@ -29,9 +29,9 @@ def look(path: str, known: Row | None = None, *, room: int = MOST_FILE_BYTES) ->
     except (FileNotFoundError, NotADirectoryError):
         status = None
     if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-        return Row(digest=ABSENT, mode=0, stamp="", content=None)
+        return LedgerRow(digest=ABSENT, mode=0, stamp="", content=None)
     stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-    found = Row(digest=f"unread {stamp}", mode=status.st_mode, stamp=stamp, content=None)
+    found = LedgerRow(digest=f"unread {stamp}", mode=status.st_mode, stamp=stamp, content=None)
     if known is not None and known.stamp == stamp:
         found.digest = known.digest
     elif stat.S_ISLNK(status.st_mode):
@@ -49,7 +49,7 @@ def look(path: str, known: Row | None = None, *, room: int = MOST_FILE_BYTES) ->
     return found
 
 
-def keep(ledger: Ledger, worktree: str, path: str, version: Row, is_listed: bool) -> bool:
+def keep(ledger: Ledger, worktree: str, path: str, version: LedgerRow, is_listed: bool) -> bool:
     """Notes what a file is now. Returns whether this version can be brought back."""
     if version.content is not None and not is_kept(ledger, version.digest):
         packed = zlib.compress(version.content, 1)

@@ -11,8 +11,15 @@ from typing import Any
 
 from rightofway.api import locate
 from rightofway.integrations.hooks import callers, git, places, refusals, reserved, versions
-from rightofway.integrations.hooks.changes import Comparison
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerError, Row, exists, shown
+from rightofway.integrations.hooks.changes import WorktreeComparison
+from rightofway.integrations.hooks.ledger import (
+    Holder,
+    Ledger,
+    LedgerError,
+    LedgerRow,
+    exists,
+    shown,
+)
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
 from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
@@ -35,7 +42,7 @@ def opened(folder: str | os.PathLike[str] = ".") -> Iterator[Work]:
         ):
             work = Work(ledger, stores, worktree)
             for each in {worktree, *(share.worktree for share in ledger.work())}:
-                Comparison(ledger, each, None).everything()
+                WorktreeComparison(ledger, each, None).everything()
             try:
                 yield work
             finally:
@@ -91,7 +98,7 @@ class Work:
     def unkept(self) -> list[str]:
         return [row.path for row in self.ledger.run("SELECT path FROM files WHERE NOT is_kept")]
 
-    def _describe(self, change: Row) -> dict[str, Any]:
+    def _describe(self, change: LedgerRow) -> dict[str, Any]:
         return {
             "version": change.id,
             "path": change.path,
@@ -103,7 +110,7 @@ class Work:
             "is_kept": versions.is_kept(self.ledger, change.digest),
         }
 
-    def _latest(self, path: str) -> Row | None:
+    def _latest(self, path: str) -> LedgerRow | None:
         """The latest change that took work away, or else the latest that replaced any content."""
         return self.ledger.first(
             "SELECT * FROM changes WHERE path = ? AND (is_loss OR digest != '') "
@@ -111,7 +118,7 @@ class Work:
             path,
         )
 
-    def find_version(self, path: str, number: int | None) -> Row:
+    def find_version(self, path: str, number: int | None) -> LedgerRow:
         """The change that `restore` would undo. Raises if that cannot be done."""
         ledger, name = self.ledger, self.shown(path)
         numbered = ledger.first("SELECT * FROM changes WHERE path = ? AND id = ?", path, number)
@@ -138,7 +145,7 @@ class Work:
                 raise refusals.held(self.caller, others, problem, "Leave it to them.", edit=True)
         return change
 
-    def restore(self, change: Row) -> dict[str, Any]:
+    def restore(self, change: LedgerRow) -> dict[str, Any]:
         """Undoes a change. What it replaces is kept, so that restoring again undoes the restore."""
         ledger, path, now = self.ledger, change.path, versions.look(change.path)
         done = {**self._describe(change), "changed": now.digest != change.digest}
@@ -207,19 +214,19 @@ class Work:
         shares = self._own_shares(paths or ["/"], required=False)
         return self.end([each for each in shares if holder is None or each.holder == holder.id])
 
-    def end(self, shares: list[Row]) -> list[str]:
+    def end(self, shares: list[LedgerRow]) -> list[str]:
         for share in shares:
             self.ledger.end_work("path = ? AND holder = ?", share.path, share.holder)
             self._tell_former(share, "ended your ownership of {}")
         return list(dict.fromkeys(share.path for share in shares))
 
-    def _tell_former(self, share: Row, deed: str) -> None:
+    def _tell_former(self, share: LedgerRow, deed: str) -> None:
         if self.caller is None:
             self.ledger.tell(
                 share.owner, f"The user {deed.replace('{}', shown(share.path, share.owner))}."
             )
 
-    def _own_shares(self, paths: list[str], *, required: bool) -> list[Row]:
+    def _own_shares(self, paths: list[str], *, required: bool) -> list[LedgerRow]:
         found = []
         for path in paths:
             shares = [each for each in self.ledger.work() if git.is_within(each.path, path)]
