@@ -10,7 +10,7 @@ import pytest
 import rightofway
 from rightofway.api.plans import run
 from rightofway.integrations.tools import Action, ToolCall, ToolGuard
-from support import COMMAND, ROOT
+from support import COMMAND, ROOT, coding
 
 POLICY = """
 policy_version: 1
@@ -188,3 +188,15 @@ def test_a_client_goes_on_with_what_its_server_observed(cli):
             assert pay(1, 500) == 3
             with pytest.raises(rightofway.StoreError):
                 clerk.act("open", "door:2", key="l")
+
+
+def test_an_edit_that_a_hook_would_refuse_is_one_collision(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    (tmp_path / "gitconfig").write_text("[user]\nname = Dana\nemail = dana@example.com\n")
+    repo = coding.make_repository(tmp_path.resolve() / "repo")
+    coding.change_policy(repo, "scope:\n", "scope:\n  mode: observe\n")
+    for session in ("one", "two"):
+        assert not coding.is_refusal(coding.Claude(repo, session).append("src/a.py", session))
+    with rightofway.open(repo / "rightofway.yaml") as row:
+        collisions = row.report().observed.collisions
+    assert (collisions.count, collisions.examples[0].resource) == (1, "file:src/a.py")

@@ -146,6 +146,10 @@ def go_again(
         if not reviews.is_caller(caller, earlier, earlier.author):
             return None
         request = msgspec.structs.replace(earlier.request, begin=True, dry_run=request.dry_run)
+        if earlier.status == "expired":
+            return Submitted(request, caller, idempotency.file(earlier.id, request, earlier, now))
+        if not (earlier.has_begun or earlier.took_effect):
+            return None
     if not (is_from_key and request.runs and policy.observes(request)):
         return None
     assert isinstance(request, KeyedRequest)

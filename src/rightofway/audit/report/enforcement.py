@@ -141,6 +141,8 @@ class EnforcementTally:
         self._accounts: dict[tuple[str, str], str | None] = {}
         # The observed acts that were granted with no objection, and may yet meet one at `begin`.
         self._unbegun: set[str] = set()
+        # Instance -> the files of the last call that its hook would have refused.
+        self._refused_files: dict[str, set[str]] = {}
         self.unknown: dict[str, None] = {}
         self.rules: Counter[str] = Counter()
 
@@ -149,6 +151,8 @@ class EnforcementTally:
         for shown in transaction:
             if (decision := shown.get("decision")) is None:
                 continue
+            if shown["type"] == "work" and decision["status"] == "ok":
+                self._add_hook_refusal(shown)
             if "would" in decision:
                 self._add_observed(shown, decision)
             if decision.get("observed") and decision["status"] == "unknown":
@@ -158,6 +162,30 @@ class EnforcementTally:
             if not decision.get("observed") and is_filing(shown) and "facts" in shown:
                 self.prevented.count_request(shown)
             self._add_enforced(shown, decision, reviews_seen)
+
+    def _add_hook_refusal(self, shown: Shown) -> None:
+        """Counts a coding agent's tool call that its hook refused, or would have."""
+        request = shown["request"]
+        period = {"observed": self.observed, "refused": self.prevented}.get(request["event"])
+        if period is None:
+            return
+        rule, files = request.get("rule", ""), [f"file:{name}" for name in request.get("files", ())]
+        is_collision = rule in ("held", "stale") or rule.startswith("others_")
+        call = {**shown, "id": shown["by"], "action": "tool call", "decision": {"resources": files}}
+        message = "It would disturb another's work." if is_collision else "A hook forbids it."
+        verdict = {"status": "lost" if is_collision else "denied", "rule": rule, "message": message}
+        period.count_request(shown)
+        period.stops("collisions" if is_collision else "denials").add(call, verdict)
+        if period is self.observed:
+            self._refused_files[request.get("instance", "")] = set(files)
+
+    def _is_counted_by_hook(self, shown: Shown) -> bool:
+        """Whether this claim is that of an edit which has just been counted as a collision."""
+        request = shown.get("request", {})
+        if request.get("op") != "claim":
+            return False
+        files = self._refused_files.pop(request.get("instance", ""), set())
+        return not files.isdisjoint(request["resources"])
 
     def _add_observed(self, shown: Shown, decision: dict[str, Any]) -> None:
         would, is_new = decision["would"], is_filing(shown)
@@ -169,7 +197,7 @@ class EnforcementTally:
             self._unbegun.add(shown["id"])
         elif decision["status"] != "granted":
             self._unbegun.discard(shown["id"])
-        if not is_unjudged:
+        if not is_unjudged or (self._is_counted_by_hook(shown) and sort == "collisions"):
             return
         key = (shown.get("resource", "").partition(":")[0], shown["action"])
         action = self._actions.setdefault(key, Readiness(*key))
