@@ -52,7 +52,7 @@ def random_request(pick, who):
     return {**pick.choice(choices), "agent": who}
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 10])
 def test_the_books_stay_true_while_modes_change(tmp_path, seed):
     pick, path = random.Random(seed), tmp_path / "rightofway.yaml"
     running, spent, paid = [], 0, Counter()

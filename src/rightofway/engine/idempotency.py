@@ -129,8 +129,8 @@ def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int
         ticket.former_subjects = list(former)[: limits.RIVALS_LISTED]
         is_refused = earlier.status in ("rejected", "cancelled")
         ticket.earlier = earlier.as_earlier() if is_refused or earlier.money else None
-        if earlier.last_repeat:
-            ticket.attempt = max(earlier.attempt, earlier.last_repeat)
-            ticket.last_repeat = earlier.last_repeat
+        ticket.last_repeat, ticket.repeat_of = earlier.last_repeat, earlier.repeat_of
+        if earlier.repeat_of is not None:
+            decision.provider_key = earlier.decision.provider_key
         ticket.offered = earlier.offered and not is_refused
     return ticket

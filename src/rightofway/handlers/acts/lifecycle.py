@@ -115,15 +115,20 @@ def start(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> 
     if effects.context.dry_run or not is_executor:
         decide.grant(effects, state, ticket)
         return None
-    ticket.series, ticket.series_began = ticket.attempt + 1, effects.context.now
+    ticket.series, ticket.series_began = _next_attempt(ticket), effects.context.now
     return _run(effects, ticket)
+
+
+def _next_attempt(ticket: Ticket) -> int:
+    """A key's observed repeats are numbered among its attempts."""
+    return max(ticket.attempt, ticket.last_repeat) + 1
 
 
 def _run(effects: Effects, ticket: Ticket) -> Decision | None:
     context = effects.context
     if context.dry_run:
         return None
-    ticket.attempt += 1
+    ticket.attempt = _next_attempt(ticket)
     ticket.offered, ticket.reported = False, None
     decision = ticket.decision
     decision.attempt = ticket.attempt

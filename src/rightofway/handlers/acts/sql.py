@@ -67,14 +67,21 @@ def load(reader: Reader, context: Context) -> ActState:
             return ActState(context, [ticket])
     is_tied = ticket.review is not None and ticket.review.type == "tie"
     state = ActState(context, [ticket])
-    if beside := _open_beside(reader, context.policy, ticket.request, is_tied=is_tied):
+    # Any number of observed acts can be open. They meet rivals only in a rehearsal, and a few do.
+    most = None
+    if sent is not None and not is_tied and context.policy.observes(ticket.request):
+        most = limits.OPEN_RIVALS if context.is_rehearsal else 0 if ticket.is_observed else None
+    if most != 0 and (
+        beside := _open_beside(reader, context.policy, ticket.request, is_tied=is_tied, most=most)
+    ):
         others = [each for each in beside if each.id != ticket.id]
         state.tickets = [*others, ticket]
         # The ticket's own account is among the request's locks.
         reader.lock((ACCOUNT, each.money.account) for each in others if each.money)
 
     for each in state.tickets:
-        _load_obstacles(reader, state, each)
+        if most != 0 or each.waits_for is not None:
+            _load_obstacles(reader, state, each)
 
     if isinstance(sent, RecordRequest):
         state.paid_before = _paid_before(reader, state, ticket, sent)
@@ -142,7 +149,7 @@ def _bystanders(kind: ResourceKind | None) -> tuple[tuple[str, ...], str]:
 
 
 def _open_beside(
-    reader: Reader, policy: Policy, request: Request, *, is_tied: bool
+    reader: Reader, policy: Policy, request: Request, *, is_tied: bool, most: int | None = None
 ) -> list[Ticket]:
     about = request.filed_under
     if about is None:
@@ -150,5 +157,6 @@ def _open_beside(
     bystanders, condition = _bystanders(policy.kind_of(about))
     if bystanders and request.op == "act" and request.name in bystanders and not is_tied:
         return []
-    found = tickets.where(reader, condition, (about, *bystanders))
+    limit = "" if most is None else f" LIMIT {most}"
+    found = tickets.where(reader, condition + limit, (about, *bystanders))
     return found and [each for each in found if isinstance(each.request, ContendingRequest)]
