@@ -110,6 +110,7 @@ class LedgerRequests(BaseHandle):
             file: A file with the columns `resource` and `amount`, and any others of `record`.
             reason: The reason for the rows that give none.
             action: The action for the rows that give none.
+            layout: What the file leaves open, as in `FileLayout`.
 
         Returns:
             `ok` with each row's decision in `entries`, or the account's refusal. A row that is
@@ -254,6 +255,7 @@ class LedgerRequests(BaseHandle):
             since: The export's first day, by default the first of its first month.
             until: The export's last day, by default the last of its last month.
             zone: The bank's time zone, by default UTC.
+            layout: What the file leaves open, as in `FileLayout`.
 
         Returns:
             `ok` with the `findings` and `matches`, or a refusal with none.

@@ -19,13 +19,14 @@ from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decoding import OPS
-from rightofway.state import log_entries
+from rightofway.state import log_entries, tickets
+from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.json_values import decoder
+from rightofway.values.json_values import decoder, to_json
 from rightofway.values.text import quote
 from rightofway.values.times import SECOND, parse_duration, parse_time
 
@@ -40,6 +41,7 @@ _read_body: Callable[[str], dict[str, Any]] = decoder(dict[str, Any]).decode
 STILL_OPEN = ("opened", "reminder", "escalated", "rescheduled", "signed")
 
 _PAGE = 64
+_FILINGS_KEPT = 1000
 _POLL_SECONDS = 0.25
 
 
@@ -127,7 +129,7 @@ def search(engine: Engine, query: Query) -> Iterator[Shown]:
     """The matching entries, oldest first."""
     query, subject = _by_index(engine, query)
     for entry in log.stream(engine.store, query.after, subject):
-        if shown := _match(query, entry):
+        if shown := _match(engine, query, entry):
             yield shown
 
 
@@ -143,7 +145,7 @@ def latest(
     for read, entry in enumerate(log.stream_back(engine.store, before, subject)):
         if entry.seq <= query.after:
             break
-        shown = _match(query, entry)
+        shown = _match(engine, query, entry)
         if read == most_read or (shown and len(found) == count):
             return found, entry.seq + 1
         found += [shown] if shown else []
@@ -157,10 +159,48 @@ def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:
     return query._replace(resource=None if subject else resource), subject
 
 
-def _match(query: Query, entry: Entry) -> Shown | None:
-    if _envelope_matches(query, entry) and _body_matches(query, shown := view(entry)):
-        return shown
-    return None
+def _match(engine: Engine, query: Query, entry: Entry) -> Shown | None:
+    if not _envelope_matches(query, entry):
+        return None
+    shown = None
+    if '"resource' not in entry.body:
+        shown = view(entry)
+        # Some follow-ups are logged with the id of their request, and not with its resource.
+        if (ticket := _ticket_of(engine, shown)) and (about := ticket.request.filed_under):
+            shown["resource"] = about
+            entry = entry._replace(body=f"{entry.body}\n{to_json(about)}")
+    if query.text is not None and not search_terms.matches(query.text, entry):
+        return None
+    shown = shown or view(entry)
+    return shown if _body_matches(query, shown) else None
+
+
+def _ticket_of(engine: Engine, shown: Shown) -> Ticket | None:
+    if "id" not in shown:
+        return None
+    with engine.store.reading() as reader:
+        return tickets.find(reader, shown["id"])
+
+
+def with_payments(engine: Engine, found: Iterable[list[Shown]]) -> Iterator[list[Shown]]:
+    """Gives each entry about a payment its `payee` and `reservation`, which only some repeat."""
+    # A key can be used again for another payee, so its last filing is asked before its ticket.
+    filed: dict[str, str | None] = {}
+    for page in found:
+        for shown in page:
+            if "id" not in shown:
+                continue
+            if is_filing(shown):
+                filed[shown["id"]] = shown["request"].get("payee")
+                if len(filed) > _FILINGS_KEPT:
+                    del filed[next(iter(filed))]
+            if shown["id"] in filed and shown["type"] != "reverse":
+                shown["payee"] = filed[shown["id"]]
+            elif "amount" in shown and (ticket := _ticket_of(engine, shown)):
+                shown["payee"] = getattr(ticket.request, "payee", None)
+                if shown["type"] == "reverse":
+                    shown.setdefault("reservation", ticket.decision.reservation)
+        yield page
 
 
 def _envelope_matches(query: Query, entry: Entry) -> bool:
@@ -169,7 +209,6 @@ def _envelope_matches(query: Query, entry: Entry) -> bool:
         and (query.since is None or entry.effective >= query.since)
         and (query.until is None or entry.effective < query.until)
         and (query.type is None or names.matches(entry.type, query.type))
-        and (query.text is None or search_terms.matches(query.text, entry))
     )
 
 

@@ -31,7 +31,7 @@ _TEXT = {
 _CSV = (
     *("seq", "time", "effective", "type", "policy_version", "cause", "id", "agent", "person"),
     *("by", "action", "resource", "outcome", "rule", "account", "amount", "currency"),
-    *("approvers", "reason", "message", "hash"),
+    *("approvers", "reason", "message", "hash", "rivals", "payee", "reservation"),
 )
 
 _ENTRIES_A_TICK = 100
@@ -58,6 +58,9 @@ def _field(entry: dict[str, Any], name: str) -> object:
 
     if name == "resource":
         return " ".join(resources_of(entry))
+    if name == "rivals":
+        met = (rival.get("id") for rival in entry.get("decision", {}).get("rivals", ()))
+        return " ".join(filter(None, dict.fromkeys([*met, *entry.get("against", ())])))
     if name == "approvers":
         return " ".join(entry.get(name, ()))
     if name == "outcome" and "erased" in entry:

@@ -375,7 +375,12 @@ class Session:
         request = sealing.seal(self.tx, request, decision.id)
         caller = Caller(request.caller, request.person is not None, None)
         effects = Effects(Context(self.policy, Submitted(request, caller, None), self.now, ""))
-        effects.log(request.op, [request.filed_under] if request.filed_under else [])
+        subjects = [request.filed_under] if request.filed_under else []
+        if isinstance(request, FollowUpRequest) and (
+            named := tickets.find(self.tx, request.subject)
+        ):
+            subjects = [*tickets.subjects(named)]
+        effects.log(request.op, subjects)
         self.drafts += journal.drafts(effects, request, decision)
 
 

@@ -56,8 +56,8 @@ def _is_counted(action: ActionSpec) -> bool:
 
 
 def counted(policy: Policy, request: Request) -> Counted | None:
-    """The request's action, if the request is an act and the policy counts that action."""
-    if request.op != "act" or not _is_counted(action := policy.action_of(request)):
+    """The request's action, if it is an act or records one, and the policy counts that action."""
+    if request.op not in ("act", "record") or not _is_counted(action := policy.action_of(request)):
         return None
     kind = request.targets[0].partition(":")[0]
     return Counted(kind if kind in policy.spec.scope.kinds else ANY_KIND, request.name, action)

@@ -88,7 +88,8 @@ def follow(tx: Transaction, policy: Policy, ticket: Ticket, now: int) -> None:
             if before.spent_at is not None:
                 _append(tx, key, now, -1, before.spent_at)
             if after.spent_at is not None:
-                _append(tx, key, now, 1, None)
+                is_late = after.spent_at < now
+                _append(tx, key, now, 1, after.spent_at if is_late else None)
 
 
 def _append(
@@ -96,7 +97,8 @@ def _append(
 ) -> None:
     charged, last_at, number = tx.row(_TOTAL, key) or (0, 0, 0)
     # `at` never goes back, so that the order of times is the order of the totals.
-    tx.run(_APPEND, (*key, max(now, last_at), number + 1, spent, spent_at, charged + max(spent, 0)))
+    charged += spent if spent_at is None else 0
+    tx.run(_APPEND, (*key, max(now, last_at), number + 1, spent, spent_at, charged))
 
 
 def recount(tx: Transaction, new: Policy, old: Policy, now: int) -> None:
@@ -142,6 +144,7 @@ def _tickets_of(reader: Reader, policy: Policy, action: Counted) -> Iterator[Tic
     last = reader.rows("SELECT max(seq) FROM tickets")[0][0] or 0
     for start in range(0, last, _PAGE):
         page = (start, start + _PAGE, action.action)
-        for ticket in tickets.where(reader, "seq > ? AND seq <= ? AND action = ?", page):
+        condition = "seq > ? AND seq <= ? AND action IN (?, ':record')"
+        for ticket in tickets.where(reader, condition, page):
             if counted(policy, ticket.request) == action:
                 yield ticket

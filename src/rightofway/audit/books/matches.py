@@ -314,7 +314,7 @@ class Matcher:
         if entry.shown.type == "running":
             message = "It is still running."
         elif has_lead:
-            message = "A line that matches nothing has its amount or reference. Ask the bank."
+            message = "An unmatched line has its amount or reference. Ask the bank."
         elif entry.day < self._covered.first:
             message = "The export begins after it. Export from an earlier day."
         else:

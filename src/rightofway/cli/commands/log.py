@@ -91,7 +91,11 @@ def log(
         for line in markdown(engine, query):
             output.verbatim(line)
         return
-    show = FORMATS[min(forms, default="text")]
+    form = min(forms, default="text")
+
+    def show(pages: log_views.Pages) -> None:
+        FORMATS[form](search.with_payments(engine, pages) if form == "csv" else pages)
+
     if as_cases:
         _print_cases(engine, search.search(engine, query), as_json=bool(forms))
     elif follow:

@@ -91,7 +91,7 @@ def _enter(effects: Effects, state: ActState, ticket: Ticket, paid_at: int, word
     earlier, money = decide.done_before(state, ticket), ticket.money
     excess = None if earlier else funds.check_standing(state, ticket)
     lifecycle.succeed(effects, state, ticket, money.asked if money else 0, at=paid_at)
-    decision = ticket.decision
+    decision, ticket.ended = ticket.decision, paid_at
     what = f"{decision.amount} {decision.currency}" if money else describe(ticket)
     decision.message = f"{what} {words}."
     if earlier is not None:

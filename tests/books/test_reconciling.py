@@ -1,0 +1,127 @@
+"""Reading banks' exports, and matching them with the books."""
+
+import pytest
+
+from rightofway import FileError
+from rightofway.audit.books.files import Layout, read_export
+
+
+@pytest.fixture
+def export(tmp_path):
+    def write(text, encoding="utf-8"):
+        (tmp_path / "bank.csv").write_bytes(text.encode(encoding))
+        return tmp_path / "bank.csv"
+
+    return write
+
+
+@pytest.fixture
+def reconcile(shop, export):
+    def run(*rows, **options):
+        file = export("\n".join(["Date,Amount,Payee,Reference", *rows]))
+        return shop.dana.reconcile("till", file, **options)
+
+    return run
+
+
+def types(result):
+    return sorted(finding.type for finding in result.findings)
+
+
+EXPORTS = {
+    "two columns": "Account 12\n\nDate,Details,Paid out (EUR),Paid in (EUR)\n"
+    '13/01/2030,Opening balance,,9.00\n14/01/2030,Rent,"1,200.50",\n,January,,\n15/01/2030,Sale,,20\n',
+    "negative debits": "Date,Debit,Credit\n2030-01-14,-1200.50,0.00\n2030-01-15,0.00,20.00\n",
+    "a column of marks": "Datum;Af Bij;Bedrag (EUR)\n20300114;Af;1200,50\n20300115;Bij;20,00\n",
+    "marks in cells": "Date,Amount\n14 Jan 2030,1200.50 DR\n15 Jan 2030,20.00CR\n",
+    "a card": "Posted date,Amount,\nPending,€5.00,\n01/14/2030,€1200.50,\n01/15/2030,€20.00,CR\n",
+    "a status": "Buchungstag;Betrag;Info\n14.01.30;-1.200,50 EUR;Umsatz gebucht\n"
+    "15.01.30;20,00 EUR;Umsatz gebucht\n16.01.30;-3,00 EUR;Umsatz vorgemerkt\n",
+    "brackets": "Date\tAmount\n2030-01-14\t(1,200.50)\n2030-01-15\t20.00\nEnd of statement\n",
+}
+
+
+@pytest.mark.parametrize("form", EXPORTS)
+def test_an_export_reads_alike_in_each_form(export, form):
+    lines = read_export(export(EXPORTS[form]), Layout(), "EUR", 2).lines
+    assert [(line.shown.date, line.units) for line in lines] == [
+        ("2030-01-14", -120050),
+        ("2030-01-15", 2000),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "option", "layout"),
+    [
+        ("Date,Amount\n01/02/2030,-5\n", "--dates", {"dates": "dmy"}),
+        ("Date,Amount\n2030-02-01,5\n", "--spending", {"spending": "positive"}),
+        ("Date,Amount,Amount\n2030-02-01,-7,-5\n", "--column", {"columns": {"amount": "3"}}),
+        ("2030-02-01,-5,x\n", "--column", {"columns": {"date": "1", "amount": "2"}}),
+        ("Date,Amount,Payee\n2030-02-01,-5,Müller\n", "--encoding", {"encoding": "latin-1"}),
+    ],
+)
+def test_doubt_names_the_option_that_settles_it(export, text, option, layout):
+    file = export(text, "latin-1")
+    with pytest.raises(FileError, match=option):
+        read_export(file, Layout(), "EUR", 2)
+    (line,) = read_export(file, Layout(**layout), "EUR", 2).lines
+    assert (line.shown.date, line.units) == ("2030-02-01", -500)
+
+
+def test_an_export_in_another_currency_is_refused(export):
+    with pytest.raises(FileError, match="It is in GBP"):
+        read_export(export("Date,Amount,Currency\n2030-02-01,-5,GBP\n"), Layout(), "EUR", 2)
+
+
+def test_each_difference_is_listed(shop, reconcile):
+    for number, reference in enumerate(["R1", "R2", None, None, "R5", "R6"], 1):
+        shop.pay(f"k{number}", number * 10, invoice=number, reference=reference)
+    result = reconcile(
+        *("2030-01-20,-10,,r1", "2030-01-02,-20,,R2", "2030-01-03,-20,,R2"),
+        *("2030-01-02,-30,ACME LTD,", "2030-01-02,-40,Brandt,", "2030-01-02,-51,,R5"),
+        *("2030-01-02,-60,Acme,R6", "2030-01-02,-60,Acme,R7"),
+    )
+    assert types(result) == ["amount_differs", "only_at_bank", "only_in_books", *["paid_twice"] * 2]
+    assert (len(result.matches), result.difference) == (2, "-81.00")
+
+
+def test_two_candidates_are_never_guessed_between(shop, reconcile):
+    shop.pay("a", 50, outcome="unknown")
+    shop.pay("b", 50, invoice=2, outcome="unknown")
+    result = reconcile("2030-01-02,-50,Acme,", until="2030-01-31", apply=True)
+    assert types(result) == ["ambiguous"]
+    assert shop.dana.balance("till").held == "100.00"
+
+
+def test_outcomes_are_proposed_and_change_only_with_apply(shop, reconcile):
+    paid = shop.pay("paid", 10, outcome="unknown")
+    shop.pay("unpaid", 20, invoice=2, outcome="unknown")
+    failed = shop.pay("failed", 30, invoice=3, outcome="failed")
+    rows = (f"2030-01-01,-10,,{paid.provider_key}", f"2030-01-02,-30,,{failed.provider_key}")
+
+    def statuses():
+        return [shop.clerk.status(key).status for key in ("paid", "unpaid", "failed")]
+
+    assert [each.proposed for each in reconcile(*rows).findings] == ["done", "done", "failed"]
+    assert statuses() == ["unknown", "unknown", "failed"]
+    # The bank may still pay what a short export lacks.
+    assert not reconcile(*rows, apply=True).agrees
+    assert statuses() == ["done", "unknown", "done"]
+    assert reconcile(*rows, until="2030-01-06", apply=True).agrees
+    assert statuses() == ["done", "failed", "done"]
+
+
+def test_an_unexplained_line_of_the_amount_keeps_an_outcome_unknown(shop, reconcile):
+    shop.pay("a", 10, outcome="unknown")
+    reconcile("2030-01-01,-1,,", "2030-01-20,-10,Someone,", apply=True)
+    assert shop.clerk.status("a").status == "unknown"
+
+
+def test_an_amended_payment_is_not_looked_for_and_a_reversal_is(shop, reconcile):
+    shop.pay("a", 10)
+    shop.dana.amend("clerk:a", "failed", reason="It never went.")
+    shop.pay("b", 20, invoice=2, reference="R2")
+    rows = ("2030-01-01,-20,,R2", "2030-01-03,20,,R2")
+    assert "reverse" in reconcile(*rows).findings[0].message
+    shop.dana.reverse("clerk:b")
+    assert reconcile(*rows).agrees
