@@ -1,5 +1,7 @@
 import pytest
 
+from rightofway.values.times import parse_duration
+
 POLICY = """
 policy_version: 1
 scope:
@@ -35,6 +37,9 @@ money:
 class Shop:
     def __init__(self, row):
         self.row, self.clerk, self.dana = row, row.agent("clerk"), row.person("dana")
+
+    def advance(self, duration):
+        self.row.engine.advance(parse_duration(duration))
 
     def ask(self, key, amount, invoice=1, action="pay", **more):
         terms = {"account": "till", "amount": amount, "payee": "Acme", **more}

@@ -27,13 +27,13 @@ def test_a_recorded_payment_counts_as_any_other(shop):
 
 
 def test_a_recorded_payment_counts_in_the_limits_of_its_own_day(shop):
-    shop.row.advance("3d")
+    shop.advance("3d")
     shop.record(4000, date="2030-01-02", action="gift")
     assert (used(shop), shop.ask("g", 1, 2, "gift", dry_run=True).status) == ("0.00", "granted")
     shop.record(4800, invoice=3, action="gift")
     assert (used(shop), shop.ask("g", 1, 2, "gift").rule) == ("4800.00", "limit")
     assert shop.pay("a", 300, invoice=4).rule == "limit"
-    shop.row.advance("1d")
+    shop.advance("1d")
     assert (used(shop), shop.dana.balance("till").spent) == ("0.00", "8800.00")
     assert shop.record(1, invoice=5, date="2030-02-01").rule == "invalid_request"
 
@@ -99,7 +99,7 @@ def test_a_part_is_reversed_once_and_the_rest_stays_paid(shop):
 def test_months_add_up_and_follow_one_another(shop):
     shop.pay("a", "400.10")
     shop.dana.deposit("till", 50, key="d")
-    shop.row.advance("31d")
+    shop.advance("31d")
     shop.dana.reverse("clerk:a", amount="0.10")
     january, february = (shop.dana.statement("till", month=f"2030-0{n}") for n in (1, 2))
     assert (january.opening, january.closing) == ("90000.00", "89649.90")
@@ -111,7 +111,7 @@ def test_months_add_up_and_follow_one_another(shop):
 def test_pages_of_a_statement_miss_nothing(shop):
     for number in range(5):
         shop.pay(f"k{number}", 10 + number, invoice=number)
-        shop.row.advance(f"{number % 2}s")
+        shop.advance(f"{number % 2}s")
     cursor, amounts = 0, []
     while cursor is not None:
         page = shop.dana.submit(

@@ -30,7 +30,8 @@ def types(result):
 
 EXPORTS = {
     "two columns": "Account 12\n\nDate,Details,Paid out (EUR),Paid in (EUR)\n"
-    '13/01/2030,Opening balance,,9.00\n14/01/2030,Rent,"1,200.50",\n,January,,\n15/01/2030,Sale,,20\n',
+    "13/01/2030,Opening balance,,9.00\n"
+    '14/01/2030,Rent,"1,200.50",\n,January,,\n15/01/2030,Sale,,20\n',
     "negative debits": "Date,Debit,Credit\n2030-01-14,-1200.50,0.00\n2030-01-15,0.00,20.00\n",
     "a column of marks": "Datum;Af Bij;Bedrag (EUR)\n20300114;Af;1200,50\n20300115;Bij;20,00\n",
     "marks in cells": "Date,Amount\n14 Jan 2030,1200.50 DR\n15 Jan 2030,20.00CR\n",
@@ -111,10 +112,19 @@ def test_outcomes_are_proposed_and_change_only_with_apply(shop, reconcile):
     assert statuses() == ["done", "failed", "done"]
 
 
-def test_an_unexplained_line_of_the_amount_keeps_an_outcome_unknown(shop, reconcile):
+@pytest.mark.parametrize("lead", ["-10,Someone,", "-11,Acme,", "-35,Batch,"])
+def test_an_unexplained_line_that_could_be_it_keeps_an_outcome_unknown(shop, reconcile, lead):
     shop.pay("a", 10, outcome="unknown")
-    reconcile("2030-01-01,-1,,", "2030-01-20,-10,Someone,", apply=True)
+    shop.pay("b", 25, invoice=2, payee="Brandt")
+    reconcile("2030-01-01,-1,,", f"2030-01-20,{lead}", apply=True)
     assert shop.clerk.status("a").status == "unknown"
+
+
+def test_an_outcome_that_is_settled_late_still_matches(shop, reconcile):
+    shop.pay("a", 10, outcome="unknown")
+    shop.advance("20d")
+    reconcile("2030-01-02,-10,Acme,", apply=True)
+    assert reconcile("2030-01-02,-10,Acme,").agrees
 
 
 def test_an_amended_payment_is_not_looked_for_and_a_reversal_is(shop, reconcile):

@@ -19,7 +19,8 @@ def following(op, before):
 def test_what_has_begun_can_only_get_an_outcome(op):
     assert following(op, "running") == {"done", "failed", "unknown"}
     assert following(op, "unknown") == {"done", "failed", "running"}
-    assert following(op, "done") == {"done"}
+    # An admin can amend an act, and `amend` takes no proposal.
+    assert following(op, "done") == ({"done", "failed"} if op == "act" else {"done"})
 
 
 def test_the_table_names_only_real_statuses():

@@ -193,7 +193,7 @@ def _run_once(
         payments = run.bank.payments()
         entries = run.dana.history(scenario.shown).entries if scenario.shown else None
         log = [entry for entry in entries or () if entry["type"] != "renew"]
-        return Tally(len(payments), sum(each.dollars for each in payments)), run.story, log
+        return Tally(len(payments), int(sum(each.dollars for each in payments))), run.story, log
 
 
 def run_all() -> Iterator[DemoReport]:

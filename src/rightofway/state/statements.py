@@ -128,7 +128,10 @@ class Describer:
             if number > row.number and correction.type == "amendment" and row.type == "spend":
                 line = msgspec.structs.replace(correction.payment)
                 break
-        paid = row.spent_at if row.type == "spend" else None
+        paid = None
+        if row.type == "spend":
+            # An outcome that was unknown is entered some time after its attempt ended.
+            paid = row.spent_at or min(ticket.ended or row.at, row.at)
         line.date, line.entered = self._day(paid or row.at), format_time(row.at)
         if row.type == "spend" and line.type == "recorded":
             line.date = getattr(ticket.request, "date", None) or line.date

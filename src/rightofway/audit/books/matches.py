@@ -106,7 +106,8 @@ class Matcher:
     ) -> None:
         self._covered, self._days = covered, days
         self._books = {entry.number: entry for entry in books}
-        self._bank = {line.shown.line: line for line in sorted(bank, key=lambda each: each.day)}
+        self._lines = sorted(bank, key=lambda each: each.day)
+        self._bank = {line.shown.line: line for line in self._lines}
         self._payees = {entry.payee for entry in books} - {""}
         self._payee_lengths = _lengths(self._payees)
         self._named = {number: self._payee_of(line) for number, line in self._bank.items()}
@@ -147,7 +148,10 @@ class Matcher:
                 self.books_total += entry.units
         for line in bank:
             self._bank.pop(line.shown.line, None)
-        shown = {"books": [each.shown for each in books], "bank": [each.shown for each in bank]}
+        shown: dict[str, Any] = {
+            "books": [each.shown for each in books],
+            "bank": [each.shown for each in bank],
+        }
         self.findings.append(Finding(type=type, message=message, **shown, **more))
         return self.findings[-1]
 
@@ -195,8 +199,8 @@ class Matcher:
                     found[unique.pop()].append(line)
             elif not hits:
                 telling = (name for name in names if name in whole or len(name) >= _TELLING_CHARS)
-                if name := next((each for each in telling if len(known[each]) == 1), None):
-                    near[number] = known[name][0]
+                if sole := next((each for each in telling if len(known[each]) == 1), None):
+                    near[number] = known[sole][0]
         for number, lines in found.items():
             self._pair(self._books[number], lines, "reference")
         for number, entry in near.items():
@@ -275,7 +279,7 @@ class Matcher:
             self._note("ambiguous", message, books, bank)
 
     def _repeats(self) -> None:
-        """Finds a line that repeats a matched payment's amount and payee under another reference."""
+        """Finds the lines that repeat a matched payment under another reference."""
         for paid in self._paid.values():
             paid.sort(key=lambda each: each[0].day)
         unmatched = {_payee_key(entry) for entry in self._books.values()}
@@ -289,15 +293,10 @@ class Matcher:
                 finding.message = f"The bank has it {len(finding.bank)} times, by amount and payee."
 
     def _leftovers(self, period: Period) -> None:
-        # An amount -> the last day on which the bank has it unexplained.
-        unexplained = {line.units: line.day for line in self._bank.values()}
-        related = {entry.number for entry in self._related.values()}
+        leads = self._with_leads()
         for entry in list(self._books.values()):
             if entry.shown.type in _OPEN:
-                has_lead = (
-                    entry.number in related or unexplained.get(entry.units, 0) >= entry.day - 1
-                )
-                self._absent(entry, has_lead=has_lead)
+                self._absent(entry, has_lead=entry.number in leads)
             elif entry.shown.type != "failed" and period.has(entry.day):
                 self._note("only_in_books", "The bank's export does not have it.", [entry], [])
         for number, line in list(self._bank.items()):
@@ -308,13 +307,33 @@ class Matcher:
                 message += ": if that came back, `reverse` it." if is_return else "."
             self._note("only_at_bank", message, [], [line])
 
+    def _with_leads(self) -> set[int]:
+        """The unmatched entries that some unexplained line of the bank's could still stand for."""
+        explained = {each.bank[0].line for each in self.findings if len(each.bank) == 1}
+        # An amount of either sign, or a payee -> the last day on which it is unexplained.
+        latest: dict[Hashable, int] = {}
+        for line in self._lines:
+            if line.shown.line not in explained:
+                latest[abs(line.units)] = latest[self._named[line.shown.line] or None] = line.day
+        # A bank can show one day's payments as one sum.
+        batches: dict[int, int] = defaultdict(int)
+        for entry in self._books.values():
+            if entry.shown.type != "failed":
+                batches[entry.day] -= entry.units
+        return {entry.number for entry in self._related.values()} | {
+            entry.number
+            for entry in self._books.values()
+            for key in (abs(entry.units), entry.payee, batches[entry.day])
+            if latest.get(key, 0) >= entry.day - 1
+        }
+
     def _absent(self, entry: Entry, *, has_lead: bool) -> None:
         """Proposes an answer for an unknown outcome that no line of the bank's matches."""
         proposed, certain = None, None
         if entry.shown.type == "running":
             message = "It is still running."
         elif has_lead:
-            message = "An unmatched line has its amount or reference. Ask the bank."
+            message = "An unexplained line has its amount, payee or reference. Ask the bank."
         elif entry.day < self._covered.first:
             message = "The export begins after it. Export from an earlier day."
         else:
@@ -322,9 +341,7 @@ class Matcher:
             message = "The bank did not pay it."
             if not certain:
                 until = date.fromordinal(entry.day + self._days)
-                message = (
-                    f"The bank has not paid it yet. An export that reaches {until} settles it."
-                )
+                message = f"The bank has not paid it yet. An export to {until} settles it."
         self._note("unknown", message, [entry], [], proposed=proposed, certain=certain)
 
 
