@@ -69,6 +69,16 @@ def test_doubt_names_the_option_that_settles_it(export, text, option, layout):
     assert (line.shown.date, line.units) == ("2030-02-01", -500)
 
 
+def test_a_card_that_counts_up_what_is_owed_is_not_read_backwards(export):
+    file = export(
+        "Date,Amount,Memo\n2030-02-01,5,\n2030-02-02,6,\n2030-02-03,-9,Payment received\n"
+    )
+    with pytest.raises(FileError, match="--spending"):
+        read_export(file, Layout(), "EUR", 0)
+    lines = read_export(file, Layout(spending="positive"), "EUR", 0).lines
+    assert [line.units for line in lines] == [-5, -6, 9]
+
+
 def test_an_export_in_another_currency_is_refused(export):
     with pytest.raises(FileError, match="It is in GBP"):
         read_export(export("Date,Amount,Currency\n2030-02-01,-5,GBP\n"), Layout(), "EUR", 2)

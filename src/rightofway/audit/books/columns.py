@@ -46,9 +46,10 @@ HEADINGS = {
     "status": "status, state, transaction status, info",
     "payee": (
         "payee, payee name, counterparty, counter party, counterparty name, beneficiary, "
-        "beneficiary name, recipient, vendor, supplier, merchant, merchant name, naam tegenpartij, "
+        "beneficiary name, recipient, vendor, supplier, naam tegenpartij, "
         "begunstigter zahlungspflichtiger, beguenstigter zahlungspflichtiger, empfanger, "
-        "auftraggeber empfanger, zahlungsempfanger in, beneficiaire, beneficiario>name, naam"
+        "auftraggeber empfanger, zahlungsempfanger in, beneficiaire, beneficiario"
+        ">merchant, merchant name>name, naam"
     ),
     "resource": "resource>invoice",
     "account": "account",
@@ -88,9 +89,16 @@ def _known() -> dict[str, tuple[str, int]]:
 def role_of(heading: str) -> tuple[str, int] | None:
     """What a heading names and how well, from 0 for best. A currency in it is passed over."""
     bare = _BRACKETS.sub("", heading)
+    if re.search(r"foreign|original", heading, re.IGNORECASE):
+        return None
     without_code = re.sub(r"( in)? (eur|euros?|[a-z]{3})$", "", plain(bare))
     has_code = currency_in(bare) is not None or "euro" in bare.lower()
     return _known().get(plain(bare)) or (_known().get(without_code) if has_code else None)
+
+
+def is_known(heading: str) -> bool:
+    words = plain(heading)
+    return bool(role_of(heading) or _REFERENCE.search(words) or _DESCRIPTION.search(words))
 
 
 def currency_in(text: str) -> str | None:
@@ -148,7 +156,7 @@ class Columns:
 
     def require(self, role: str) -> int:
         if (found := self.one(role)) is None:
-            message = f"No heading names the {role}. Say which column with --column {role}=NAME."
+            message = f"No heading names the {role}. Give its heading or number: --column {role}=2."
             raise self._table.error(message, self._table.line or None)
         return found
 

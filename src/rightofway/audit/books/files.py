@@ -9,7 +9,7 @@ from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
 
-from rightofway.audit.books.columns import Columns, currency_in, plain, role_of
+from rightofway.audit.books.columns import Columns, currency_in, is_known, plain, role_of
 from rightofway.protocol.ledger import BankLine
 from rightofway.values import tables
 from rightofway.values.amounts import format_units, to_units
@@ -20,15 +20,16 @@ from rightofway.values.text import quote
 
 _PENDING = re.compile(
     r"pending|processing|authori[sz]ed|reserved|declined|failed|reverted|cancell?ed"
-    r"|(umsatz )?vorgemerkt|en attente|pendiente|pendente|in behandeling"
+    r"|(umsatz )?vorgemerkt|reserverat|en attente|pendiente|pendente|in behandeling"
 )
 _BALANCE_ROW = re.compile(
     r"((opening|closing|beginning|ending|starting|previous|final|initial) balance"
     r"|(balance )?(brought|carried) forward|balance (forward|b f|c f)|s a l d o"
     r"|saldo (anterior|inicial|final|do dia|iniziale|finale)|(anfangs|end|schluss|begin|eind)saldo"
-    r"|(alter|neuer) kontostand|(ancien|nouveau) solde|solde (initial|final|precedent))"
+    r"|((alter|neuer) )?kontostand|(ancien|nouveau) solde|solde (initial|final|precedent))"
     r"( (as of|as at|on|am|au|em))?( \d+)*"
 )
+_CARD_REPAYMENT = re.compile(r"thank you|payment received|autopay", re.IGNORECASE)
 _OUT = frozenset(("d", "dr", "db", "dbit", "debit", "debet", "debito", "af", "s", "soll", "out"))
 _IN = frozenset(("c", "cr", "crdt", "credit", "credito", "bij", "h", "haben", "in"))
 # A word before or after a number: a currency, or a mark for money in or out.
@@ -73,8 +74,9 @@ def _open(path: str | os.PathLike[str], layout: Layout) -> tuple[Table, Columns]
     named = {plain(name) for name in layout.columns.values() if not name.isdecimal()}
 
     def count_known(cells: list[str]) -> int:
-        count = sum(role_of(cell) is not None or plain(cell) in named for cell in cells)
-        return count if count > 1 else 0
+        has_role = any(role_of(cell) or plain(cell) in named for cell in cells)
+        count = sum(is_known(cell) or plain(cell) in named for cell in cells)
+        return count if has_role and count > 1 else 0
 
     table = tables.read_table(text, file, count_known)
     table = table or tables.read_table_without_headings(text, file)
@@ -90,6 +92,9 @@ class _Amounts:
         self._table, self._currency, self._decimals = table, currency, decimals
         cells = [_WORD.sub("", cell) for cell in set(table.cells(*columns))]
         self._numbers = NumberReader(cells, table.delimiter, layout.decimal)
+        if self._numbers.mark is None and not decimals and table.delimiter == ",":
+            # In a currency with no decimals, 1,000 is a thousand.
+            self._numbers.mark = "."
         self._read = cache(self._parse)
         for column in columns:
             self.check_currency(currency_in(table.headings[column]), table.line)
@@ -118,7 +123,7 @@ def read_export(
 ) -> Export:
     """The booked lines of an export. Raises `FileError` where it cannot be read one way only."""
     table, columns = _open(path, layout)
-    when, money = columns.require("date"), _money_columns(columns)
+    when, money = columns.require("date"), _money_columns(table, columns)
     payee, references, described = (
         columns.one("payee"),
         columns.references(),
@@ -167,12 +172,14 @@ def read_export(
     return Export(lines, skipped + len(rows) - len(lines))
 
 
-def _money_columns(columns: Columns) -> list[int]:
+def _money_columns(table: Table, columns: Columns) -> list[int]:
     """The one column of amounts, or those of the debits and the credits."""
     if not columns.is_named("amount"):
         debit, credit = columns.one("debit"), columns.one("credit")
         if debit is not None and credit is not None:
-            return [debit, credit]
+            whole = None if columns.is_named("debit") else columns.one("amount")
+            if whole is None or not any("-" in cell for cell in table.cells(whole)):
+                return [debit, credit]
     return [columns.require("amount")]
 
 
@@ -189,6 +196,12 @@ def _signed(
     read = [amounts.read(row, money[0]) for row in rows]
     units = [each for each, _ in read]
     if layout.spending is None and min(units, default=-1) < 0:
+        for row, each in zip(rows, units, strict=True):
+            if each < 0 and _CARD_REPAYMENT.search(" ".join(row.cells)):
+                if sum(other > 0 for other in units) > sum(other < 0 for other in units):
+                    cure = "If purchases are positive, say --spending positive, or else negative."
+                    raise table.error(f"A card's repayment is negative here. {cure}", row.line)
+                break
         return units
     marks = _directions(table, rows) or [0] * len(rows)
     marks = [in_cell or beside for (_, in_cell), beside in zip(read, marks, strict=True)]
