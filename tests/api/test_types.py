@@ -96,7 +96,8 @@ def test_another_requests_field_is_none_and_a_misspelt_one_raises(row):
 
 def test_a_view_keeps_its_fields_in_the_order_of_the_json():
     order = rightofway.FullDecision.__struct_encode_fields__
-    for view in rightofway.Decision.__subclasses__():
+    # A reconciliation is worked out by the handle, and no server sends one.
+    for view in set(rightofway.Decision.__subclasses__()) - {rightofway.Reconciliation}:
         own = list(view.__struct_encode_fields__)
         assert own == [name for name in order if name in own], view
 

@@ -96,6 +96,12 @@ def test_a_part_is_reversed_once_and_the_rest_stays_paid(shop):
     assert shop.pay("b", 400).status == "done"
 
 
+def test_a_deposit_is_neither_reversed_nor_amended(shop):
+    shop.dana.deposit("till", 5, key="d")
+    assert shop.dana.reverse("dana:d").rule == "wrong_state"
+    assert shop.dana.amend("dana:d", "failed", reason="x").rule == "wrong_state"
+
+
 def test_months_add_up_and_follow_one_another(shop):
     shop.pay("a", "400.10")
     shop.dana.deposit("till", 50, key="d")

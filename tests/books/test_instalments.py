@@ -3,6 +3,7 @@
 import pytest
 
 import rightofway
+from rightofway.integrations.tools import Action, ToolCall
 from support import outcome
 
 
@@ -56,6 +57,13 @@ def test_a_guarded_function_states_a_total_and_records_a_reference(shop):
     with pytest.raises(rightofway.Lost):
         pay("c", 600)
     assert [line.reference for line in shop.dana.statement("till").lines] == ["TX a", "TX b"]
+
+
+def test_a_tool_states_a_total(shop):
+    action = Action(resource="invoice:1", account="till", amount="{amount}", total="{whole}")
+    fields = action.fields(ToolCall("pay", {"amount": 300, "whole": 3000}, "call-1"))
+    given = {name: value for name, value in fields.items() if value is not None}
+    assert shop.clerk.submit({"op": "act", **given}).rule == "approval_threshold"
 
 
 def test_rules_read_amounts_and_spending_at_the_policys_rates(shop):

@@ -4,6 +4,7 @@ import pytest
 
 from rightofway import FileError
 from rightofway.audit.books.files import Layout, read_export
+from support.serving import Served
 
 
 @pytest.fixture
@@ -145,3 +146,16 @@ def test_an_amended_payment_is_not_looked_for_and_a_reversal_is(shop, reconcile)
     assert "reverse" in reconcile(*rows).findings[0].message
     shop.dana.reverse("clerk:b")
     assert reconcile(*rows).agrees
+
+
+def test_the_books_work_over_http(real_shop, export):
+    real_shop.pay("a", 10, outcome="unknown")
+    with Served(real_shop.row) as served:
+        dana = served.person("dana")
+        assert (
+            dana.record("till", "invoice:2", 20, reference="558", reason="Cheque.").status == "done"
+        )
+        day = dana.statement("till").lines[0].date
+        file = export(f"Date,Amount,Payee,Cheque\n{day},-10,Acme,\n{day},-20,,558\n")
+        assert dana.reconcile("till", file, apply=True).agrees
+        assert dana.amend("clerk:a", "failed", reason="Recalled.").status == "failed"

@@ -177,7 +177,8 @@ def _lift_marks(effects: Effects, ticket: Ticket) -> None:
 
 def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseRequest) -> Decision:
     decision = ticket.decision
-    if ticket.status != "done" or decision.amount is None:
+    is_payment = isinstance(ticket.request, ActRequest) and decision.amount is not None
+    if ticket.status != "done" or not is_payment:
         raise lifecycle.wrong_state(ticket, "is not a done payment, so there is nothing to return")
     # A payment that was observed on an account which the policy lacks has no `money`.
     money = ticket.money or Money(account="", decimals=0, asked=0)
