@@ -254,6 +254,20 @@ PLANTS = [
         "synchronous=OFF",
         "tests/proof/test_kills.py::test_sqlite_syncs_each_commit",
     ),
+    Plant(
+        "approve in full although a reason to reject was typed",
+        "server/web/forms.py",
+        'self._choice == "approve" and self._reason is not None',
+        "False",
+        "tests/web/test_truth.py::test_a_reason_to_reject_never_goes_along_with_approve",
+    ),
+    Plant(
+        "take a new amount in one press",
+        "server/web/forms.py",
+        'self.fields.get("warned") == confirmation',
+        "True",
+        "tests/web/test_truth.py::test_an_outcome_with_another_amount_is_read_back",
+    ),
 ]
 
 

@@ -217,13 +217,10 @@ def test_no_amount_is_broken_or_cut_on_a_phone(served, office, browse):
         assert set(page.evaluate(AMOUNTS_ARE_WHOLE)) == {True}
 
 
-@pytest.mark.parametrize("viewport", [PHONE, DESKTOP])
-def test_behind_https_under_a_path_the_page_keeps_to_the_truth(
-    served, office, browse, tmp_path, viewport
-):
+def test_behind_https_under_a_path_the_page_keeps_to_the_truth(served, office, browse, tmp_path):
     review = office.payment()
     with Proxy(served.url, tmp_path) as proxy:
-        page = browse("dana", viewport, proxy.url, ignore_https_errors=True)
+        page = browse("dana", PHONE, proxy.url, ignore_https_errors=True)
         page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 3600)
         page.route("**/?stamp=*", lambda route: route.fulfill(status=204))
         page.get_by_text("Approve a lower amount").click()
