@@ -81,7 +81,9 @@ def test_each_review_pauses_the_run(rig, row, sent, is_served):
         assert (first["rule"], first["amount"]) == ("fraud_check", "400.00")
         assert first["params"] == {"order": 7, "amount": "400.00", "note": "none"}
         assert run.resume().pauses == [first]
-        approve(door.person("dana"), first)
+        assert "above shop's threshold" in first["message"]
+        assert approve(door.person("dana"), first).status == "granted"
+        door.person("dana").instruct("support", key="wait")
         [second] = run.resume().pauses
         with pytest.raises(rightofway.InvalidRequest, match="question has changed"):
             approve(door.person("dana"), first)
