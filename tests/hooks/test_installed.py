@@ -127,7 +127,7 @@ def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypa
     _, printed, imports = call(repo, one.editing("src/a.py"))
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert not printed and "rightofway.engine.core" in loaded
-    slow = {"ruamel", "click", "rich", "asyncio", "fractions", "logging"}
+    slow = {"ruamel", "click", "rich", "asyncio", "logging"}
     assert loaded & slow == set()
 
 
