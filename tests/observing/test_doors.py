@@ -1,5 +1,6 @@
 """Observing at each door, through an outage, and from `init --observe` to enforcing."""
 
+import asyncio
 import json
 import shutil
 import sys
@@ -200,3 +201,15 @@ def test_an_edit_that_a_hook_would_refuse_is_one_collision(cli, tmp_path, monkey
     with rightofway.open(repo / "rightofway.yaml") as row:
         collisions = row.report().observed.collisions
     assert (collisions.count, collisions.examples[0].resource) == (1, "file:src/a.py")
+
+
+def test_async_work_goes_on_without_its_store(cli):
+    start(cli).close()
+    shutil.rmtree(".rightofway")
+    with rightofway.open() as row:
+
+        @row.agent("clerk").action("open", resource="bill:1", key="k", fails_on=())
+        async def open_bill():
+            return "opened"
+
+        assert asyncio.run(open_bill()) == "opened"
