@@ -36,6 +36,7 @@ from rightofway.audit.explain import (
 )
 from rightofway.audit.report import Costs, Report, ReviewStatus
 from rightofway.audit.report.approvals import ApprovalAdvice, Confirmed, ModeChange
+from rightofway.audit.report.enforcement import Enforcement, Readiness, StopExample, Stops
 from rightofway.audit.report.escalations import Candidate, Cluster
 from rightofway.audit.report.rules import Day, ResponseTimes, RuleUse
 from rightofway.protocol.admin import Token
@@ -112,6 +113,7 @@ __all__ = [
     "DidNotHappen",
     "Earlier",
     "Editing",
+    "Enforcement",
     "ExplainedStep",
     "Explanation",
     "FieldOutcome",
@@ -144,6 +146,7 @@ __all__ = [
     "PolicyWarning",
     "Problem",
     "Proposed",
+    "Readiness",
     "Recall",
     "Reconciliation",
     "Record",
@@ -173,6 +176,8 @@ __all__ = [
     "Statement",
     "StatementLine",
     "Status",
+    "StopExample",
+    "Stops",
     "StoreError",
     "Token",
     "TokenError",
