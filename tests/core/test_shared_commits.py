@@ -41,6 +41,7 @@ def locked(store):
 def groups(row, monkeypatch):
     """The size of each group. A group waits for the one ahead however long that takes."""
     monkeypatch.setattr(commit_queue, "_PATIENCE_SECONDS", 60)
+    row.engine._writes = commit_queue.CommitQueue(is_concurrent=False)
     sizes = []
     row.engine.on_group = sizes.append
     return sizes
@@ -151,7 +152,7 @@ def test_a_signal_takes_back_only_its_own_request(row, locked, groups):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="It forks.")
 def test_a_forked_child_sends_nothing_that_its_parent_had_queued(row, groups):
-    with ThreadPoolExecutor(1) as pool, row.engine._writes._turn:
+    with ThreadPoolExecutor(1) as pool, row.engine._writes._turns[0]:
         queued = pool.submit(row.submit, pay("parent", begin=True))
         until(lambda: waiting(row) == 1)
         if not (child := os.fork()):

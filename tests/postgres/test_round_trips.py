@@ -52,6 +52,18 @@ def test_a_group_takes_as_few_as_one_request(open_row, trips):
     assert row.agent("clerk").balance("till").spent == "1275.00"
 
 
+@pytest.mark.parametrize("by", ["", ", by: agent"])
+def test_a_group_reads_a_limit_once_and_keeps_to_it(open_row, trips, by):
+    row = open_row(POLICY.replace("1000}", f"1000, limits: [{{amount: 400, per: 24h{by}}}]}}"))
+    row.submit(act("first", account="till", amount=100, begin=True))
+    row.submit({"op": "finish", "agent": "clerk", "key": "first", "outcome": "done"})
+    trips.clear()
+    sent = [Job(act("x" * n, account="till", amount=10, begin=True)) for n in range(1, 32)]
+    told = [each.status for each in row.engine.submit_many(sent)]
+    assert told[:30] == ["started"] * 30 and told[30] != "started"
+    assert len(trips) <= 8
+
+
 def test_a_claim_of_many_files_takes_a_few(open_row, trips):
     clerk, files = open_row(POLICY).agent("clerk"), [f"file:src/{n}.py" for n in range(200)]
     for send, status in (clerk.claim, "granted"), (clerk.claim, "granted"), (clerk.release, "ok"):
@@ -71,11 +83,12 @@ def test_many_deadlines_take_few(simulate, trips):
 
 def test_a_group_that_waits_keeps_no_unrelated_request_waiting(open_row, cluster):
     row = open_row(POLICY)
-    with ThreadPoolExecutor(1) as pool, row.engine.store.transaction() as tx:
+    with ThreadPoolExecutor(2) as pool, row.engine.store.transaction() as tx:
         tx.lock([(RESOURCE, "invoice:1")])
         tx.send()
         group = pool.submit(row.engine.submit_many, [Job(act(1)), Job(act(2))])
-        cluster.await_waiters(1)
+        pool.submit(row.submit, act(1))
+        cluster.await_waiters(2)
         others = row.engine.submit_many([Job(act(3)), Job(act(4))])
         assert not group.done()
     assert {each.status for each in [*others, *group.result()]} == {"granted"}

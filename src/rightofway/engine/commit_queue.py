@@ -28,16 +28,20 @@ Commit = Callable[[Sequence[Call]], None]
 class CommitQueue:
     """Sends the calls that arrive during one commit to the store together, in the next."""
 
-    def __init__(self, workers: int) -> None:
-        self._most_workers = workers
+    def __init__(self, *, is_concurrent: bool) -> None:
+        """A concurrent store gets two groups at once, so that one works while the other travels.
+
+        It also gets spare workers, to go past groups that wait for a lock.
+        """
+        self._most_turns, self._most_workers = (2, 5) if is_concurrent else (1, 1)
         self.reset()
         _queues.add(self)
 
     def reset(self) -> None:
         """Empties the queue. A forked child has none of the threads that waited or worked in it."""
         self._waiting: SimpleQueue[tuple[Call, Commit] | None] = SimpleQueue()
-        # The turn only makes calls wait for each other. The store's own locks keep them apart.
-        self._turn = threading.Lock()
+        # Turns only make calls wait for each other. The store's own locks keep them apart.
+        self._turns = [threading.Lock() for _ in range(self._most_turns)]
         self._is_gathering = False
         self._gatherer = threading.Lock()
         # Each worker holds one seat for as long as it lives.
@@ -45,8 +49,7 @@ class CommitQueue:
 
     def try_alone(self, call: Call, commit: Commit) -> bool:
         """Commits the call on this thread, and returns True, unless others are ahead of it."""
-        turn = self._turn
-        if self._is_gathering or not self._waiting.empty() or not turn.acquire(False):
+        if self._is_gathering or not self._waiting.empty() or (turn := self._free_turn()) is None:
             return False
         try:
             commit([call])
@@ -127,12 +130,23 @@ class CommitQueue:
                 call.notify()
         return True
 
+    def _free_turn(self) -> threading.Lock | None:
+        for turn in self._turns:
+            if turn.acquire(False):
+                return turn
+        return None
+
     def _take_turn(self) -> threading.Lock:
-        if not self._turn.acquire(timeout=_PATIENCE_SECONDS):
-            turn = threading.Lock()
-            turn.acquire()
-            self._turn = turn
-        return self._turn
+        """Waits for the turn that was taken longest ago, and replaces it if it is not given up."""
+        if (turn := self._free_turn()) is not None:
+            others = [each for each in self._turns if each is not turn]
+        else:
+            turn, *others = self._turns
+            if not turn.acquire(timeout=_PATIENCE_SECONDS):
+                turn = threading.Lock()
+                turn.acquire()
+        self._turns = [*others, turn]
+        return turn
 
     def _gather(self, first: Call) -> list[Call]:
         calls, size = [first], len(first.tasks)

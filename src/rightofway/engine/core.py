@@ -24,8 +24,6 @@ Result = TypeVar("Result")
 _MOST_RESTARTS = 3
 # Deadlines are applied in batches, which grow from the first size to the second.
 _FEW_DEADLINES, _MANY_DEADLINES = 4, 128
-# A store with many locks can go on with other groups while one waits.
-_CONCURRENT_GROUPS = 4
 
 
 class Notifier(Protocol):
@@ -56,9 +54,9 @@ class Engine:
         self._any_claims = False
         # Is told the number of requests in each group.
         self.on_group: Callable[[int], None] | None = None
-        self._writes = CommitQueue(_CONCURRENT_GROUPS if store.concurrent else 1)
+        self._writes = CommitQueue(is_concurrent=store.concurrent)
         # Reads that cannot run on their caller's thread queue apart, so that no write delays them.
-        self._reads = CommitQueue(_CONCURRENT_GROUPS if store.concurrent else 1)
+        self._reads = CommitQueue(is_concurrent=store.concurrent)
         # Locks must be taken in order. A store with only one need not plan them for a group.
         self._group_locks = () if store.concurrent else (WHOLE_WORLD,)
 

@@ -24,6 +24,9 @@ _POST = "INSERT INTO postings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 _AGENT_TOTALS = (
     f"SELECT total_held, total_charged FROM agent_totals WHERE account = ? AND agent = ? {LAST_ROW}"
 )
+_OF_ACCOUNT = Series("postings", "postings", "account = ?", ())
+_OF_AGENT = Series("agent_totals", "postings", "account = ? AND agent = ?", ())
+_PERIOD_QUERIES = (_OF_ACCOUNT.outside_sql, _OF_AGENT.outside_sql)
 
 
 class Totals(msgspec.Struct):
@@ -78,14 +81,27 @@ class Posting(msgspec.Struct):
             last.spent + self.spent,
             last.charged + charged,
         )
+        # A posting that dates nothing back leaves what came before a period as it was.
+        unchanged = [
+            (sql, args, rows)
+            for sql in (_PERIOD_QUERIES if tx.concurrent and self.spent_at is None else ())
+            for args, rows in tx.known(sql)
+            if args[-1] <= at
+        ]
         tx.run(_POST, row)
         tx.foresee(_TOTALS, (self.account,), [(*row[-4:], at, number)])
         if self.limits_agents:
-            held, before = tx.row(_AGENT_TOTALS, (self.account, self.agent)) or (0, 0)
+            whose = (self.account, self.agent)
+            held, before = tx.row(_AGENT_TOTALS, whose) or (0, 0)
+            after = (held + self.held, before + charged)
+            unchanged += [(_AGENT_TOTALS, *each) for each in tx.known(_AGENT_TOTALS)]
+            unchanged.append((_AGENT_TOTALS, whose, [after]))
             tx.run(
                 "INSERT INTO agent_totals VALUES (?, ?, ?, ?, ?, ?)",
-                (self.account, self.agent, at, number, held + self.held, before + charged),
+                (*whose, at, number, *after),
             )
+        for each in unchanged:
+            tx.foresee(*each)
 
 
 def total_by_agent(tx: Transaction, account: str) -> None:
@@ -129,10 +145,10 @@ def position(reader: Reader, account: Account, agent: str, now: int) -> Position
     uses = []
     for limit in account.limits:
         held, charged = whole.held, whole.charged
-        series = Series("postings", "postings", "account = ?", (account.name,))
+        series = _OF_ACCOUNT._replace(args=(account.name,))
         if limit.spec.by == "agent":
             whose = (account.name, agent)
-            series = Series("agent_totals", "postings", "account = ? AND agent = ?", whose)
+            series = _OF_AGENT._replace(args=whose)
             held, charged = reader.row(_AGENT_TOTALS, whose) or (0, 0)
         uses.append(LimitUsage.read(reader, limit, series, charged, held, now))
     return Position(account, whole, uses)

@@ -55,17 +55,23 @@ class Series(NamedTuple):
             )[0]
             now = limit.end(min(time for time in times if time is not None))
 
+    @property
+    def outside_sql(self) -> str:
+        """The query of `_outside`. Its last argument is the period's start."""
+        own = self.condition
+        return (
+            f"SELECT (SELECT total_charged FROM {self.totals} WHERE {own} AND at < ? {LAST_ROW}), "
+            f"(SELECT sum(spent) FROM {self.refunds} WHERE {own} AND spent_at >= ?)"
+        )
+
     def _outside(self, reader: Reader, start: int) -> tuple[int, int]:
         """What was charged before `start`, and what was charged since and has been refunded.
 
         A payment that was entered late was never charged, and is taken off if it was made since.
         """
-        own = self.condition
-        before, refunded = reader.rows(
-            f"SELECT (SELECT total_charged FROM {self.totals} WHERE {own} AND at < ? {LAST_ROW}), "
-            f"(SELECT sum(spent) FROM {self.refunds} WHERE {own} AND spent_at >= ?)",
-            (*self.args, start, *self.args, start),
-        )[0]
+        query = self.outside_sql, (*self.args, start, *self.args, start)
+        reader.expect(*query)
+        before, refunded = reader.rows(*query)[0]
         return int(before or 0), -int(refunded or 0)
 
 

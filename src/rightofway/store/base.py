@@ -187,6 +187,10 @@ class Transaction(ABC):
     def foresee(self, sql: str, args: Sequence[Any], rows: list[Row]) -> None:  # noqa: B027
         """Says what a query would return after the last write, to save a round trip."""
 
+    def known(self, sql: str) -> list[tuple[Sequence[Any], list[Row]]]:
+        """Returns the arguments and rows of each announced run of a query that is still fresh."""
+        return []
+
     def send(self) -> None:  # noqa: B027
         """Waits for the locks that were asked for, and fetches what was announced."""
 

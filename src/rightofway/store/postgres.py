@@ -390,6 +390,9 @@ class PostgresTransaction(Transaction):
     def foresee(self, sql: str, args: Sequence[Any], rows: list[Row]) -> None:
         self._ahead.add(Statement(sql, tuple(args)), rows)
 
+    def known(self, sql: str) -> list[tuple[Sequence[Any], list[Row]]]:
+        return list(self._ahead.results_of(sql).items())
+
     def send(self) -> None:
         if self._queue:
             self._flush()

@@ -134,8 +134,11 @@ class Prefetched:
         self._results: dict[str, _Results] = {}
 
     def find(self, query: Statement) -> list[Row] | None:
-        results = self._results.get(query.sql)
-        return None if results is None else results.rows.get(query.args)
+        return self.results_of(query.sql).get(query.args)
+
+    def results_of(self, sql: str) -> dict[Args, list[Row]]:
+        results = self._results.get(sql)
+        return {} if results is None else results.rows
 
     def add(self, query: Statement, rows: list[Row]) -> None:
         if query.sql not in self._results:
