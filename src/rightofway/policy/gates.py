@@ -19,6 +19,8 @@ APPROVAL_THRESHOLD = "approval_threshold"
 POSSIBLE_DUPLICATE = "possible_duplicate"
 REFUSED_BEFORE = "refused_before"
 SINGLE_WRITER = "single_writer"
+# Erasure finds the texts that quote a precedent by these words.
+QUOTES_PRECEDENT = "it departs from the precedent"
 # No agent may open these.
 FOR_PEOPLE = (POSSIBLE_DUPLICATE, REFUSED_BEFORE)
 
@@ -84,7 +86,7 @@ def last_gate(
             return [Gate(APPROVAL_THRESHOLD, reason)]
     if isinstance(request, ProposeRequest) and precedent is not None and request.person is None:
         if not facts.precedent and facts.scope == 0:
-            reason = f'it departs from the precedent "{precedent}", outside its own areas'
+            reason = f'{QUOTES_PRECEDENT} "{precedent}", outside its own areas'
             return [Gate("novelty", reason)]
     if confirms:
         return [Gate("confirm_mode", "the policy has a person confirm each such request")]

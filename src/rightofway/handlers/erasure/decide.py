@@ -75,5 +75,5 @@ def without_quotes(ticket: Ticket) -> Ticket:
         ),
         writeup=decision.writeup and msgspec.structs.replace(decision.writeup, decision=words),
     )
-    review = review and msgspec.structs.replace(review, question=words)
+    review = review and msgspec.structs.replace(review, question=words, listed=[])
     return msgspec.structs.replace(ticket, decision=decision, review=review, earlier=None)

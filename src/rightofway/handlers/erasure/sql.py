@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rightofway.handlers.erasure.state import Traces
+from rightofway.policy.gates import QUOTES_PRECEDENT
 from rightofway.state import log_entries, resources, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader, Transaction
-from rightofway.values.json_values import decode
+from rightofway.values.json_values import decode, to_json
 
 _PAGE = 64
 _WIPES = (
@@ -29,7 +30,7 @@ _DENIED = '%"status":"denied"%'
 _SELECT = "SELECT seq, type, body FROM"
 _ABOUT = f"{_SELECT} mentions JOIN log USING (seq) WHERE subject = ?"
 # Only these can quote a request that is about something else, or be about one unmentioned.
-_SIGNS = ('%"rivals":%', '%"warnings":%', _DENIED, '%"novelty"%')
+_SIGNS = ('%"rivals":%', '%"warnings":%', _DENIED, f"%{QUOTES_PRECEDENT}%")
 _MAY_QUOTE = f"{_SELECT} log WHERE ({' OR '.join(['body LIKE ?'] * len(_SIGNS))})"
 
 
@@ -77,9 +78,10 @@ def _find(reader: Reader, ids: set[str]) -> Iterator[Ticket]:
 
 
 def _quotes(decision: dict[str, Any], about: str, ids: set[str]) -> bool:
-    if decision.get("rule") == "novelty":
+    if QUOTES_PRECEDENT in to_json(decision):
         # A proposal names its precedent, which can be that of any topic above its own.
-        return str(decision["resource"]).startswith(f"{about}/")
+        if str(decision.get("resource")).startswith(f"{about}/"):
+            return True
     rivals = (*decision.get("rivals", ()), *decision.get("warnings", ()))
     rivals += tuple(decision.get("would", {}).get("rivals", ()))
     return any(
