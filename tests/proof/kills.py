@@ -1,6 +1,7 @@
 """Kills real workers with SIGKILL while they pay, then holds the store to what they were told.
 
-Workers are forked from this process, which is warm, so that a kill costs no start-up.
+Workers are forked from this process, which is warm, so that a kill costs no start-up. Each has
+several threads, whose requests share commits.
 """
 
 import json
@@ -8,9 +9,9 @@ import os
 import random
 import select
 import signal
+import threading
 import time
 import traceback
-from collections import Counter
 from itertools import count
 
 import rightofway
@@ -24,14 +25,15 @@ ladder: [{id: escalate, queue: conflicts, timeout_minutes: 30}]
 money: {accounts: {main: {currency: USD, writer: "*", approval_above: never}}}
 """
 WORKERS = 4
+THREADS = 4
 # Workers move on to the next invoices as their shared diary grows, so they keep colliding.
 _BYTES_AN_INVOICE = 500
 _PATIENCE_SECONDS = 300
 
 
-def _work(row, diary, ready, seed):
+def _work(row, diary, ready, seed, thread):
     def note(*words):
-        os.write(diary, json.dumps([seed, *words]).encode() + b"\n")
+        os.write(diary, json.dumps([[seed, thread], *words]).encode() + b"\n")
 
     def send(**request):
         note("sent")
@@ -39,17 +41,20 @@ def _work(row, diary, ready, seed):
         note("told", reply.id, reply.status, reply.attempt, reply.resource)
         return reply
 
-    pick = random.Random(seed)
+    pick = random.Random(f"{seed}.{thread}")
     for turn in count(-pick.randrange(6)):
         invoice = f"invoice:{os.fstat(diary).st_size // _BYTES_AN_INVOICE + pick.randrange(3)}"
-        agent, key = pick.choice(["ann", "bob"]), pick.choice([invoice, f"{seed}/{invoice}"])
+        agent, key = (
+            pick.choice(["ann", "bob"]),
+            pick.choice([invoice, f"{seed}.{thread}/{invoice}"]),
+        )
         reply = send(op="act", action="pay", resource=invoice, account="main", amount=1, begin=True)
         if reply.status == "started":
             outcome = pick.choice(["done"] * 4 + ["failed"])
             if outcome == "done":
                 note("paid", invoice)
             send(op="finish", outcome=outcome, attempt=reply.attempt)
-        if turn == 0:
+        if turn == thread == 0:
             os.close(ready)
 
 
@@ -62,7 +67,11 @@ def _fork(row, diary, seed):
     try:
         # It ends by itself if this process is killed first.
         signal.alarm(_PATIENCE_SECONDS)
-        _work(row, diary, ready, seed)
+        threading.excepthook = lambda failed: (traceback.print_exception(failed[1]), os._exit(1))
+        row.engine.on_group = lambda size: size > 1 and os.write(diary, b'[null, "shared"]\n')
+        for thread in range(1, THREADS):
+            threading.Thread(target=_work, args=(row, diary, ready, seed, thread)).start()
+        _work(row, diary, ready, seed, 0)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -101,10 +110,15 @@ def run(folder, store, kills):
     notes = [json.loads(line) for line in (folder / "diary").read_text().splitlines()]
     with rightofway.open(folder / "rightofway.yaml", store=store) as row:
         counts = _check(row, notes)
-    last_words = {seed: word for seed, word, *_ in notes if seed < kills}
+    last_words = {tuple(who): word for who, word, *_ in notes if who and who[0] < kills}
+    shared = sum(word == "shared" for _, word, *_ in notes)
+    require(shared, "no threads shared a commit")
     return {
         "kills": kills,
-        "kills inside a request": Counter(last_words.values())["sent"],
+        "kills inside a request": len(
+            {who[0] for who, word in last_words.items() if word == "sent"}
+        ),
+        "commits that threads shared": shared,
         **counts,
     }
 

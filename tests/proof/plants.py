@@ -268,6 +268,28 @@ PLANTS = [
         "True",
         "tests/web/test_truth.py::test_an_outcome_with_another_amount_is_read_back",
     ),
+    Plant(
+        "send a request that was taken back",
+        "engine/jobs.py",
+        "if not self.fate.begin():",
+        "if False:",
+        "tests/core/test_shared_commits.py::test_a_request_that_times_out_unsent_is_never_sent",
+    ),
+    Plant(
+        "apply a deadline before an earlier one that its batch set",
+        "engine/deadlines.py",
+        "session.soonest_saved <= due or ",
+        "",
+        "tests/core/test_deadline_batches.py",
+    ),
+    Plant(
+        "let a group overlook its own claim",
+        "engine/session.py",
+        "isinstance(each, holdings.Put)",
+        "False",
+        "tests/core/test_shared_commits.py"
+        "::test_a_group_sees_the_claim_and_the_instruction_that_it_made",
+    ),
 ]
 
 
