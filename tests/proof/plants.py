@@ -175,8 +175,8 @@ PLANTS = [
     Plant(
         "give a retry a new provider key",
         "handlers/acts/lifecycle.py",
-        "{ticket.series}",
-        "{ticket.attempt}",
+        "ticket.id, ticket.series)",
+        "ticket.id, ticket.attempt)",
         "tests/api/test_guard.py",
     ),
     Plant(
