@@ -12,7 +12,8 @@ POLICY = """
 policy_version: 1
 ladder: [{id: escalate, queue: conflicts, timeout_minutes: 3}]
 money: {accounts: {till: {currency: USD, writer: "*", approval_above: 100}}}
-escalation: {queues: {conflicts: {}, approvals: {timeout: 2m, on_timeout: proceed}}}
+escalation:
+  queues: {conflicts: {}, approvals: {timeout: 1m, on_timeout: second}, second: {timeout: 7s}}
 """
 
 

@@ -32,7 +32,7 @@ Location = str | PathLike[str] | None
 class RightOfWay(Transport):
     """An open store. Share it freely between threads, tasks and forked processes."""
 
-    _heeds_fate = True
+    heeds_fate = True
 
     def __init__(self, engine: Engine, location: str | None = None) -> None:
         self.engine = engine

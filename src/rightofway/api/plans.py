@@ -47,7 +47,7 @@ class Transport(Protocol):
 
     timer: Timer = Timer()
     # Whether `submit` asks `TASK_FATE` before it decides, so that a request can be taken back.
-    _heeds_fate: bool = False
+    heeds_fate: bool = False
 
     def submit(self, request: Mapping[str, Any]) -> Decision: ...
 
@@ -177,7 +177,7 @@ async def run_async(plan: Plan[Result], transport: Transport) -> Result:
         try:
             if isinstance(step, Send):
                 try:
-                    sending = Dispatch(transport.submit, step.request, transport._heeds_fate)
+                    sending = Dispatch(transport.submit, step.request, transport.heeds_fate)
                 except RuntimeError:
                     # Executors close when the main thread ends, even with an outcome to store, and
                     # a coroutine that is collected has no loop.
