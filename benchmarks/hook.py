@@ -56,10 +56,11 @@ class Repository:
         sent |= {"session_id": "rival" if refused else "author", "tool_input": arguments}
         return self.run([HOOK, "claude-code"], json.dumps(sent), refused=refused)
 
-    def command(self, command: str) -> float:
-        return self.hook("Pre", "Bash", command=command) + self.hook(
-            "Post", "Bash", command=command
-        )
+    def command(self, command: str, output: Path | None = None) -> float:
+        before = self.hook("Pre", "Bash", command=command)
+        if output is not None:
+            output.write_text("Done.\n")
+        return before + self.hook("Post", "Bash", command=command)
 
     def round(self, number: int) -> dict[str, float]:
         """Times everything once, so that a slow spell of the machine hits it all."""
@@ -78,7 +79,7 @@ class Repository:
             "a refused edit": self.hook("Pre", "Edit", refused=True, file_path=str(file)),
             "around `make test`": self.command("make test | tail"),
             "around `sed -i`": self.command(f"sed -i s/None/0/ {file}"),
-            "around a first `>` to a file": self.command(f"make > {file}.out"),
+            "around a first `>` to a file": self.command(f"make > {file}.out", Path(f"{file}.out")),
         }
 
 

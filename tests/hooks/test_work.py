@@ -403,3 +403,42 @@ def test_a_patch_may_rewrite_a_file_that_it_has_read_after_the_turn(one, two):
     assert "rule: stale" in two.run(patch)
     two.shell("cat src/a.py")
     assert "keep that work" in two.run(patch)
+
+
+def finish(agent, command):
+    return agent.send(agent.running(command) | {"hook_event_name": "PostToolUse"})
+
+
+def test_work_that_a_tool_sets_aside_and_puts_back_stays_its_authors(repo, one, two):
+    (repo / "docs/guide.md").write_text("typed\n")
+    two.run("make hooks")
+    git(repo, "stash")
+    assert "was changed by claude-code-2" in one.send(one.payload("SessionStart"))
+    git(repo, "stash", "pop")
+    finish(two, "make hooks")
+    assert "(one) holds file:src/a.py" in two.run("git checkout src/a.py")
+    assert not is_refusal(one.run("git checkout docs"))
+
+
+def test_a_command_that_is_seen_twice_is_undone_as_a_whole(repo, one, two, cli):
+    two.run("make format")
+    (repo / "src/a.py").write_text("half\n")
+    cli("work")
+    (repo / "src/a.py").write_text("whole\n")
+    finish(two, "make format")
+    cli("work", "restore", "src/a.py")
+    assert (repo / "src/a.py").read_text() == WORK
+
+
+def test_a_change_during_two_commands_is_told_to_both(repo, one, two, cli):
+    one.run("pytest src/a.py")
+    assert "or a command of claude-code-1's" in two.shell("sed -i s/p/q/ $(git ls-files -m)")
+    assert "was changed by claude-code-2" in finish(one, "pytest src/a.py")
+    cli("work", "restore", "src/a.py")
+    assert (repo / "src/a.py").read_text() == WORK
+
+
+def test_the_same_harm_after_a_restore_is_told_again(two, cli):
+    for _ in range(2):
+        assert "work restore" in two.shell("sed -i s/p/q/ $(git ls-files -m)")
+        cli("work", "restore", "src/a.py")

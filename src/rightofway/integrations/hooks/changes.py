@@ -6,7 +6,6 @@ This is what protects work. It judges by the files, whatever the command was.
 from __future__ import annotations
 
 import os
-import time
 from collections import Counter
 
 from rightofway.integrations.hooks import git, history, versions
@@ -19,6 +18,8 @@ MOST_CURRENT_BYTES = versions.MOST_KEPT_BYTES // 2
 # What `work.expected` says is about to write a file.
 BY_EDIT, BY_COMMAND = "edit", "command"
 _AN_EDIT = "an edit"
+# Who changed a file, whose work it was, and by what. None is a person.
+Victim = tuple[Holder | None, Holder | None, str]
 
 
 class WorktreeComparison:
@@ -65,6 +66,13 @@ class WorktreeComparison:
         else:
             self._compare(path, known, is_uncommitted=True, is_listed=known.is_listed)
         self._report()
+
+    def is_as_noted(self, path: str) -> bool:
+        """Whether one file is still uncommitted and unchanged, without a look at all the others."""
+        known = self.ledger.first("SELECT * FROM files WHERE path = ?", path)
+        if known is None or versions.look(path, known).digest != known.digest:
+            return False
+        return path in git.uncommitted_in(self.worktree, self.worktree, [f":(literal){path}"])
 
     def _within_bounds(self, uncommitted: dict[str, str]) -> list[str]:
         """Where untracked files are too many, those in the most crowded folders are left out."""
@@ -121,46 +129,70 @@ class WorktreeComparison:
     def _account_for(
         self, path: str, known: LedgerRow | None, now: LedgerRow, is_uncommitted: bool
     ) -> None:
+        """Finds who changed a file, records the version that it replaced, and settles ownership."""
         ledger, shares = self.ledger, self._shares.get(path, [])
         actor, cause, is_intended = self._find_actor(path, shares)
         owners = [share.owner for share in shares if share.changed]
         if actor is None and path in self._committed:
             ledger.end_work("path = ? AND expected IS NULL", path)
             owners = []
+        undone = self._undone_loss(path, now) if is_uncommitted else None
         others = [owner for owner in owners if not (actor and actor.acts_for(owner))]
         last_seen = actor and versions.seen(ledger, actor.id, path)
         if known is not None:
-            is_discarded = now.digest == versions.ABSENT or not (
-                is_uncommitted or path in self._committed
-            )
+            version = versions.replace(ledger, known, actor, cause, owners)
             # An uncommitted file that no agent has changed is a person's.
             is_unasked = cause != _AN_EDIT and not (is_intended and last_seen == known.digest)
             is_persons = bool(
                 actor and not owners and known.is_listed and known.digest and is_unasked
             )
-            ledger.run(
-                "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(path, self.worktree, known.digest, known.mode, time.time(), actor and actor.id),
-                *(cause, " ".join(str(owner.id) for owner in owners)),
-                bool(others and actor and cause != _AN_EDIT) or is_persons or is_discarded,
-            )
-            if not known.is_kept:
-                self._too_late.add(path)
-            for victim in [owner.id for owner in others] or [None] * is_persons:
-                self._losses.setdefault((actor.id if actor else None, victim, cause), []).append(
-                    path
-                )
+            victims: list[Victim] = [(actor, each, cause) for each in others]
+            victims += [(actor, None, cause)] * is_persons
             if actor and actor in owners and not is_intended:
-                self._note_doubt(path, actor)
-        if actor is None:
-            return
-        if actor is self.caller:
+                victims += self._doubts(actor)
+            is_gone = not now.digest or not (is_uncommitted or path in self._committed)
+            if undone is None:
+                self._note_loss(version, known, victims, is_gone=is_gone)
+        if actor is not None and actor is self.caller:
             self.changed.append(path)
-        if last_seen == known.digest if last_seen and known else not others:
+        if actor and (last_seen == known.digest if last_seen and known else not others):
             versions.note_seen(ledger, actor.id, path, now.digest)
+        if undone is not None:
+            ledger.run("UPDATE changes SET is_loss = 0 WHERE id = ?", undone.id)
+            versions.return_to_owners(ledger, undone)
         # Running a formatter over someone's work gives no share in it.
-        if is_uncommitted and (is_intended or not others):
+        elif actor and is_uncommitted and (is_intended or not others):
             ledger.add_work(actor, self.worktree, path, changed=1, in_turn=1, expected=None)
+
+    def _note_loss(
+        self, version: int, known: LedgerRow, victims: list[Victim], *, is_gone: bool
+    ) -> None:
+        """Notes whom to tell, and marks the version that `work restore` should bring back."""
+        ledger, path = self.ledger, known.path
+        if not known.is_kept:
+            self._too_late.add(path)
+        for actor, owner, cause in victims:
+            key = (actor.id if actor else None, owner.id if owner else None, cause)
+            self._losses.setdefault(key, []).append(path)
+        culprits = [actor for actor, _, cause in victims if actor and cause != _AN_EDIT]
+        for culprit in culprits[:1]:
+            ledger.run("UPDATE changes SET actor = ? WHERE id = ?", culprit.id, version)
+            # Where one command is seen to change a file twice, the first version is the one lost.
+            again = (
+                "SELECT id FROM changes "
+                "WHERE path = ? AND is_loss AND actor = ? AND at > ? AND cause != ?"
+            )
+            began = [each.began for each in self.commands if each.holder == culprit.id]
+            if began and ledger.first(again, path, culprit.id, began[0], versions.RESTORE):
+                return
+        if culprits or is_gone:
+            ledger.run("UPDATE changes SET is_loss = 1 WHERE id = ?", version)
+
+    def _undone_loss(self, path: str, now: LedgerRow) -> LedgerRow | None:
+        """The file's latest change, if it took work away that is now back, as from a stash."""
+        latest = self.ledger.first("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
+        is_loss = latest and latest.is_loss and latest.cause != versions.RESTORE
+        return latest if latest and is_loss and latest.digest == now.digest else None
 
     def _find_actor(self, path: str, shares: list[LedgerRow]) -> tuple[Holder | None, str, bool]:
         """Who changed a file, by what, and whether they had said that they would."""
@@ -176,20 +208,14 @@ class WorktreeComparison:
         likeliest = max(self.commands, key=lambda each: (name in each.text, each.holder in holders))
         return likeliest.owner, f"`{brief(likeliest.text)}`", False
 
-    def _note_doubt(self, path: str, owner: Holder) -> None:
-        """The owner's own command is the likeliest cause, but another's ran at the same time."""
-        name = os.path.basename(path)
-        if any(each.holder == owner.id and name in each.text for each in self.commands):
-            return
-        for each in self.commands:
-            if not each.owner.acts_for(owner):
-                cause = f"`{brief(each.text)}`, or a command of {owner.name}'s at the same time,"
-                self._losses.setdefault((each.holder, owner.id, cause), []).append(path)
-                self.ledger.run(
-                    "UPDATE changes SET is_loss = 1, actor = ? "
-                    "WHERE id = (SELECT max(id) FROM changes WHERE path = ?)",
-                    *(each.holder, path),
-                )
+    def _doubts(self, owner: Holder) -> list[Victim]:
+        """The owner's own command is the likeliest cause, but others' may have run with it."""
+        either = f", or a command of {owner.name}'s at the same time,"
+        return [
+            (each.owner, owner, f"`{brief(each.text)}`{either}")
+            for each in self.commands
+            if not each.owner.acts_for(owner)
+        ]
 
     def _note_commit_of_others(self, path: str) -> None:
         """Tells of a commit that went around the pre-commit check."""

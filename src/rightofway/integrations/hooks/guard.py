@@ -154,7 +154,8 @@ class HookGuard:
             tree, path = found[0], str(found[1])
             ledger, holder = self.conversation.of(tree.worktree)
             # Another's share may have ended since the last look, by a person's commit for example.
-            if tree.worktree not in looked_at and ledger.others(holder, path):
+            is_shared = tree.worktree not in looked_at and ledger.others(holder, path)
+            if is_shared and not self._compare(tree.worktree).is_as_noted(path):
                 looked_at.add(tree.worktree)
                 self._compare(tree.worktree).everything()
             is_followed = ledger.shared is not None and (

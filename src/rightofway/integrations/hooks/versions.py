@@ -8,11 +8,12 @@ import stat
 import time
 import zlib
 
-from rightofway.integrations.hooks.ledger import Ledger, LedgerRow
+from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
 
 MOST_FILE_BYTES = 20 * 2**20
 MOST_KEPT_BYTES = 500 * 2**20
 KEPT_SECONDS = 14 * 24 * 3600
+RESTORE = "`rightofway work restore`"
 # The digest of a file that does not exist.
 ABSENT = ""
 # A file written this recently could change again within one tick of the disk's clock.
@@ -60,6 +61,31 @@ def keep(ledger: Ledger, worktree: str, path: str, version: LedgerRow, is_listed
         *(path, worktree, version.digest, version.mode, version.stamp, kept, is_listed),
     )
     return kept
+
+
+def replace(
+    ledger: Ledger, known: LedgerRow, actor: Holder | None, cause: str, owners: list[Holder]
+) -> int:
+    """Records that a row of `files` has been replaced, and returns the number of that version."""
+    ledger.run(
+        "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+        *(known.path, known.worktree, known.digest, known.mode, time.time(), actor and actor.id),
+        *(cause, " ".join(str(owner.id) for owner in owners)),
+    )
+    return int(ledger.run("SELECT last_insert_rowid() AS id")[0].id)
+
+
+def return_to_owners(ledger: Ledger, version: LedgerRow) -> None:
+    """Gives a file to those who held it at that version, or to their parents, and to no others."""
+    path, owners = version.path, [ledger.holder(int(each)) for each in version.owners.split()]
+    heirs = [each if each.is_live else ledger.find(*each.conversation) or each for each in owners]
+    for share in ledger.work("path = ?", path):
+        if share.owner not in heirs:
+            ledger.end_work("path = ? AND holder = ?", path, share.holder)
+    for heir in (each for each in heirs if each.is_live):
+        is_new = not ledger.work("path = ? AND holder = ?", path, heir.id)
+        turn = {"in_turn": heir.working} if is_new else {}
+        ledger.add_work(heir, version.worktree, path, changed=1, **turn)
 
 
 def is_kept(ledger: Ledger, digest: str) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -25,8 +24,6 @@ from rightofway.integrations.hooks.stores import Stores
 from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
 from rightofway.values.text import quote, suggest
 from rightofway.values.times import SECOND, format_time
-
-_RESTORE = "`rightofway work restore`"
 
 
 @contextmanager
@@ -124,7 +121,9 @@ class Work:
         numbered = ledger.first("SELECT * FROM changes WHERE path = ? AND id = ?", path, number)
         if (change := self._latest(path) if number is None else numbered) is None:
             what = "earlier version" if number is None else f"version {number}"
-            raise InvalidValueError(f"No {what} of {name} is kept. {_RESTORE} lists what is.")
+            raise InvalidValueError(
+                f"No {what} of {name} is kept. {versions.RESTORE} lists what is."
+            )
         now = versions.look(path)
         if not versions.is_kept(ledger, change.digest):
             raise InvalidValueError(f"That version of {name} was too large to keep.")
@@ -152,28 +151,18 @@ class Work:
         if not done["changed"]:
             return done
         versions.keep(ledger, change.worktree, path, now, True)
-        holders = " ".join(str(share.holder) for share in ledger.work("path = ? AND changed", path))
-        ledger.run(
-            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
-            *(path, change.worktree, now.digest, now.mode, time.time()),
-            *(self.caller and self.caller.id, _RESTORE, holders),
-        )
+        holders = [share.owner for share in ledger.work("path = ? AND changed", path)]
+        (known,) = ledger.run("SELECT * FROM files WHERE path = ?", path)
+        undo = versions.replace(ledger, known, self.caller, versions.RESTORE, holders)
+        ledger.run("UPDATE changes SET is_loss = 1 WHERE id = ?", undo)
         ledger.save()
         versions.write_back(ledger, path, change.digest, change.mode)
         versions.keep(ledger, change.worktree, path, versions.look(path), True)
-        # The version goes back to those whose work it was.
+        versions.return_to_owners(ledger, change)
         who = self.caller.name if self.caller else "The user"
-        for number in {*holders.split(), *change.owners.split()}:
-            if (holder := ledger.holder(int(number))) is not self.caller:
+        for holder in holders + [share.owner for share in ledger.work("path = ?", path)]:
+            if holder is not self.caller:
                 ledger.tell(holder, f"{who} restored an earlier version of {shown(path, holder)}.")
-        owners = [ledger.holder(int(number)) for number in change.owners.split()]
-        ledger.end_work(
-            "path = ? AND instr(?, ' ' || holder || ' ') = 0", path, f" {change.owners} "
-        )
-        for owner in owners:
-            heir = owner if owner.is_live else ledger.find(*owner.conversation) or owner
-            if heir.is_live and not ledger.work("path = ? AND holder = ?", path, heir.id):
-                ledger.add_work(heir, change.worktree, path, changed=1, in_turn=heir.working)
         if tree := self.stores.tree(Path(path).parent):
             caller = self.caller
             name = (
