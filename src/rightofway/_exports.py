@@ -1,5 +1,6 @@
 """The public names of `rightofway`."""
 
+from rightofway.access.feeds import Feeds
 from rightofway.access.tokens import Tokens
 from rightofway.api.attempts import Attempt, DidNotHappen, Spending, current
 from rightofway.api.claims import AwaitedLease, ClaimOptions
@@ -69,6 +70,7 @@ from rightofway.protocol.views import (
     Bookings,
     ClaimDecision,
     Claims,
+    ExportedCalendar,
     History,
     Inbox,
     Recall,
@@ -116,6 +118,8 @@ __all__ = [
     "Enforcement",
     "ExplainedStep",
     "Explanation",
+    "ExportedCalendar",
+    "Feeds",
     "FieldOutcome",
     "FileError",
     "FileLayout",

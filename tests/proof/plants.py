@@ -32,6 +32,27 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "take a time past a calendar's horizon for free",
+        "handlers/bookings/decide.py",
+        "if start < calendar.starts or calendar.ends < end:",
+        "if start < calendar.starts:",
+        "tests/bookings/test_calendars.py::test_a_booking_past_the_horizon_waits_until_the_time_is_known",
+    ),
+    Plant(
+        "let an agent displace a booking",
+        "handlers/bookings/decide.py",
+        "if book.displace and book.person is None:",
+        "if False:",
+        "tests/bookings/test_calendars.py::test_a_person_displaces_an_agent_only_on_purpose",
+    ),
+    Plant(
+        "apply an import that lacks a part",
+        "handlers/bookings/calendar_sql.py",
+        "if len(earlier) < request.parts - 1:",
+        "if False:",
+        "tests/bookings/test_calendars.py::test_a_large_import_applies_all_its_parts_or_none",
+    ),
+    Plant(
         "leave open acts out of an action's limit",
         "handlers/acts/counts.py",
         "if use.spent + held >= use.limit.units:",

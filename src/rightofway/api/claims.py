@@ -117,26 +117,28 @@ class ClaimRequests(BaseHandle):
     @sends
     def book(
         self,
-        resource: str,
+        resource: Resources,
         start: Time,
         end: Time,
         *,
         key: str,
         zone: str | None = None,
         replaces: str | None = None,
+        displace: bool = False,
         concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
     ) -> Plan[BookingDecision]:
-        """Takes a slot of time on a resource.
+        """Takes a slot of time on a resource, or on all of several or none.
 
         Args:
-            resource: What is booked.
+            resource: What is booked: one name, or a list of names.
             start: The slot's first moment.
             end: The first moment after the slot.
             key: Names this job. A retry with the same key gets the same request's state.
             zone: The time zone of a time that has no UTC offset.
             replaces: The key of a booking to move.
+            displace: Takes the slot from agents' bookings. Only a person may.
             concern: What is lost if this request does not go.
             wait: How long to wait for the request to be settled.
 
@@ -145,8 +147,17 @@ class ClaimRequests(BaseHandle):
         """
         times = {"start": start, "end": end, "zone": zone}
         terms = {"key": key, "replaces": replaces, "concern": concern}
+        named = _flat([resource])
+        what = {"resource": named[0]} if len(named) == 1 else {"resources": named}
         return self._send(
-            BookingDecision, "book", wait, resource=resource, **terms, **times, **common
+            BookingDecision,
+            "book",
+            wait,
+            displace=displace or None,
+            **what,
+            **terms,
+            **times,
+            **common,
         )
 
     @sends
@@ -160,7 +171,7 @@ class ClaimRequests(BaseHandle):
         cursor: int | None = None,
         limit: int | None = None,
     ) -> Plan[Bookings]:
-        """Lists the slots that granted and pending bookings take.
+        """Lists the slots that granted and pending bookings and imported events take.
 
         Args:
             resource: The resource, by default all.

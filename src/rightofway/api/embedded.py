@@ -10,6 +10,7 @@ from os import PathLike
 from typing import Any, Self
 
 from rightofway.access import links
+from rightofway.access.feeds import Feeds
 from rightofway.access.tokens import Tokens
 from rightofway.api import last_policy, locate, outages, stores, tracing
 from rightofway.api.handles import Agent
@@ -78,6 +79,11 @@ class RightOfWay(Transport):
     def tokens(self) -> Tokens:
         """What a server knows its callers by: `create`, `list`, `expire` and `revoke`."""
         return Tokens(self.engine)
+
+    @property
+    def feeds(self) -> Feeds:
+        """The links under which a server offers bookings as a calendar: `create` and `revoke`."""
+        return Feeds(self.engine)
 
     def submit(self, request: Mapping[str, Any]) -> FullDecision:
         """Sends one request as it would be written in JSON.

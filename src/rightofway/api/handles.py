@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from rightofway.api.attempts import Failures, Spending
+from rightofway.api.calendars import CalendarRequests
 from rightofway.api.claims import AsyncClaims, SyncClaims
 from rightofway.api.guard import Guard, Template
 from rightofway.api.ledger import LedgerRequests
@@ -15,7 +16,9 @@ from rightofway.api.requests import ActRequests, Amount, MemoryRequests, ReviewR
 from rightofway.values.levels import Level
 
 
-class Handle(ActRequests, LedgerRequests, MemoryRequests, RecordRequests, ReviewRequests):
+class Handle(
+    ActRequests, CalendarRequests, LedgerRequests, MemoryRequests, RecordRequests, ReviewRequests
+):
     def action(
         self,
         action: str,

@@ -181,7 +181,8 @@ def admit(
         rank = terms.ladder.rank(facts[0])
     except RuleError as error:
         return _unreadable(error)
-    confirms = (terms.confirms or caller.confirms) and request.confirmable and not caller.is_person
+    is_asked = caller.confirms or policy.confirms(request)
+    confirms = is_asked and request.confirmable and not caller.is_person
     gates = hard_gates(request, terms.action, reviews)
     if caller.is_person:
         # This is checked before any rival, so that a refused request displaces nobody.

@@ -210,6 +210,11 @@ class Policy:
         targets = request.targets
         return self._terms(request.op, request.name, self.kind_of(targets[0]) if targets else None)
 
+    def confirms(self, request: Request) -> bool:
+        """Whether the mode is `confirm` for any resource that the request names."""
+        kinds = map(self.kind_of, request.targets or [None])
+        return any(self._terms(request.op, request.name, kind).confirms for kind in kinds)
+
     def _work_out_terms(self, op: str, name: str, kind: ResourceKind | None) -> Terms:
         spec = KindSpec() if kind is None else kind.spec
         action = (spec.actions or {}).get(name, _ANY_ACTION)

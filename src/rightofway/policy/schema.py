@@ -53,6 +53,7 @@ _HINTS = {
     "at_once": "How many may run together, across all agents and resources.",
     "capped_by": "Its total on a resource never passes what these actions have paid there.",
     "possible_duplicate": "With `false`, a near twin of another payment waits for nobody.",
+    "hours": "Opening hours, such as mon-fri 09:00-17:00, for the suggestions of bookings.",
     "max_claim": "The longest that an agent's claim lasts without being renewed.",
     "self_approval": "A person may approve their own request.",
     "notify_params": "Notices carry each request's parameters, less its secrets.",

@@ -93,6 +93,9 @@ class KindSpec(Section, frozen=True, kw_only=True):
     max_claim: Duration = Duration(DAY)
     # Whether the same path in two git worktrees warns both holders, or collides.
     worktrees: Literal["warn", "block"] = "warn"
+    # The opening hours that a booking's suggestion keeps to, and their time zone.
+    hours: list[str] = []
+    zone: str = "UTC"
     ladder: list[RungSpec] | None = None
 
 

@@ -12,6 +12,7 @@ from decimal import Decimal
 from rightofway.policy import modes, queues
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.conditions import compile_condition
+from rightofway.policy.hours import parse_period
 from rightofway.policy.ladder import Rung
 from rightofway.policy.queues import ENDINGS, build_queues, written_ladders
 from rightofway.policy.spec import (
@@ -209,6 +210,11 @@ class _Checks:
         self.names((*place, "actions"), actions)
         for name, action in actions.items():
             self.action((*place, "actions", name), action, actions)
+        for index, period in enumerate(kind.hours):
+            with self.at(*place, "hours", index):
+                parse_period(period)
+        with self.at(*place, "zone"):
+            find_zone(kind.zone)
         if kind.max_claim == 0:
             self.complain((*place, "max_claim"), "It must be longer than zero, such as 7d.")
 

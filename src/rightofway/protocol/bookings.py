@@ -1,30 +1,52 @@
-"""Requests that take and list slots of time."""
+"""Requests that take and list slots of time, and that import and export calendars."""
 
 from __future__ import annotations
 
-from rightofway.protocol.base import Canonicalizer, KeyedRequest, Request, check_page, in_utc
+import re
+
+from rightofway.protocol.base import (
+    Canonicalizer,
+    KeyedRequest,
+    Request,
+    check_bytes,
+    check_page,
+    in_utc,
+)
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import DAY, parse_time
+from rightofway.values.uids import DIGEST_CHARS
+
+# The digest of an event's UID, and its start and end in seconds from the Unix epoch.
+BusyTime = tuple[str, int, int]
+_DIGEST = re.compile(f"[0-9a-f]{{{DIGEST_CHARS}}}")
+# The years 1000 and 9000.
+_FIRST_SECOND, _LAST_SECOND = -30_610_224_000, 221_845_392_000
 
 
 class BookRequest(KeyedRequest, kw_only=True):
-    """Takes a resource from `start` up to `end`. `replaces` moves the caller's booking so keyed."""
+    """Takes a `resource`, or all of several `resources`, from `start` up to `end`.
+
+    `replaces` moves the caller's booking so keyed. With `displace`, a person takes the slot from
+    agents' bookings.
+    """
 
     handler = "bookings"
     governed = True
     confirmable = True
     yields_to_claims = True
 
-    resource: str
+    resource: str | None = None
+    resources: list[str] | None = None
     start: str
     end: str
     zone: str | None = None
     replaces: str | None = None
+    displace: bool = False
 
     @property
     def targets(self) -> tuple[str, ...]:
-        return (self.resource,)
+        return tuple(self.resources or ()) if self.resource is None else (self.resource,)
 
     @property
     def span(self) -> tuple[int, int]:
@@ -32,7 +54,12 @@ class BookRequest(KeyedRequest, kw_only=True):
 
     def check(self) -> None:
         super().check()
-        names.check_resource("resource", self.resource)
+        if (self.resource is None) == (self.resources is None):
+            raise InvalidValueError("`book` needs `resource`, or else a list of `resources`.")
+        if not 1 <= len(self.targets) <= limits.BOOKED_RESOURCES:
+            raise InvalidValueError(f"`resources` takes from 1 to {limits.BOOKED_RESOURCES} names.")
+        for each in self.targets:
+            names.check_resource("resource" if self.resources is None else "resources", each)
         self.start, self.end = (
             in_utc("start", self.start, self.zone),
             in_utc("end", self.end, self.zone),
@@ -50,7 +77,9 @@ class BookRequest(KeyedRequest, kw_only=True):
                 raise InvalidValueError("A move needs a new `key`, with the old one in `replaces`.")
 
     def canonicalize(self, canonical: Canonicalizer) -> None:
-        self.resource = canonical(self.resource)
+        # The same resources in another order or form are still a retry.
+        named = sorted(set(map(canonical, self.targets)))
+        self.resource, self.resources = (None, named) if len(named) > 1 else (named[0], None)
 
 
 class BookingsRequest(Request, kw_only=True):
@@ -84,6 +113,82 @@ class BookingsRequest(Request, kw_only=True):
 
     def canonicalize(self, canonical: Canonicalizer) -> None:
         self.resource = self.resource and canonical(self.resource)
+
+
+class CalendarRequest(Request, kw_only=True):
+    """A request about the calendar of one resource."""
+
+    handler = "bookings"
+
+    resource: str
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return (self.resource,)
+
+    def check(self) -> None:
+        super().check()
+        names.check_resource("resource", self.resource)
+
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        self.resource = canonical(self.resource)
+
+
+class ImportRequest(CalendarRequest, kw_only=True):
+    """Replaces the busy times of one `source`, which are known from `since` up to `until`.
+
+    A large calendar comes in `parts` that share an `upload`, and the last part applies them all.
+    `forget` removes the source.
+    """
+
+    min_role = "person"
+
+    source: str
+    since: str | None = None
+    until: str | None = None
+    events: list[BusyTime] = []
+    upload: str | None = None
+    part: int = 1
+    parts: int = 1
+    forget: bool = False
+
+    def check(self) -> None:
+        super().check()
+        names.check_label("source", self.source)
+        if self.forget == (self.until is not None):
+            raise InvalidValueError("`import` needs `until`, or else `forget`.")
+        if self.forget and (self.events or self.parts > 1):
+            raise InvalidValueError("`forget` takes no `events` and no `parts`.")
+        if self.since is not None:
+            self.since = in_utc("since", self.since, None)
+        if self.until is not None:
+            self.until = in_utc("until", self.until, None)
+        if self.since and self.until and parse_time(self.until) <= parse_time(self.since):
+            raise InvalidValueError("`until` must be later than `since`.")
+        most = limits.CALENDAR_EVENTS // limits.EVENTS_A_PART
+        if not 1 <= self.part <= self.parts <= most or len(self.events) > limits.EVENTS_A_PART:
+            raise InvalidValueError(
+                f"An import has up to {most} `parts` of {limits.EVENTS_A_PART} `events`, "
+                "and `part` counts from 1."
+            )
+        if self.parts > 1 or self.upload is not None:
+            names.check_label("upload", self.upload or "")
+        for index, (event, start, end) in enumerate(self.events):
+            if not (_DIGEST.fullmatch(event) and _FIRST_SECOND <= start < end <= _LAST_SECOND):
+                raise InvalidValueError(
+                    f"`events[{index}]` must be {DIGEST_CHARS} hexadecimal digits, a start and a "
+                    "later end, in seconds from 1970."
+                )
+
+    def check_size(self) -> None:
+        named = self.resource + self.source + (self.upload or "")
+        check_bytes("The resource, source and upload", named, limits.NAMES_BYTES)
+
+
+class ExportRequest(CalendarRequest, kw_only=True):
+    """Writes the bookings of a resource as iCalendar."""
+
+    min_role = "reader"
 
 
 def _check_order(start: str, end: str) -> None:

@@ -394,6 +394,7 @@ class FullDecision(Decision, kw_only=True):
     start: str | None = None
     end: str | None = None
     suggestion: Slot | None = None
+    ics: str | None = None
 
     # Records and memory.
     revision: int | None = None

@@ -20,7 +20,7 @@ from rightofway.protocol.acts import (
 )
 from rightofway.protocol.admin import EraseRequest, ReviewedRequest
 from rightofway.protocol.base import Request
-from rightofway.protocol.bookings import BookingsRequest, BookRequest
+from rightofway.protocol.bookings import BookingsRequest, BookRequest, ExportRequest, ImportRequest
 from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest, WorkRequest
 from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.protocol.ledger import AmendRequest, RecordRequest, StatementRequest
@@ -61,6 +61,8 @@ AnyRequest = (
     | ClaimsRequest
     | BookRequest
     | BookingsRequest
+    | ImportRequest
+    | ExportRequest
     | GetRequest
     | UpdateRequest
     | RememberRequest

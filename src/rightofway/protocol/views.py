@@ -93,8 +93,19 @@ class Bookings(Decision, kw_only=True):
 
     @property
     def bookings(self) -> list[Rival]:
-        """The granted and pending bookings."""
+        """The granted and pending bookings, and the imported events."""
         return self._bookings or []
+
+
+class ExportedCalendar(Decision, kw_only=True):
+    """A resource's bookings as an iCalendar file."""
+
+    _ics: str | None = field(default=None, name="ics")
+
+    @property
+    def ics(self) -> str:
+        """The file's text. Its lines end in CRLF, so save it with `newline=""`."""
+        return self._ics or ""
 
 
 class Record(Decision, kw_only=True):
@@ -159,6 +170,7 @@ class ClaimDecision(Decision, kw_only=True):
 class BookingDecision(Decision, kw_only=True):
     """The answer to a booking. If it lost, `suggestion` may be a free slot of the same length."""
 
+    resources: list[str] | None = None
     start: str | None = None
     end: str | None = None
     suggestion: Slot | None = None

@@ -13,7 +13,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from rightofway.api.embedded import RightOfWay
 from rightofway.notices.sender import Sender
-from rightofway.server import background, limits, mcp, replies, routes
+from rightofway.server import background, feeds, limits, mcp, replies, routes
 from rightofway.server.app_state import AppState
 from rightofway.server.metrics import TimingMiddleware
 from rightofway.server.web import routes as web
@@ -53,7 +53,7 @@ def create_app(
         # Another site can point its own name at this machine, but not send our name with it.
         middleware.append(Middleware(TrustedHostMiddleware, HOSTS))
     app = Starlette(
-        routes=[*routes.ROUTES, mcp.ROUTE, *web.SERVED]
+        routes=[*routes.ROUTES, mcp.ROUTE, feeds.ROUTE, *web.SERVED]
         if local is None
         else web.for_one_person(local),
         middleware=middleware,

@@ -15,7 +15,7 @@ from rightofway.values.errors import InvalidValueError, PolicyError
 # Claims are left out, since they end by themselves.
 _KNOWN_RESOURCES = (
     "SELECT resource FROM marks UNION SELECT resource FROM records "
-    "UNION SELECT resource FROM bookings "
+    "UNION SELECT resource FROM bookings UNION SELECT resource FROM calendars "
     "UNION SELECT open_on FROM tickets WHERE open_on IS NOT NULL AND action <> ':claim'"
 )
 _NOT_KINDS = ("topic", "subject")

@@ -150,10 +150,17 @@ def colliding(reader: Reader, policy: Policy, resource: str, now: int) -> list[H
 
 
 def in_the_way(reader: Reader, context: Context, request: Request) -> list[Holding]:
-    """Other holders' claims that stop a request from touching its resource."""
+    """Other holders' claims that stop a request from touching its resources."""
     if request.filed_under is None:
         return []
-    found = colliding(reader, context.policy, request.filed_under, context.now)
+    resources = (request.filed_under, *request.targets[1:])
+    return [each for name in resources for each in _in_the_way_on(reader, context, request, name)]
+
+
+def _in_the_way_on(
+    reader: Reader, context: Context, request: Request, resource: str
+) -> list[Holding]:
+    found = colliding(reader, context.policy, resource, context.now)
     if not found:
         return found
     holder = holder_of(request)

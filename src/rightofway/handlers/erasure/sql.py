@@ -16,6 +16,12 @@ _PAGE = 64
 _WIPES = (
     "UPDATE corrections SET payee = NULL, paid_reference = NULL, reference = NULL "
     "WHERE resource = ?",
+    "DELETE FROM outside_events WHERE resource = ?",
+    "DELETE FROM import_parts WHERE resource = ?",
+    "DELETE FROM freed_slots WHERE resource = ?",
+    "DELETE FROM calendar_feeds WHERE resource = ?",
+    # An erased calendar is known for no period, so its times do not pass for free.
+    "UPDATE calendars SET ends = starts WHERE resource = ?",
     "DELETE FROM beliefs WHERE resource = ?",
     "DELETE FROM belief_slots WHERE resource = ?",
     "DELETE FROM belief_leaders WHERE resource = ?",

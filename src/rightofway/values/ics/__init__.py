@@ -1,0 +1,1 @@
+"""iCalendar files. Import these modules where they are used, since `icalendar` loads slowly."""
