@@ -42,6 +42,7 @@ from rightofway.audit.report.escalations import Candidate, Cluster
 from rightofway.audit.report.rules import Day, ResponseTimes, RuleUse
 from rightofway.protocol.admin import Token
 from rightofway.protocol.decisions import (
+    BeliefSource,
     Decision,
     Earlier,
     FieldOutcome,
@@ -99,6 +100,7 @@ __all__ = [
     "Balance",
     "BankLine",
     "BeliefDecision",
+    "BeliefSource",
     "BookingDecision",
     "Bookings",
     "Candidate",

@@ -84,7 +84,9 @@ async def test_every_tool_works_and_claims_end_with_the_connection(row, over_std
         ("propose", {"key": "p", "topic": "db", "choice": "uuid", "concern": "Merges."}, "started"),
         ("finish", {"key": "p", "attempt": 1, "outcome": "done"}, "done"),
         ("remember", {"subject": "user:ada", "slot": "diet", "value": "vegan"}, "done"),
+        ("remember", {"subject": "user:bo", "slot": "diet", "value": "eggs", "ttl": "7d"}, "done"),
         ("recall", {"subject": "user:ada"}, "ok"),
+        ("recall", {"subject": "user:bo", "min_trust": 0.5}, "ok"),
     ]
     async with over_stdio() as client:
         assert [tool.name for tool in (await client.list_tools()).tools] == list(requests.TOOLS)

@@ -32,6 +32,20 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "let an agent's expired belief put aside a person's",
+        "handlers/memory/expiry.py",
+        "self._unbeaten.get((self._contest(belief), bool(belief.is_person)), [])",
+        "self._unbeaten.get((self._contest(belief), False), [])",
+        "tests/memory/test_expiry.py::test_an_agent_cannot_empty_a_person_s_slot_by_a_short_ttl",
+    ),
+    Plant(
+        "leave a beaten value in a LangGraph store",
+        "integrations/langgraph_store.py",
+        "if winners == before:",
+        "if before:",
+        "tests/frameworks/test_langgraph_store.py::test_a_slow_writer_mends_what_it_put_back",
+    ),
+    Plant(
         "take a time past a calendar's horizon for free",
         "handlers/bookings/decide.py",
         "if start < calendar.starts or calendar.ends < end:",

@@ -566,6 +566,7 @@ class MemoryRequests(BaseHandle):
         confidence: Decimal | float | None = None,
         relayed: bool = False,
         retract: bool = False,
+        ttl: Span | None = None,
         concern: str | None = None,
         wait: Span | None = None,
         **common: Unpack[Common],
@@ -582,6 +583,7 @@ class MemoryRequests(BaseHandle):
             confidence: How sure the caller is, from 0 to 1.
             relayed: Marks what someone else said.
             retract: Says that the value does not hold.
+            ttl: How long the belief counts after it was said. The policy may set less.
             concern: What is lost if this request does not go.
             wait: How long to wait for the request to be settled.
 
@@ -601,6 +603,7 @@ class MemoryRequests(BaseHandle):
             confidence=confidence,
             relayed=relayed,
             retract=retract,
+            ttl=ttl,
             concern=concern,
             **common,
         )
@@ -613,6 +616,7 @@ class MemoryRequests(BaseHandle):
         *,
         as_of: datetime | str | None = None,
         zone: str | None = None,
+        min_trust: Decimal | float | None = None,
         cursor: int | None = None,
         limit: int | None = None,
     ) -> Plan[Recall]:
@@ -623,13 +627,14 @@ class MemoryRequests(BaseHandle):
             slot: One slot to read with its history, by default the values of all.
             as_of: Counts only what had been said by then.
             zone: The time zone of a time that has no UTC offset.
+            min_trust: Leaves out the values and history that have less trust, from 0 to 1.
             cursor: The `cursor` of the previous page.
             limit: The most items on a page.
 
         Returns:
             `ok` with the beliefs, or a refusal with none.
         """
-        page = {"cursor": cursor, "limit": limit}
+        shown = {"min_trust": min_trust, "cursor": cursor, "limit": limit}
         return self._send(
-            Recall, "recall", subject=subject, slot=slot, as_of=as_of, zone=zone, **page
+            Recall, "recall", subject=subject, slot=slot, as_of=as_of, zone=zone, **shown
         )

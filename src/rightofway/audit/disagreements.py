@@ -16,7 +16,7 @@ import msgspec
 
 from rightofway.engine.core import Engine
 from rightofway.handlers.memory import sql
-from rightofway.handlers.memory.decide import show
+from rightofway.handlers.memory.recall import show
 from rightofway.handlers.memory.state import (
     ANY_VALUE,
     HUMAN_VALUE,
@@ -107,14 +107,18 @@ def _survey(
     return found
 
 
+def is_user(belief: Belief, role: str | None) -> bool:
+    """Whether a belief's writer, who has this role, is a person or speaks for one."""
+    return bool(belief.is_person) or USER in (belief.writer, role)
+
+
 def _side(policy: Policy, belief: Belief) -> _Side:
     ranked = rank(policy, belief)
     facts, raw_order = ranked.facts, ranked.order
     if facts.trust != facts.authority:
         raw_facts = msgspec.structs.replace(facts, trust=facts.authority)
         raw_order = order_of(policy.memory_ladder, belief, raw_facts)
-    is_user = bool(belief.is_person) or USER in (belief.writer, facts.role)
-    return _Side(ranked, (belief.writer, belief.is_person), is_user, raw_order)
+    return _Side(ranked, (belief.writer, belief.is_person), is_user(belief, facts.role), raw_order)
 
 
 def _tally(found: Conflicts, policy: Policy, sides: list[_Side], limit: int) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import msgspec
 
 from rightofway.audit.search import Shown, Versions, facts_of, is_filing, reviews_of, view
+from rightofway.engine import clock
 from rightofway.engine.core import Engine
 from rightofway.engine.routing import refresh_of
 from rightofway.policy.conditions import Facts
@@ -132,12 +133,13 @@ class Authorisation(msgspec.Struct):
 
 
 def find(engine: Engine, request_id: str) -> Ticket | None:
+    now = clock.now(engine)
     with engine.store.reading() as reader:
         ticket = tickets.find(reader, request_id)
         if ticket is not None:
             refresh = refresh_of(ticket.request)
             if refresh is not None:
-                refresh(reader, engine.policy, ticket)
+                refresh(reader, engine.policy, ticket, now)
         return ticket
 
 

@@ -34,7 +34,7 @@ def _import(name: str) -> Handler:
     return cast(Handler, import_module(f"rightofway.handlers.{name}"))
 
 
-def read_standing(reader: Reader, policy: Policy, ticket: Ticket) -> Standing | None:
+def read_standing(reader: Reader, policy: Policy, ticket: Ticket, now: int) -> Standing | None:
     """Reads what a waiting request would replace, if its handler has a `read_standing`."""
     read = getattr(handler_of(ticket.request), "read_standing", None)
-    return None if read is None else cast(Standing, read(reader, policy, ticket))
+    return None if read is None else cast(Standing, read(reader, policy, ticket, now))

@@ -150,7 +150,7 @@ class Session:
             if (due := earlier.due) and due <= self.now and not request.ends_ticket:
                 raise _stuck(earlier)
             if refresh := refresh_of(earlier.request):
-                changes = refresh(tx, policy, earlier)
+                changes = refresh(tx, policy, earlier, self.now)
                 for change in () if request.dry_run or tx.is_read_only else changes:
                     change.save(tx)
         if (subject := observation.subject_of(policy, request, earlier)) is None:

@@ -55,7 +55,10 @@ def load(reader: Reader, context: Context) -> InboxState | list[log.Entry] | Non
         in_review,
         tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
         gates.load_instructions(reader, context.now),
-        {each.id: context.read_standing(reader, context.policy, each) for each in in_review},
+        {
+            each.id: context.read_standing(reader, context.policy, each, context.now)
+            for each in in_review
+        },
     )
 
 

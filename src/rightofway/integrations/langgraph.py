@@ -1,4 +1,4 @@
-"""A LangGraph state key that merges parallel writes by the policy's merge table."""
+"""For LangGraph: a state key that merges parallel writes, and a store that referees memory."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, Self, TypedDict, cast
 
 from rightofway.api.merges import Merged
 from rightofway.api.rules import Rules
+from rightofway.integrations.langgraph_store import RefereedStore
 from rightofway.values.errors import InvalidValueError, needing
 from rightofway.values.json_values import canonical, same, to_json_value
 from rightofway.values.text import quote
@@ -16,7 +17,7 @@ with needing("langgraph", __name__, ImportError):
     from langgraph.channels import BaseChannel
     from langgraph.types import Overwrite
 
-__all__ = ["MergeReducer", "Record"]
+__all__ = ["MergeReducer", "Record", "RefereedStore"]
 
 Update = Mapping[str, Any]
 

@@ -14,6 +14,9 @@ from rightofway.protocol.memory import SUBJECT, RememberRequest, canonical_name
 from rightofway.values.json_values import decode, digest, to_json
 from rightofway.values.times import SECOND, format_time, parse_time, to_datetime
 
+# The `ttl` of a belief that has none. Added to any time, it still fits a column.
+FOR_EVER = 2**61
+
 
 class Belief(msgspec.Struct, gc=False):
     """One stored belief. The table `beliefs` describes its fields."""
@@ -33,6 +36,7 @@ class Belief(msgspec.Struct, gc=False):
     digest: str
     context: str | None
     unreviewed: int
+    ttl: int = FOR_EVER
 
 
 def in_one_form(value: Any) -> Any:
@@ -74,6 +78,7 @@ def belief_of(
         digest=digest([request.caller, in_one_form(request.value), request.retract]),
         context=to_json(context) if any(context) else None,
         unreviewed=int(request.retract and request.person is None),
+        ttl=int(request.ttl or FOR_EVER),
     )
 
 

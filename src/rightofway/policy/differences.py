@@ -23,7 +23,8 @@ from rightofway.values.times import Duration
 
 _DECIDES_NOTHING = {"policy_version", "changes", "store", "beats", "counterexample"}
 _FIRST_MATCH = {
-    *((ScopeSpec, "agents"), (KindSpec, "owner"), (MemorySpec, "slots"), (MemorySpec, "writers"))
+    *((ScopeSpec, "agents"), (KindSpec, "owner"), (MemorySpec, "slots"), (MemorySpec, "writers")),
+    (MemorySpec, "ttl"),
 }
 _UNORDERED = {
     *("accounts", "actions", "answered_by", "approvers", "capped_by", "competence"),

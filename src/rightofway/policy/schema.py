@@ -70,6 +70,7 @@ _HINTS = {
     "beats": "Restates the order for the reader: `all`, or exactly the deciding rungs below.",
     "counterexample": "The name of a test case that this deliberately does not decide.",
     "records": 'Kind -> field -> strategy. "*" covers the other fields.',
+    "ttl": "Slot -> how long a belief counts after it was said.",
     "competence": "The slots in which the writer's authority counts.",
     "first_party": "The trust at which a belief ranks with the user's own word.",
     "out_of_domain": "The most trust that hearsay gets. It must be below first_party.",

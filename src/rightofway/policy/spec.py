@@ -165,6 +165,7 @@ class MemorySpec(Section, frozen=True, kw_only=True):
     """What may be remembered, and whose word counts."""
 
     slots: dict[str, Literal["one", "many"]] = {}
+    ttl: dict[str, Duration] = {}
     writers: dict[str, WriterSpec] = {}
     first_party: Decimal = Decimal("0.5")
     out_of_domain: Decimal = Decimal("0.3")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Literal, NamedTuple, TypeVar
@@ -52,6 +52,16 @@ def _look_up(name: str, settings: Mapping[str, Setting]) -> Setting | None:
 def arity(memory: MemorySpec, slot: str) -> Literal["one", "many"] | None:
     """How many values a slot holds. None if the policy does not list it."""
     return _look_up(slot, memory.slots)
+
+
+def lifetime(memory: MemorySpec, slot: str) -> int | None:
+    """How long a belief in a slot counts after it was said. None if the policy sets no end."""
+    return _look_up(slot, memory.ttl) if memory.ttl else None
+
+
+def entry_for(slot: str, entries: Iterable[str]) -> str | None:
+    """The name or glob, among these, that a slot comes under."""
+    return _look_up(slot, {entry: entry for entry in entries})
 
 
 def score(

@@ -344,6 +344,11 @@ class _Checks:
         for within, score in scores.items():
             if not 0 <= score <= 1:
                 self.complain((*place, *within), "It must be from 0 to 1.")
+        for slot, ttl in memory.ttl.items():
+            if ttl == 0:
+                self.complain((*place, "ttl", slot), "It must be longer than zero, such as 30d.")
+            if not names.is_glob(slot) and names.first_match(slot, memory.slots) is None:
+                self.defined((*place, "ttl", slot), slot, memory.slots, "a slot in merge.memory")
         if memory.out_of_domain >= memory.first_party:
             self.complain(
                 (*place, "out_of_domain"),

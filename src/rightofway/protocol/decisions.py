@@ -140,6 +140,20 @@ class Standing(Part, kw_only=True):
     by: str | None
 
 
+class BeliefSource(Part, kw_only=True):
+    """The belief behind one of a slot's values: whose word it is, and how far it is trusted."""
+
+    id: str
+    value: Any
+    writer: str
+    is_person: bool
+    trust: Any
+    relayed: bool
+    as_of: str
+    expires: str | None = None
+    params: dict[str, Any] | None = None
+
+
 class Party(Rival, kw_only=True):
     """One request in a review, with all that a reviewer needs to judge it."""
 
@@ -405,6 +419,7 @@ class FullDecision(Decision, kw_only=True):
     value: Any = None
     agent: str | None = None
     trust: Any = None
+    sources: dict[str, list[BeliefSource]] | None = None
     history: list[dict[str, Any]] | None = None
 
 

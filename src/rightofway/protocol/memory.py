@@ -6,10 +6,11 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
-from rightofway.protocol.base import KeyedRequest, Request, check_page, in_utc
+from rightofway.protocol.base import KeyedRequest, Request, check_page, check_ttl, in_utc
 from rightofway.values import limits, names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import check_number, encode
+from rightofway.values.times import Duration
 
 # What a subject's beliefs, log entries and reviews are filed under, before its name.
 SUBJECT = "subject:"
@@ -47,6 +48,8 @@ class RememberRequest(KeyedRequest, kw_only=True):
     confidence: Decimal | None = None
     relayed: bool = False
     retract: bool = False
+    # How long the belief counts after it was said.
+    ttl: Duration | None = None
 
     @property
     def filed_under(self) -> str:
@@ -57,6 +60,7 @@ class RememberRequest(KeyedRequest, kw_only=True):
         self.subject = _checked_name("subject", self.subject)
         self.slot = _checked_name("slot", self.slot)
         self.as_of, self.zone = _as_of(self.as_of, self.zone), None
+        check_ttl(self.ttl)
         if self.value is None and not self.retract:
             raise InvalidValueError("`remember` needs a `value`. To take one back, add `retract`.")
         if len(encode(self.value)) > VALUE_BYTES:
@@ -79,6 +83,7 @@ class RecallRequest(Request, kw_only=True):
     slot: str | None = None
     as_of: str | None = None
     zone: str | None = None
+    min_trust: Decimal | None = None
     cursor: int = 0
     limit: int = limits.PAGE
 
@@ -92,3 +97,7 @@ class RecallRequest(Request, kw_only=True):
         self.slot = None if self.slot is None else _checked_name("slot", self.slot)
         self.as_of, self.zone = _as_of(self.as_of, self.zone), None
         check_page(self.limit, self.cursor)
+        if self.min_trust is not None:
+            if not (self.min_trust.is_finite() and 0 <= self.min_trust <= 1):
+                raise InvalidValueError("`min_trust` must be from 0 to 1, such as 0.5.")
+            check_number(self.min_trust)

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import field
 
 from rightofway.protocol.decisions import (
+    BeliefSource,
     Decision,
     FieldOutcome,
     Handoff,
@@ -142,7 +143,8 @@ class Recall(Decision, kw_only=True):
     """What is believed about a subject.
 
     One slot gives its `value`, the `agent` whose word stands, that agent's `trust` and a page of
-    `history`. A whole subject gives `values`, by slot.
+    `history`. A whole subject gives `values`, by slot. In both cases `sources` lists, by slot,
+    the belief behind each value, with its writer and trust.
     """
 
     cursor: int | None = None
@@ -150,6 +152,7 @@ class Recall(Decision, kw_only=True):
     value: Any = None
     agent: str | None = None
     trust: Any = None
+    sources: dict[str, list[BeliefSource]] | None = None
     history: list[dict[str, Any]] | None = None
 
 

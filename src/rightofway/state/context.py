@@ -82,7 +82,7 @@ class Context(msgspec.Struct):
     instructions: list[Ticket] = []
     thresholds: dict[str, Threshold] = {}
     # For the inbox's `load`: reads what a waiting request of any kind would replace.
-    read_standing: Callable[[Reader, Policy, Ticket], Standing | None] | None = None
+    read_standing: Callable[[Reader, Policy, Ticket, int], Standing | None] | None = None
 
     _admissions: dict[str, Admitted | Denial] = {}
 

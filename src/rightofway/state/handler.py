@@ -26,8 +26,8 @@ def resource_locks(request: Request, policy: Policy) -> list[Lock]:
 
 
 # Brings a closed ticket's decision up to date before it is shown. A handler has a `refresh` if
-# other requests can outdate its tickets. The writes that it returns only save work.
-Refresh = Callable[[Reader, Policy, Ticket], Sequence[Write]]
+# other requests, or the time, can outdate its tickets. The writes that it returns only save work.
+Refresh = Callable[[Reader, Policy, Ticket, int], Sequence[Write]]
 
 
 class Handler(Protocol):

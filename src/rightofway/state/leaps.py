@@ -58,12 +58,8 @@ def redate_state(tx: Transaction, leap: Leap, ticket_ids: Iterable[str]) -> None
         for column in columns:
             _redate_column(tx, leap, table, column)
     _redate_column(tx, leap, "public_address", "expires", "expires > ?", leap.began + leap.length)
-    # Beliefs may now tie in time, so their slots' leaders are chosen again.
-    tx.run(
-        "UPDATE belief_slots SET settings = '' "
-        "WHERE (resource, slot) IN (SELECT resource, slot FROM beliefs WHERE said > ?)",
-        (leap.began,),
-    )
+    # Beliefs may now tie in time, or no longer be expired, so the slots' leaders are chosen again.
+    tx.run("UPDATE belief_slots SET settings = ''")
     _redate_column(tx, leap, "beliefs", "said")
     acts: dict[str, list[Ticket]] = {}
     for ticket_id in ticket_ids:

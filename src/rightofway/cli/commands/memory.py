@@ -49,6 +49,7 @@ def _time(instant: int | None) -> str | None:
 @click.option("--confidence", metavar="NUMBER", help="From 0 to 1. Default: 1.")
 @click.option("--relayed", is_flag=True, help="Someone else said it.")
 @click.option("--retract", is_flag=True, help="Say that the value does not hold.")
+@click.option("--ttl", metavar="DURATION", help="How long it counts after it was said, such as 7d.")
 @click.option("--key", help="Makes it safe to retry.")
 @click.option("--reason", help="How you know. It is logged.")
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and store nothing.")
@@ -75,6 +76,7 @@ def remember(
 @click.option(
     "--as-of", metavar="WHEN", callback=options.moment, help=f"As it was at {options.WHEN}"
 )
+@click.option("--min-trust", metavar="NUMBER", help="Leave out what has less trust. From 0 to 1.")
 @click.option("--limit", type=int, help=f"How much history to show. Default: {limits.PAGE}.")
 @click.option("--cursor", type=int, help="Where the last page of history ended.")
 @options.caller
@@ -84,7 +86,12 @@ def recall(as_of: int | None, as_json: bool, **fields: Any) -> None:
     handle = options.open_handle(reads_only=True)
     answer = output.require(handle.recall(as_of=_time(as_of), **fields), as_json=as_json)
     if answer.values:
-        output.table(("Slot", "Value"), answer.values.items())
+        held = [
+            (slot, each.value, each.writer + " (relayed)" * each.relayed, each.trust, each.expires)
+            for slot, sources in (answer.sources or {}).items()
+            for each in sources
+        ]
+        output.table(("Slot", "Value", "Writer", "Trust", "Expires"), held)
         return
     if answer.agent is not None:
         output.say(output.cell(answer.value), bold=True)
@@ -174,14 +181,29 @@ def _print_conflicts(found: Conflicts) -> None:
 @memory_command.command()
 @run_by(Who.ANYONE)
 @click.argument("file", metavar="[POLICY]", required=False)
+@click.option(
+    "--learn",
+    is_flag=True,
+    help="Propose trust from what people later confirmed or contradicted. It changes nothing.",
+)
 @options.places
 @options.as_json
-def trust(file: str | None, as_json: bool) -> None:
-    """Show who is above the first-party line for each slot. It needs no store."""
+def trust(file: str | None, learn: bool, as_json: bool) -> None:
+    """Show who is above the first-party line for each slot. Only --learn needs a store."""
     from rightofway.policy.hazards import NEAR_FIRST_PARTY
     from rightofway.policy.trust import above_the_line, near_the_line, standings
 
     policy = options.load_policy(options.policy_path(file), tolerated=[NEAR_FIRST_PARTY])
+    if learn:
+        from rightofway.audit.track_records import propose
+
+        proposal = propose(options.engine_to_read(), policy)
+        if as_json:
+            output.json_line(proposal)
+        else:
+            for line in proposal.policy_text.splitlines():
+                output.verbatim(line)
+        return
     memory = policy.spec.merge.memory
     slots = standings(memory)
     near = [policy.document.problem(each.place, each.message) for each in near_the_line(memory)]

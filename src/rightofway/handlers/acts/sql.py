@@ -39,7 +39,7 @@ def _twin_lock(resource: str) -> Lock:
     return RESOURCE, f"twins {likeness.skeleton(resource)}"
 
 
-def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> Sequence[Write]:
+def refresh(reader: Reader, policy: Policy, ticket: Ticket, now: int) -> Sequence[Write]:
     """Tells the replay of a done act whether a later one has taken effect on its resource."""
     if ticket.status == "done" and ticket.request.targets:
         latest = resources.load(reader, ticket.request.targets[0]).detail(resources.LATEST)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.memory import decide
+from rightofway.handlers.memory import decide, recall
 from rightofway.handlers.memory.decide import read_standing, refresh
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.memory import RecallRequest, RememberRequest
+from rightofway.protocol.memory import RecallRequest
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
 from rightofway.state.handler import resource_locks
@@ -21,18 +21,17 @@ def _recall(context: Context) -> RecallRequest:
     return context.event.request
 
 
-def load(reader: Reader, context: Context) -> decide.RememberState | decide.RecallState:
+def load(reader: Reader, context: Context) -> decide.RememberState | recall.RecallState:
     ticket = context.event.ticket
     if ticket is None:
-        return decide.load_recall(reader, context.policy, _recall(context))
-    assert isinstance(ticket.request, RememberRequest)
-    return decide.load_remember(reader, context.policy, ticket.request)
+        return recall.load(reader, context.policy, _recall(context), context.now)
+    return decide.load_remember(reader, context.policy, ticket, context.now)
 
 
-def step(effects: Effects, state: decide.RememberState | decide.RecallState) -> Decision | None:
+def step(effects: Effects, state: decide.RememberState | recall.RecallState) -> Decision | None:
     context = effects.context
-    if isinstance(state, decide.RecallState):
-        return decide.recall(effects, _recall(context), state)
+    if isinstance(state, recall.RecallState):
+        return recall.answer(effects, _recall(context), state)
     assert context.event.ticket is not None
     decide.remember(effects, context.event.ticket, state)
     return None

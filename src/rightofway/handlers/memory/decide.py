@@ -1,30 +1,30 @@
-"""Decides `remember`, which stores a belief, and `recall`, which reads what is believed."""
+"""Decides `remember`, which stores a belief, and says how a stored belief stands."""
 
 from __future__ import annotations
 
-from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
 from rightofway.handlers.memory import sql
+from rightofway.handlers.memory.expiry import EXPIRED, Expiry, expires
 from rightofway.handlers.memory.sql import NewBelief, Place, StoredSlot
 from rightofway.handlers.memory.state import HUMAN_VALUE, BeliefOutcome, Ranked, SlotState, rank
 from rightofway.policy import trust
 from rightofway.policy.admission import Denial
-from rightofway.policy.beliefs import Belief, belief_of, in_one_form, key_of
+from rightofway.policy.beliefs import Belief, belief_of, in_one_form
 from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
 from rightofway.policy.modes import OBSERVED
-from rightofway.protocol.decisions import AbortRequest, Decision, Rival, Standing, Writeup, ok
-from rightofway.protocol.memory import RecallRequest, RememberRequest
+from rightofway.protocol.decisions import Rival, Standing, Writeup
+from rightofway.protocol.memory import RememberRequest
 from rightofway.state import gates, reviews, tickets, transitions
 from rightofway.state.context import Answered, Submitted
 from rightofway.state.effects import Effects, Write
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.json_values import decode, digest
-from rightofway.values.text import counted, quote, suggest
-from rightofway.values.times import format_time, parse_time
+from rightofway.values.json_values import digest
+from rightofway.values.text import quote, suggest
+from rightofway.values.times import format_time
 
 # The mark that counts a subject's arrivals, and the ticket's note of its own number.
 _ARRIVAL = "arrival"
@@ -35,6 +35,7 @@ class RememberState(NamedTuple):
     # The belief that a better one would displace, and its ticket.
     holder: Ranked | None
     holder_ticket: Ticket | None
+    expiry: Expiry
 
 
 def unlisted(policy: Policy, slot: str, *, is_rehearsal: bool = False) -> Denial | None:
@@ -50,13 +51,15 @@ def unlisted(policy: Policy, slot: str, *, is_rehearsal: bool = False) -> Denial
     )
 
 
-def load_remember(reader: Reader, policy: Policy, request: RememberRequest) -> RememberState:
-    value_key = key_of(request.value)
-    stored = sql.load_slot(reader, policy, Place(request.filed_under, request.slot), value_key)
-    ruling = stored.board.ruling(value_key)
+def load_remember(reader: Reader, policy: Policy, ticket: Ticket, now: int) -> RememberState:
+    request = cast(RememberRequest, ticket.request)
+    belief = belief_of(request, ticket.arrived, ticket.notes.get(_ARRIVAL, 0), ticket.id)
+    stored = sql.load_slot_for(reader, policy, belief, now)
+    expiry = sql.load_expiry(reader, policy, stored.place, now, belief.said)
+    ruling = stored.board.ruling(belief.value_key)
     if ruling is None:
-        return RememberState(stored, None, None)
-    return RememberState(stored, ruling.best, tickets.find(reader, ruling.best.belief.id))
+        return RememberState(stored, None, None, expiry)
+    return RememberState(stored, ruling.best, tickets.find(reader, ruling.best.belief.id), expiry)
 
 
 def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
@@ -85,8 +88,10 @@ def remember(effects: Effects, ticket: Ticket, state: RememberState) -> None:
     refused = context.refused_before(claim, _claim(request, request.value))
     belief = belief_of(request, ticket.arrived, ticket.notes[_ARRIVAL], ticket.id)
     last = []
-    if HUMAN_VALUE not in ticket.passed:
-        if person := state.stored.board.person_in_the_way(rank(context.policy, belief)):
+    if HUMAN_VALUE not in ticket.passed and state.expiry.counts(
+        own := rank(context.policy, belief)
+    ):
+        if person := state.stored.board.person_in_the_way(own):
             reason = f"it takes back what {person.belief.writer}, a person, has said"
             last.append(Gate(HUMAN_VALUE, reason, evidence=(person.belief.id,)))
     if gates.clear(effects, ticket, admitted, refused, last=last):
@@ -101,25 +106,34 @@ def _claim(request: RememberRequest, value: Any) -> str:
 
 def _store(effects: Effects, ticket: Ticket, belief: Belief, state: RememberState) -> None:
     board = state.stored.board
-    own = board.add(belief)
+    own = rank(board.policy, belief)
+    if state.expiry.counts(own):
+        board.add(own)
     effects.save(NewBelief(belief))
-    effects.save(state.stored)
+    effects.save(state.stored._replace(has_history=True))
     ticket.kept = True
-    _move(effects, ticket, board, own)
-    if state.holder and state.holder_ticket and not board.outcome(state.holder).holds:
-        _move(effects, state.holder_ticket, board, state.holder)
+    _move(effects, ticket, board, own, outcome_of(board, state.expiry, own))
+    if state.holder and state.holder_ticket:
+        if not (outcome := board.outcome(state.holder)).holds:
+            _move(effects, state.holder_ticket, board, state.holder, outcome)
 
 
-def _move(effects: Effects, ticket: Ticket, board: SlotState, own: Ranked) -> None:
+def outcome_of(board: SlotState, expiry: Expiry, own: Ranked) -> BeliefOutcome:
+    """How a stored belief stands, whether or not it still counts."""
+    return board.outcome(own) if expiry.counts(own) else BeliefOutcome(False, EXPIRED, None)
+
+
+def _move(
+    effects: Effects, ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutcome
+) -> None:
     effects.end_review(ticket, "withdrawn")
-    outcome = board.outcome(own)
     _describe(ticket, board, own, outcome)
     effects.touch(ticket, facts=own.facts)
     if (rival := outcome.rival) is not None:
         effects.touch(ticket, against={rival.belief.id: rival.facts})
 
 
-def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
+def refresh(reader: Reader, policy: Policy, ticket: Ticket, now: int) -> list[Write]:
     """Judges a stored belief again when it is read, since one write can overturn many."""
     belief = sql.find(reader, ticket.id) if ticket.kept else None
     if belief is None:
@@ -131,16 +145,18 @@ def refresh(reader: Reader, policy: Policy, ticket: Ticket) -> list[Write]:
         decision.value = decision.rivals = decision.writeup = None
         decision.policy_version = policy.version
         return []
-    stored = sql.load_slot(reader, policy, Place(belief.resource, belief.slot), belief.value_key)
+    place = Place(belief.resource, belief.slot)
+    stored = sql.load_slot(reader, policy, place, now, belief.value_key)
+    expiry = sql.load_expiry(reader, policy, place, now, belief.said)
     own = rank(policy, belief)
-    _describe(ticket, stored.board, own, stored.board.outcome(own))
+    _describe(ticket, stored.board, own, outcome_of(stored.board, expiry, own))
     return [stored]
 
 
-def read_standing(reader: Reader, policy: Policy, ticket: Ticket) -> Standing:
+def read_standing(reader: Reader, policy: Policy, ticket: Ticket, now: int) -> Standing:
     """Reads what a waiting belief's slot holds now, for its reviewer."""
     request = cast(RememberRequest, ticket.request)
-    board = sql.load_slot(reader, policy, Place(request.filed_under, request.slot)).board
+    board = sql.load_slot(reader, policy, Place(request.filed_under, request.slot), now).board
     source = board.source()
     return Standing(value=board.value(), by=source.belief.writer if source else None)
 
@@ -157,12 +173,18 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
     decision.trust = own.facts.trust
     decision.value = None if board.many else board.value()
     decision.rivals = decision.writeup = None
+    end = expires(board.policy, belief)
+    decision.expires = None if end is None else format_time(end)
     if outcome.holds:
         transitions.set_status(ticket, "done")
         decision.next = "Nothing to do."
         decision.message = f"{_whose(belief)} holds for {where}."
         return
-    assert outcome.rival is not None
+    if outcome.rival is None:
+        transitions.set_status(ticket, "lost")
+        decision.message = f"{_whose(belief)} for {where} has expired, or one that replaced it has."
+        decision.next = "If it is still true, remember it again."
+        return
     winner = outcome.rival.belief
     if ticket.is_observed and board.policy.observes(ticket.request):
         transitions.set_status(ticket, "done")
@@ -192,80 +214,3 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
         concern=ticket.request.concern_text,
         owner=winner.writer,
     )
-
-
-class RecallState(NamedTuple):
-    boards: dict[str, SlotState]
-    # The page's beliefs, and one more if there is a further page.
-    history: list[Belief]
-    # Leaders that had to be chosen anew, to be saved for the next request.
-    rebuilt: list[Write]
-
-
-def load_recall(reader: Reader, policy: Policy, request: RecallRequest) -> RecallState:
-    until = sql.END_OF_TIME if request.as_of is None else parse_time(request.as_of)
-    if request.slot is None:
-        stored_slots = sql.slots_of(reader, request.filed_under)
-        slots, history = [slot for slot in stored_slots if not unlisted(policy, slot)], []
-    elif denial := unlisted(policy, request.slot):
-        raise AbortRequest("denied", *denial)
-    else:
-        slots, place = [request.slot], Place(request.filed_under, request.slot)
-        history = sql.page(reader, place, until, request.cursor, request.limit + 1)
-    state = RecallState({}, history, [])
-    for slot in slots:
-        place = Place(request.filed_under, slot)
-        if request.as_of is None:
-            stored = sql.load_slot(reader, policy, place)
-            state.boards[slot] = stored.board
-            if stored.is_rebuilt and stored.board.leaders:
-                state.rebuilt.append(stored)
-        else:
-            state.boards[slot] = sql.slot_as_of(reader, policy, place, until)
-    return state
-
-
-def recall(effects: Effects, request: RecallRequest, state: RecallState) -> Decision:
-    for change in state.rebuilt:
-        effects.save(change)
-    when = f" as of {request.as_of}" if request.as_of else ""
-    if request.slot is None:
-        values = {slot: board.value() for slot, board in state.boards.items() if board.source()}
-        slots = counted(len(values), "slot")
-        message = f"{request.subject} has values in {slots}{when}."
-        return ok(message, resource=request.filed_under, values=values)
-    board = state.boards[request.slot]
-    source, shown = board.source(), state.history[: request.limit]
-    has_more = len(state.history) > len(shown)
-    found = f"{source.belief.writer}'s word stands" if source else "There is no value"
-    return ok(
-        f"{found} for {request.subject}'s {request.slot}{when}.",
-        "Send `cursor` back for more of its history." if has_more else "Nothing to do.",
-        resource=request.filed_under,
-        value=board.value(),
-        agent=source and source.belief.writer,
-        trust=source and source.facts.trust,
-        history=[_entry(board, rank(effects.context.policy, belief)) for belief in shown],
-        cursor=request.cursor + len(shown) if has_more else None,
-    )
-
-
-def show(ranked: Ranked) -> dict[str, Any]:
-    belief = ranked.belief
-    return {
-        "id": belief.id,
-        "person" if belief.is_person else "agent": belief.writer,
-        "value": decode(belief.value),
-        "retract": bool(belief.retract),
-        "relayed": bool(belief.relayed),
-        "as_of": format_time(belief.said),
-        "confidence": Decimal(belief.confidence),
-        "trust": ranked.facts.trust,
-        "authority": ranked.facts.authority,
-    }
-
-
-def _entry(board: SlotState, ranked: Ranked) -> dict[str, Any]:
-    outcome = board.outcome(ranked)
-    status = "done" if outcome.holds else "lost"
-    return {**show(ranked), "status": status, "rule": outcome.rule or "unopposed"}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from rightofway.handlers.memory.expiry import Expiry, is_expired, lifetime
 from rightofway.handlers.memory.state import (
     ANY_VALUE,
     STATEMENTS,
@@ -69,10 +70,12 @@ class StoredSlot(NamedTuple):
     board: SlotState
     # Whether the leaders were chosen anew, from all of the slot's history.
     is_rebuilt: bool
+    # Whether to record the slot even if none of its beliefs counts any more.
+    has_history: bool = False
 
     def save(self, tx: Transaction) -> None:
         board = self.board
-        if self.is_rebuilt and board.leaders:
+        if self.is_rebuilt and (board.leaders or self.has_history):
             tx.run(f"DELETE FROM belief_leaders WHERE {_IN_SLOT}", self.place)
             tx.run(_SAVE_SETTINGS, (*self.place, _settings(board.policy)))
         for contest in sorted(board.changed):
@@ -107,13 +110,16 @@ def page(reader: Reader, place: Place, until: int, skip: int, most: int) -> list
     return [_belief(row) for row in reader.rows(sql, (*place, until, most, skip))]
 
 
-def history(reader: Reader, place: Place, until: int = END_OF_TIME) -> Iterator[Belief]:
-    """All of a slot's history, with only a batch in memory at a time."""
+def history(
+    reader: Reader, place: Place, until: int = END_OF_TIME, since: int = -END_OF_TIME
+) -> Iterator[Belief]:
+    """A slot's history between two times, with only a batch in memory at a time."""
     sql = (
         f"{_SELECT} WHERE {_IN_SLOT} AND said <= ? AND ({_IN_ORDER}) > (?, ?, ?, ?) "
         f"ORDER BY {_IN_ORDER} LIMIT ?"
     )
-    batch = page(reader, place, until, 0, _BATCH)
+    first = f"{_SELECT} WHERE {_IN_SLOT} AND said <= ? AND said >= ? ORDER BY {_IN_ORDER} LIMIT ?"
+    batch = [_belief(row) for row in reader.rows(first, (*place, until, since, _BATCH))]
     yield from batch
     while len(batch) == _BATCH:
         last = batch[-1]
@@ -138,21 +144,57 @@ def _empty_slot(policy: Policy, place: Place) -> SlotState:
     return SlotState(policy, many=trust.arity(policy.spec.merge.memory, place.slot) == "many")
 
 
-def slot_as_of(reader: Reader, policy: Policy, place: Place, until: int = END_OF_TIME) -> SlotState:
-    """A slot's state at an earlier time, worked out from all that had been said by then."""
+def load_expiry(
+    reader: Reader, policy: Policy, place: Place, now: int, since: int, *unsaved: Belief
+) -> Expiry:
+    """Loads what is needed to tell which of the beliefs said from `since` on still count."""
+    # What the slot's own lifetime has ended is left out, since all before it has ended too.
+    since = max(since, now - lifetime(policy, place.slot))
+    rows = reader.rows(
+        f"{_SELECT} WHERE {_IN_SLOT} AND said + ttl > ? AND said + ttl <= ? AND retract = 0",
+        (*place, since, now),
+    )
+    expired = sorted(
+        [*map(_belief, rows), *unsaved], key=lambda belief: (belief.said, belief.arrival)
+    )
+    ranked = (rank(policy, belief) for belief in expired)
+    return Expiry(policy, now, ranked, many=_empty_slot(policy, place).many)
+
+
+def slot_as_of(
+    reader: Reader,
+    policy: Policy,
+    place: Place,
+    now: int,
+    until: int = END_OF_TIME,
+    *unsaved: Belief,
+) -> SlotState:
+    """A slot's state at `now`, worked out from all that had been said by `until`.
+
+    `unsaved` are expired statements that are not in the table yet.
+    """
     board = _empty_slot(policy, place)
-    for belief in history(reader, place, until):
-        board.add(belief)
+    # `said + 0` keeps the planner on the index by expiry, which skips what has expired.
+    oldest = reader.row(
+        f"SELECT min(said + 0) FROM beliefs WHERE {_IN_SLOT} AND said + ttl > ? AND said > ?",
+        (*place, now, now - lifetime(policy, place.slot)),
+    )
+    if oldest is None or oldest[0] is None:
+        return board
+    expiry = load_expiry(reader, policy, place, now, oldest[0], *unsaved)
+    for belief in history(reader, place, until, oldest[0]):
+        if expiry.counts(own := rank(policy, belief)):
+            board.add(own)
     return board
 
 
 def load_slot(
-    reader: Reader, policy: Policy, place: Place, value_key: str | None = None
+    reader: Reader, policy: Policy, place: Place, now: int, value_key: str | None = None
 ) -> StoredSlot:
     """Loads a slot's leaders: with a `value_key`, only those that bear on that value."""
     chosen_by = reader.row(f"SELECT settings FROM belief_slots WHERE {_IN_SLOT}", place)
     if chosen_by is None or chosen_by[0] != _settings(policy):
-        return StoredSlot(place, slot_as_of(reader, policy, place), is_rebuilt=True)
+        return StoredSlot(place, slot_as_of(reader, policy, place, now), is_rebuilt=True)
     board = _empty_slot(policy, place)
     if board.many:
         _load_leaders(reader, place, board, [value_key] if value_key else [])
@@ -161,7 +203,20 @@ def load_slot(
         stated = board.leaders.get(STATEMENTS)
         if stated is not None and stated.best.belief.value_key != value_key:
             _load_leaders(reader, place, board, [stated.best.belief.value_key])
+    leaders = (each for both in board.leaders.values() for each in both if each)
+    if any(is_expired(policy, each.belief, now) for each in leaders):
+        board = slot_as_of(reader, policy, place, now)
+        return StoredSlot(place, board, is_rebuilt=True, has_history=True)
     return StoredSlot(place, board, is_rebuilt=False)
+
+
+def load_slot_for(reader: Reader, policy: Policy, belief: Belief, now: int) -> StoredSlot:
+    """Loads the leaders that a new belief meets."""
+    place = Place(belief.resource, belief.slot)
+    if belief.said + belief.ttl > now or belief.retract:
+        return load_slot(reader, policy, place, now, belief.value_key)
+    # A statement that arrives expired still replaces what it would have replaced on time.
+    return StoredSlot(place, slot_as_of(reader, policy, place, now, END_OF_TIME, belief), True)
 
 
 def _load_leaders(reader: Reader, place: Place, board: SlotState, contests: Iterable[str]) -> None:

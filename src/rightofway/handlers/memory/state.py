@@ -133,13 +133,12 @@ class SlotState:
         self.leaders: dict[str, Leaders] = {}
         self.changed: set[str] = set()
 
-    def add(self, belief: Belief) -> Ranked:
-        new = rank(self.policy, belief)
+    def add(self, new: Ranked) -> None:
+        belief = new.belief
         contest = belief.value_key if self.many or belief.retract else STATEMENTS
         self._enter(_UNREVIEWED + contest if belief.unreviewed else contest, new)
         if belief.is_person and not belief.retract:
             self._enter(_PEOPLE + contest, new)
-        return new
 
     def _enter(self, contest: str, new: Ranked) -> None:
         belief = new.belief
@@ -215,7 +214,8 @@ class SlotState:
             return BeliefOutcome(True, None, None)
         return BeliefOutcome(False, deciding_rule(ladder, best.order, own.order), best)
 
-    def _held(self) -> list[Ranked]:
+    def held(self) -> list[Ranked]:
+        """The best belief in each of the slot's values."""
         sides = (_PEOPLE, _UNREVIEWED)
         keys = [key for key in self.leaders if not key.startswith(sides)]
         rulings = map(self.ruling, keys) if self.many else [self.ruling()]
@@ -223,8 +223,11 @@ class SlotState:
 
     def source(self) -> Ranked | None:
         """The best belief that gives the slot a value."""
-        return _best(self._held())
+        return _best(self.held())
 
     def value(self) -> Any:
-        values = [decode(each.belief.value) for each in self._held()]
+        return self.value_of(self.held())
+
+    def value_of(self, held: Iterable[Ranked]) -> Any:
+        values = [decode(each.belief.value) for each in held]
         return sorted(values, key=sort_key) if self.many else next(iter(values), None)

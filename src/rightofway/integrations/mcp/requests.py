@@ -44,7 +44,7 @@ _FIELDS: dict[str, Schema] = {
     "payee": _of("string", "Who gets the money."),
     "reason": _of("string", "Why, in one sentence, for rivals and reviewers."),
     "concern": _of("string", "What is lost if this is not chosen, in one sentence."),
-    "ttl": _of("string", "How long you need, such as 90s, 15m or 2h."),
+    "ttl": _of("string", "How long it should last, such as 90s, 15m or 2h."),
     "shared": _of("boolean", "True to share it with other readers."),
     "outcome": _of(
         "string", "Say failed only if you are sure.", enum=["done", "failed", "unknown"]
@@ -63,6 +63,7 @@ _FIELDS: dict[str, Schema] = {
     "value": {"description": "What is believed."},
     "relayed": _of("boolean", "True if you heard it from someone other than its subject."),
     "retract": _of("boolean", "True if the value no longer holds."),
+    "min_trust": _of("number", "Leave out what has less trust, from 0 to 1. 0.5 drops hearsay."),
     "cursor": _of("integer", "From the last page, to get the next."),
     "holder": _of("string", "The `holder` that your first `claim` returned. Always pass it on."),
 }
@@ -150,12 +151,16 @@ TOOLS = {
         meets_claims=True,
     ),
     "remember": Tool(
-        "Add a fact to the shared memory. `lost` means that a more trusted one stands.",
+        "Add a fact to the shared memory. `lost` means that a more trusted one stands. "
+        "Give `ttl` if it will be true only for a while.",
         "subject slot value",
-        "relayed retract reason",
+        "relayed retract ttl reason",
     ),
     "recall": Tool(
-        "Read one fact from the shared memory, or all about a subject.", "subject", "slot"
+        "Read one fact from the shared memory, or all about a subject. `sources` gives the "
+        "writer and trust of each value: one with low trust is hearsay, and not the user's word.",
+        "subject",
+        "slot min_trust",
     ),
 }
 

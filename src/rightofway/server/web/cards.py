@@ -131,7 +131,7 @@ def draw(engine: Engine, caller: Caller, members: list[Ticket], now: int) -> Car
     with engine.store.reading() as reader:
         found = (tickets.find(reader, id) for id in dict.fromkeys(id for _, id, _ in others))
         writers = [each for each in found if each is not None]
-        package.standing = read_standing(reader, policy, first)
+        package.standing = read_standing(reader, policy, first, now)
     seen = review_answers.fingerprint(package)
     may_answer = reviews.may_answer(policy, caller, first)
     said = [package.requests, package.standing, package.proposed, package.signatures]
