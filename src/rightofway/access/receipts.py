@@ -10,6 +10,7 @@ import msgspec
 
 from rightofway.engine import admission, answers
 from rightofway.engine.core import Engine
+from rightofway.engine.routing import refresh_of
 from rightofway.engine.session import Overdue, Session
 from rightofway.protocol.acts import AT_ONCE
 from rightofway.protocol.admin import CALL_MEMORY_SECONDS
@@ -48,6 +49,8 @@ def recall(session: Session, call: str, request: Request, ticket_id: str | None)
     first, ticket = receipt.decision, receipt.ticket and tickets.find(tx, receipt.ticket)
     if not ticket:
         return first
+    if refresh := refresh_of(ticket.request):
+        refresh(tx, session.policy, ticket, session.now)
     # Once its attempt is over or in doubt, someone else may be carrying the effect out.
     if first is not None and (ticket.status, ticket.attempt) == ("running", first.attempt):
         return first
@@ -58,6 +61,9 @@ def recall(session: Session, call: str, request: Request, ticket_id: str | None)
 def keep(session: Session, call: str, decision: Decision) -> None:
     if decision.rule == AT_ONCE and decision.status != "started":
         # Nothing has begun, and the call may go on to wait for a place and be sent again.
+        return
+    if decision.status == "ok" and FullDecision.of(decision).values is not None:
+        # An erasure would miss this copy of a record, and a `sync` is safe to carry out again.
         return
     if decision.status == "started":
         receipt = Receipt(decision.id, decision=FullDecision.of(decision).without_result())

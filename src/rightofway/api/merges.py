@@ -17,9 +17,9 @@ from rightofway.protocol.decoding import decode_request
 from rightofway.protocol.records import UpdateRequest
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.json_values import to_json_value
+from rightofway.values.json_values import same, to_json_value
+from rightofway.values.text import quote
 
-_BASE = 1
 _ASK = "Ask a person. If they agree, write the value yourself."
 
 
@@ -42,12 +42,14 @@ def merge(
     names.check_resource("kind", resource)
     if not isinstance(base, Mapping):
         raise InvalidValueError("`base` must be a mapping of the record's fields, or {} if new.")
-    before = {name: value for name, value in to_json_value(base).items() if value is not None}
-    record = StoredRecord(policy, policy.canonical_name(resource), _BASE, dict(before))
+    before, updates = to_json_value(base), list(updates)
+    present = {name: value for name, value in before.items() if value is not None}
+    record = StoredRecord(policy, policy.canonical_name(resource), _first(before, updates), present)
+    history = _History(record, before)
     results: list[Edit | FullDecision] = []
     for index, sent in enumerate(updates):
         try:
-            results.append(_take(policy, record, before, index, sent))
+            results.append(_take(policy, record, history, index, sent))
         except InvalidValueError as error:
             raise InvalidValueError(f"Update {index}: {error}") from None
 
@@ -59,34 +61,70 @@ def merge(
     for decision in decisions:
         decision.policy_version = policy.version
     disputed = sorted(name for name in record.contests if record.tied(name))
-    return Merged(record.values, shadow, disputed, decisions)
+    nulls = dict.fromkeys([*before, *(name for name, _, _ in record.versions)])
+    return Merged(nulls | record.values, shadow, disputed, decisions)
+
+
+def _first(before: Mapping[str, Any], updates: list[Mapping[str, Any]]) -> int:
+    """The revision of the values given: the one that all updates name, or else as in a store."""
+    named = [each.get("base") if isinstance(each, Mapping) else None for each in updates]
+    if named and type(named[0]) is int and named[0] > 0 and named.count(named[0]) == len(named):
+        return named[0]
+    return 1 if before or any(isinstance(each, Mapping) for each in named) else 0
+
+
+class _History:
+    """Finds what an update had read, from its own `base`."""
+
+    def __init__(self, record: StoredRecord, before: dict[str, Any]) -> None:
+        self._record, self._before = record, before
+        self.first = record.revision
+
+    def read(self, name: str, base: Any) -> tuple[int, Version]:
+        """The revision at which a field was read, and its version then."""
+        given = (self.first, Version(self._before.get(name)))
+        if base is None or base == self.first:
+            return given
+        later = [(at, version) for own, at, version in self._record.versions if own == name]
+        if isinstance(base, Mapping) or base == 0:
+            value = to_json_value(base.get(name)) if base else None
+            matches = (each for each in (given, *reversed(later)) if same(each[1].value, value))
+            return next(matches, (0, Version(value)))
+        if type(base) is not int or not self.first <= base <= self._record.revision:
+            raise InvalidValueError(
+                f"`base` is {quote(base)}, whose values are not known. Give the values that the "
+                "update read, as a mapping, or leave `base` out."
+            )
+        return base, [given, *(each for each in later if each[0] <= base)][-1][1]
 
 
 def _take(
     policy: Policy,
     record: StoredRecord,
-    before: dict[str, Any],
+    history: _History,
     index: int,
     sent: Mapping[str, Any],
 ) -> Edit | FullDecision:
     if not isinstance(sent, Mapping):
         raise InvalidValueError('It must be a mapping, such as {"agent": "a", "set": {...}}.')
-    request = decode_request({**sent, "op": "update", "resource": record.resource, "base": _BASE})
+    request = decode_request({**sent, "op": "update", "resource": record.resource, "base": 0})
     assert isinstance(request, UpdateRequest)
     admitted = admit(policy, request, [gather_facts(policy, request)])
     if isinstance(admitted, Denial):
         return answer("denied", *admitted)
     edit = rules.new_edit(record, f"{request.caller}:{index}", request, admitted.facts, is_new=True)
-    bases = {name: Version(before.get(name)) for name in request.set}
-    rules.find_changes(policy, record, edit, bases)
+    reads = {name: history.read(name, sent.get("base")) for name in request.set}
+    rules.find_changes(policy, record, edit, {name: each[1] for name, each in reads.items()})
     if edit.denial is not None:
         return answer("denied", *edit.denial)
     last = last_gate(policy, request, admitted.facts, confirms=admitted.confirms)
     if gates := admitted.hard_gates + last:
         message = f"It needs a review, since {gates[0].reason.rstrip('.')}."
         return answer("pending", gates[0].rule, message, _ASK)
-    for name in edit.changes:
-        record.contests.setdefault(name, FieldState())
+    for name, change in edit.changes.items():
+        change.read_at = reads[name][0]
+        # Nobody knows who wrote the values given, so an older base cannot be ranked against them.
+        record.contests.setdefault(name, FieldState(written=history.first, horizon=history.first))
     merges.merge(record, edit)
     edit.is_new = False
     merges.settle(record)

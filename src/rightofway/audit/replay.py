@@ -25,6 +25,7 @@ from rightofway.audit.search import (
 )
 from rightofway.engine import activation, clock_leaps, deadlines
 from rightofway.engine.core import Engine, Result
+from rightofway.engine.routing import restored
 from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.differences import differences
@@ -32,7 +33,7 @@ from rightofway.policy.model import Policy
 from rightofway.state import log_entries, tickets
 from rightofway.state.leaps import Leap
 from rightofway.store import log
-from rightofway.store.base import WHOLE_WORLD, Lock
+from rightofway.store.base import WHOLE_WORLD, Lock, Store
 from rightofway.store.log import Draft, Entry
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import StoreError
@@ -214,7 +215,7 @@ class _Run(Simulation):
 
     def take_bodies(self) -> list[dict[str, Any]]:
         logged, self._logged = self._logged, []
-        return [decode(draft.body) for draft in logged]
+        return [restored(self.store, decode(draft.body)) for draft in logged]
 
     def repeat(self, entry: Entry, body: dict[str, Any]) -> None:
         """Does again whatever caused the entry."""
@@ -293,14 +294,16 @@ def replay(
     with closing(Outcomes()) as outcomes:
         with ExitStack() as stack:
             runs = [stack.enter_context(_Run(engine, versions, each)) for each in policies]
-            counts = _decide_again(whole_log(engine.store, track, end), runs, outcomes)
+            counts = _decide_again(
+                engine.store, whole_log(engine.store, track, end), runs, outcomes
+            )
         changed, passed_over = outcomes.compare(baseline)
         about = (policy.version, deciding[-1].version, policies[0] is None)
         yield Replayed(*about, *counts, passed_over, changed, outcomes.changes())
 
 
 def _decide_again(
-    entries: Iterable[Entry], runs: list[_Run], outcomes: Outcomes
+    source: Store, entries: Iterable[Entry], runs: list[_Run], outcomes: Outcomes
 ) -> tuple[int, int]:
     """Sends the logged requests again. Returns their number, and that of erased entries."""
     requests = erased = last = 0
@@ -315,7 +318,7 @@ def _decide_again(
         if entry.salt is None:
             erased += 1
         elif entry.type not in log_entries.TYPES:
-            body = body_of(entry)
+            body = restored(source, body_of(entry))
             requests += "request" in body
             outcomes.note(LOGGED, entry.seq, body)
             for run in runs:

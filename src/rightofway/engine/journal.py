@@ -27,7 +27,8 @@ def save(tx: Transaction, effects: Effects) -> None:
     new = event.ticket if isinstance(event, Submitted) and event.is_first else None
     for ticket in effects.touched.values():
         tallies.follow(tx, context.policy, ticket, context.now)
-        tickets.save(tx, ticket, is_new=ticket is new)
+        stored = ticket if ticket.is_open else effects.abridged.get(ticket.id, ticket)
+        tickets.save(tx, stored, is_new=ticket is new)
         if ticket is new and ticket.repeat_of is not None:
             observation.link_repeat(tx, ticket)
     for marks in context.every_marks():
@@ -94,7 +95,9 @@ def drafts(effects: Effects, request: Request | None, decision: Decision | None)
     entries: list[Draft] = []
     for note in notes:
         if request is not None and not entries:
-            _add_request(note.details, request)
+            is_filed = own is not None and request is own.request
+            short = effects.abridged.get(own.id) if own and is_filed else None
+            _add_request(note.details, request if short is None else short.request)
         subjects = note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects))
         effective, body = note.effective or context.now, encode(note.details)
         entries.append(Draft(note.type, effective, context.policy.version, body, subjects))
@@ -104,6 +107,8 @@ def drafts(effects: Effects, request: Request | None, decision: Decision | None)
 def _note_on(
     effects: Effects, ticket: Ticket, kind: str, request: Request | None, decision: Decision
 ) -> LogNote:
+    if decision is ticket.decision:
+        decision = effects.abridged.get(ticket.id, ticket).decision
     body: dict[str, Any] = {"decision": decision.without_result()}
     if request is not ticket.request:
         body["author"] = {"agent": ticket.request.agent, "person": ticket.request.person}

@@ -138,6 +138,7 @@ class OrderSpec(Section, frozen=True, kw_only=True):
 
 StrategyName = Literal[
     "ladder",
+    "ranked",
     "owner",
     "freshest",
     "max",

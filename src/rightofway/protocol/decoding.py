@@ -25,7 +25,7 @@ from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseReque
 from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.protocol.ledger import AmendRequest, RecordRequest, StatementRequest
 from rightofway.protocol.memory import RecallRequest, RememberRequest
-from rightofway.protocol.records import GetRequest, UpdateRequest
+from rightofway.protocol.records import GetRequest, SyncRequest, UpdateRequest
 from rightofway.protocol.reviews import (
     ApproveRequest,
     CancelRequest,
@@ -65,6 +65,7 @@ AnyRequest = (
     | ExportRequest
     | GetRequest
     | UpdateRequest
+    | SyncRequest
     | RememberRequest
     | RecallRequest
     | StatusRequest

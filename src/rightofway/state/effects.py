@@ -41,6 +41,9 @@ class Effects(msgspec.Struct):
     # The tickets to save and log, and the extra fields of their log entries, by ticket id.
     touched: dict[str, Ticket] = {}
     details: dict[str, dict[str, Any]] = {}
+    # Ticket id -> a shorter form of it, to log and, once it is closed, to save. The handler's
+    # `refresh` restores it.
+    abridged: dict[str, Ticket] = {}
     # Rows to write and entries to log, other than tickets.
     changes: list[Write] = []
     notes: list[LogNote] = []

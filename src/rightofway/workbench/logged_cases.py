@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from rightofway.audit.search import Shown, is_conflict, is_filing, resources_of, view
 from rightofway.engine.core import Engine
+from rightofway.engine.routing import restored
 from rightofway.engine.simulation import Simulation
 from rightofway.store import log
 from rightofway.values.times import format_duration, parse_time
@@ -40,7 +41,9 @@ def cases(engine: Engine, found: Iterable[Shown]) -> Iterator[Made]:
 def _steps(engine: Engine, resources: set[str]) -> list[dict[str, Any]] | None:
     streams = (log.stream(engine.store, subject=resource) for resource in sorted(resources))
     ordered = groupby(merge(*streams, key=lambda entry: entry.seq), lambda entry: entry.seq)
-    history = [view(next(same)) for _, same in islice(ordered, MOST_ENTRIES + 1)]
+    history = [
+        restored(engine.store, view(next(same))) for _, same in islice(ordered, MOST_ENTRIES + 1)
+    ]
     if not 0 < len(history) <= MOST_ENTRIES:
         return None
     steps, clock = [], parse_time(history[0]["time"])

@@ -28,6 +28,7 @@ _WIPES = (
     # `records` keeps the revision, so that an old `base` never stands for new values.
     "DELETE FROM record_fields WHERE resource = ?",
     "DELETE FROM record_versions WHERE resource = ?",
+    "UPDATE record_rows SET seen = 'null', saving = '{}' WHERE resource = ?",
     # A person's no outlives the value that it refused, as a hash.
     "DELETE FROM record_shadows WHERE resource = ? AND refused IS NULL",
     "UPDATE record_shadows SET value = 'null', size = 4 WHERE resource = ?",

@@ -5,7 +5,7 @@ admission -> merge rules -> gates -> merge -> reviews of single fields
 
 from __future__ import annotations
 
-from rightofway.handlers.records import disputes, merges, sql, summary
+from rightofway.handlers.records import disputes, history, merges, sql, summary
 from rightofway.handlers.records.sql import OpenUpdate, RecordState, note_open_fields
 from rightofway.handlers.records.state import Edit, StoredRecord
 from rightofway.policy.admission import Denial
@@ -36,6 +36,8 @@ def update(effects: Effects, state: RecordState) -> None:
     disputes.ask(effects, state)
     for case in state.cases.values():
         _show(effects, record, case)
+        if case.ticket.id in effects.touched:
+            history.abridge(effects, case.ticket, case.bases, is_new=case.edit.is_new)
     waiting = {edit.writer.id: sorted(edit.changes) for edit in record.waiting}
     effects.save(sql.SaveRecord(record, state.elsewhere | waiting))
 
@@ -151,6 +153,6 @@ def _met_on_ladder(context: Context, record: StoredRecord, edit: Edit) -> dict[s
     return {
         rival.id: rival.facts
         for name, outcome in edit.standings.items()
-        if context.policy.strategy(record.resource, name) in ("ladder", "owner")
+        if context.policy.strategy(record.resource, name) in ("ladder", "owner", "ranked")
         for rival in filter(None, (outcome.rival, *outcome.displaced))
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rightofway.handlers.records.merges import ATOMIC
-from rightofway.handlers.records.rules import HUMAN_VALUE
+from rightofway.handlers.records.rules import HUMAN_VALUE, RANKED
 from rightofway.handlers.records.sql import OpenUpdate, RecordState
 from rightofway.handlers.records.state import Edit, FieldChange, StoredRecord, Writer
 from rightofway.handlers.records.summary import few
@@ -19,6 +19,12 @@ from rightofway.values.json_values import to_json
 
 # In a ticket's `notes`: its review's id, and the `changed` of each field that it asks about.
 _ASKED = "asked"
+# Rule -> why a change that is in no tie waits. A review is named for the first that applies.
+_GATES = {
+    HUMAN_VALUE: "which a person set",
+    RANKED: "which a stronger writer set ({setters})",
+    "review": "which always needs a review",
+}
 
 
 def asked_about(ticket: Ticket, review: Review | None) -> dict[str, int]:
@@ -64,7 +70,7 @@ def _hold(effects: Effects, record: StoredRecord, group: list[OpenUpdate]) -> No
     tied = [c.wait.tie for _, c in changes if c.wait and c.field == changes[0][1].field]
     tie = record.ladder_of(changes[0][1]).highest(filter(None, tied)) if tied[0] else None
     rules = {change.wait.rule for _, change in changes if change.wait}
-    rule = tie.rung.id if tie else HUMAN_VALUE if HUMAN_VALUE in rules else "review"
+    rule = tie.rung.id if tie else next(each for each in _GATES if each in rules)
     question = _question(record, group, holders, rule if tie is None else None)
     fields = _sides(record, changes, holders)
 
@@ -111,8 +117,8 @@ def _question(
 ) -> str:
     asking, what = few(case.ticket.author for case in group), f"{few(holders)} of {record.resource}"
     if gate is not None:
-        why = "which a person set" if gate == HUMAN_VALUE else "which always needs a review"
-        return f"{asking} wants to change {what}, {why}."
+        setters = few(writer.name for writers in holders.values() for writer in writers)
+        return f"{asking} wants to change {what}, {_GATES[gate].format(setters=setters)}."
     standing = [writers[0] for writers in holders.values() if writers]
     holder = few(f"{w.name} ({w.concern})" if w.concern else w.name for w in standing)
     return (

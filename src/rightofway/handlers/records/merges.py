@@ -6,6 +6,8 @@ is asked is always what a yes would do.
 
 from __future__ import annotations
 
+from typing import Any
+
 import msgspec
 
 from rightofway.handlers.records import strategies
@@ -105,15 +107,21 @@ def _check_room(
     if not written:
         return
     values = {name: item for name, item in (record.values | written).items() if item is not None}
-    if len(values) <= RECORD_FIELDS and len(encode(values)) <= RECORD_BYTES:
-        return
-    if edit.is_new:
+    try:
+        check_size(record.resource, values)
+    except InvalidValueError:
+        if edit.is_new:
+            raise
+        full = FieldVerdict("lost", "unmergeable")
+        judged[:] = [(change, full if own.status == "done" else own) for change, own in judged]
+
+
+def check_size(resource: str, values: dict[str, Any]) -> None:
+    if len(values) > RECORD_FIELDS or len(encode(values)) > RECORD_BYTES:
         raise InvalidValueError(
-            f"{record.resource} would have more than {RECORD_FIELDS} fields or {RECORD_BYTES} "
+            f"{resource} would have more than {RECORD_FIELDS} fields or {RECORD_BYTES} "
             "bytes. Clear some fields, or split the record."
         )
-    full = FieldVerdict("lost", "unmergeable")
-    judged[:] = [(change, full if own.status == "done" else own) for change, own in judged]
 
 
 def _write(record: StoredRecord, edit: Edit, change: FieldChange, outcome: FieldVerdict) -> None:
@@ -134,7 +142,7 @@ def _write(record: StoredRecord, edit: Edit, change: FieldChange, outcome: Field
         if change.value is None:
             contest.cleared = record.revision
         if change.strategy in strategies.CONTESTED:
-            _remember(record, change, writer)
+            remember(record, change, writer)
         is_human = any(backer.is_person for backer in contest.backers)
         record.versions.append((name, record.revision, Version(outcome.value, writer, is_human)))
     del edit.changes[name]
@@ -145,11 +153,11 @@ def _write(record: StoredRecord, edit: Edit, change: FieldChange, outcome: Field
 def _depose(record: StoredRecord, edit: Edit, change: FieldChange, rule: str) -> None:
     """Shadows the value that stood, unless the new writer had read it and so did not beat it."""
     name, strategy = change.field, strategies.name_of(change.strategy)
-    if rule != OBSERVED and strategy not in (*strategies.CONTESTED, *strategies.RANKED):
+    if rule != OBSERVED and strategy not in (*strategies.CONTESTED, *strategies.BY_VALUE):
         return
     is_disputed = rule == OBSERVED or change.has_tied or bool(record.tied(name))
     for backer in record.contests[name].backers:
-        if is_disputed or backer.revision > edit.request.base:
+        if is_disputed or backer.revision > change.read_at:
             lost = strategy in strategies.CONTESTED and record.beaten(change, backer, [edit.writer])
             own = lost.rule if lost else rule
             defeat = Defeat(record.revision, own)
@@ -178,7 +186,8 @@ def _with_backer(record: StoredRecord, change: FieldChange, writer: Writer) -> l
     return backers
 
 
-def _remember(record: StoredRecord, change: FieldChange, writer: Writer) -> None:
+def remember(record: StoredRecord, change: FieldChange, writer: Writer) -> None:
+    """Adds to the writers whom an update with an older base has to face."""
     contest = record.contests[change.field]
     # One writer of each role is kept, since a later policy may order the roles another way.
     contest.writers = [

@@ -48,7 +48,7 @@ def find_changes(
     for name, base in sorted(bases.items()):
         sent = edit.request.set.get(name)
         strategy = policy.strategy(record.resource, name)
-        change = FieldChange(name, strategy or "ladder", sent, base)
+        change = FieldChange(name, strategy or "ladder", sent, base, edit.request.base)
         if not same(sent, base.value):
             if strategy is None:
                 edit.denial = edit.denial or _no_merge_rule(policy, record, name)
@@ -98,6 +98,7 @@ def _no_merge_rule(policy: Policy, record: StoredRecord, name: str) -> Denial:
 
 UNOPPOSED = "unopposed"
 HUMAN_VALUE = "human_value"
+RANKED = "ranked"
 
 
 def judge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
@@ -109,7 +110,7 @@ def judge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict
         return _contest(record, edit, change)
     contest = record.contests[change.field]
     try:
-        if contest.written > edit.request.base:
+        if contest.written > change.read_at:
             return _merge(record, edit, change)
         if change.strategy == "intervals":
             strategies.check_apart(change.value)
@@ -124,14 +125,14 @@ def _merge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdic
     strategy, contest = change.strategy, record.contests[change.field]
     rule = strategies.name_of(strategy)
     current = _stored(change, record.values.get(change.field))
-    if rule in strategies.RANKED:
+    if rule in strategies.BY_VALUE:
         if same(change.value, current):
             return FieldVerdict("done", UNOPPOSED, value=current, agrees=True)
         if strategies.outranks(strategy, change.value, current):
             return FieldVerdict("done", rule, value=change.value)
         return FieldVerdict("lost", rule, contest.backers[0] if contest.backers else None)
     # Two writers who clear the same total must not take it away twice.
-    if rule == "sum" and change.value is None and contest.cleared > edit.request.base:
+    if rule == "sum" and change.value is None and contest.cleared > change.read_at:
         return FieldVerdict("done", rule, value=current)
     base = _stored(change, change.base.value)
     return FieldVerdict(
@@ -150,7 +151,7 @@ def _stored(change: FieldChange, value: Any) -> Any:
 
 
 def _contest(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict:
-    me, base, contest = edit.writer, edit.request.base, record.contests[change.field]
+    me, base, contest = edit.writer, change.read_at, record.contests[change.field]
     disputing = record.tied(change.field)
     # An atomic update that waits has written nothing, so it beats nobody yet.
     rivals = [each for each in disputing if not each.request.atomic]
@@ -179,9 +180,12 @@ def _contest(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerd
         return FieldVerdict("done", "approved", value=change.value)
     if base < contest.horizon:
         return FieldVerdict("lost", "stale_base")
+    overrides_person = change.base.is_human and not me.is_person
+    if change.strategy == RANKED and (stronger := record.beaten(change, me, contest.backers)):
+        return FieldVerdict("pending", HUMAN_VALUE if overrides_person else RANKED, stronger.rival)
     if again := _loses_again(record, edit, change, is_open=is_open):
         return again
-    if change.base.is_human and not me.is_person and change.strategy != "freshest":
+    if overrides_person and change.strategy != "freshest":
         return FieldVerdict("pending", HUMAN_VALUE)
     return _survive(record, edit, change, backers, rivals)
 
@@ -192,7 +196,7 @@ def _beaten_by_backers(
     contest = record.contests[change.field]
     lost = record.beaten(change, edit.writer, contest.backers)
     # A pick settles the contest that it was made in. A writer who read it starts another.
-    if lost is None and contest.written > edit.request.base:
+    if lost is None and contest.written > change.read_at:
         for backer in contest.backers:
             if backer.picked and record.compare(change, backer, edit.writer).sign == 0:
                 lost = FieldVerdict("lost", PICKED, backer)
@@ -238,7 +242,7 @@ def _survive(
         return FieldVerdict("pending", tie.rung.id, ahead[0], tie)
     wins = (record.beaten(change, backer, challengers) for backer in backers)
     rule = next((win.rule for win in wins if win), UNOPPOSED)
-    if not record.tied(change.field) and all(b.revision <= edit.request.base for b in backers):
+    if not record.tied(change.field) and all(b.revision <= change.read_at for b in backers):
         rule = UNOPPOSED
     displaced = () if rule == UNOPPOSED else tuple(backers[: limits.RIVALS_LISTED])
     return FieldVerdict("done", rule, value=change.value, displaced=displaced)

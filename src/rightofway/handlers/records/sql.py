@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from rightofway.handlers.records import rules
+from rightofway.handlers.records import history, rules
 from rightofway.handlers.records.merges import RECORD_BYTES
 from rightofway.handlers.records.state import (
     Defeat,
@@ -27,7 +27,6 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import decode, decoder, digest, encode, same, to_json
 
 _decode_contest = decoder(FieldState).decode
-_decode_writer = decoder(Writer).decode
 
 
 class RecordHead(NamedTuple):
@@ -54,21 +53,6 @@ def load_field(reader: Reader, resource: str, name: str) -> FieldState:
     sql = "SELECT contest FROM record_fields WHERE resource = ? AND field = ?"
     row = reader.row(sql, (resource, name))
     return FieldState() if row is None else _decode_contest(row[0])
-
-
-def load_version(reader: Reader, resource: str, name: str, revision: int) -> Version:
-    row = reader.row(
-        "SELECT value, writer, is_human FROM record_versions "
-        "WHERE resource = ? AND field = ? AND revision <= ? ORDER BY revision DESC LIMIT 1",
-        (resource, name, revision),
-    )
-    return Version(decode(row[0]), _decode_writer(row[1]), bool(row[2])) if row else Version()
-
-
-def values_at(reader: Reader, resource: str, revision: int) -> dict[str, Any]:
-    rows = reader.rows("SELECT field FROM record_fields WHERE resource = ?", (resource,))
-    values = {name: load_version(reader, resource, name, revision).value for (name,) in rows}
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def load_past(
@@ -124,10 +108,6 @@ _SAVE_FIELD = (
     "VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (resource, field) DO UPDATE SET value = excluded.value, "
     "disputed = excluded.disputed, live = excluded.live, contest = excluded.contest"
 )
-_SAVE_VERSION = (
-    "INSERT INTO record_versions (resource, field, revision, value, writer, is_human) "
-    "VALUES (?, ?, ?, ?, ?, ?)"
-)
 # A later loss of another sort must not wipe out a defeat or a refusal.
 _SAVE_LOSS = (
     "INSERT INTO record_shadows (resource, field, digest, author, is_person, ticket, rule, "
@@ -151,14 +131,13 @@ class SaveRecord(NamedTuple):
         record, resource = self.record, self.record.resource
         tx.run(_SAVE_HEAD, (resource, record.revision, to_json(self.waiting)))
         for name, own in record.contests.items():
-            if not own.backers:
+            if not (own.backers or own.written):
                 continue
             value, is_disputed = record.values.get(name), bool(record.tied(name))
             flags = (int(is_disputed), int(is_disputed or value is not None))
             tx.run(_SAVE_FIELD, (resource, name, to_json(value), *flags, to_json(own)))
-        for name, revision, (value, writer, is_human) in record.versions:
-            row = (resource, name, revision, to_json(value), to_json(writer), int(is_human))
-            tx.run(_SAVE_VERSION, row)
+        for name, revision, version in record.versions:
+            history.save_version(tx, resource, name, revision, version)
         for loss in record.losses:
             author, text = loss.writer, to_json(loss.value)
             key = (resource, loss.field, digest(loss.value), author.name)
@@ -179,6 +158,8 @@ class OpenUpdate:
 
     ticket: Ticket
     edit: Edit
+    # The open fields as they were at the update's base.
+    bases: dict[str, Version]
     # A request for one of the same values that a person has refused.
     refused: str | None = None
 
@@ -245,7 +226,8 @@ def _load_case(
     edit = rules.new_edit(record, ticket.id, request, context.facts(request)[0], is_new=is_new)
     noted: dict[str, Any] = ticket.notes.get(_OPEN, {})
     bases = {
-        name: load_version(reader, resource, name, request.base) for name in noted or request.set
+        name: history.load_version(reader, resource, name, request.base)
+        for name in noted or request.set
     }
     rules.find_changes(context.policy, record, edit, bases)
     shown = ticket.decision.fields or {}
@@ -256,7 +238,7 @@ def _load_case(
 
     for name in sorted({*edit.changes, *noted} - record.contests.keys()):
         record.contests[name] = load_field(reader, resource, name)
-    case = OpenUpdate(ticket, edit)
+    case = OpenUpdate(ticket, edit, bases)
     for name, change in edit.changes.items():
         change.defeat, refused = load_past(reader, resource, change, ticket.author)
         if not (change.is_echo and same(change.value, record.values.get(name))):

@@ -106,6 +106,8 @@ class FieldChange:
     strategy: Strategy
     value: Any
     base: Version
+    # The revision at which the author read the field.
+    read_at: int = 0
     # Whether the change repeats the base's value, from a newer observation.
     is_echo: bool = False
     # How this author last lost with this value.

@@ -18,9 +18,9 @@ from rightofway.values.textmerge import merge_text
 from rightofway.values.times import format_time, parse_time
 
 # The strategies that compare writers, and not values.
-CONTESTED = ("ladder", "owner", "freshest", "review")
+CONTESTED = ("ladder", "owner", "ranked", "freshest", "review")
 # The strategies that choose one of the two values.
-RANKED = ("max", "min", "order")
+BY_VALUE = ("max", "min", "order")
 
 _TYPES: dict[str, tuple[type, str]] = {
     "union": (list, "a list"),
@@ -49,7 +49,7 @@ def tidy(strategy: Strategy, value: Any) -> Any:
         raise InvalidValueError(f"It must be {_TYPES[name][1]}, not {_shown(value)}.")
     if name == "sum" and not is_number(value):
         raise InvalidValueError(f"It must be a number, not {_shown(value)}.")
-    if name in RANKED:
+    if name in BY_VALUE:
         _score(strategy, value)
     if name == "union":
         return sorted(_by_spelling(value).values(), key=sort_key)
@@ -132,7 +132,7 @@ def check_apart(intervals: list[Any] | None) -> None:
             raise Overlap("overlap")
 
 
-def _without(items: list[Any] | None, others: list[Any] | None) -> list[Any]:
+def without(items: list[Any] | None, others: list[Any] | None) -> list[Any]:
     """`items` less `others`. An item that is there twice must be taken away twice."""
     left, kept = Counter(map(canonical, others or ())), []
     for item in items or ():
@@ -155,10 +155,10 @@ def combine(strategy: Strategy, base: Any, current: Any, sent: Any) -> Any:
         if text is None:
             raise Overlap("text_overlap")
         return text
-    added = _without(sent, base)
+    added = without(sent, base)
     if strategy == "append":
         return [*(current or ()), *added]
-    merged = tidy(strategy, _without(current, _without(base, sent)) + added)
+    merged = tidy(strategy, without(current, without(base, sent)) + added)
     if strategy == "intervals":
         check_apart(merged)
     return merged

@@ -20,7 +20,7 @@ _LOSSES = {
     "owner": ("only {owner} may write it", "Ask {owner} to make the change."),
     "overlap": ("it overlaps another interval", "Read the record again, and choose a free one."),
     "text_overlap": ("{rival} changed the same lines, or those next to them", _READ_AGAIN),
-    "stale_base": ("too many have written it since its base", _READ_AGAIN),
+    "stale_base": ("it has changed since its base, by writers who are not known", _READ_AGAIN),
     "unmergeable": ("it no longer fits the record", _READ_AGAIN),
     "too_many_rivals": (
         f"{limits.OPEN_RIVALS} updates already wait on this record",

@@ -13,7 +13,7 @@ scope:
   resources:
     customer: {owner: billing-agent}
 
-# It decides the fields that are merged by `ladder` or `owner`.
+# It decides the fields that are merged by `ladder`, `ranked` or `owner`.
 ladder:
   - {id: human_override, when: action.source == "human"}
   - {id: role_seniority, order: [compliance, finance, support, marketing]}
@@ -24,6 +24,7 @@ merge:
     customer:                   # a field that is not listed is refused, unless you add "*"
       name: ladder              # the stronger writer's value
       tier: ladder
+      do_not_contact: ranked    # a weaker writer needs a review, even after reading it
       plan: owner               # only billing-agent or a person
       phone: freshest           # the newest observation, whenever it arrives
       status: {order: [frozen, active, lead]}

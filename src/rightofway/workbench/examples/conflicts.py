@@ -177,7 +177,10 @@ def _fate(simulation: DryRuns, sent: Sent, request: Request) -> _SoloOutcome:
     if (rank := policy.ladder_of(request).rank_or_none(facts_of(policy, request))) is None:
         return _SoloOutcome("rule_error")
     coexists_by = "shared" if policy.action_of(request).shared else None
-    if request.op == "update" and (strategy := strategy_of(policy, sent)) != "ladder":
+    if request.op == "update" and (strategy := strategy_of(policy, sent)) not in (
+        "ladder",
+        "ranked",
+    ):
         coexists_by = f"{strategy}, {alone.status}"
     is_gated = alone.status == "pending" and alone.rule != "window"
     return _SoloOutcome(None, alone.rule if is_gated else None, rank, coexists_by)
