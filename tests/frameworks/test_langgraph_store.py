@@ -194,3 +194,9 @@ def test_an_async_graph_with_an_async_store(row, tmp_path):
             return answer, await inner.asearch(ADA)
 
     assert asyncio.run(main()) == ({"diet": "fish"}, [])
+
+
+def test_erasing_finds_a_subject_whichever_way_its_accents_are_written(row, inner, user):
+    user.put(("users", "zo\u00eb"), "diet", {"is": "fish"})
+    user.erase("zoe\u0308", admin=row.person("root"))
+    assert found(inner) == {}

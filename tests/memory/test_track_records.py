@@ -74,3 +74,11 @@ def test_the_command_prints_sample_sizes_and_changes_nothing(cli, store):
         printed = cli("memory", "trust", "--learn", "--store", store).stdout
         assert '# confirmed: "diet" 8 of 8\n      "chef": {authority: 0.67' in printed
         assert (list(row.log()), Path("rightofway.yaml").read_text()) == before
+
+
+def test_an_agent_that_has_left_the_scope_is_not_proposed(simulate, tmp_path):
+    row = simulate(policy())
+    judge(row, "gate", 6, stays=6, left=6)
+    (tmp_path / "new.yaml").write_text(policy() + "scope: {agents: {stays: helper}}\n")
+    narrower = rightofway.load_policy(tmp_path / "new.yaml").policy
+    assert list(propose(row.engine, narrower).writers) == ["stays"]

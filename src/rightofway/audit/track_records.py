@@ -104,6 +104,9 @@ def _track_records(engine: Engine, policy: Policy) -> dict[str, dict[str, TrackR
             entry = trust.entry_for(place.slot, entries) or place.slot
             judged = _judged(policy, sql.history(reader, place), many=arity == "many")
             for writer, was_right in judged:
+                # An entry for an agent that has left the scope would not load.
+                if policy.identify(writer, None) is None:
+                    continue
                 record = records.setdefault(writer, {}).setdefault(entry, TrackRecord())
                 record.samples += 1
                 record.confirmed += was_right

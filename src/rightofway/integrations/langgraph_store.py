@@ -14,6 +14,7 @@ from rightofway.api.refusals import refusal
 from rightofway.api.requests import parts_of
 from rightofway.integrations.namespaces import Namespace, Namespaces
 from rightofway.protocol.decisions import BeliefSource, Decision
+from rightofway.protocol.memory import canonical_name
 from rightofway.protocol.views import BeliefDecision, Recall
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError, needing
@@ -77,11 +78,13 @@ class RefereedStore(BaseStore):
 
     def refresh(self, subject: str) -> None:
         """Brings a subject's items up to date, for code that reads the inner store itself."""
-        run(self._call(is_async=False).mirror(subject), parts_of(self._agent)[0])
+        run(self._call(is_async=False).mirror(canonical_name(subject)), parts_of(self._agent)[0])
 
     async def arefresh(self, subject: str) -> None:
         """The async form of `refresh`."""
-        await run_async(self._call(is_async=True).mirror(subject), parts_of(self._agent)[0])
+        await run_async(
+            self._call(is_async=True).mirror(canonical_name(subject)), parts_of(self._agent)[0]
+        )
 
     def erase(self, subject: str, *, admin: Agent) -> None:
         """Erases a subject's beliefs and all items in its namespaces, or raises `Refused`."""
@@ -258,7 +261,8 @@ class _Call(NamedTuple):
             has_changed, written = True, None
 
     def erase(self, subject: str) -> Plan[None]:
-        prefixes = self.store._namespaces.prefixes_of(subject)
+        namespaces, spelt, subject = self.store._namespaces, subject, canonical_name(subject)
+        prefixes = {*namespaces.prefixes_of(subject), *namespaces.prefixes_of(spelt)}
         if not prefixes:
             raise InvalidValueError(f"No namespace of this store belongs to {subject!r}.")
         decision = yield from self.submit({"op": "erase", "subject": subject})
@@ -273,9 +277,7 @@ class _Call(NamedTuple):
                 if not items:
                     break
                 # A store may match a prefix as text, and so find "adam" under "ada".
-                own = [
-                    i for i in items if self.store._namespaces.subject_of(i.namespace) == subject
-                ]
+                own = [i for i in items if namespaces.subject_of(i.namespace) == subject]
                 others += len(items) - len(own)
                 yield from self.inner([PutOp(item.namespace, item.key, None) for item in own])
 

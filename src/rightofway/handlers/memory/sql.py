@@ -18,7 +18,7 @@ from rightofway.handlers.memory.state import (
     with_side_contests,
 )
 from rightofway.policy import trust
-from rightofway.policy.beliefs import Belief, key_of
+from rightofway.policy.beliefs import FOR_EVER, Belief, key_of
 from rightofway.policy.model import Policy
 from rightofway.store.base import Reader, Transaction
 from rightofway.values.json_values import decode, digest, to_json
@@ -174,10 +174,12 @@ def slot_as_of(
     `unsaved` are expired statements that are not in the table yet.
     """
     board = _empty_slot(policy, place)
-    # `said + 0` keeps the planner on the index by expiry, which skips what has expired.
+    # Each `+ 0` keeps the planner off the index that would read all that has expired.
+    longest = lifetime(policy, place.slot)
+    end = "said + ttl" if longest == FOR_EVER else "said + ttl + 0"
     oldest = reader.row(
-        f"SELECT min(said + 0) FROM beliefs WHERE {_IN_SLOT} AND said + ttl > ? AND said > ?",
-        (*place, now, now - lifetime(policy, place.slot)),
+        f"SELECT min(said + 0) FROM beliefs WHERE {_IN_SLOT} AND {end} > ? AND said > ?",
+        (*place, now, now - longest),
     )
     if oldest is None or oldest[0] is None:
         return board
