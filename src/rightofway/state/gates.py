@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 import msgspec
@@ -76,19 +76,24 @@ def clear(
     refused: str | None = None,
     unapproved: int = 0,
     last: Sequence[Gate] = (),
+    foresee: Callable[[], list[Stop]] = list,
 ) -> bool:
     """True if no gate holds the ticket. Otherwise it is now pending, expired or denied.
 
     `refused` is the id of a request like this one that a person has refused. `unapproved` is the
     money that counts towards the approval threshold besides the ticket's own. `last` are the
-    handler's own gates, which come after the policy's.
+    handler's own gates, which come after the policy's. `foresee` gives the reviews that the handler
+    will hold afterwards, which are only listed here.
     """
     if ticket.review is not None:
         _notice_lifting(effects, ticket, ticket.review)
     gates = ahead(effects, ticket, admitted, refused, unapproved)
     gates += [(gate, None) for gate in last]
-    return not gates or all(
-        hold(effects, ticket, *each, later=gates[index + 1 :]) for index, each in enumerate(gates)
+    if not gates:
+        return True
+    listed = gates + foresee()
+    return all(
+        hold(effects, ticket, *each, later=listed[index + 1 :]) for index, each in enumerate(gates)
     )
 
 
@@ -129,6 +134,20 @@ def vouch(ticket: Ticket, review: Review) -> None:
         msgspec.structs.replace(each, review=review.id, people=people, agents=agents)
         for each in review.listed
     ]
+
+
+def cover(effects: Effects, ticket: Ticket, gate: Gate, review: Review) -> bool:
+    """Signs a gate's drafted review for those who vouched for it. True if that passes the gate."""
+    policy = effects.context.policy
+    signers = _earlier_signers(policy, ticket, gate, review)
+    for name, (_, answered) in signers.items():
+        effects.record(ticket, "covered", {"gate": review.gate, "by": name, "review": answered})
+    review.signed = list(signers)
+    review.signed_as_agent = [name for name, (who, _) in signers.items() if not who.is_person]
+    if len(signers) < reviews.signatures(policy, review):
+        return False
+    reviews.pass_gate(effects, ticket, review, "approved")
+    return True
 
 
 def _earlier_signers(
@@ -216,13 +235,7 @@ def hold(
         effects.deny(ticket, self_approval(gate))
         return False
     review = _draft(effects, ticket, gate, instruction)
-    signers = _earlier_signers(context.policy, ticket, gate, review)
-    for name, (_, answered) in signers.items():
-        effects.record(ticket, "covered", {"gate": token, "by": name, "review": answered})
-    review.signed = list(signers)
-    review.signed_as_agent = [name for name, (who, _) in signers.items() if not who.is_person]
-    if len(signers) >= reviews.signatures(context.policy, review):
-        reviews.pass_gate(effects, ticket, review, "approved")
+    if cover(effects, ticket, gate, review):
         return True
     effects.move(ticket, "pending", gate.rule, "", reviews.WAIT)
     reviews.attach(effects, ticket, review)
