@@ -37,7 +37,7 @@ class FileLayout(TypedDict, total=False):
     columns: Mapping[str, str]
 
 
-def _with_key(fields: dict[str, Any]) -> dict[str, Any]:
+def with_key(fields: dict[str, Any]) -> dict[str, Any]:
     """Names a recorded payment after its particulars, so that entering it again adds nothing."""
     if fields.get("key") is not None:
         return fields
@@ -48,6 +48,14 @@ def _with_key(fields: dict[str, Any]) -> dict[str, Any]:
     except InvalidValueError:
         parts.append(None)
     return {**fields, "key": f"record-{digest(parts)[:16]}"}
+
+
+def with_cure(answer: Decision) -> Decision:
+    """Says how to enter a second payment whose particulars, and so whose key, are a first one's."""
+    if not (answer.replayed or answer.rule == "key_reused"):
+        return answer
+    cure = "Nothing was added. If this is another payment, give it its own `reference` or `date`."
+    return msgspec.structs.replace(answer, next=cure)
 
 
 def _decimals(amount: str | None) -> int:
@@ -91,7 +99,8 @@ class LedgerRequests(BaseHandle):
         fields = {"account": account, "resource": resource, "amount": amount, "key": key}
         fields |= {"action": action, "payee": payee, "total": total, "reference": reference}
         fields |= {"date": None if date is None else str(date), "again": again or None}
-        return self._send(Decision, "record", **_with_key(fields), **common)
+        answer = yield from self._send(Decision, "record", **with_key(fields), **common)
+        return answer if key else with_cure(answer)
 
     @sends
     def record_file(
@@ -124,7 +133,7 @@ class LedgerRequests(BaseHandle):
         name, currency = os.fspath(file), balance.currency or ""
         read = files.read_payments(file, files.Layout(**layout), currency, _decimals(balance.spent))
         given = {"account": account, "reason": reason, "action": action}
-        rows = [(line, _with_key(given | fields)) for line, fields in read]
+        rows = [(line, with_key(given | fields)) for line, fields in read]
         problems: list[Problem] = []
         first_lines: dict[str, int] = {}
         for line, fields in rows:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from decimal import Decimal
+
 from rightofway.protocol.decisions import Decision, Handoff
-from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest
 
+# A card shows 1,250.50. Without its point, 1,250 could be one and a quarter.
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+\.[0-9]+")
 _NOT_ALLOWED = ("not_allowed", "unknown_caller")
 _NEEDS_REASON = {
     "reject": "Give a reason for rejecting it. The agent is told, and it is logged.",
@@ -53,9 +57,31 @@ def request_for(
     return {**sent, "outcome": choice, "amount": amount}
 
 
-def exceeds_hold(amount: str | None, held: str | None) -> bool:
-    """Says whether a person reports more than was held, as a missed decimal point would."""
-    return amount is not None and held is not None and parse_amount(amount) > parse_amount(held)
+def ungrouped(typed: str | None) -> str | None:
+    """Returns an amount that a person typed, with 1,250.50 as 1250.50, or None if it is blank."""
+    typed = (typed or "").strip()
+    return (typed.replace(",", "") if _GROUPED.fullmatch(typed) else typed) or None
+
+
+def spell(amount: Decimal, like: str, currency: str | None) -> str:
+    """Writes an amount with the decimals of `like`, so that 1.250 reads as 1.25."""
+    whole, _, fraction = f"{amount:,f}".partition(".")
+    fraction = fraction.rstrip("0").ljust(len(like.partition(".")[2]), "0")
+    return f"{whole}{'.' * bool(fraction)}{fraction} {currency or ''}".rstrip()
+
+
+def read_back(amount: Decimal, held: str, currency: str | None) -> str:
+    """Returns a sentence that sets a typed amount against the one that was held."""
+    typed, asked = (spell(each, held, currency) for each in (amount, Decimal(held)))
+    return (
+        f"{typed} is {'more' if amount > Decimal(held) else 'less'} than the {asked} that was held."
+    )
+
+
+def is_far_off(amount: Decimal, held: str) -> bool:
+    """Says whether an amount is as far from the one held as a misread decimal mark would put it."""
+    low, high = sorted((amount, Decimal(held)))
+    return low > 0 and high >= 100 * low
 
 
 def attempt_to_resolve(act: Decision, named: int | None) -> int | None:

@@ -15,8 +15,6 @@ from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 
 _BUTTON = re.compile(r"(approve|lower|reject|reject_all|done|failed):([0-9]{1,4})")
-# A card shows 1,250.50. Without its point, 1,250 could be one and a quarter.
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3})+\.[0-9]+")
 
 
 class Form:
@@ -28,8 +26,7 @@ class Form:
         self._button, self._side = (pressed[1], int(pressed[2])) if pressed else ("", 0)
         self._choice = "approve" if self._button == "lower" else self._button
         self._reason = fields.get("reason", "").replace("\r\n", "\n").strip() or None
-        typed = fields.get("amount", "").strip()
-        self._amount = (typed.replace(",", "") if _GROUPED.fullmatch(typed) else typed) or None
+        self._amount = review_answers.ungrouped(fields.get("amount"))
 
     def request_for(self, card: Card) -> dict[str, Any]:
         """Returns the request that gives this answer. Raises `HttpError` if it is in any doubt."""
@@ -74,14 +71,8 @@ class Form:
             return
         # The form is shown again with this field, so that a second press goes through.
         self.fields["warned"] = confirmation
-        whole, _, fraction = f"{amount:f}".partition(".")
-        fraction = fraction.rstrip("0").ljust(len(party.amount.partition(".")[2]), "0")
-        raise refusal(
-            409,
-            f"{money(f'{whole}.{fraction}', party.currency)} is "
-            f"{'more' if amount > held else 'less'} than the {money(party.amount, party.currency)} "
-            "that was held. If it is right, press again.",
-        )
+        doubt = review_answers.read_back(amount, party.amount, party.currency)
+        raise refusal(409, f"{doubt} If it is right, press again.")
 
     def was_recorded(self, engine: Engine, review_id: str, person: str) -> bool:
         """Says whether the person has given this very answer, and perhaps lost the reply."""

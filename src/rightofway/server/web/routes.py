@@ -5,7 +5,7 @@ from __future__ import annotations
 from starlette.routing import BaseRoute, Mount, Route
 
 from rightofway.access import links
-from rightofway.server.web import inbox, local, pages, responses, visitors
+from rightofway.server.web import books, inbox, local, pages, responses, visitors
 
 _WITH_FORM = ["GET", "POST"]
 _ASSETS = Route("/static/{name}", responses.asset)
@@ -13,6 +13,9 @@ _PAGES = [
     Route("/", inbox.inbox),
     Route("/review", inbox.review, methods=_WITH_FORM),
     Route("/holds", pages.holds),
+    Route("/books", books.statement),
+    Route("/record", books.record, methods=_WITH_FORM),
+    Route("/correct", books.correct, methods=_WITH_FORM),
     Route("/log", pages.log),
     Route("/request", pages.one_request),
     Route("/report", pages.report),
