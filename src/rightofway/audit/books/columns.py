@@ -66,6 +66,22 @@ _DESCRIPTION = re.compile(
     r"descri|detail|narrat|memo|particulars|remark|note|text|beschreibung|verwendungszweck"
     r"|omschrijving|mededeling|libelle|concepto|histor|causale|^transaction$"
 )
+# Month -> how its names begin in the headings' other languages, without accents.
+_MONTHS = {
+    "Jan": "jan ene gen",
+    "Feb": "feb fev",
+    "Mar": "mar mrz mrt maa",
+    "Apr": "apr avr abr",
+    "May": "may mai mei mag maj",
+    "Jun": "jun juin giu",
+    "Jul": "jul juil lug",
+    "Aug": "aug aou ago",
+    "Sep": "sep set",
+    "Oct": "oct okt ott out",
+    "Nov": "nov",
+    "Dec": "dec dez dic des",
+}
+_DAY_MONTH_YEAR = re.compile(r"(\d\d?)[ ./-]*([^\W\d]{3,10})[ ./-]*(\d{4}|\d\d)")
 _BRACKETS = re.compile(r"\([^)]*\)|\[[^\]]*\]")
 _CURRENCY = re.compile(r"\b[A-Z]{3}\b")
 
@@ -74,6 +90,15 @@ def plain(text: str) -> str:
     """Text as lower-case words with no accents."""
     letters = unicodedata.normalize("NFKD", text.replace("ø", "o"))
     return heading_words("".join(each for each in letters if not unicodedata.combining(each)))
+
+
+def with_english_month(cell: str) -> str:
+    """Rewrites a date such as "3 févr. 2030" as "3 Feb 2030". Any other cell stays as it is."""
+    if found := _DAY_MONTH_YEAR.fullmatch(cell):
+        for month, names in _MONTHS.items():
+            if plain(found[2].lower()).startswith(tuple(names.split())):
+                return f"{found[1]} {month} {found[3]}"
+    return cell
 
 
 @cache

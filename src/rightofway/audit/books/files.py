@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
 
-from rightofway.audit.books.columns import Columns, currency_in, is_known, plain, role_of
+from rightofway.audit.books.columns import (
+    Columns,
+    currency_in,
+    is_known,
+    plain,
+    role_of,
+    with_english_month,
+)
 from rightofway.protocol.ledger import BankLine
 from rightofway.values import tables
 from rightofway.values.amounts import format_units, to_units
@@ -118,6 +125,11 @@ class _Amounts:
         return to_units(self._numbers.read(_WORD.sub("", cell)), self._decimals), direction
 
 
+def _day_reader(table: Table, column: int, layout: Layout) -> Callable[[str], date]:
+    reader = DateReader(set(table.cells(column)), layout.dates)
+    return cache(lambda cell: reader.day(with_english_month(cell)))
+
+
 def read_export(
     path: str | os.PathLike[str], layout: Layout, currency: str, decimals: int
 ) -> Export:
@@ -130,7 +142,7 @@ def read_export(
         columns.descriptions(),
     )
     status, balance, code = map(columns.one, ("status", "balance", "currency"))
-    dates = cache(DateReader(set(table.cells(when)), layout.dates).day)
+    dates = _day_reader(table, when, layout)
     numeric = [*money, *([] if balance is None else [balance])]
     amounts = _Amounts(table, numeric, layout, currency, decimals)
     words = cache(plain)
@@ -144,7 +156,10 @@ def read_export(
             _PENDING.fullmatch(words(cells[c])) for c in (when, status) if c is not None
         )
         labels = [*text, cells[0], cells[when], "" if payee is None else cells[payee]]
-        if is_pending or any(_BALANCE_ROW.fullmatch(words(label)) for label in labels):
+        if not any(map(str.isalnum, "".join(cells))):
+            # A row of stars or dashes is a rule across the page.
+            is_continued = False
+        elif is_pending or any(_BALANCE_ROW.fullmatch(words(label)) for label in labels):
             skipped, is_continued = skipped + 1, False
         elif cells[when] or any(cells[column] for column in money):
             # A note under the table has words in one cell, and nothing else.

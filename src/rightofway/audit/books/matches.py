@@ -7,12 +7,13 @@ no payee speaks against it. Each pass looks lines up by key, so the cost grows w
 from __future__ import annotations
 
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from rightofway.audit.books.files import Booked
@@ -57,13 +58,24 @@ def _words(text: str | None) -> list[str]:
     return _WORDS.findall(fold_payee(text)) if text else []
 
 
+@lru_cache(maxsize=4096)
+def _without_accents(word: str) -> str:
+    """A word as banks print it: Müller, MULLER and MUELLER are one name."""
+    letters = unicodedata.normalize("NFKD", word.replace("ø", "o"))
+    bare = "".join(each for each in letters if not "\u0300" <= each <= "\u036f")
+    return re.sub(r"(?<=[aou])e", "", bare)
+
+
+def _name_words(text: str | None) -> list[str]:
+    return list(map(_without_accents, _words(text)))
+
+
 def _reference(text: str | None) -> str:
     """A reference without its case and leading zeros, which banks and spreadsheets change."""
     return " ".join(_words(text)).lstrip("0")
 
 
-def _phrases(text: str | None, lengths: Iterable[int]) -> Iterator[str]:
-    words = _words(text)
+def _phrases(words: list[str], lengths: Iterable[int]) -> Iterator[str]:
     for length in lengths:
         yield from (" ".join(words[at : at + length]) for at in range(len(words) - length + 1))
 
@@ -92,7 +104,7 @@ def entries(
             line,
             _day(line.date),
             to_units(Decimal(line.amount), decimals),
-            " ".join(_words(line.payee)),
+            " ".join(_name_words(line.payee)),
         )
         for number, line in enumerate([*standing.values(), *attempts])
     ]
@@ -131,10 +143,10 @@ class Matcher:
 
     def _payee_of(self, line: Booked) -> str:
         """The payee of the books that the line names. The longest name wins."""
-        if (whole := " ".join(_words(line.shown.payee))) in self._payees:
+        if (whole := " ".join(_name_words(line.shown.payee))) in self._payees:
             return whole
         for text in (line.shown.payee, line.shown.description):
-            for phrase in _phrases(text, self._payee_lengths):
+            for phrase in _phrases(_name_words(text), self._payee_lengths):
                 if phrase in self._payees:
                     return phrase
         return ""
@@ -191,7 +203,9 @@ class Matcher:
         for number, line in self._bank.items():
             whole = [name for name in map(_reference, line.shown.references) if name in known]
             texts = (*line.shown.references, line.shown.description)
-            within = (each.lstrip("0") for text in texts for each in _phrases(text, lengths))
+            within = (
+                each.lstrip("0") for text in texts for each in _phrases(_words(text), lengths)
+            )
             names = [*whole, *(name for name in within if name in known and len(name) > 2)]
             hits = [exact[name, line.units] for name in names if (name, line.units) in exact]
             if unique := {hit[0].number for hit in hits if len(hit) == 1}:
