@@ -15,6 +15,7 @@ from rightofway.state.tickets import Ticket
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.arguments import parse_number
 from rightofway.values.errors import InvalidValueError
+from rightofway.values.text import quote
 
 
 def check(ticket: Ticket, amount: Decimal) -> str | None:
@@ -62,6 +63,26 @@ def refusal(ticket: Ticket) -> AbortRequest:
     )
 
 
+def is_under_another_key(ticket: Ticket, rival: Ticket) -> bool:
+    """Whether a ticket is its author's lowered payment, sent at the new amount under a new key."""
+    mine, theirs = ticket.request, rival.request
+    if rival.decision.lowered_from is None or rival.author != ticket.author:
+        return False
+    assert isinstance(theirs, ActRequest)
+    return isinstance(mine, ActRequest) and all(
+        getattr(mine, name) == getattr(theirs, name)
+        for name in ("action", "account", "amount", "payee")
+    )
+
+
+def how_to_start(ticket: Ticket) -> str:
+    return (
+        f"A reviewer lowered {ticket.id} to this amount, and only its own key starts it. Send it "
+        f"under the key {quote(ticket.request.key)}, or `begin` it with the amount. A guarded "
+        "function must leave the amount out of its `key`."
+    )
+
+
 def check_begin(ticket: Ticket, stated: Decimal | None) -> None:
     """Refuses a `begin` that states another amount, or states none for a lowered payment."""
     amount = getattr(ticket.request, "amount", None)
@@ -85,7 +106,10 @@ def as_stored(request: KeyedRequest, ticket: Ticket) -> KeyedRequest:
     if request.amount == stored.amount:
         ratio = Fraction(stored.amount) / Fraction(first)
         params = _restore_amount(request.params, stored.params, ratio)
-        return msgspec.structs.replace(request, params=params)
+        # One argument can fill `total` as well as `amount`, and the total stays as first stated.
+        is_whole = request.total == request.amount and stored.total == Decimal(first)
+        total = stored.total if is_whole and params != request.params else request.total
+        return msgspec.structs.replace(request, params=params, total=total)
     if request.amount == Decimal(first) and ticket.status == "pending":
         return _as_ticket(request, stored)
     if ticket.is_open or ticket.took_effect:

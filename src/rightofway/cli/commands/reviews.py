@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
@@ -15,12 +16,13 @@ import click
 from rightofway.api import review_answers
 from rightofway.cli import log_views, options, output
 from rightofway.cli.registry import Section, Who, run_by
+from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError, needing
 from rightofway.values.json_values import parse_json, to_json
 from rightofway.values.text import listing
 
 if TYPE_CHECKING:
-    from rightofway.protocol.decisions import Handoff, Party
+    from rightofway.protocol.decisions import Decision, Handoff, Party
 
 HELP = Section.ANSWER, 10
 
@@ -166,6 +168,7 @@ def _answer_options(command: options.Command) -> options.Command:
 @_answer_options
 def approve(request_id: str, **given: Any) -> None:
     """Say yes to a request's review. In a tie, this rejects its rivals."""
+    given["amount"] = review_answers.ungrouped(given["amount"])
     with log_views.showing_losers(request_id, as_json=given["as_json"]):
         _answer("approve", request_id, **given)
 
@@ -236,6 +239,7 @@ def _answer(
 @click.option("--result", metavar="JSON", help="What a retry of the request gets back.")
 @click.option("--attempt", type=int, help="The attempt that you checked. Default: the latest.")
 @click.option("--reason", help="How you know. It is logged.")
+@click.option("--yes", "-y", is_flag=True, help="Take --amount without reading it back.")
 @options.caller
 @options.as_json
 def resolve(
@@ -246,6 +250,7 @@ def resolve(
     result: str | None,
     attempt: int | None,
     reason: str | None,
+    yes: bool,
     as_json: bool,
 ) -> None:
     """Record how an act with an unknown outcome ended.
@@ -259,6 +264,9 @@ def resolve(
     except InvalidValueError as error:
         cure = f"If you are sure that its worker is gone, add --attempt {state.attempt}."
         raise click.UsageError(f"{error} {cure}") from None
+    amount = review_answers.ungrouped(amount)
+    if amount is not None and outcome == "done" and not yes:
+        _read_back(parse_amount(amount), state, as_json=as_json)
     answer = handle.finish(
         id=request_id,
         outcome=outcome,
@@ -269,6 +277,17 @@ def resolve(
         reason=reason,
     )
     output.conclude(answer, as_json=as_json, succeeded=answer.status == outcome, is_own=False)
+
+
+def _read_back(amount: Decimal, act: Decision, *, as_json: bool) -> None:
+    """Has a person confirm an amount that was not held. A script confirms only a far one."""
+    if act.amount is None or amount == Decimal(act.amount):
+        return
+    doubt = review_answers.read_back(amount, act.amount, act.currency)
+    if sys.stdin.isatty() and not as_json:
+        click.confirm(f"{doubt} Record it?", abort=True)
+    elif review_answers.is_far_off(amount, act.amount):
+        raise click.UsageError(f"{doubt} If it is right, add --yes.")
 
 
 @click.command("cancel")

@@ -28,7 +28,7 @@ from rightofway.policy.rivalry import PAYMENT
 from rightofway.protocol.acts import ActRequest, ProposeRequest
 from rightofway.protocol.decisions import Rival, Writeup
 from rightofway.protocol.writeups import place_of
-from rightofway.state import gates, instalments
+from rightofway.state import gates, instalments, lowered
 from rightofway.state.effects import Effects
 from rightofway.state.holdings import HELD
 from rightofway.state.tickets import Ticket
@@ -216,6 +216,8 @@ def lose(
     elif rule == "duplicate":
         message = f"{winner.author} has already asked for the same thing on {about}."
         next = f"Leave it to {winner.executor}."
+        if lowered.is_under_another_key(ticket, winner):
+            next = lowered.how_to_start(winner)
     else:
         message = f"{describe(winner)} has the right of way on {about}, by {rule}."
     if is_deferral(winner):
@@ -297,7 +299,11 @@ def _enter(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[M
 def _copies(state: ActState, ticket: Ticket, meetings: Sequence[Matchup]) -> list[Ticket]:
     equals = [each.rival for each in meetings if state.rank(each.rival) == state.rank(ticket)]
     payload = ticket.request.payload() if equals else None
-    return [rival for rival in equals if same(rival.request.payload(), payload)]
+    return [
+        rival
+        for rival in equals
+        if same(rival.request.payload(), payload) or lowered.is_under_another_key(ticket, rival)
+    ]
 
 
 def _fits(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Matchup]) -> bool:

@@ -53,7 +53,7 @@ def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
     if isinstance(request, ActRequest) and request.account is not None:
         ledger.totals(reader, request.account)
         if (key := twins.key_of(policy, request)) is not None:
-            tickets.with_twin_key(reader, key)
+            _lookalikes(reader, policy, request, key)
 
 
 def load(reader: Reader, context: Context) -> ActState:
@@ -122,16 +122,24 @@ def _load_obstacles(reader: Reader, state: ActState, ticket: Ticket) -> None:
     if ticket.waits_for is not None:
         state.claims[ticket.id] = holdings.in_the_way(reader, state.context, ticket.request)
     event, policy = state.context.event, state.context.policy
-    _load_twins(reader, state, ticket, twins.key_to_check(policy, ticket))
+    _load_twins(reader, state, ticket.request, twins.key_to_check(policy, ticket))
     if isinstance(event, Answered) and event.ticket is ticket and event.lowered_to:
         as_lowered = lowered.with_amount(ticket.request, event.lowered_to)
-        _load_twins(reader, state, ticket, twins.key_of(policy, as_lowered))
+        _load_twins(reader, state, as_lowered, twins.key_of(policy, as_lowered))
 
 
-def _load_twins(reader: Reader, state: ActState, ticket: Ticket, key: str | None) -> None:
+def _lookalikes(reader: Reader, policy: Policy, request: Request, key: str) -> list[Ticket]:
+    """The payments with the twin key, and like ones that an admin recorded with no payee."""
+    bare = twins.key_without_payee(policy, request)
+    unnamed = tickets.with_twin_key(reader, bare) if bare else []
+    recorded = [each for each in unnamed if isinstance(each.request, RecordRequest)]
+    return tickets.with_twin_key(reader, key) + recorded
+
+
+def _load_twins(reader: Reader, state: ActState, request: Request, key: str | None) -> None:
     if key is not None and key not in state.lookalikes:
-        reader.lock(map(_twin_lock, ticket.request.targets))
-        if found := tickets.with_twin_key(reader, key):
+        reader.lock(map(_twin_lock, request.targets))
+        if found := _lookalikes(reader, state.context.policy, request, key):
             at_hand = {each.id: each for each in state.tickets}
             state.lookalikes[key] = [at_hand.get(each.id, each) for each in found]
 

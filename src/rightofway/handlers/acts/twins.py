@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
+import msgspec
+
 from rightofway.handlers.acts.state import ActState
 from rightofway.policy import rivalry
 from rightofway.policy.gates import POSSIBLE_DUPLICATE, Gate
@@ -36,6 +38,13 @@ def key_of(policy: Policy, request: Request) -> str | None:
     if account is None or account.spec.metered or not policy.action_of(request).possible_duplicate:
         return None
     return likeness.twin_key(request.resource, request.amount, account.currency, request.payee)
+
+
+def key_without_payee(policy: Policy, request: Request) -> str | None:
+    """The twin key of a like payment that an admin recorded with no payee, who could be anyone."""
+    if not isinstance(request, ActRequest) or request.payee is None:
+        return None
+    return key_of(policy, msgspec.structs.replace(request, payee=None))
 
 
 def _find(state: ActState, ticket: Ticket, ignored: Collection[str] = ()) -> list[Ticket]:
@@ -108,9 +117,14 @@ def _reason(ticket: Ticket, twins: list[Ticket]) -> str:
     state = "is still open"
     if not twin.money.held:
         state = f"was paid at {format_time(twin.money.spent_at or 0)[:16].replace('T', ' ')} UTC"
+    same = (
+        "amount and payee"
+        if twin.request.op != "record" or twin.request.payload().get("payee")
+        else "amount"
+    )
     more = f", and of {len(twins) - 1} more" if twins[1:] else ""
     return (
         f"{decision.amount} {decision.currency} on {ticket.request.filed_under} may be a "
-        f"duplicate of {twin.id} on {twin.request.filed_under}, which has the same amount and "
-        f"payee and {state}{more}"
+        f"duplicate of {twin.id} on {twin.request.filed_under}, which has the same {same} "
+        f"and {state}{more}"
     )
