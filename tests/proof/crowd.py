@@ -4,6 +4,7 @@ They know only what they were told. `send` may give them nothing back.
 """
 
 from collections import deque
+from datetime import UTC, datetime
 from decimal import Decimal
 
 from proof.policies import AGENTS, BLOCKED_PAYEE, PEOPLE
@@ -27,6 +28,7 @@ _WEIGHTS = {
     "claim": 9,
     "release": 3,
     "book": 5,
+    "calendar": 0.6,
     "update": 6,
     "remember": 4,
     "read": 5,
@@ -199,6 +201,17 @@ class Crowd:
         moved = self._current("slot", 100) if self._chance(0.3) else None
         fields = {"resource": f"room:{self.pick.randrange(2)}", "start": start, "end": end}
         self._ask("book", key=self._current("slot", 100), replaces=moved, **fields)
+
+    def calendar(self):
+        """Exports a room's bookings, or imports an event among them."""
+        if self._chance(0.4):
+            self.send({"op": "export", "resource": "room:1", **self.pick.choice(_CALLERS)})
+            return
+        day, hour = 1 + self.turns // 150 % 28, self.pick.randrange(8, 18)
+        start = int(datetime(2031, 3, day, hour, tzinfo=UTC).timestamp())
+        known = {"until": "2031-03-20T00:00:00Z", "events": [["0" * 16, start, start + 3600]]}
+        person = self.pick.choice([each for each in _CALLERS if "person" in each])
+        self.send({"op": "import", "resource": "room:1", "source": "work", **person, **known})
 
     def update(self):
         """Writes from a recent read, which others may have written from too."""

@@ -5,7 +5,7 @@ from proof.checker.history import FILED, require
 _REFUSALS = ("lost", "denied", "rejected", "expired", "cancelled", "error")
 # Those who lose by these rules have met nobody.
 _UNRIVALLED = ("lease_lost", "owner", "atomic")
-_READS = ("status", "inbox", "history", "balance", "claims", "bookings", "get", "recall")
+_READS = ("status", "inbox", "history", "balance", "claims", "bookings", "export", "get", "recall")
 
 
 class Replies:

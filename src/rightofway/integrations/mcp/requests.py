@@ -137,9 +137,10 @@ TOOLS = {
     "cancel": Tool("Withdraw one of your requests that has not begun.", "key", "reason"),
     "balance": Tool("See what an account holds and has left to spend.", "account"),
     "book": Tool(
-        "Reserve a resource for a span of time. If `lost`, `suggestion` is the next free slot.",
-        "key resource start end",
-        "replaces reason",
+        "Reserve a `resource`, or all of several `resources`, for a span of time. If `lost`, "
+        "`suggestion` is the next slot that is free for all.",
+        "key start end",
+        "resource resources replaces reason",
         meets_claims=True,
     ),
     "get": Tool("Read a shared record's `values` and `revision`.", "resource"),
