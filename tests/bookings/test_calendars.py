@@ -178,6 +178,13 @@ def test_an_export_keeps_its_uids_and_does_not_collide_with_itself(row):
     assert book(row, 9, 10, agent="other").status == "granted"
 
 
+def test_a_copy_that_a_person_dragged_blocks_others_but_not_its_booking(row):
+    book(row, 9, 10)
+    dragged = exported(row).replace("DTEND:20900303T10", "DTEND:20900303T12")
+    assert enter(row, dragged.encode()).rivals is None
+    assert book(row, 11, 12, agent="other").status == "lost"
+
+
 def test_a_person_displaces_an_agent_only_on_purpose(row):
     book(row, 9, 10, ["cal:ann", "cal:bo"], concern="The client flies out")
     assert book(row, 9, 11, agent="other", displace=True).status == "denied"
@@ -229,6 +236,10 @@ CHANGE = "UID:a\nRECURRENCE-ID{}:20300325T080000Z\nDTSTART:20300326T100000Z\nDUR
             [WEEKLY, CHANGE.format(";RANGE=THISANDFUTURE")],
             ["03-18 08:00 60", "03-26 10:00 30", "04-02 09:00 30"],
         ),
+        (
+            ["DTSTART;VALUE=DATE:20300301\nRRULE:FREQ=DAILY;COUNT=2\nEXDATE:20300301T230000Z"],
+            ["02-28 23:00 1440"],
+        ),
         ([WEEKLY + "\nTRANSP:TRANSPARENT"], []),
         (["DTSTART;VALUE=DATE:20300331"], ["03-30 23:00 1380"]),
         (["DTSTART:20300301T090000\nDTEND:20300301T093000"], ["03-01 08:00 30"]),
@@ -246,10 +257,10 @@ def test_the_busy_times_of_a_file(events, expected):
 def test_each_file_defines_its_own_zones():
     for offset, expected in (("+0200", "03-01 07:00 60"), ("-0500", "03-01 14:00 60")):
         zone = (
-            "BEGIN:VTIMEZONE\nTZID:Custom\nBEGIN:STANDARD\nDTSTART:16010101T000000\n"
+            "BEGIN:VTIMEZONE\nTZID:EST\nBEGIN:STANDARD\nDTSTART:16010101T000000\n"
             f"TZOFFSETFROM:{offset}\nTZOFFSETTO:{offset}\nEND:STANDARD\nEND:VTIMEZONE\n"
         )
-        file = calendar("DTSTART;TZID=Custom:20300301T090000\nDURATION:PT1H", head=zone)
+        file = calendar("DTSTART;TZID=EST:20300301T090000\nDURATION:PT1H", head=zone)
         assert busy(file) == [expected]
 
 

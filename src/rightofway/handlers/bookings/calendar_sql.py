@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -97,7 +97,10 @@ def load_import(reader: Reader, request: ImportRequest, now: int) -> ImportState
 
     def is_landed_on(slot: Taken) -> bool:
         before = bisect_left(added, slot.ends, key=lambda each: each.starts)
-        return before > 0 and reach[before - 1] > slot.starts
+        near = (added[index] for index in range(bisect_right(reach, slot.starts), before))
+        return any(
+            each.ends > slot.starts and each.event != digest_of(slot.series) for each in near
+        )
 
     hit, landed_on, pending = {slot.id for slot in slots if is_landed_on(slot)}, [], []
     for ticket in find_all(reader, (slot.id for slot in slots if slot.ends > now)):

@@ -113,7 +113,9 @@ def _latest(versions: list[Component]) -> list[Component]:
 def _instance(named: Moment, first: Moment | None) -> date:
     """What identifies an instance of the series that starts at `first`: its day, or its time."""
     if named.is_date or (first is not None and first.is_date):
-        return named.local.date()
+        # A local midnight that is written in UTC can fall on the day before.
+        is_eve = named.zone is zones.utc and named.local.hour > 12
+        return named.local.date() + is_eve * _DAY
     return first.zone(named.local) if first is not None and named.is_floating else named.utc
 
 

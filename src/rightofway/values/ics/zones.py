@@ -53,7 +53,9 @@ class Zones:
     def _build(self, name: str, used_by: Property) -> Zone:
         known, defined = iana_name(name), self._defined.get(name)
         # A file often has only today's rules of an IANA zone, so the database counts first.
-        if defined is not None and defined.children and known != name:
+        # A short name such as EST may mean something else in the file.
+        is_iana = known == name and "/" in name
+        if defined is not None and defined.children and not is_iana:
             return self._follow(defined)
         if known is None:
             raise used_by.fault(
