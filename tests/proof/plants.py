@@ -32,6 +32,34 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "let two agents save a row at once",
+        "handlers/records/rows.py",
+        "(may_take and is_free)",
+        "may_take",
+        "tests/records/test_rows.py::test_async_saves_never_interleave",
+    ),
+    Plant(
+        "let a load replace a record's own values",
+        "handlers/records/rows.py",
+        "state.record.values and request.person is None",
+        "False",
+        "tests/records/test_rows.py::test_a_load_cannot_replace_a_record_that_has_its_own_values",
+    ),
+    Plant(
+        "take an unreported save for a person's change",
+        "handlers/records/rows.py",
+        "name in row.saving and not request.saved",
+        "False",
+        "tests/records/test_rows.py::test_a_failed_save_is_mended_once_and_is_not_a_persons",
+    ),
+    Plant(
+        "let a weaker reader undo a ranked value",
+        "handlers/records/rules.py",
+        "change.strategy == RANKED and",
+        "False and",
+        "tests/records/test_rows.py::test_a_ranked_value_stands_until_a_review",
+    ),
+    Plant(
         "let an agent's expired belief put aside a person's",
         "handlers/memory/expiry.py",
         "self._unbeaten.get((self._contest(belief), bool(belief.is_person)), [])",

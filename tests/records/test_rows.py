@@ -5,6 +5,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing
 from datetime import date
@@ -16,6 +17,7 @@ import rightofway
 from rightofway.api import rows
 from rightofway.audit.explain import explain
 from rightofway.audit.replay import replay
+from support.serving import Relay, Served
 
 POLICY = """
 policy_version: 1
@@ -224,7 +226,7 @@ for _ in range(10):
 """
 
 
-def test_racing_and_killed_processes_and_a_person_lose_no_visit(write_policy, tmp_path):
+def test_racing_and_killed_processes_lose_no_visit(write_policy, tmp_path):
     path = tmp_path / "crm.db"
     env = {**os.environ, "RIGHTOFWAY_POLICY": str(write_policy(POLICY))}
 
@@ -237,11 +239,53 @@ def test_racing_and_killed_processes_and_a_person_lose_no_visit(write_policy, tm
         workers = [start(f"sales-{n}") for n in range(3)]
         while db.execute("SELECT visits FROM customers").fetchone() == (0,):
             assert any(worker.poll() is None for worker in workers)
-            time.sleep(0.02)
+            time.sleep(0.01)
+        for _ in range(20):
+            db.execute("UPDATE customers SET visits = visits + 100")
+            time.sleep(0.01)
         assert [worker.wait() for worker in workers] == [0, 0, 0]
-        db.execute("UPDATE customers SET visits = visits + 100")
-        assert start("sales").wait() == 0
-        assert db.execute("SELECT visits FROM customers").fetchone() == (141,)
+        assert db.execute("SELECT visits FROM customers").fetchone() == (2031,)
+
+
+def test_an_edit_waits_for_approval_out_of_turn_and_then_saves(row):
+    table, dana = Table(limit=1, phone="1"), row.person("dana")
+
+    def approve():
+        while not (reviews := dana.inbox().reviews):
+            time.sleep(0.01)
+        table.change(row.agent("audit"), phone="2")
+        dana.approve(reviews[0].requests[0].id, review=reviews[0].id)
+
+    reviewer = threading.Thread(target=approve, daemon=True)
+    reviewer.start()
+    with table.edit(row.agent("sales"), wait="60s") as customer:
+        customer["limit"] = 2
+    reviewer.join()
+    assert table.saves == [{"phone": "2"}, {"limit": 2}]
+
+
+@pytest.mark.parametrize("lost_reply", range(5))
+def test_over_http_a_lost_reply_changes_nothing(row, lost_reply):
+    table, calls = Table(visits=0.5, due=date(2030, 1, 1)), []
+    with Served(row) as served, Relay(served.url) as relay:
+
+        def at_step(function):
+            def step(*args):
+                calls.append(function)
+                if len(calls) == lost_reply:
+                    relay.lose_a_reply()
+                return function(*args)
+
+            return step
+
+        with rightofway.connect(relay.url, token=row.tokens.create(agent="sales")) as sales:
+            with sales.edit(ID, load=at_step(table.load), save=at_step(table.save)) as customer:
+                customer.update(visits=1.5, due=date(2030, 2, 2))
+                table["visits"] = 10.0
+            assert not relay.losses
+    assert repr(table.saves) == repr([{"due": date(2030, 2, 2), "visits": 11.0}])
+    with row.engine.store.reading() as reader:
+        assert "2030-02-02" not in str(reader.rows("SELECT body FROM receipts"))
 
 
 def test_erasing_forgets_the_row(row):
