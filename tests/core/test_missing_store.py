@@ -257,11 +257,11 @@ def test_hooks_make_only_a_drafts_store_and_leave_creating_to_people(tmp_path):
     repo = make_repository(tmp_path / "repo")
     agent = Claude(repo, "one")
     assert (agent.run("rm docs/guide.md"), agent.stop()) == (None, None)
-    for command in ("rightofway store create", "python -m rightofway --store x.db store create"):
-        assert "Only a person" in agent.run(command)
     assert not (repo / ".rightofway").exists()
     assert agent.edit("src/a.py") is None
     shutil.rmtree(repo / ".rightofway")
     change_policy(repo, "draft: true", "")
+    for command in ("rightofway store create", "python -m rightofway --store x.db store create"):
+        assert "Only a person" in agent.run(command)
     assert "There is no store at" in agent.edit("src/a.py")
     assert not (repo / ".rightofway").exists()

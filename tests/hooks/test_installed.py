@@ -127,7 +127,8 @@ def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypa
     _, printed, imports = call(repo, one.editing("src/a.py"))
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert not printed and "rightofway.engine.core" in loaded
-    slow = {"ruamel", "click", "rich", "asyncio", "logging"}
+    slow = {"ruamel", "click", "rich", "asyncio", "logging", "dataclasses", "socket", "subprocess"}
+    slow |= {f"rightofway.{name}" for name in ("audit", "api.tracing", "handlers.acts")}
     assert loaded & slow == set()
 
 
@@ -152,6 +153,37 @@ def test_only_its_holder_commits_a_held_file(repo, hooks, one, two):
     assert "protected" in commit(repo, "rightofway.yaml", CLAUDE_CODE_SESSION_ID="one").stderr
     git(repo, "worktree", "add", "../other")
     assert commit(repo.parent / "other", "src/a.py").returncode == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo 'git commit -anm All' | sh",
+        "git -c alias.ci='commit --no-verify' ci -am All",
+        "git commit -a --no-verif -m All",
+    ],
+)
+def test_an_agent_cannot_skip_the_commit_check_and_a_person_can(repo, hooks, one, command):
+    def run(**env):
+        options = {"cwd": repo, "env": os.environ | env, "capture_output": True, "text": True}
+        return subprocess.run(command, shell=True, **options)
+
+    hooks("install")
+    one.edit("src/a.py")
+    (repo / "src/a.py").write_text("WORK = 1\n")
+    refused = run(CLAUDE_CODE_SESSION_ID="two")
+    assert refused.returncode == 1 and "(one) holds file:src/a.py" in refused.stderr
+    assert run(CLAUDE_CODE_SESSION_ID="one").returncode == 0
+    one.edit("src/a.py")
+    (repo / "src/a.py").write_text("WORK = 2\n")
+    assert run().returncode == 0
+
+
+def test_a_person_can_skip_the_commit_check_when_the_tool_is_gone(repo, hooks):
+    hooks("install")
+    git(repo, "config", "rightofway.bin", "/nowhere")
+    env = os.environ | {"PATH": SYSTEM_PATH}
+    assert git(repo, "commit", "-nm", "Skip", "--allow-empty", env=env).stderr == ""
 
 
 def test_a_person_commits_their_own_claims_and_a_broken_policy_stops_a_commit(repo, hooks):

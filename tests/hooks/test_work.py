@@ -397,6 +397,16 @@ def test_a_script_that_commits_anothers_work_past_the_check_is_told(one, two):
     assert "took in claude-code-1's" in one.run("ls")
 
 
+def test_a_move_of_head_before_the_work_began_is_not_announced(repo):
+    agent = Claude(repo, "late")
+    agent.shell("python3 -V")
+    git(repo, "switch", "-c", "topic")
+    agent.edit("docs/guide.md")
+    (repo / "docs/guide.md").write_text("New.\n")
+    agent.send(agent.editing("docs/guide.md") | {"hook_event_name": "PostToolUse"})
+    assert not agent.shell("python3 -V")
+
+
 def test_a_patch_may_rewrite_a_file_that_it_has_read_after_the_turn(one, two):
     one.stop()
     patch = "apply_patch <<EOF\n*** Delete File: src/a.py\n*** Add File: src/a.py\n+x\nEOF"

@@ -25,14 +25,14 @@ class DraftFile(NamedTuple):
 
 def copy_at(file: str) -> DraftFile | None:
     """Identifies the file on this machine, or gives None for a policy that came from no file."""
-    from socket import gethostname
+    import platform
 
     try:
         saved = os.stat(file).st_mtime_ns // 1000
     except OSError:
         return None
     # Escaped, since a path need not be valid Unicode.
-    return DraftFile(ascii(f"{gethostname()}:{os.path.realpath(file)}"), saved)
+    return DraftFile(ascii(f"{platform.node()}:{os.path.realpath(file)}"), saved)
 
 
 def still_holds(file: str, source: str) -> bool:

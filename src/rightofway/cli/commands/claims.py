@@ -26,7 +26,7 @@ from rightofway.integrations.hooks import callers, places, work
 if TYPE_CHECKING:
     from rightofway.api.handles import Agent
     from rightofway.api.leases import Lease
-    from rightofway.integrations.hooks.ledger import Holder
+    from rightofway.integrations.hooks.ledger import WorkHolder
 
 HELP = Section.STATE, 20
 
@@ -194,7 +194,7 @@ def _named(resources: Sequence[str]) -> list[str]:
     return [places.file_resource(tree, resource) for resource in resources]
 
 
-def _calling_agent(terms: dict[str, Any]) -> Holder | None:
+def _calling_agent(terms: dict[str, Any]) -> WorkHolder | None:
     """Finds the coding agent whose shell this is, unless the options name someone else."""
     # RIGHTOFWAY_PERSON is inherited from whoever started the agent, so only --person counts.
     if click.get_current_context().get_parameter_source("person") is ParameterSource.COMMANDLINE:
@@ -206,7 +206,7 @@ def _calling_agent(terms: dict[str, Any]) -> Holder | None:
     return caller
 
 
-def _as_its_edits(caller: Holder, names: list[str], terms: dict[str, Any]) -> dict[str, Any]:
+def _as_its_edits(caller: WorkHolder, names: list[str], terms: dict[str, Any]) -> dict[str, Any]:
     """Completes the terms so that an agent's claim on a file is the one that its edit takes."""
     tree = places.tree_of(places.real("."))
     has_files = any(name.startswith("file:") for name in names)
@@ -214,7 +214,7 @@ def _as_its_edits(caller: Holder, names: list[str], terms: dict[str, Any]) -> di
     return {**terms, "parent": caller.parent, "worktree": worktree}
 
 
-def _lasting_handle(caller: Holder | None, terms: dict[str, Any]) -> Agent:
+def _lasting_handle(caller: WorkHolder | None, terms: dict[str, Any]) -> Agent:
     """Returns a handle whose claims outlive the command, so that a later one can free them."""
     if caller is not None:
         return options.open_store().agent(caller.agent)
@@ -248,7 +248,7 @@ def _hold(names: list[str], terms: dict[str, Any]) -> Iterator[tuple[object, Cal
 
 
 def _own_claims(
-    handle: Agent, caller: Holder, names: list[str], worktree: str | None
+    handle: Agent, caller: WorkHolder, names: list[str], worktree: str | None
 ) -> list[dict[str, Any]]:
     """Lists the claims of the agent, and of a subagent's parent, that collide with the names."""
     holders = [(caller.agent, caller.instance), (caller.agent, caller.parent)]

@@ -8,9 +8,9 @@ from contextlib import closing
 
 from rightofway.integrations.hooks import git
 from rightofway.integrations.hooks.ledger import (
-    Holder,
     Ledger,
     LedgerRow,
+    WorkHolder,
     exists,
     shared_folder_of,
 )
@@ -23,7 +23,7 @@ _MOST_ANCESTORS = 32
 _TELLING_LETTERS = 12
 
 
-def find_caller() -> Holder | None:
+def find_caller() -> WorkHolder | None:
     """The holder that runs this process in the current folder, or None if a person does.
 
     Where overlapping commands cannot be told apart, it is the one that began last.
@@ -33,7 +33,7 @@ def find_caller() -> Holder | None:
         return next(iter(candidates(ledger)), None)
 
 
-def candidates(ledger: Ledger, verb: str | None = None) -> list[Holder]:
+def candidates(ledger: Ledger, verb: str | None = None) -> list[WorkHolder]:
     """The holders that may be running this process, which may be part of `git VERB`."""
     running = list({each.holder: each for each in ledger.commands()}.values())
     variables = {_OWN_VARIABLE: "agent", **{p.shell_variable: p.name for p in PROGRAMS.values()}}

@@ -9,7 +9,7 @@ import os
 from collections import Counter
 
 from rightofway.integrations.hooks import git, history, versions
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder
 from rightofway.integrations.hooks.refusals import brief, files, word
 
 MOST_UNTRACKED_FILES = 5000
@@ -19,13 +19,13 @@ MOST_CURRENT_BYTES = versions.MOST_KEPT_BYTES // 2
 BY_EDIT, BY_COMMAND = "edit", "command"
 _AN_EDIT = "an edit"
 # Who changed a file, whose work it was, and by what. None is a person.
-Victim = tuple[Holder | None, Holder | None, str]
+Victim = tuple[WorkHolder | None, WorkHolder | None, str]
 
 
 class WorktreeComparison:
     """One look at one worktree, for `caller`, who is None if a person is asking."""
 
-    def __init__(self, ledger: Ledger, worktree: str, caller: Holder | None) -> None:
+    def __init__(self, ledger: Ledger, worktree: str, caller: WorkHolder | None) -> None:
         self.ledger, self.worktree, self.caller = ledger, worktree, caller
         self.commands = ledger.commands(worktree)
         # The files that the caller is found to have changed.
@@ -38,7 +38,7 @@ class WorktreeComparison:
         self._unkept: list[str] = []
         self._too_late: set[str] = set()
         # Each file in a commit that was made since the last look, and who made it.
-        self._committed: dict[str, Holder | None] = {}
+        self._committed: dict[str, WorkHolder | None] = {}
         self._room = MOST_CURRENT_BYTES
 
     def everything(self) -> None:
@@ -194,7 +194,9 @@ class WorktreeComparison:
         is_loss = latest and latest.is_loss and latest.cause != versions.RESTORE
         return latest if latest and is_loss and latest.digest == now.digest else None
 
-    def _find_actor(self, path: str, shares: list[LedgerRow]) -> tuple[Holder | None, str, bool]:
+    def _find_actor(
+        self, path: str, shares: list[LedgerRow]
+    ) -> tuple[WorkHolder | None, str, bool]:
         """Who changed a file, by what, and whether they had said that they would."""
         for share in reversed(shares):
             if share.expected:
@@ -208,7 +210,7 @@ class WorktreeComparison:
         likeliest = max(self.commands, key=lambda each: (name in each.text, each.holder in holders))
         return likeliest.owner, f"`{brief(likeliest.text)}`", False
 
-    def _doubts(self, owner: Holder) -> list[Victim]:
+    def _doubts(self, owner: WorkHolder) -> list[Victim]:
         """The owner's own command is the likeliest cause, but others' may have run with it."""
         either = f", or a command of {owner.name}'s at the same time,"
         return [
@@ -264,7 +266,7 @@ class WorktreeComparison:
         if versions.is_full(ledger):
             versions.prune(ledger)
 
-    def _cure(self, paths: list[str], reader: Holder) -> str:
+    def _cure(self, paths: list[str], reader: WorkHolder) -> str:
         kept = [path for path in paths if path not in self._too_late]
         lost = [path for path in paths if path in self._too_late]
         sentences = [f"{files(lost, reader)} was too large to keep."] if lost else []

@@ -14,7 +14,7 @@ from rightofway.integrations.hooks import git, places, refusals, reserved, versi
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.git_rules import GitReach
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow, exists, shown
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder, exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import SHELL
 from rightofway.integrations.hooks.refusals import Blocked, introduce
@@ -183,7 +183,7 @@ class Checks:
         return {"worktree": tree.worktree, "parent": self.call.parent}
 
 
-def _is_stale(ledger: Ledger, holder: Holder, path: str) -> bool:
+def _is_stale(ledger: Ledger, holder: WorkHolder, path: str) -> bool:
     now, last_seen = versions.look(path).digest, versions.seen(ledger, holder.id, path)
     if now == versions.ABSENT or last_seen is not None:
         return now not in (versions.ABSENT, last_seen)

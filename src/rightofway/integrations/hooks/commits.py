@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from contextlib import closing, suppress
+from hashlib import sha256
 from pathlib import Path
 
 from rightofway.integrations.hooks import callers, git, history, places, refusals
 from rightofway.integrations.hooks.changes import WorktreeComparison
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow, exists
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder, exists
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
@@ -16,14 +17,21 @@ from rightofway.values.errors import RightOfWayError
 
 _PROBLEM = "This commit has files that others are working on."
 _CURE = "Leave those out with `git restore --staged FILE`, and commit your own files by name."
+# While one of these exists, git commits what history has, and no uncommitted work.
+_REPLAYS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 _PERSONS_CURE = (
     "Wait until that turn ends, or end the ownership with `rightofway work release FILE`."
 )
 
 
-def check(folder: str) -> None:
-    """Checks the commit that git is about to make. Raises `Blocked`."""
+def check(folder: str, *, is_last: bool = False) -> None:
+    """Checks the commit that git is about to make. Raises `Blocked`.
+
+    The last check binds only agents, and only if the first was skipped or saw other files.
+    """
     worktree = git.worktree_of(str(places.real(folder))) or folder
+    if is_last and any(os.path.exists(f"{git.own_folder(worktree)}/{n}") for n in _REPLAYS):
+        return
     listed = git.run_git(worktree, "diff", "--cached", "--name-only", "--no-renames", "-z")
     staged = [f"{worktree}/{name}" for name in listed.split("\0") if name]
     shared = git.shared_folder(worktree)
@@ -34,6 +42,13 @@ def check(folder: str) -> None:
         with closing(Ledger(shared)) as ledger:
             ledger.note_fired("pre-commit")
             committers = callers.candidates(ledger, "commit")
+            committer = next(iter(committers), None)
+            head = git.ask_git(worktree, "rev-parse", "-q", "--verify", "HEAD")
+            content = sha256(os.fsencode(f"{worktree} {head} {listed}")).hexdigest()
+            is_checked = ledger.author(history.CHECKED, content) is committer
+            ledger.run("DELETE FROM authors WHERE kind = ?", history.CHECKED)
+            if is_last and (committer is None or is_checked):
+                return
             # An earlier commit of the same command may have ended someone's ownership.
             WorktreeComparison(ledger, worktree, None).everything()
             try:
@@ -41,14 +56,13 @@ def check(folder: str) -> None:
             finally:
                 with suppress(RightOfWayError):
                     stores.release_freed(ledger)
-            head = git.ask_git(worktree, "rev-parse", "-q", "--verify", "HEAD")
-            ledger.set_author(
-                history.NEXT_COMMIT, f"{worktree} {head}", next(iter(committers), None)
-            )
+            ledger.set_author(history.NEXT_COMMIT, f"{worktree} {head}", committer)
+            if not is_last:
+                ledger.set_author(history.CHECKED, content, committer)
 
 
 def check_files(
-    ledger: Ledger, stores: Stores, worktree: str, paths: list[str], committers: list[Holder]
+    ledger: Ledger, stores: Stores, worktree: str, paths: list[str], committers: list[WorkHolder]
 ) -> None:
     """Refuses unless each of `committers` may commit the files. With none, a person commits."""
     by_tree: dict[Tree, list[Path]] = {}
@@ -67,7 +81,7 @@ def check_files(
                     f"Only a person may commit a change to {policy.name}. Commit your own files by "
                     "name, leave this one as it is, and tell the user.",
                 )
-        for committer in list[Holder | None](committers) or [None]:
+        for committer in list[WorkHolder | None](committers) or [None]:
             objections = (_objections(ledger, committer, some) for some in shares.values())
             if others := [each for some in objections for each in some]:
                 cure = _CURE if committer else _PERSONS_CURE
@@ -77,7 +91,7 @@ def check_files(
 
 
 def _objections(
-    ledger: Ledger, committer: Holder | None, shares: list[LedgerRow]
+    ledger: Ledger, committer: WorkHolder | None, shares: list[LedgerRow]
 ) -> list[LedgerRow]:
     """A file's author or a person may commit it, except while another is editing it."""
     is_author = committer is None or bool(shares and committer.acts_for(shares[0].owner))

@@ -9,7 +9,7 @@ import os
 import time
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.ledger import Holder, Ledger, exists, shared_folder_of
+from rightofway.integrations.hooks.ledger import Ledger, WorkHolder, exists, shared_folder_of
 from rightofway.integrations.hooks.programs import END, HookCall
 from rightofway.integrations.hooks.refusals import brief, files, introduce
 
@@ -25,9 +25,9 @@ class Conversation:
     def __init__(self, call: HookCall) -> None:
         self.call = call
         # Each open ledger and the caller's row in it, by git folder.
-        self.ledgers: dict[str | None, tuple[Ledger, Holder]] = {}
+        self.ledgers: dict[str | None, tuple[Ledger, WorkHolder]] = {}
 
-    def open(self, shared: str | None) -> tuple[Ledger, Holder]:
+    def open(self, shared: str | None) -> tuple[Ledger, WorkHolder]:
         if shared not in self.ledgers:
             call = self.call
             names, folders = (call.agent, call.instance, call.parent), call.folders
@@ -42,7 +42,7 @@ class Conversation:
                 ledger.update(holder, worktree=git.worktree_of(homes[0]) or homes[0])
         return self.ledgers[shared]
 
-    def of(self, worktree: str) -> tuple[Ledger, Holder]:
+    def of(self, worktree: str) -> tuple[Ledger, WorkHolder]:
         """A worktree's ledger. One that a command has just deleted is known by that command."""
         if not os.path.exists(f"{worktree}/.git"):
             for ledger, holder in self.ledgers.values():
@@ -140,7 +140,7 @@ class Conversation:
         return told
 
 
-def _return_to_parent(ledger: Ledger, subagent: Holder) -> None:
+def _return_to_parent(ledger: Ledger, subagent: WorkHolder) -> None:
     parent = ledger.enter(*subagent.conversation)
     for share in ledger.work("holder = ? AND changed", subagent.id):
         ledger.move_work(share, parent)

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import os
 
+# Git's hooks that check a commit. `--no-verify` skips the first, and not the second.
+PRE_COMMIT, LAST_CHECK = "pre-commit", "prepare-commit-msg"
+# The exit status by which the second refuses, which no crash gives.
+LAST_REFUSAL = 3
+
 
 def worktree_of(path: str) -> str | None:
     """The worktree that holds a real path, which need not exist."""
@@ -67,15 +72,35 @@ def ask_git(folder: str, *args: str) -> str:
 
 def try_git(folder: str | os.PathLike[str], *args: str) -> tuple[int, str, str]:
     """The exit status, the output and the error output."""
-    import subprocess
+    words = ["git", "--no-optional-locks", "-C", folder, "-c", "core.quotePath=false", *args]
+    (output, output_end), (faults, faults_end) = os.pipe(), os.pipe()
+    streams = [
+        (os.POSIX_SPAWN_DUP2, output_end, 1),
+        (os.POSIX_SPAWN_DUP2, faults_end, 2),
+        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+    ]
+    try:
+        # Importing `subprocess` would take longer than running git does.
+        child = os.posix_spawnp("git", words, {**os.environ, "LC_ALL": "C"}, file_actions=streams)
+    finally:
+        os.close(output_end)
+        os.close(faults_end)
+        printed, fault = _drain(output, faults)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), printed.removesuffix("\n"), fault
 
-    ran = subprocess.run(
-        ["git", "--no-optional-locks", "-C", folder, "-c", "core.quotePath=false", *args],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        env={**os.environ, "LC_ALL": "C"},
-    )
-    return ran.returncode, os.fsdecode(ran.stdout).removesuffix("\n"), os.fsdecode(ran.stderr)
+
+def _drain(*pipes: int) -> list[str]:
+    """Reads pipes to their ends, side by side so that neither fills up, and closes them."""
+    from select import select
+
+    read, unfinished = {pipe: bytearray() for pipe in pipes}, list(pipes)
+    while unfinished:
+        for pipe in select(unfinished, [], [])[0]:
+            read[pipe] += (chunk := os.read(pipe, 2**16))
+            if not chunk:
+                unfinished.remove(pipe)
+                os.close(pipe)
+    return [os.fsdecode(bytes(text)) for text in read.values()]
 
 
 UNTRACKED = "??"

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 from rightofway.integrations.hooks import git, history
 from rightofway.integrations.hooks.commands import GitCall, known_paths
-from rightofway.integrations.hooks.ledger import Holder, Ledger
+from rightofway.integrations.hooks.ledger import Ledger, WorkHolder
 from rightofway.integrations.hooks.refusals import Blocked, introduce
 from rightofway.integrations.hooks.shell import UNKNOWN, Arguments
 
@@ -52,7 +52,7 @@ def _is_staged(state: str) -> bool:
 class GitReach:
     """Follows one script's git commands in one worktree. `add` raises `Blocked`."""
 
-    def __init__(self, ledger: Ledger, caller: Holder, worktree: str, *, writes: bool) -> None:
+    def __init__(self, ledger: Ledger, caller: WorkHolder, worktree: str, *, writes: bool) -> None:
         """`writes` says that the script may also change files that are clean now."""
         self.ledger, self.caller, self.worktree = ledger, caller, worktree
         # Uncommitted files that are put back, set aside or deleted, each with the command.

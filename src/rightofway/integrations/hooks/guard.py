@@ -6,7 +6,7 @@ import os
 import time
 from contextlib import suppress
 
-from rightofway.integrations.hooks import git, places, versions
+from rightofway.integrations.hooks import git, history, places, versions
 from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, WorktreeComparison
 from rightofway.integrations.hooks.checks import Checks, FileWrite
 from rightofway.integrations.hooks.commands import Plan
@@ -154,8 +154,14 @@ class HookGuard:
             tree, path = found[0], str(found[1])
             ledger, holder = self.conversation.of(tree.worktree)
             # Another's share may have ended since the last look, by a person's commit for example.
-            is_shared = tree.worktree not in looked_at and ledger.others(holder, path)
-            if is_shared and not self._compare(tree.worktree).is_as_noted(path):
+            # And a move of HEAD that came before this work must not be announced as one under it.
+            if tree.worktree not in looked_at and (
+                history.has_head_moved(ledger, tree.worktree)
+                or (
+                    ledger.others(holder, path)
+                    and not self._compare(tree.worktree).is_as_noted(path)
+                )
+            ):
                 looked_at.add(tree.worktree)
                 self._compare(tree.worktree).everything()
             is_followed = ledger.shared is not None and (

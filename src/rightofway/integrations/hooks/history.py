@@ -5,17 +5,18 @@ from __future__ import annotations
 import os
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder
 from rightofway.integrations.hooks.refusals import brief
 
-# The kinds of `authors`. The pre-commit check notes who is making the next commit on a HEAD.
-COMMIT, NEXT_COMMIT, STASH = "commit", "next", "stash"
+# The kinds of `authors`. The pre-commit check notes who is making the next commit on a HEAD,
+# and whose list of staged files it has just passed.
+COMMIT, NEXT_COMMIT, CHECKED, STASH = "commit", "next", "checked", "stash"
 _MOST_ENTRIES = 100
 
 
-def follow_head(ledger: Ledger, worktree: str) -> dict[str, Holder | None]:
+def follow_head(ledger: Ledger, worktree: str) -> dict[str, WorkHolder | None]:
     """Reads what the reflog has gained. Returns each file that was committed, and by whom."""
-    committed: dict[str, Holder | None] = {}
+    committed: dict[str, WorkHolder | None] = {}
     for old, new, message in _new_entries(ledger, worktree):
         verb = message.partition(":")[0].partition(" ")[0]
         actor = _likeliest(
@@ -45,10 +46,21 @@ def follow_head(ledger: Ledger, worktree: str) -> dict[str, Holder | None]:
     return committed
 
 
-def _new_entries(ledger: Ledger, worktree: str) -> list[tuple[str, str, str]]:
+def has_head_moved(ledger: Ledger, worktree: str) -> bool:
+    """Whether the reflog has changed since it was last followed."""
+    _, length, read = _reflog(ledger, worktree)
+    return read is not None and read.length != length
+
+
+def _reflog(ledger: Ledger, worktree: str) -> tuple[str, int, LedgerRow | None]:
+    """The reflog's file, its length, and the ledger's note of how much of it has been read."""
     file = f"{git.own_folder(worktree)}/logs/HEAD"
     length = os.path.getsize(file) if os.path.isfile(file) else 0
-    read = ledger.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
+    return file, length, ledger.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
+
+
+def _new_entries(ledger: Ledger, worktree: str) -> list[tuple[str, str, str]]:
+    file, length, read = _reflog(ledger, worktree)
     if read is not None and read.length == length:
         return []
     ledger.run("REPLACE INTO reflogs VALUES (?, ?)", worktree, length)
@@ -62,13 +74,13 @@ def _new_entries(ledger: Ledger, worktree: str) -> list[tuple[str, str, str]]:
     return entries[-_MOST_ENTRIES:]
 
 
-def _likeliest(commands: list[LedgerRow], *verbs: str) -> Holder | None:
+def _likeliest(commands: list[LedgerRow], *verbs: str) -> WorkHolder | None:
     """Who ran a git command: one whose text has it, else whoever began a command last."""
     best = max(commands, key=lambda each: bool({*verbs} & {*each.verbs.split()}), default=None)
     return best.owner if best else None
 
 
-def _announce_move(ledger: Ledger, worktree: str, mover: Holder | None, message: str) -> None:
+def _announce_move(ledger: Ledger, worktree: str, mover: WorkHolder | None, message: str) -> None:
     owners = {share.holder for share in ledger.work("worktree = ? AND changed", worktree)}
     for owner in map(ledger.holder, sorted(owners - {mover and mover.id})):
         who = mover.name if mover else "Someone"
@@ -81,7 +93,9 @@ def _announce_move(ledger: Ledger, worktree: str, mover: Holder | None, message:
             )
 
 
-def others_commits(ledger: Ledger, caller: Holder, commits: dict[str, str]) -> dict[str, Holder]:
+def others_commits(
+    ledger: Ledger, caller: WorkHolder, commits: dict[str, str]
+) -> dict[str, WorkHolder]:
     """Those of `git.commits` that another live conversation made, by their ids."""
     authors = {commit: ledger.author(COMMIT, name) for name, commit in commits.items()}
     return {
@@ -94,7 +108,7 @@ def others_commits(ledger: Ledger, caller: Holder, commits: dict[str, str]) -> d
 
 
 def _announce_dropped(
-    ledger: Ledger, actor: Holder | None, commits: dict[str, str], message: str
+    ledger: Ledger, actor: WorkHolder | None, commits: dict[str, str], message: str
 ) -> None:
     if actor is None:
         return

@@ -59,7 +59,7 @@ class LedgerRow(SimpleNamespace):
     """A row of a query, with its columns as attributes."""
 
 
-class Holder(LedgerRow):
+class WorkHolder(LedgerRow):
     """A conversation or a subagent: a row of `holders`."""
 
     id: int
@@ -77,7 +77,7 @@ class Holder(LedgerRow):
     def is_live(self) -> bool:
         return not self.ended and time.time() - self.active < IDLE_SECONDS
 
-    def acts_for(self, other: Holder) -> bool:
+    def acts_for(self, other: WorkHolder) -> bool:
         """Whether `other` is this holder or its parent, whose files a subagent may take over."""
         return other.agent == self.agent and other.instance in (self.instance, self.parent)
 
@@ -96,7 +96,7 @@ class Ledger:
                 self.db.execute(statement)
         # Shares that have ended, and whose claims are still to be released.
         self.freed: list[LedgerRow] = []
-        self._holders: dict[int, Holder] = {}
+        self._holders: dict[int, WorkHolder] = {}
 
     def save(self) -> None:
         """Puts what has been written on disk, and goes on."""
@@ -126,29 +126,29 @@ class Ledger:
     def first(self, sql: str, *values: object) -> LedgerRow | None:
         return next(iter(self.run(sql, *values)), None)
 
-    def holder(self, number: int) -> Holder:
+    def holder(self, number: int) -> WorkHolder:
         if number not in self._holders:
             (row,) = self.run("SELECT * FROM holders WHERE id = ?", number)
-            self._holders[number] = Holder(**vars(row))
+            self._holders[number] = WorkHolder(**vars(row))
         return self._holders[number]
 
-    def holders(self) -> list[Holder]:
+    def holders(self) -> list[WorkHolder]:
         """The live holders, oldest first."""
         since = time.time() - IDLE_SECONDS
         rows = self.run("SELECT id FROM holders WHERE active > ? AND NOT ended", since)
         return [self.holder(row.id) for row in rows]
 
-    def find(self, agent: str, instance: str) -> Holder | None:
+    def find(self, agent: str, instance: str) -> WorkHolder | None:
         row = self.first("SELECT id FROM holders WHERE agent = ? AND instance = ?", agent, instance)
         return self.holder(row.id) if row else None
 
-    def update(self, holder: Holder, **fields: object) -> None:
+    def update(self, holder: WorkHolder, **fields: object) -> None:
         if changed := {name: new for name, new in fields.items() if getattr(holder, name) != new}:
             columns = ", ".join(f"{name} = ?" for name in changed)
             self.run(f"UPDATE holders SET {columns} WHERE id = ?", *changed.values(), holder.id)
             vars(holder).update(changed)
 
-    def enter(self, agent: str, instance: str, parent: str | None = None) -> Holder:
+    def enter(self, agent: str, instance: str, parent: str | None = None) -> WorkHolder:
         """Notes that a holder is active, and names it if it is new."""
         now = time.time()
         above = None if parent is None else self.enter(agent, parent)
@@ -173,13 +173,13 @@ class Ledger:
         return holder
 
     def work(self, where: str = "1", *values: object) -> list[LedgerRow]:
-        """The shares of live holders, with each file's author first. `owner` is the `Holder`."""
+        """The shares of live holders, with each file's author first. `owner` is the holder."""
         rows = self.run(f"SELECT * FROM work WHERE {where} ORDER BY rowid", *values)
         for row in rows:
             row.owner = self.holder(row.holder)
         return [row for row in rows if row.owner.is_live]
 
-    def add_work(self, holder: Holder, worktree: str, path: str, **fields: object) -> None:
+    def add_work(self, holder: WorkHolder, worktree: str, path: str, **fields: object) -> None:
         self.run(
             "INSERT OR IGNORE INTO work (path, holder, worktree) VALUES (?, ?, ?)",
             *(path, holder.id, worktree),
@@ -190,7 +190,7 @@ class Ledger:
             *(*fields.values(), path, holder.id),
         )
 
-    def move_work(self, share: LedgerRow, receiver: Holder) -> None:
+    def move_work(self, share: LedgerRow, receiver: WorkHolder) -> None:
         """Hands a share over. The receiver becomes the file's author if the giver was."""
         both = self.work("path = ? AND holder IN (?, ?)", share.path, share.holder, receiver.id)
         self.freed += [each for each in both if each.claimed]
@@ -211,7 +211,7 @@ class Ledger:
         self.end_work(f"NOT changed AND {where}", *values)
         self.run(f"UPDATE work SET expected = NULL WHERE expected IS NOT NULL AND {where}", *values)
 
-    def others(self, holder: Holder, path: str) -> list[LedgerRow]:
+    def others(self, holder: WorkHolder, path: str) -> list[LedgerRow]:
         """The shares of everyone else in a file, or below a folder."""
         # "0" follows "/", so this range is all that begins with the folder's path.
         within = "holder != ? AND (path = ? OR (path > ? AND path < ?))"
@@ -222,11 +222,11 @@ class Ledger:
         is_recent = time.time() - share.owner.active < TURN_SECONDS
         return bool(share.in_turn) and (is_recent or self.is_running(share.owner))
 
-    def is_running(self, holder: Holder) -> bool:
+    def is_running(self, holder: WorkHolder) -> bool:
         return self.first("SELECT 1 AS one FROM running WHERE holder = ?", holder.id) is not None
 
     def commands(self, worktree: str | None = None) -> list[LedgerRow]:
-        """The commands that are running, newest first. `owner` is the `Holder`."""
+        """The commands that are running, newest first. `owner` is the holder."""
         rows = self.run(
             "SELECT * FROM running WHERE worktree = coalesce(?, worktree) ORDER BY began DESC",
             worktree,
@@ -235,11 +235,11 @@ class Ledger:
             row.owner = self.holder(row.holder)
         return [row for row in rows if row.owner.is_live]
 
-    def author(self, kind: str, name: str) -> Holder | None:
+    def author(self, kind: str, name: str) -> WorkHolder | None:
         row = self.first("SELECT holder FROM authors WHERE kind = ? AND name = ?", kind, name)
         return self.holder(row.holder) if row and row.holder else None
 
-    def set_author(self, kind: str, name: str, holder: Holder | None) -> None:
+    def set_author(self, kind: str, name: str, holder: WorkHolder | None) -> None:
         self.run(
             "REPLACE INTO authors VALUES (?, ?, ?, ?)",
             kind,
@@ -248,11 +248,11 @@ class Ledger:
             time.time(),
         )
 
-    def tell(self, holder: Holder, text: str) -> None:
+    def tell(self, holder: WorkHolder, text: str) -> None:
         """Leaves a message for the holder's next call that can carry one."""
         self.run("INSERT OR IGNORE INTO messages VALUES (?, ?)", holder.id, text)
 
-    def take_messages(self, holder: Holder) -> list[str]:
+    def take_messages(self, holder: WorkHolder) -> list[str]:
         for wait in self.run("SELECT * FROM waits WHERE holder = ?", holder.id):
             if not self.obstacles(holder, wait.path, until_clean=wait.until_clean):
                 self.run("DELETE FROM waits WHERE holder = ? AND path = ?", holder.id, wait.path)
@@ -263,7 +263,7 @@ class Ledger:
         return [row.text for row in rows]
 
     def obstacles(
-        self, holder: Holder | None, path: str, *, until_clean: bool = False
+        self, holder: WorkHolder | None, path: str, *, until_clean: bool = False
     ) -> list[LedgerRow]:
         """Others' shares that stop an edit of a file, or with `until_clean` all of them."""
         return [
@@ -284,7 +284,7 @@ def exists(shared: str | None) -> bool:
     return shared is not None and os.path.exists(os.path.join(shared, FILE))
 
 
-def shown(path: str, reader: Holder | None) -> str:
+def shown(path: str, reader: WorkHolder | None) -> str:
     """A path from the root of the reader's worktree, or whole if it is elsewhere."""
     return path.removeprefix(f"{reader.worktree}/") if reader else path
 

@@ -14,6 +14,7 @@ import sys
 from rightofway.integrations.hooks import relay
 from rightofway.integrations.hooks.commands import Plan, plan_of
 from rightofway.integrations.hooks.conversation import Conversation
+from rightofway.integrations.hooks.git import LAST_CHECK, LAST_REFUSAL, PRE_COMMIT
 from rightofway.integrations.hooks.ledger import FILE, LedgerError
 from rightofway.integrations.hooks.programs import (
     BEFORE,
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 
     from rightofway.integrations.hooks.guard import HookGuard
 
-PRE_COMMIT = "pre-commit"
 MOST_INPUT_BYTES = 64 * 2**20
 _USAGE = (
     f"usage: rightofway-hook {'|'.join([*PROGRAMS, PRE_COMMIT])}\n"
@@ -54,8 +54,8 @@ def main() -> NoReturn:
 
 
 def run(arguments: list[str]) -> int:
-    if arguments == [PRE_COMMIT]:
-        return _check_commit()
+    if arguments in ([PRE_COMMIT], [LAST_CHECK]):
+        return _check_commit(is_last=arguments == [LAST_CHECK])
     if len(arguments) == 1 and arguments[0] in PROGRAMS:
         return _answer(PROGRAMS[arguments[0]], sys.stdin.buffer.read(MOST_INPUT_BYTES + 1))
     wants_help = arguments in (["-h"], ["--help"])
@@ -178,14 +178,16 @@ def _answer_unread(program: Program, sent: bytes, error: Exception) -> int:
     return 2
 
 
-def _check_commit() -> int:
+def _check_commit(*, is_last: bool) -> int:
     from rightofway.integrations.hooks import commits
 
     try:
-        commits.check(os.getcwd())
+        commits.check(os.getcwd(), is_last=is_last)
     except Exception as error:
+        if is_last and not isinstance(error, Blocked):
+            return 0
         print(_refusal(error), file=sys.stderr)
-        return 1
+        return LAST_REFUSAL if is_last else 1
     return 0
 
 

@@ -39,7 +39,7 @@ class Worktree(NamedTuple):
         return f"{self.folder} (branch {self.branch})" if self.branch else self.folder
 
 
-class Overlap(NamedTuple):
+class LineConflict(NamedTuple):
     name: str
     ours: Worktree
     theirs: Worktree
@@ -72,7 +72,7 @@ def warnings(worktree: str, names: list[str]) -> list[str]:
     return [*told, advice] if told else []
 
 
-def everywhere(folder: str) -> list[Overlap]:
+def everywhere(folder: str) -> list[LineConflict]:
     """Lists the overlaps between every two worktrees. Ours is the folder's own, where it is one."""
     here = os.path.realpath(_text(folder, "rev-parse", "--show-toplevel"))
     worktrees = sorted(_worktrees(folder), key=lambda each: each.folder != here)
@@ -163,7 +163,7 @@ def _changed(here: str, side: Worktree, base: str) -> set[str]:
     return set(listed.split("\0")[:-1])
 
 
-def _overlaps(names: dict[Pair, list[str]], bases: dict[Pair, str]) -> Iterator[Overlap]:
+def _overlaps(names: dict[Pair, list[str]], bases: dict[Pair, str]) -> Iterator[LineConflict]:
     wanted = [(pair, name) for pair in names if pair in bases for name in names[pair]]
     if not wanted:
         return
@@ -237,7 +237,7 @@ class _Files:
 
 def _compare(
     files: _Files, name: str, ours: Worktree, theirs: Worktree, base: str
-) -> Overlap | None:
+) -> LineConflict | None:
     old = files.committed(base, name)
     if old is None and not os.path.lexists(os.path.join(theirs.folder, name)):
         if os.path.isdir(theirs.folder):
@@ -252,7 +252,7 @@ def _compare(
         if not any(moved):
             return None
         if moved[0] is None or moved[1] is None or (name not in moved and moved[0] != moved[1]):
-            return Overlap(name, ours, theirs, [], 0)
+            return LineConflict(name, ours, theirs, [], 0)
         name = moved[0]
         mine = _like(old, files.current(ours, name)) or b""
         other = _like(old, files.current(theirs, moved[1])) or b""
@@ -265,7 +265,9 @@ def _compare(
         lines, checksum = _conflicts(mine, old or b"", other)
         if not lines:
             return None
-    return None if _needs_no_merge(ours, name) else Overlap(name, ours, theirs, lines, checksum)
+    return (
+        None if _needs_no_merge(ours, name) else LineConflict(name, ours, theirs, lines, checksum)
+    )
 
 
 def _like(old: bytes | None, text: bytes | None) -> bytes | None:
@@ -322,7 +324,7 @@ def _needs_no_merge(ours: Worktree, name: str) -> bool:
     return bool(_text(ours.folder, "check-ignore", "--", f"./{name}", allowed=1))
 
 
-def _untold(ours: Worktree, overlaps: list[Overlap]) -> list[Overlap]:
+def _untold(ours: Worktree, overlaps: list[LineConflict]) -> list[LineConflict]:
     if not overlaps:
         return []
     record = _own_git_folder(ours) / _TOLD

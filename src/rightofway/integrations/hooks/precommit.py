@@ -14,21 +14,21 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rightofway.integrations.hooks.git import run_git
+from rightofway.integrations.hooks.git import LAST_CHECK, LAST_REFUSAL, PRE_COMMIT, run_git
 from rightofway.values.errors import FileError, Problem
 
 EXECUTABLE = "rightofway-hook"
 # The folder of the executable. A clone whose own config has this setting fails closed.
 BIN_SETTING = "rightofway.bin"
-_NAME = "pre-commit"
 _CURE = (
     "rightofway-hook could not run, so this is refused. A person must install rightofway and run: "
     "rightofway hooks install"
 )
-_CALL = f"{EXECUTABLE} {_NAME}".encode()
-_OUR_LINE = re.compile(rb"^.*\b%s\b.*\b%s\b.*\n?" % (BIN_SETTING.encode(), _CALL), re.MULTILINE)
-_KEPT = "pre-commit.before-rightofway"
-_RUN_KEPT = f'kept="$(dirname "$0")/{_KEPT}"; if [ -x "$kept" ]; then exec "$kept" "$@"; fi\n'
+_CALL = f"{EXECUTABLE} {PRE_COMMIT}".encode()
+_OUR_LINE = re.compile(
+    rf"(?m)^.*\b{BIN_SETTING}\b.*\b{EXECUTABLE} ({PRE_COMMIT}|{LAST_CHECK})\b.*\n?".encode()
+)
+_KEPT = ".before-rightofway"
 _SHEBANG = "#!/bin/sh\n"
 _SHELL_SCRIPT = re.compile(rb"#![^\n]*\b(ba|da|z|k)?sh\b[^\n]*\n")
 _LEFTHOOK_NAMES = ("lefthook", ".lefthook", ".config/lefthook")
@@ -63,9 +63,22 @@ def launcher(argument: str, failure: int, *, git: str = "git", otherwise: str = 
     )
 
 
-def check_line() -> str:
-    """Returns the line of shell that runs the commit check."""
-    return f"({launcher(_NAME, 1)}) || exit 1\n"
+def check_line(hook: str = PRE_COMMIT) -> str:
+    """Returns the line of shell that runs the commit check in one of git's hooks."""
+    if hook == PRE_COMMIT:
+        return f"({launcher(PRE_COMMIT, 1)}) || exit 1\n"
+    # Only a refusal stops the commit, so a person's `--no-verify` works while the tool is broken.
+    return (
+        f'(PATH="$(git config {BIN_SETTING} || echo /bin):$PATH"; '
+        f"command -v {EXECUTABLE} >/dev/null && {EXECUTABLE} {LAST_CHECK}; "
+        f"[ $? != {LAST_REFUSAL} ]) || exit 1\n"
+    )
+
+
+def _run_kept(file: Path) -> str:
+    """Returns the line of shell that runs the hook that was there before."""
+    kept = f'kept="$(dirname "$0")/{file.name}{_KEPT}"'
+    return f'{kept}; if [ -x "$kept" ]; then exec "$kept" "$@"; fi\n'
 
 
 def is_tracked(root: Path, file: Path) -> bool:
@@ -109,12 +122,12 @@ class _GitHook:
         self.root = root = root.resolve()
         named = run_git(root, "rev-parse", "--git-path", "hooks", "--git-common-dir").split("\n")
         folder, self.common = ((root / name).resolve() for name in named)
-        self.file = folder / _NAME
+        self.file, self.last_file = folder / PRE_COMMIT, folder / LAST_CHECK
         # Other repositories may share a folder that is outside this one.
         self.is_own = folder.is_relative_to(self.common) or folder.is_relative_to(root)
         # Husky generates a folder `_`, whose scripts run those in the folder above.
         self.is_husky = folder.name == "_" and self.is_own
-        self.husky_script = (folder.parent if self.is_husky else root / ".husky") / _NAME
+        self.husky_script = (folder.parent if self.is_husky else root / ".husky") / PRE_COMMIT
 
     def source(self) -> Path | None:
         """Finds the file from which a commit here runs the check, if any does."""
@@ -124,6 +137,15 @@ class _GitHook:
         if b"lefthook" in _read(self.file):
             files.append(_lefthook_local(self.root))
         return next((file for file in files if _CALL in _read(file)), None)
+
+    def add_last_check(self) -> None:
+        """Adds the check that `--no-verify` does not skip, unless the hook's file is shared."""
+        file = self.last_file
+        if self.is_own and check_line(LAST_CHECK).encode() not in _read(file):
+            if not is_tracked(self.root, file):
+                if not file.is_relative_to(self.common):
+                    exclude(self.root, [file], wanted=True)
+                _add_to_hook(file)
 
 
 def source(root: Path) -> Path | None:
@@ -143,6 +165,7 @@ def add(root: Path, *, may_commit: bool) -> list[Outcome]:
         is_there = hook.source() is not None
         left = hook.file, "unchanged" if is_there else "skipped"
         outcomes.append(left if is_shared else _add_to_hook(hook.file))
+    hook.add_last_check()
     return outcomes
 
 
@@ -154,23 +177,26 @@ def repair(worktree: str) -> None:
             if not hook.file.is_relative_to(hook.common):
                 exclude(hook.root, [hook.file], wanted=True)
             _add_to_hook(hook.file)
+    if hook.source() is not None:
+        hook.add_last_check()
 
 
 def remove(root: Path) -> list[Outcome]:
     hook = _GitHook(root)
     outcomes = _change_lefthook(hook.root, adding=False)
     # Git's usual hook keeps the check after husky has pointed git elsewhere.
-    usual = hook.common / "hooks" / _NAME
-    for file in dict.fromkeys([*[hook.file] * hook.is_own, usual, hook.husky_script]):
+    usual = hook.common / "hooks" / PRE_COMMIT
+    own = [hook.file, hook.last_file] * hook.is_own
+    for file in dict.fromkeys([*own, usual, usual.with_name(LAST_CHECK), hook.husky_script]):
         rest, count = _OUR_LINE.subn(b"", _read(file))
-        if count and rest in (b"", (_SHEBANG + _RUN_KEPT).encode()):
+        if count and rest in (b"", (_SHEBANG + _run_kept(file)).encode()):
             file.unlink()
             with suppress(FileNotFoundError):
-                file.with_name(_KEPT).rename(file)
+                file.with_name(file.name + _KEPT).rename(file)
         elif count:
             file.write_bytes(rest)
-        outcomes += [(file, "removed")] * bool(count)
-    exclude(hook.root, [hook.file], wanted=False)
+        outcomes += [(file, "removed")] * bool(count and file.name == PRE_COMMIT)
+    exclude(hook.root, [hook.file, hook.last_file], wanted=False)
     return outcomes or [(hook.file, "unchanged")]
 
 
@@ -178,10 +204,11 @@ def _add_to_script(file: Path) -> Outcome:
     """Adds the check as a shell script's first command, in place of an older release's line."""
     script = _read(file)
     rest = _OUR_LINE.sub(b"", script)
-    if check_line().encode() in script or _CALL in rest:
+    line = check_line(file.name).encode()
+    if line in script or _CALL in rest:
         return file, "unchanged"
     start = rest.find(b"\n") + 1 if rest.startswith(b"#!") else 0
-    file.write_bytes(rest[:start] + check_line().encode() + rest[start:])
+    file.write_bytes(rest[:start] + line + rest[start:])
     return file, "installed"
 
 
@@ -192,12 +219,12 @@ def _add_to_hook(file: Path) -> Outcome:
     if shutil.which(file) and (is_shell or _CALL in script):
         return _add_to_script(file)
     if os.path.lexists(file):
-        if (kept := file.with_name(_KEPT)).exists():
+        if (kept := file.with_name(file.name + _KEPT)).exists():
             fault = "It is in the way of keeping the present hook. Move it, and run this again."
             raise FileError([Problem(str(kept), None, fault)])
         file.rename(kept)
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes((_SHEBANG + check_line() + _RUN_KEPT).encode())
+    file.write_bytes((_SHEBANG + check_line(file.name) + _run_kept(file)).encode())
     file.chmod(0o755)
     return file, "installed"
 
@@ -220,13 +247,17 @@ def _change_lefthook(root: Path, *, adding: bool) -> list[Outcome]:
     ours = {"run": check_line().strip()} if adding else None
     try:
         settings = yaml.load(_read(file)) or {}
-        commands = settings.setdefault(_NAME, {}).setdefault("commands", {})
+        commands = settings.setdefault(PRE_COMMIT, {}).setdefault("commands", {})
         if commands.get("rightofway") == ours:
             return [(file, "unchanged")] * adding
     except (YAMLError, AttributeError):
         return []
     commands["rightofway"] = ours
-    for holder, key in ((commands, "rightofway"), (settings[_NAME], "commands"), (settings, _NAME)):
+    for holder, key in (
+        (commands, "rightofway"),
+        (settings[PRE_COMMIT], "commands"),
+        (settings, PRE_COMMIT),
+    ):
         if not holder[key]:
             del holder[key]
     yaml.dump(settings, text := io.BytesIO())

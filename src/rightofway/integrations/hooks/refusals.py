@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow, shown
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder, shown
 
 _NAMED = 5
 _COMMAND_CHARS = 60
@@ -26,7 +26,7 @@ class Blocked(Exception):  # noqa: N818 - an answer, not a fault
 
 
 def held(
-    caller: Holder | None, shares: list[LedgerRow], problem: str, cure: str, *, edit: bool
+    caller: WorkHolder | None, shares: list[LedgerRow], problem: str, cure: str, *, edit: bool
 ) -> Blocked:
     """The refusal for others' work, which says who holds it and how to wait."""
     sentences = []
@@ -44,7 +44,9 @@ def held(
     return refusal
 
 
-def start_to_wait(ledger: Ledger, caller: Holder, shares: list[LedgerRow], *, edit: bool) -> None:
+def start_to_wait(
+    ledger: Ledger, caller: WorkHolder, shares: list[LedgerRow], *, edit: bool
+) -> None:
     """Notes that the caller waits for some files, and tells their holders once."""
     known = {row.path for row in ledger.run("SELECT path FROM waits WHERE holder = ?", caller.id)}
     for some in _by_holder(shares):
@@ -66,11 +68,11 @@ def _by_holder(shares: list[LedgerRow]) -> list[list[LedgerRow]]:
     return list(groups.values())
 
 
-def introduce(holder: Holder) -> str:
+def introduce(holder: WorkHolder) -> str:
     return f"{holder.name} ({_activity(holder)})"
 
 
-def _activity(holder: Holder) -> str:
+def _activity(holder: WorkHolder) -> str:
     task = f'task: "{holder.task}", ' if holder.task else ""
     return f"{task}last active {ago(holder.active)}"
 
@@ -83,7 +85,7 @@ def ago(moment: float) -> str:
     return "just now"
 
 
-def files(paths: list[str], reader: Holder | None) -> str:
+def files(paths: list[str], reader: WorkHolder | None) -> str:
     names = [shown(path, reader) for path in dict.fromkeys(paths)]
     return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rightofway.integrations.hooks import places, refusals
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.values.errors import RightOfWayError, StoreError
@@ -87,7 +87,7 @@ class Stores:
         self._send_for(shares, "claim")
 
     def _send_for(self, shares: list[LedgerRow], op: str) -> None:
-        batches: dict[tuple[Tree, int], tuple[Holder, list[str]]] = {}
+        batches: dict[tuple[Tree, int], tuple[WorkHolder, list[str]]] = {}
         for share in shares:
             path = Path(share.path)
             if (tree := self.tree(path.parent)) is not None:
@@ -101,7 +101,7 @@ class Stores:
                 client.renew(caller, resources, worktree=tree.worktree, parent=holder.parent)
 
     def check_claims(
-        self, tree: Tree, paths: list[Path], callers: list[Holder], problem: str, *, edits: bool
+        self, tree: Tree, paths: list[Path], callers: list[WorkHolder], problem: str, *, edits: bool
     ) -> None:
         """Refuses if someone else has claimed one of the paths. With no `callers`, a person asks.
 
@@ -136,7 +136,7 @@ class Stores:
             raise Blocked("held", f"{problem} {describe(others)} {cure}", [*map(str, paths)])
 
     @contextmanager
-    def enforcing(self, ledger: Ledger, caller: Holder | None) -> Iterator[None]:
+    def enforcing(self, ledger: Ledger, caller: WorkHolder | None) -> Iterator[None]:
         """Logs a refusal that the block raises, and swallows it if files are only observed.
 
         Every refusal of a tool call or a commit is decided here.

@@ -8,7 +8,7 @@ import stat
 import time
 import zlib
 
-from rightofway.integrations.hooks.ledger import Holder, Ledger, LedgerRow
+from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder
 
 MOST_FILE_BYTES = 20 * 2**20
 MOST_KEPT_BYTES = 500 * 2**20
@@ -64,7 +64,7 @@ def keep(ledger: Ledger, worktree: str, path: str, version: LedgerRow, is_listed
 
 
 def replace(
-    ledger: Ledger, known: LedgerRow, actor: Holder | None, cause: str, owners: list[Holder]
+    ledger: Ledger, known: LedgerRow, actor: WorkHolder | None, cause: str, owners: list[WorkHolder]
 ) -> int:
     """Records that a row of `files` has been replaced, and returns the number of that version."""
     ledger.run(

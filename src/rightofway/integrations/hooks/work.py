@@ -12,10 +12,10 @@ from rightofway.api import locate
 from rightofway.integrations.hooks import callers, git, places, refusals, reserved, versions
 from rightofway.integrations.hooks.changes import WorktreeComparison
 from rightofway.integrations.hooks.ledger import (
-    Holder,
     Ledger,
     LedgerError,
     LedgerRow,
+    WorkHolder,
     exists,
     shown,
 )
@@ -189,7 +189,7 @@ class Work:
         )
         return given
 
-    def _named(self, name: str) -> Holder:
+    def _named(self, name: str) -> WorkHolder:
         live = self.ledger.holders()
         for holder in live:
             if name in (holder.name, holder.instance):
@@ -235,7 +235,7 @@ class Work:
             found += [each for each in own if each not in found]
         return found
 
-    def obstacles(self, path: str, *, until_clean: bool) -> list[Holder]:
+    def obstacles(self, path: str, *, until_clean: bool) -> list[WorkHolder]:
         """Who stands in the way of a file. They are told that the caller waits."""
         shares = self.ledger.obstacles(self.caller, path, until_clean=until_clean)
         if self.caller is not None:
