@@ -44,13 +44,19 @@ def update(effects: Effects, state: RecordState) -> None:
 
 def _may_go(effects: Effects, record: StoredRecord, case: OpenUpdate) -> bool:
     ticket, edit = case.ticket, case.edit
+
+    def field_reviews() -> list[gates.Stop]:
+        return [(gate, None) for gate in disputes.consents(record, edit).values()]
+
     edit.is_observed = effects.context.observes(ticket.request)
     admitted = (None if edit.is_observed else edit.denial) or effects.context.admit(ticket)
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
         if edit.is_new:
             return False
-    elif gates.clear(effects, ticket, admitted, case.refused):
+    elif gates.clear(effects, ticket, admitted, case.refused, foresee=field_reviews):
+        if ticket.vouched and edit not in record.waiting:
+            disputes.carry_consent(effects, record, case)
         return True
     if ticket.is_open:
         merges.withdraw(record, edit)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from rightofway.handlers.records.merges import ATOMIC
+from rightofway.handlers.records.merges import ATOMIC, foresee
 from rightofway.handlers.records.rules import HUMAN_VALUE, RANKED
 from rightofway.handlers.records.sql import OpenUpdate, RecordState
 from rightofway.handlers.records.state import Edit, FieldChange, StoredRecord, Writer
 from rightofway.handlers.records.summary import few
+from rightofway.policy.gates import Gate
 from rightofway.policy.queues import APPROVALS
-from rightofway.state import reviews, ties
+from rightofway.state import gates, reviews, ties
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Review, Ticket
 from rightofway.values import limits
@@ -40,6 +41,36 @@ def _in_question(edit: Edit) -> list[FieldChange]:
 
 def _standing(record: StoredRecord, edit: Edit) -> dict[str, int]:
     return {each.field: record.contests[each.field].changed for each in _in_question(edit)}
+
+
+def consents(record: StoredRecord, edit: Edit) -> dict[str, Gate]:
+    """Field -> the review that it will need once its update is past the gates. Ties are apart."""
+    found = {}
+    for name, verdict in foresee(record, edit).items():
+        if verdict.status == "pending" and verdict.tie is None:
+            now = to_json(_brief(record.values.get(name)))
+            why = _why(verdict.rule, record.contests[name].backers)
+            reason = f"it changes {name} from {now}, {why}"
+            # An approval counts only against the value that its giver was shown.
+            token = f"field:{name}@{record.contests[name].written}"
+            found[name] = Gate(verdict.rule, reason, token=token)
+    return found
+
+
+def carry_consent(effects: Effects, record: StoredRecord, case: OpenUpdate) -> None:
+    """Approves each field whose review was listed on a gate's card, for those who signed that."""
+    ticket, context = case.ticket, effects.context
+    for name, gate in consents(record, case.edit).items():
+        contest = record.contests[name]
+        parties = sorted({ticket.author, *(writer.name for writer in contest.backers)})
+        terms: dict[str, Any] = {"gate": gate.token, "parties": parties}
+        review = reviews.draft(context, ticket, "gate", gate.rule, gate.queue, gate.reason, **terms)
+        if gates.cover(effects, ticket, gate, review):
+            case.edit.changes[name].approved_at = contest.written
+
+
+def _why(rule: str, setters: list[Writer]) -> str:
+    return _GATES[rule].format(setters=few(writer.name for writer in setters))
 
 
 def ask(effects: Effects, state: RecordState) -> None:
@@ -117,8 +148,8 @@ def _question(
 ) -> str:
     asking, what = few(case.ticket.author for case in group), f"{few(holders)} of {record.resource}"
     if gate is not None:
-        setters = few(writer.name for writers in holders.values() for writer in writers)
-        return f"{asking} wants to change {what}, {_GATES[gate].format(setters=setters)}."
+        setters = [writer for writers in holders.values() for writer in writers]
+        return f"{asking} wants to change {what}, {_why(gate, setters)}."
     standing = [writers[0] for writers in holders.values() if writers]
     holder = few(f"{w.name} ({w.concern})" if w.concern else w.name for w in standing)
     return (

@@ -44,6 +44,17 @@ def merge(record: StoredRecord, edit: Edit) -> None:
         end(record, edit, "lost", "too_many_rivals")
 
 
+def foresee(record: StoredRecord, edit: Edit) -> dict[str, FieldVerdict]:
+    """The verdict that each open field would get if the update were merged now."""
+    is_waiting = edit in record.waiting
+    if not is_waiting:
+        record.waiting.append(edit)
+    verdicts = {name: _judge(record, edit, change) for name, change in edit.changes.items()}
+    if not is_waiting:
+        record.waiting.remove(edit)
+    return verdicts
+
+
 def settle(record: StoredRecord) -> None:
     """Judges the waiting updates again, until none of them moves."""
     has_moved = True
