@@ -400,16 +400,30 @@ class ReviewRequests(BaseHandle):
         return self._send(FullDecision, "cancel", key=key, id=id, **common)
 
     @sends
-    def inbox(self, *, limit: int | None = None) -> Plan[Inbox]:
+    def inbox(
+        self,
+        *,
+        limit: int | None = None,
+        cursor: int | None = None,
+        queue: str | None = None,
+        type: Literal["tie", "gate", "unknown"] | None = None,
+        resource: str | None = None,
+    ) -> Plan[Inbox]:
         """Reads the reviews that this caller may answer, and the acts that it may begin.
 
         Args:
             limit: The most items in each list.
+            cursor: The `cursor` of the previous page.
+            queue: List only the reviews in this queue.
+            type: List only the reviews of this type.
+            resource: List only the reviews and acts that are about this resource or topic.
 
         Returns:
             `ok` with the lists, or a refusal with empty ones.
         """
-        return self._send(Inbox, "inbox", limit=limit)
+        return self._send(
+            Inbox, "inbox", limit=limit, cursor=cursor, queue=queue, type=type, resource=resource
+        )
 
     @sends
     def approve(

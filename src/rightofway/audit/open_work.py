@@ -37,24 +37,6 @@ class ReviewEnding(NamedTuple):
     next_review: str | None
 
 
-def open_reviews(reader: Reader) -> dict[str, list[Ticket]]:
-    """Each open review's requests, by its id. The soonest deadline comes first."""
-    found: dict[str, list[Ticket]] = {}
-    for ticket in sorted(tickets.where(reader, "review IS NOT NULL"), key=_urgency):
-        assert ticket.review is not None
-        found.setdefault(ticket.review.id, []).append(ticket)
-    return found
-
-
-def _urgency(ticket: Ticket) -> tuple[int, int]:
-    review = ticket.review
-    assert review is not None
-    # An overdue review's deadline is only its next reminder, and an unknown outcome cannot wait.
-    if review.overdue or review.type == "unknown":
-        return 0, review.opened
-    return (2, review.opened) if review.deadline is None else (1, review.deadline)
-
-
 def ending(engine: Engine, review_id: str) -> ReviewEnding | None:
     """How a finished review ended, by its last answer. None if the log does not say."""
     found: tuple[Shown, dict[str, Any]] | None = None

@@ -30,7 +30,7 @@ from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
-from rightofway.state import log_entries, tickets
+from rightofway.state import abridgement, log_entries, tickets
 from rightofway.state.leaps import Leap
 from rightofway.store import log
 from rightofway.store.base import WHOLE_WORLD, Lock, Store
@@ -215,7 +215,8 @@ class _Run(Simulation):
 
     def take_bodies(self) -> list[dict[str, Any]]:
         logged, self._logged = self._logged, []
-        return [restored(self.store, decode(draft.body)) for draft in logged]
+        bodies = (abridgement.restore(decode(draft.body)) for draft in logged)
+        return [restored(self.store, body) for body in bodies]
 
     def repeat(self, entry: Entry, body: dict[str, Any]) -> None:
         """Does again whatever caused the entry."""

@@ -19,7 +19,7 @@ from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decoding import OPS
-from rightofway.state import log_entries, tickets
+from rightofway.state import abridgement, log_entries, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.store.base import Store
@@ -85,15 +85,15 @@ def whole_log(store: Store, track: Track = untracked, end: int | None = None) ->
 def view(entry: Entry) -> Shown:
     try:
         return log_entries.view(entry)
-    except (msgspec.DecodeError, AttributeError, TypeError):
+    except (msgspec.DecodeError, AttributeError, KeyError, TypeError):
         raise _unreadable(entry) from None
 
 
 def body_of(entry: Entry) -> dict[str, Any]:
     """An entry's decoded body, which is cheaper than a `view` for a job that reads many."""
     try:
-        return _read_body(entry.body)
-    except (msgspec.DecodeError, TypeError):
+        return abridgement.restore(_read_body(entry.body))
+    except (msgspec.DecodeError, AttributeError, KeyError, TypeError):
         raise _unreadable(entry) from None
 
 
@@ -168,7 +168,7 @@ def _match(engine: Engine, query: Query, entry: Entry) -> Shown | None:
         # Some follow-ups are logged with the id of their request, and not with its resource.
         if (ticket := _ticket_of(engine, shown)) and (about := ticket.request.filed_under):
             shown["resource"] = about
-            entry = entry._replace(body=f"{entry.body}\n{to_json(about)}")
+            entry = entry._replace(body=f"{abridgement.full_text(entry.body)}\n{to_json(about)}")
     if query.text is not None and not search_terms.matches(query.text, entry):
         return None
     shown = shown or view(entry)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from rightofway.state import abridgement
 from rightofway.store.log import Entry
 from rightofway.values.json_values import to_json
 from rightofway.values.times import format_time
@@ -17,7 +18,7 @@ _AMOUNT = re.compile(r"[$€£¥]?(?P<whole>\d{1,3}(?:,\d{3})+|\d+)(?:\.(?P<frac
 
 def matches(text: str, entry: Entry) -> bool:
     """Says whether the entry holds every word of `text`, or all of it if it is in quotes."""
-    held = f"{entry.type}\n{entry.body}"
+    held = f"{entry.type}\n{abridgement.full_text(entry.body)}"
     if _DATE_OR_CLOCK.search(text):
         held += f"\n{format_time(entry.effective)}\n{format_time(entry.at)}"
     held = held.casefold()

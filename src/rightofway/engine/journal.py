@@ -11,7 +11,7 @@ from rightofway.engine import observation
 from rightofway.policy.conditions import Facts
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision
-from rightofway.state import tallies, tickets, timeouts
+from rightofway.state import abridgement, tallies, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Submitted
 from rightofway.state.effects import Effects, LogNote, Write
 from rightofway.state.tickets import Ticket
@@ -100,6 +100,8 @@ def drafts(effects: Effects, request: Request | None, decision: Decision | None)
             _add_request(note.details, request if short is None else short.request)
         subjects = note.subjects if len(note.subjects) < 2 else sorted(set(note.subjects))
         effective, body = note.effective or context.now, encode(note.details)
+        if note.type in abridgement.TYPES:
+            body = abridgement.abridge(body)
         entries.append(Draft(note.type, effective, context.policy.version, body, subjects))
     return entries
 

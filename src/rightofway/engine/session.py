@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Iterator
 
 from rightofway.engine import (
     admission,
@@ -21,7 +22,7 @@ from rightofway.protocol.decisions import AbortRequest, Decision, Would, invalid
 from rightofway.protocol.instructions import ALL_INSTRUCTIONS
 from rightofway.state import gates, holdings, resources, reviews, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Event, Rechecked, Submitted
-from rightofway.state.effects import Effects
+from rightofway.state.effects import Effects, Search
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Head, OutOfOrder, Transaction, read_each
@@ -326,8 +327,8 @@ class Session:
         if not (effects.rechecks or effects.calibration_samples):
             return decision
         again = deque(effects.rechecks)
-        while again:
-            found = tickets.find(self.tx, again.popleft())
+        for ticket_id in self._take_each(again):
+            found = tickets.find(self.tx, ticket_id)
             ticket = found and self._lock(found.request, found)
             if ticket is not None and ticket.is_open:
                 later = Effects(self._load_context(Rechecked(ticket), effects.context.now))
@@ -347,6 +348,11 @@ class Session:
                 effects.context.policy.version,
             )
         return decision
+
+    def _take_each(self, rechecks: deque[str | Search]) -> Iterator[str]:
+        while rechecks:
+            first = rechecks.popleft()
+            yield from [first] if isinstance(first, str) else first(self.tx)
 
     def _save(self, effects: Effects, request: Request | None, decision: Decision | None) -> None:
         if self.tx.is_read_only and (effects.changes or effects.notes):

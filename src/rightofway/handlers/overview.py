@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from rightofway.policy import modes
@@ -10,20 +11,25 @@ from rightofway.protocol.admin import ReviewedRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision, Standing, ok, paged
 from rightofway.protocol.reviews import HistoryRequest, InboxRequest
-from rightofway.state import gates, handoff, log_entries, reviews, tickets
+from rightofway.state import gates, handoff, inboxes, log_entries, reviews, tickets
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
-from rightofway.state.tickets import Ticket
+from rightofway.state.tickets import Review, Ticket
 from rightofway.store import log
 from rightofway.store.base import Lock, Reader
 
 
 class InboxState(NamedTuple):
-    in_review: list[Ticket]
+    # A page of reviews, each as its tickets. For `own`, each waiting act is a list of its own.
+    waiting: list[list[Ticket]]
     ready: list[Ticket]
-    standing: list[Ticket]
+    # How many of each there are on all pages.
+    waiting_count: int
+    ready_count: int
+    cursor: int | None
+    standing: Sequence[Ticket] = ()
     # Ticket id -> what the ticket would replace.
-    replaced: dict[str, Standing | None]
+    replaced: Mapping[str, Standing | None] = {}
 
 
 def locks(request: Request, policy: Policy) -> list[Lock]:
@@ -37,29 +43,87 @@ def load(reader: Reader, context: Context) -> InboxState | list[log.Entry] | Non
         return None
     if isinstance(request, HistoryRequest):
         return log.page(reader, request.cursor, request.limit + 1, request.resource)
-    if isinstance(request, InboxRequest) and request.own:
-        mine = f"{request.caller}:"
-        found = tickets.where(
-            reader, f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?", (mine,)
-        )
-        acts = [each for each in found if each.request.op == "act" and not each.has_begun]
-        return InboxState(
-            [each for each in acts if each.status == "pending"],
-            [each for each in acts if each.status == "granted"],
-            [],
-            {},
-        )
-    in_review = tickets.where(reader, "review IS NOT NULL")
+    assert isinstance(request, InboxRequest)
+    caller = context.event.caller
+    if request.own:
+        return _load_own(reader, caller, request)
+    return _load_inbox(reader, context, caller, request)
+
+
+def _load_own(reader: Reader, caller: Caller, request: InboxRequest) -> InboxState:
+    mine = f"{caller.name}:"
+    condition = f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?"
+    acts = {
+        seq: each
+        for seq, each in tickets.numbered(reader, condition, (mine,))
+        if each.request.op == "act"
+        and reviews.is_caller(caller, each, each.author)
+        and request.resource in (None, each.request.filed_under)
+    }
+    waiting = [seq for seq, each in acts.items() if each.status == "pending"]
+    ready = [seq for seq, each in acts.items() if each.status == "granted"]
+    cursor = _page_end(request, waiting, ready)
+    return InboxState(
+        [[acts[seq]] for seq in waiting if _is_on_page(request, cursor, seq)],
+        [acts[seq] for seq in ready if _is_on_page(request, cursor, seq)],
+        len(waiting),
+        len(ready),
+        cursor,
+    )
+
+
+def _load_inbox(
+    reader: Reader, context: Context, caller: Caller, request: InboxRequest
+) -> InboxState:
+    policy, most = context.policy, request.limit + 1
+    if request.resource is None:
+        mine = inboxes.divide(reader, policy, caller)[0]
+        mine = [each for each in mine if _is_asked_for(request, each.sample)]
+        places = inboxes.first(reader, mine, most, after=request.cursor)
+        review_count = inboxes.count(reader, mine)
+    else:
+        places = [
+            inboxes.Place(seq, seq, ticket.review.id)
+            for seq, ticket in inboxes.about(reader, request.resource)
+            if ticket.review
+            and _is_asked_for(request, ticket.review)
+            and reviews.may_answer(policy, caller, ticket)
+        ]
+        review_count = len(places)
+    ready: dict[int, Ticket] = {}
+    ready_count = 0
+    if request.queue is None and request.type is None:
+        ready, ready_count = inboxes.ready(reader, caller, request.resource, request.cursor, most)
+    cursor = _page_end(request, [each.seq for each in places], list(ready))
+    on_page = (each for each in places if _is_on_page(request, cursor, each.seq))
+    waiting = list(inboxes.members(reader, on_page).values())
     assert context.read_standing is not None
     return InboxState(
-        in_review,
-        tickets.where(reader, "open_on IS NOT NULL AND ready_for = ?", (request.caller,)),
+        waiting,
+        [each for seq, each in ready.items() if _is_on_page(request, cursor, seq)],
+        review_count,
+        ready_count,
+        cursor,
         gates.load_instructions(reader, context.now),
         {
-            each.id: context.read_standing(reader, context.policy, each, context.now)
-            for each in in_review
+            first.id: context.read_standing(reader, policy, first, context.now)
+            for first, *_ in waiting
         },
     )
+
+
+def _is_asked_for(request: InboxRequest, review: Review) -> bool:
+    return request.queue in (None, review.queue) and request.type in (None, review.type)
+
+
+def _page_end(request: InboxRequest, *lists: Sequence[int]) -> int | None:
+    """The ticket number at which one of the lists fills the page. None if all of them fit."""
+    left = ([seq for seq in each if seq > request.cursor] for each in lists)
+    return min((each[request.limit - 1] for each in left if each[request.limit :]), default=None)
+
+
+def _is_on_page(request: InboxRequest, end: int | None, seq: int) -> bool:
+    return request.cursor < seq and (end is None or seq <= end)
 
 
 def step(effects: Effects, state: InboxState | list[log.Entry] | None) -> Decision:
@@ -72,7 +136,7 @@ def step(effects: Effects, state: InboxState | list[log.Entry] | None) -> Decisi
         return ok("The log is marked as reviewed.")
     if isinstance(state, InboxState):
         assert isinstance(request, InboxRequest)
-        return (_own if request.own else _inbox)(context.policy, caller, state, request.limit)
+        return (_own if request.own else _inbox)(context.policy, caller, state)
     assert isinstance(request, HistoryRequest)
     shown = [log_entries.view(entry) for entry in state[: request.limit]]
     if not caller.is_person:
@@ -86,26 +150,17 @@ def step(effects: Effects, state: InboxState | list[log.Entry] | None) -> Decisi
     )
 
 
-def _own(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Decision:
-    waiting, ready = (
-        [each for each in found if reviews.is_caller(caller, each, each.author)]
-        for found in (state.in_review, state.ready)
-    )
+def _own(policy: Policy, caller: Caller, state: InboxState) -> Decision:
     return ok(
-        f"{caller.name} has {len(ready)} granted and {len(waiting)} waiting.",
-        ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
-        waiting=[handoff.party(policy, ticket).to_dict() for ticket in waiting[:limit]],
-        more=max(len(waiting), len(ready)) > limit or None,
+        f"{caller.name} has {state.ready_count} granted and {state.waiting_count} waiting.",
+        ready=[handoff.party(policy, ticket) for ticket in state.ready],
+        waiting=[handoff.party(policy, ticket).to_dict() for (ticket,) in state.waiting],
+        more=state.cursor is not None or None,
+        cursor=state.cursor,
     )
 
 
-def _inbox(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Decision:
-    by_review: dict[str, list[Ticket]] = {}
-    for ticket in state.in_review:
-        assert ticket.review is not None
-        by_review.setdefault(ticket.review.id, []).append(ticket)
-    mine = [each for each in by_review.values() if reviews.may_answer(policy, caller, each[0])]
-    ready = [each for each in state.ready if reviews.is_caller(caller, each, each.executor)]
+def _inbox(policy: Policy, caller: Caller, state: InboxState) -> Decision:
     covering = [
         each
         for each in state.standing
@@ -113,15 +168,18 @@ def _inbox(policy: Policy, caller: Caller, state: InboxState, limit: int) -> Dec
     ]
     # An agent is not told which rules it could break.
     notice = modes.notice(policy.spec) if caller.is_person else None
-    counts = f"{caller.name} has {len(mine)} to answer and {len(ready)} to begin."
+    counts = f"{caller.name} has {state.waiting_count} to answer and {state.ready_count} to begin."
     return ok(
         counts if notice is None else f"{counts} {notice}",
-        "Answer each review with `approve` or `reject`." if mine else "Nothing to answer.",
+        "Answer each review with `approve` or `reject`."
+        if state.waiting_count
+        else "Nothing to answer.",
         reviews=[
             handoff.package(policy, members, caller, state.replaced[members[0].id])
-            for members in mine[:limit]
+            for members in state.waiting
         ],
-        ready=[handoff.party(policy, ticket) for ticket in ready[:limit]],
+        ready=[handoff.party(policy, ticket) for ticket in state.ready],
         instructions=[gates.describe_instruction(each) for each in covering],
-        more=max(len(mine), len(ready)) > limit or None,
+        more=state.cursor is not None or None,
+        cursor=state.cursor,
     )

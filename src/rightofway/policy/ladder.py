@@ -109,6 +109,13 @@ class Ladder:
                 return Comparison(1 if (mine > theirs) != rung.prefers_low else -1, rung, rung)
         return Comparison(0, self.last, self.last)
 
+    def compared_part(self, rank: Rank | None) -> Rank | None:
+        """A rank up to the first rung that sends it to a queue. `compare` never reads past that."""
+        for at, (rung, score) in enumerate(zip(self.rungs, rank or ())):  # noqa: B905
+            if rank and rung.queue is not None and score:
+                return rank[: at + 1]
+        return rank
+
     def highest(self, verdicts: Iterable[Comparison]) -> Comparison:
         """The one comparison that stands for several."""
         place = self.rungs.index

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from rightofway.policy.admission import Denial
 from rightofway.policy.model import Policy
@@ -40,6 +40,14 @@ def collide(policy: Policy, first: Request, second: Request) -> bool:
         once = once_as(policy, first)
         return once is not None and once == once_as(policy, second)
     return True
+
+
+def collision_class(policy: Policy, request: Request) -> Hashable:
+    """All that `collide` reads of a request. Requests of one class collide with the same others."""
+    if not isinstance(request, ActRequest):
+        return request.op
+    is_shared = policy.action_of(request).shared
+    return is_shared, moves_money(request), once_as(policy, request)
 
 
 def check_prerequisites(

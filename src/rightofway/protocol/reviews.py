@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from decimal import Decimal
+from typing import Literal
 
 from rightofway.protocol.acts import ResourceRequest
-from rightofway.protocol.base import FollowUpRequest, Request, check_page, check_positive
+from rightofway.protocol.base import (
+    Canonicalizer,
+    FollowUpRequest,
+    Request,
+    check_page,
+    check_positive,
+)
 from rightofway.values import names
+from rightofway.values.errors import InvalidValueError
 
 
 class StatusRequest(FollowUpRequest):
@@ -62,12 +70,24 @@ class InboxRequest(Request, kw_only=True):
     min_role = "reader"
 
     limit: int = 200
+    cursor: int = 0
+    # List only the reviews in this queue, or of this type. Either leaves `ready` empty.
+    queue: str | None = None
+    type: Literal["tie", "gate", "unknown"] | None = None
+    # List only the reviews and acts that are about this resource or topic.
+    resource: str | None = None
     # List only the caller's own acts that have not begun: `ready` if granted, else `waiting`.
     own: bool = False
 
     def check(self) -> None:
         super().check()
-        check_page(self.limit, 0)
+        check_page(self.limit, self.cursor)
+        if self.own and (self.queue or self.type):
+            raise InvalidValueError("`own` lists no reviews, so it takes no `queue` or `type`.")
+
+    def canonicalize(self, canonical: Canonicalizer) -> None:
+        if self.resource is not None:
+            self.resource = canonical(self.resource)
 
 
 class HistoryRequest(ResourceRequest, kw_only=True):

@@ -38,12 +38,13 @@ class Balance(Decision, kw_only=True):
 
 
 class Inbox(Decision, kw_only=True):
-    """What waits for a caller. `more` is true if `limit` left something out."""
+    """What waits for a caller. `more` and `cursor` are set while there is a further page."""
 
     _reviews: list[Handoff] | None = field(default=None, name="reviews")
     _ready: list[Party] | None = field(default=None, name="ready")
     _instructions: list[Instruction] | None = field(default=None, name="instructions")
     more: bool | None = None
+    cursor: int | None = None
 
     @property
     def reviews(self) -> list[Handoff]:

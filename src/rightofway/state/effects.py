@@ -6,7 +6,7 @@ everything to be saved and logged. The engine then writes all of it in one trans
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 import msgspec
@@ -18,12 +18,16 @@ from rightofway.state import transitions
 from rightofway.state.context import INSTRUCTION_CANCELLED, Context
 from rightofway.state.tickets import Review, Ticket
 from rightofway.state.timeouts import Ending, Wait
-from rightofway.store.base import Transaction
+from rightofway.store.base import Reader, Transaction
 from rightofway.values.times import format_time
 
 
 class Write(Protocol):
     def save(self, tx: Transaction) -> None: ...
+
+
+# Yields the ids of tickets to decide again. Each is decided before the next is looked for.
+Search = Callable[[Reader], Iterator[str]]
 
 
 class LogNote(msgspec.Struct):
@@ -48,7 +52,7 @@ class Effects(msgspec.Struct):
     changes: list[Write] = []
     notes: list[LogNote] = []
     # The ids of the tickets to decide again after this step.
-    rechecks: list[str] = []
+    rechecks: list[str | Search] = []
     # Ticket id -> the id of a refused request like it, which the engine reads into `earlier`.
     repeats: dict[str, str] = {}
     # Review id -> how long the review has waited.
@@ -163,6 +167,10 @@ class Effects(msgspec.Struct):
     def recheck(self, ticket_ids: Iterable[str]) -> None:
         """Has these tickets decided again, after this step and in the same transaction."""
         self.rechecks.extend(ticket_ids)
+
+    def recheck_found(self, search: Search) -> None:
+        """Rechecks tickets one by one, where each outcome can spare the rest their recheck."""
+        self.rechecks.append(search)
 
 
 def subject_of(review: Review) -> str:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from rightofway.state import abridgement
 from rightofway.store.log import Entry
 from rightofway.values import secrets
 from rightofway.values.json_values import decode
@@ -27,7 +28,7 @@ def view(entry: Entry) -> dict[str, Any]:
     `agent` or `person` is the author of the request that the entry is about. `by` is whoever sent
     the request that caused it, which for an approval is someone else.
     """
-    body: dict[str, Any] = decode(entry.body)
+    body: dict[str, Any] = abridgement.restore(decode(entry.body))
     if '"result":' in entry.body or 'params":' in entry.body:
         _withhold(body)
     decision, request = body.get("decision", {}), body.get("request", {})

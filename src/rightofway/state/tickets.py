@@ -13,7 +13,7 @@ from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import Decision, Earlier, FullDecision, Proposed, Rival
 from rightofway.protocol.decoding import OPS
 from rightofway.store.base import Reader, Transaction
-from rightofway.values import limits
+from rightofway.values import audiences, limits, phrases
 from rightofway.values.json_values import decoder, digest, encode
 from rightofway.values.levels import Level
 from rightofway.values.likeness import twin_key
@@ -121,7 +121,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     contending: bool = False
     picked: bool = False
     money: Money | None = None
-    # The claim whose end the act waits for, since it outranks the holder.
+    # The claim whose end the act waits for, since it outranks the holder. For a queued claim, it
+    # names the waiter that keeps it out, if no holder does.
     waits_for: str | None = None
     # The marks that the act's success left, for `reverse` to lift.
     left_marks: list[str] = []
@@ -256,21 +257,27 @@ def _decoder(op: str) -> msgspec.json.Decoder[Ticket]:
     return decoder(shape_for(op))
 
 
-def _parse(action: str, body: str) -> Ticket:
+def parse(action: str, body: str) -> Ticket:
     """Decodes a stored ticket. `action` is an act's action, or a colon and any other op."""
-    return _decoder(action[1:] if action[0] == ":" else "act").decode(body)
+    return _decoder(action[1:] if action[0] == ":" else "act").decode(phrases.expand(body))
 
 
 def find(reader: Reader, ticket_id: str) -> Ticket | None:
     row = reader.row("SELECT action, body FROM tickets WHERE id = ?", (ticket_id,))
-    return None if row is None else _parse(row[0], row[1])
+    return None if row is None else parse(row[0], row[1])
 
 
 def where(reader: Reader, condition: str, args: Sequence[Any] = ()) -> list[Ticket]:
     """The tickets that meet an SQL condition, in order of first arrival."""
     rows = reader.rows(f"SELECT seq, id, action, body FROM tickets WHERE {condition}", args)
     # Sorted here, since ORDER BY would tempt the planner to scan every ticket ever filed.
-    return [_parse(action, body) for _, _, action, body in sorted(rows)] if rows else []
+    return [parse(action, body) for _, _, action, body in sorted(rows)] if rows else []
+
+
+def numbered(reader: Reader, condition: str, args: Sequence[Any]) -> list[tuple[int, Ticket]]:
+    """The tickets that meet an SQL condition, each after its number in the order of arrival."""
+    rows = reader.rows(f"SELECT seq, action, body FROM tickets WHERE {condition}", args)
+    return [(seq, parse(action, body)) for seq, action, body in sorted(rows)]
 
 
 def open_on(reader: Reader, subject: str) -> list[Ticket]:
@@ -284,7 +291,7 @@ def in_review(reader: Reader, review_id: str) -> list[Ticket]:
 def with_twin_key(reader: Reader, key: str) -> list[Ticket]:
     """The latest payments that have the key, newest first."""
     sql = "SELECT id, action, body FROM tickets WHERE twin_key = ? ORDER BY seq DESC LIMIT ?"
-    return [_parse(*row[1:]) for row in reader.rows(sql, (key, limits.OPEN_RIVALS))]
+    return [parse(*row[1:]) for row in reader.rows(sql, (key, limits.OPEN_RIVALS))]
 
 
 def waiting_for(reader: Reader, claim_id: str) -> list[str]:
@@ -296,7 +303,7 @@ def waiting_for(reader: Reader, claim_id: str) -> list[str]:
 def due_by(reader: Reader, now: int, most: int) -> list[tuple[int, Ticket]]:
     """The first tickets that are due by `now`, each with its time, which `put_off` can delay."""
     sql = "SELECT due, action, body FROM tickets WHERE due <= ? ORDER BY due, seq LIMIT ?"
-    return [(due, _parse(action, body)) for due, action, body in reader.rows(sql, (now, most))]
+    return [(due, parse(action, body)) for due, action, body in reader.rows(sql, (now, most))]
 
 
 def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
@@ -306,11 +313,13 @@ def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
 
 _INSERT = (
     "INSERT INTO tickets (open_on, action, ready_for, holds_on, review, due, twin_key, "
-    "waits_for, body, id) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    "waits_for, audience, asker, parties, precedence, body, id) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 )
 _UPDATE = (
     "UPDATE tickets SET open_on = ?, action = ?, ready_for = ?, holds_on = ?, review = ?, "
-    "due = ?, twin_key = ?, waits_for = ?, body = ? WHERE id = ?"
+    "due = ?, twin_key = ?, waits_for = ?, audience = ?, asker = ?, parties = ?, "
+    "precedence = ?, body = ? WHERE id = ?"
 )
 
 
@@ -323,19 +332,34 @@ def _twin_key(ticket: Ticket) -> str | None:
     return twin_key(request.resource or "", request.amount, currency, request.payee)
 
 
+def _ready_for(ticket: Ticket) -> str | None:
+    if not (ticket.offered and ticket.decision.status == "granted" and ticket.is_open):
+        return None
+    return audiences.ready_name(ticket.executor, ticket.executor == ticket.request.person)
+
+
+def _inbox_columns(ticket: Ticket) -> audiences.InboxColumns:
+    if ticket.review is None:
+        return audiences.NO_REVIEW
+    review, account = msgspec.structs.asdict(ticket.review), ticket.money and ticket.money.account
+    return audiences.columns(review, account, ticket.executor, ticket.request.person)
+
+
 def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
     """Saves a ticket. The store itself refuses a second new ticket with the same id."""
     request, money, review = ticket.request, ticket.money, ticket.review
+    body = encode(ticket).decode()
     columns = (
         request.filed_under or NO_RESOURCE if ticket.is_open else None,
         request.name if request.op == "act" else f":{request.op}",
-        ticket.executor if ticket.offered and ticket.decision.status == "granted" else None,
+        _ready_for(ticket),
         money.account if money and money.held else None,
         review.id if review else None,
         ticket.due,
         _twin_key(ticket),
         ticket.waits_for if ticket.is_open else None,
-        encode(ticket).decode(),
+        *_inbox_columns(ticket),
+        body if ticket.is_open else phrases.shorten(body),
         ticket.id,
     )
     tx.run(_INSERT if is_new else _UPDATE, columns)

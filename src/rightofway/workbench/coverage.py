@@ -9,6 +9,7 @@ from rightofway.policy.ladder import Ladder
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import RuleSpec, RungSpec
 from rightofway.policy.yaml_document import Place
+from rightofway.state import abridgement
 from rightofway.store import log
 from rightofway.store.base import Store
 from rightofway.values.json_values import decode
@@ -99,5 +100,5 @@ class Deciders:
 
     def in_log(self, store: Store) -> set[str]:
         """The rungs and rules that decided something in a log, even where no step asked later."""
-        bodies = (decode(entry.body) for entry in log.stream(store))
+        bodies = (abridgement.restore(decode(entry.body)) for entry in log.stream(store))
         return {name for body in bodies for name in self.behind(body.get("decision", {}))}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from proof.checker import acts, chain, kinds, money, replies
 from proof.checker.history import History, require
+from rightofway.state import abridgement
 
 
 class Call(NamedTuple):
@@ -37,7 +38,7 @@ class Checker(History):
             if entry.cause is None and group:
                 self._judge(group)
                 group = []
-            group.append((entry, json.loads(entry.body)))
+            group.append((entry, json.loads(abridgement.full_text(entry.body))))
         if group:
             self._judge(group)
         for call in calls:

@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal
@@ -22,19 +22,25 @@ from rightofway.values.json_values import parse_json, to_json
 from rightofway.values.text import listing
 
 if TYPE_CHECKING:
-    from rightofway.protocol.decisions import Decision, Handoff, Party
+    from rightofway.api.handles import Handle
+    from rightofway.protocol.decisions import Decision, FullDecision, Handoff, Party
 
 HELP = Section.ANSWER, 10
 
 
 @click.command("inbox")
 @run_by(Who.ANYONE)
+@click.option("--queue", metavar="NAME", help="Only the reviews in this queue.")
+@click.option("--type", type=click.Choice(["tie", "gate", "unknown"]), help="Only such reviews.")
+@click.option("--resource", metavar="NAME", help="Only what is about this resource or topic.")
+@click.option("--limit", type=int, help="How many to show. Default: 200.")
+@click.option("--cursor", type=int, help="Where the last page ended.")
 @options.caller
 @options.as_json
-def inbox_command(as_json: bool) -> None:
+def inbox_command(as_json: bool, **asked: Any) -> None:
     """List the reviews that wait for you."""
     handle = options.open_handle(reads_only=True)
-    inbox = output.require(handle.inbox(), as_json=as_json)
+    inbox = output.require(handle.inbox(**asked), as_json=as_json)
     output.say(inbox.message)
     ((kind, name),) = handle.caller.items()
     for review in inbox.reviews or ():
@@ -50,7 +56,7 @@ def inbox_command(as_json: bool) -> None:
         output.table(("Instruction", "Text", "Since", "Until"), told)
     if inbox.more:
         output.say()
-        output.say("There are more. Answer these to see the rest.")
+        output.say(f"There are more. Add --cursor {inbox.cursor}.")
 
 
 @click.command("ui")
@@ -199,6 +205,16 @@ def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> Non
             raise click.UsageError(f"{given} is a review. Name the request to {op}: {ids}.")
 
 
+def _every_review(handle: Handle, state: FullDecision) -> Iterator[Handoff]:
+    """Yields the reviews that may be the request's own, from every page of the inbox."""
+    assert state.review is not None
+    cursor: int | None = 0
+    while cursor is not None:
+        page = handle.inbox(cursor=cursor, queue=state.review.queue, resource=state.resource)
+        yield from page.reviews
+        cursor = page.cursor
+
+
 def _answer(
     op: str, request_id: str, review: str | None, *, yes: bool, as_json: bool, **fields: Any
 ) -> None:
@@ -212,7 +228,7 @@ def _answer(
                 output.warn(f"{request_id} has no open review, so nothing has changed.")
             output.conclude(state, as_json=as_json, succeeded=False, is_own=False)
         review = state.review.id
-        shown = [each for each in handle.inbox().reviews or () if each.id == review]
+        shown = [each for each in _every_review(handle, state) if each.id == review]
         if shown and not yes and shown[0].type != "unknown":
             if as_json or not sys.stdin.isatty():
                 raise click.UsageError(

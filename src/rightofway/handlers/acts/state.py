@@ -86,19 +86,18 @@ class ActState(msgspec.Struct):
         return rivalry.once_as(self.context.policy, ticket.request)
 
     def rivals(self, ticket: Ticket) -> list[Ticket]:
-        """The open tickets that collide with this one. An observed one counts once it has begun."""
-        is_rehearsal = self.context.is_rehearsal
-        if ticket.is_observed and not is_rehearsal:
-            return []
-        return [
-            other
-            for other in self.tickets
-            if other is not ticket
+        return [other for other in self.tickets if self.is_rival(ticket, other)]
+
+    def is_rival(self, ticket: Ticket, other: Ticket) -> bool:
+        """Whether `other` is open and collides. An observed ticket counts once it has begun."""
+        is_enforced = not ticket.is_observed and (other.has_begun or not other.is_observed)
+        return (
+            other is not ticket
             and other.contending
             and other.is_open
-            and (is_rehearsal or other.has_begun or not other.is_observed)
+            and (is_enforced or self.context.is_rehearsal)
             and rivalry.collide(self.context.policy, ticket.request, other.request)
-        ]
+        )
 
     def rank(self, ticket: Ticket) -> Rank | None:
         context = self.context
@@ -144,8 +143,9 @@ class ActState(msgspec.Struct):
 
     def is_tied(self, ticket: Ticket) -> bool:
         """Whether the ticket ties with any rival. It stops at the first, to spare comparisons."""
-        waiting = (rival for rival in self.rivals(ticket) if not rival.has_begun)
-        return any(self.meet(ticket, rival).sign == 0 for rival in waiting)
+        waiting = (rival for rival in self.tickets if not rival.has_begun)
+        rivals = (rival for rival in waiting if self.is_rival(ticket, rival))
+        return any(self.meet(ticket, rival).sign == 0 for rival in rivals)
 
     def log_facts(self, effects: Effects, ticket: Ticket, rivals: Sequence[Ticket]) -> None:
         """Keeps what the ladder saw of each side, in the ticket's entry."""

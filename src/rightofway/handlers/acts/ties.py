@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from rightofway.handlers.acts import funds, twins
 from rightofway.handlers.acts.decide import advance, gates_ahead, lose, refused_before
+from rightofway.handlers.acts.peers import TieMap
 from rightofway.handlers.acts.state import (
     ActState,
-    Matchup,
     describe,
     is_deferral,
     refusal_name,
@@ -41,21 +41,13 @@ def regroup(effects: Effects, state: ActState) -> None:
         if _in_tie(ticket) and not state.is_tied(ticket):
             effects.end_review(ticket, "withdrawn")
             advance(effects, state, ticket)
-    waiting = (t for t in state.tickets if t.contending and t.is_open and not t.has_begun)
-    tied = {ticket.id: found for ticket in waiting if (found := state.ties(ticket))}
-    for group in ties.groups(
-        (ticket for ticket in state.tickets if ticket.id in tied),
-        lambda ticket: (matchup.rival for matchup in tied[ticket.id]),
-        lambda ticket: ticket.id,
-    ):
+    tied = TieMap(state)
+    for group in tied.groups():
         _hold(effects, state, group, tied)
 
 
-def _hold(
-    effects: Effects, state: ActState, group: list[Ticket], tied: dict[str, list[Matchup]]
-) -> None:
-    ladder = effects.context.policy.ladder_of(group[0].request)
-    tie = ladder.highest(meeting.verdict for member in group for meeting in tied[member.id])
+def _hold(effects: Effects, state: ActState, group: list[Ticket], tied: TieMap) -> None:
+    tie = effects.context.policy.ladder_of(group[0].request).highest(tied.verdicts(group))
     earlier = [each.review for each in group if each.review and each.review.type == "tie"]
     earlier = [review for review in earlier if review.rule == tie.rung.id]
     if ties.share_one_review(group, earlier):
@@ -74,9 +66,7 @@ def _hold(
         group,
         review,
         earlier,
-        rivals_of=lambda member: [
-            each.rival.as_rival() for each in tied[member.id][: limits.RIVALS_LISTED]
-        ],
+        rivals_of=tied.rivals,
         standing=deferrals,
     )
     ids = {member.id for member in group}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from rightofway.handlers.claims import decide, sql
 from rightofway.handlers.claims.state import ClaimPage, ClaimState
 from rightofway.policy.model import Policy
@@ -43,5 +45,6 @@ def step(effects: Effects, state: ClaimState | ClaimPage) -> Decision | None:
         decide.lapse(effects, state, ticket)
     elif not isinstance(event, Answered) or decide.survives(effects, state, event):
         decide.advance(effects, state, ticket)
-    state.finish(effects)
+    if hopeful := state.finish(effects):
+        effects.recheck_found(partial(sql.find_unblocked, effects.context, hopeful))
     return decision

@@ -13,7 +13,7 @@ from typing import Any
 from rightofway.handlers.claims import overlaps, queue
 from rightofway.handlers.claims.overlaps import OWNERS, Overlaps, terms
 from rightofway.handlers.claims.queue import PLACE
-from rightofway.handlers.claims.sql import RaiseFence
+from rightofway.handlers.claims.sql import RaiseFence, SaveQuietly
 from rightofway.handlers.claims.state import RENEWED, ClaimEnding, ClaimPage, ClaimState
 from rightofway.policy.admission import Denial
 from rightofway.policy.modes import OBSERVED
@@ -68,7 +68,7 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
         _lose(effects, ticket, met, ahead)
     elif gates.clear(effects, ticket, admitted, context.refused_before(REFUSAL)):
         if beaten is None or ahead:
-            _wait(effects, state, ticket, met, ahead)
+            _wait(effects, state, ticket, met, ahead, is_held=beaten is None)
         else:
             _take_over(effects, state, ticket, met, beaten)
 
@@ -129,7 +129,13 @@ def _lose(effects: Effects, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticke
 
 
 def _wait(
-    effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, ahead: Sequence[Ticket]
+    effects: Effects,
+    state: ClaimState,
+    ticket: Ticket,
+    met: Overlaps,
+    ahead: Sequence[Ticket],
+    *,
+    is_held: bool,
 ) -> None:
     context = effects.context
     was_waiting = queue.is_waiting(ticket)
@@ -141,8 +147,11 @@ def _wait(
             _back_off(effects, ticket, ring, first)
             return
         effects.recheck([last.id])
+    before, ticket.waits_for = ticket.waits_for, None if is_held else queue.behind(ahead[0])
     # Only a waiter's own request shows that it is alive, so nothing else prolongs its place.
     if was_waiting and not isinstance(context.event, Submitted):
+        if ticket.waits_for != before:
+            effects.save(SaveQuietly(ticket))
         return
     _lose(effects, ticket, met, ahead)
     if terms(ticket).queue and (was_waiting or len(state.waiters) < limits.OPEN_RIVALS):
@@ -207,6 +216,7 @@ def _take_over(
 def _grant(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, rule: str) -> None:
     context = effects.context
     claim = terms(ticket)
+    ticket.waits_for = None
     token = state.highest_token + 1 if met.new else max(each.token for each in met.own)
     # A waiter may have died since it last asked, so it must show up to keep what it is handed.
     is_handed = isinstance(context.event, Rechecked) and queue.is_waiting(ticket)

@@ -20,6 +20,11 @@ def is_waiting(ticket: Ticket) -> bool:
     return ticket.status == "pending" and ticket.decision.rule == HELD
 
 
+def behind(waiter: Ticket) -> str:
+    """The `waits_for` of a claim that this waiter keeps out, and no holder does."""
+    return f":{waiter.id}"
+
+
 def wants(policy: Policy, waiter: Ticket, resources: Iterable[str]) -> bool:
     return any(holdings.colliding_pairs(policy, resources, waiter.request.targets))
 

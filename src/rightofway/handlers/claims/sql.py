@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rightofway.handlers.claims import overlaps, queue
@@ -27,6 +27,15 @@ class RaiseFence(NamedTuple):
             "DO UPDATE SET token = excluded.token WHERE fences.token < excluded.token",
             self,
         )
+
+
+class SaveQuietly(NamedTuple):
+    """Saves a ticket with no log entry, since nothing that it says has changed."""
+
+    ticket: Ticket
+
+    def save(self, tx: Transaction) -> None:
+        tickets.save(tx, self.ticket)
 
 
 def highest_token(reader: Reader, resources: Sequence[str]) -> int:
@@ -66,7 +75,11 @@ def _load_board(reader: Reader, context: Context) -> ClaimState:
 
     state.tickets[ticket.id] = ticket
     state.held_by[ticket.id] = _held_by(reader, ticket)
-    state.waiters = [each for each in load_waiters(reader) if each.id != ticket.id]
+    is_alone = isinstance(event, Due) and not (
+        state.held_by[ticket.id] or tickets.waiting_for(reader, queue.behind(ticket))
+    )
+    if not is_alone:
+        state.waiters = [each for each in load_waiters(reader) if each.id != ticket.id]
     if isinstance(event, Due):
         return state
     state.near = _near(reader, context, ticket.request.targets)
@@ -81,6 +94,42 @@ def _load_board(reader: Reader, context: Context) -> ClaimState:
         if state.holds_something and overlaps.terms(ticket).queue:
             _follow_waits(reader, state, ticket, list(met.blocking))
     return state
+
+
+def find_unblocked(context: Context, waiters: Sequence[Ticket], reader: Reader) -> Iterator[str]:
+    """Yields the waiters whose recheck can change something, given the rechecks before it.
+
+    The others are kept out by a holder, and hold nothing themselves, so they close no deadlock.
+    """
+    policy, (first, *left) = context.policy, waiters
+    yield first.id
+    holders = _that_hold_something(reader, context, left)
+    near: dict[str, list[Holding]] = {}
+    held_as: dict[str, Ticket] = {}
+    for waiter in left:
+        near |= _near(reader, context, (r for r in waiter.request.targets if r not in near))
+        met = overlaps.meet(policy, waiter, near)
+        if overlaps.may_preempt(policy, met):
+            unread = {each.ticket for each in met.blocking} - held_as.keys()
+            held_as |= {id: _ticket(reader, id) for id in unread}
+        is_held = overlaps.preempting_rules(policy, waiter, met, held_as) is None
+        if not is_held or holder_of(waiter.request) in holders:
+            yield waiter.id
+            near.clear()
+            holders.add(holder_of(waiter.request))
+
+
+def _that_hold_something(reader: Reader, context: Context, claims: Iterable[Ticket]) -> set[Holder]:
+    holders = {holder_of(each.request) for each in claims}
+    if not holders:
+        return set()
+    callers, instances = sorted({h.caller for h in holders}), sorted({h.instance for h in holders})
+    sql = (
+        "SELECT DISTINCT caller, is_person, instance FROM holdings WHERE expires > ? "
+        f"AND caller IN ({', '.join('?' * len(callers))}) "
+        f"AND instance IN ({', '.join('?' * len(instances))})"
+    )
+    return {Holder(*row) for row in reader.rows(sql, (context.now, *callers, *instances))}
 
 
 def _near(reader: Reader, context: Context, resources: Iterable[str]) -> dict[str, list[Holding]]:

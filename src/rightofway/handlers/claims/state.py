@@ -34,7 +34,8 @@ class ClaimState:
         # What a `release` frees.
         self.named: list[Holding] = []
         self.highest_token = 0
-        # Every waiter in the store, the event's own ticket aside.
+        # Every waiter in the store, the event's own ticket aside. None is loaded for a waiter that
+        # only loses its place, unless it has kept another out.
         self.waiters: list[Ticket] = []
         # Loaded only where there are waiters: whether the claimant holds anything at all, and for
         # each waiter that it waits for, directly or not, the holdings in that one's way.
@@ -81,8 +82,8 @@ class ClaimState:
         """Notes holdings that waiters may now get."""
         self._freed.extend(holdings)
 
-    def finish(self, effects: Effects) -> None:
-        """Sets each changed ticket's timer, and rechecks the waiters that may now go."""
+    def finish(self, effects: Effects) -> list[Ticket]:
+        """Sets each changed ticket's timer. Returns the waiters that may now go, in order."""
         context = effects.context
         own = context.event.ticket
         for ticket in effects.touched.values():
@@ -94,14 +95,13 @@ class ClaimState:
                 effects.expire_at(ticket, ticket.lapses or ticket.expires)
             else:
                 ticket.decision.token = ticket.decision.warnings = None
-        if not self.waiters:
-            return
         opened = {each.resource for each in self._freed}
-        if own is not None and self._was_waiting and own.status not in ("pending", "granted"):
+        if own and self._was_waiting and not queue.is_waiting(own) and own.status != "granted":
             opened.update(own.request.targets)
-        if opened:
-            served = queue.in_order(context.policy, self.waiters)
-            effects.recheck(each.id for each in served if queue.wants(context.policy, each, opened))
+        if not (opened and self.waiters):
+            return []
+        served = queue.in_order(context.policy, self.waiters)
+        return [each for each in served if queue.wants(context.policy, each, opened)]
 
 
 class ClaimPage(NamedTuple):

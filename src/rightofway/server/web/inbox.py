@@ -12,7 +12,6 @@ from starlette.responses import Response
 
 from rightofway.access import links
 from rightofway.api import review_answers
-from rightofway.audit import open_work
 from rightofway.engine import clock
 from rightofway.engine.core import Engine
 from rightofway.policy import modes
@@ -24,7 +23,7 @@ from rightofway.server.web.cards import Card, Ended
 from rightofway.server.web.forms import Form, refusal
 from rightofway.server.web.responses import number_in, page, redirect, render, render_live
 from rightofway.server.web.visitors import Visitor, identify, read_form, signed_in
-from rightofway.state import reviews
+from rightofway.state import inboxes
 from rightofway.state.tickets import Ticket
 
 CARDS_ON_A_PAGE = 25
@@ -43,11 +42,15 @@ class _Listing(NamedTuple):
 
 def _listing(engine: Engine, caller: Caller, skip: int, *, of_others: bool) -> _Listing:
     with engine.store.reading() as reader:
-        every = open_work.open_reviews(reader)
-    mine = {id for id, each in every.items() if reviews.may_answer(engine.policy, caller, each[0])}
-    listed, end = [id for id in every if (id in mine) != of_others], skip + CARDS_ON_A_PAGE
-    shown = {id: every[id] for id in listed[skip:end]}
-    return _Listing(shown, len(mine), len(every) - len(mine), end if listed[end:] else None)
+        mine, others = inboxes.divide(reader, engine.policy, caller)
+        end = skip + CARDS_ON_A_PAGE
+        listed = inboxes.first(reader, others if of_others else mine, end + 1, by="precedence")
+        return _Listing(
+            inboxes.members(reader, listed[skip:end]),
+            inboxes.count(reader, mine),
+            inboxes.count(reader, others),
+            end if listed[end:] else None,
+        )
 
 
 @signed_in
