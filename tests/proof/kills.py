@@ -17,6 +17,7 @@ from itertools import count
 import rightofway
 from proof.checker import chain
 from proof.checker.history import require
+from rightofway.state import abridgement
 from rightofway.store import log
 
 POLICY = """
@@ -127,7 +128,7 @@ def _check(row, notes):
     balance = row.submit({"op": "balance", "agent": "ann", "account": "main"})
     entries = list(log.stream(row.engine.store))
     chain.verify(row.engine.store.id, entries)
-    bodies = (json.loads(entry.body) for entry in entries)
+    bodies = (json.loads(abridgement.full_text(entry.body)) for entry in entries)
     logged = [body["decision"] for body in bodies if "amount" in body.get("decision", ())]
     states = {(each["id"], each["status"], each.get("attempt")) for each in logged}
     told = [tuple(note[2:5]) for note in notes if note[1] == "told"]

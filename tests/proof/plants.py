@@ -60,6 +60,20 @@ PLANTS = [
         "tests/records/test_rows.py::test_a_ranked_value_stands_until_a_review",
     ),
     Plant(
+        "forget whom a dead waiter kept out",
+        "handlers/claims/decide.py",
+        "if ticket.waits_for != before:",
+        "if False:",
+        "tests/core/test_growth.py::test_a_dead_waiter_frees_one_that_a_holder_kept_out_when_it_came",
+    ),
+    Plant(
+        "list a person's own request in their inbox",
+        "state/inboxes.py",
+        '"asker <> ?"',
+        "\"'' <> ?\"",
+        "tests/disputes/test_inbox_pages.py::test_the_index_finds_what_asking_about_each_review_would",
+    ),
+    Plant(
         "let an agent's expired belief put aside a person's",
         "handlers/memory/expiry.py",
         "self._unbeaten.get((self._contest(belief), bool(belief.is_person)), [])",

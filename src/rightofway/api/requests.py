@@ -404,7 +404,7 @@ class ReviewRequests(BaseHandle):
         self,
         *,
         limit: int | None = None,
-        cursor: int | None = None,
+        cursor: str | None = None,
         queue: str | None = None,
         type: Literal["tie", "gate", "unknown"] | None = None,
         resource: str | None = None,

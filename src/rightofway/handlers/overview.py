@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from rightofway.policy import modes
@@ -26,7 +26,7 @@ class InboxState(NamedTuple):
     # How many of each there are on all pages.
     waiting_count: int
     ready_count: int
-    cursor: int | None
+    cursor: str | None
     standing: Sequence[Ticket] = ()
     # Ticket id -> what the ticket would replace.
     replaced: Mapping[str, Standing | None] = {}
@@ -62,10 +62,10 @@ def _load_own(reader: Reader, caller: Caller, request: InboxRequest) -> InboxSta
     }
     waiting = [seq for seq, each in acts.items() if each.status == "pending"]
     ready = [seq for seq, each in acts.items() if each.status == "granted"]
-    cursor = _page_end(request, waiting, ready)
+    waiting_page, ready_page, cursor = _turn_page(request, waiting, ready)
     return InboxState(
-        [[acts[seq]] for seq in waiting if _is_on_page(request, cursor, seq)],
-        [acts[seq] for seq in ready if _is_on_page(request, cursor, seq)],
+        [[acts[seq]] for seq in waiting_page],
+        [acts[seq] for seq in ready_page],
         len(waiting),
         len(ready),
         cursor,
@@ -79,7 +79,7 @@ def _load_inbox(
     if request.resource is None:
         mine = inboxes.divide(reader, policy, caller)[0]
         mine = [each for each in mine if _is_asked_for(request, each.sample)]
-        places = inboxes.first(reader, mine, most, after=request.cursor)
+        places = inboxes.first(reader, mine, most, after=request.after[0])
         review_count = inboxes.count(reader, mine)
     else:
         places = [
@@ -93,14 +93,14 @@ def _load_inbox(
     ready: dict[int, Ticket] = {}
     ready_count = 0
     if request.queue is None and request.type is None:
-        ready, ready_count = inboxes.ready(reader, caller, request.resource, request.cursor, most)
-    cursor = _page_end(request, [each.seq for each in places], list(ready))
-    on_page = (each for each in places if _is_on_page(request, cursor, each.seq))
-    waiting = list(inboxes.members(reader, on_page).values())
+        ready, ready_count = inboxes.ready(reader, caller, request.resource, request.after[1], most)
+    place_of = {each.seq: each for each in places}
+    review_page, ready_page, cursor = _turn_page(request, place_of, ready)
+    waiting = list(inboxes.members(reader, map(place_of.__getitem__, review_page)).values())
     assert context.read_standing is not None
     return InboxState(
         waiting,
-        [each for seq, each in ready.items() if _is_on_page(request, cursor, seq)],
+        [ready[seq] for seq in ready_page],
         review_count,
         ready_count,
         cursor,
@@ -116,14 +116,17 @@ def _is_asked_for(request: InboxRequest, review: Review) -> bool:
     return request.queue in (None, review.queue) and request.type in (None, review.type)
 
 
-def _page_end(request: InboxRequest, *lists: Sequence[int]) -> int | None:
-    """The ticket number at which one of the lists fills the page. None if all of them fit."""
-    left = ([seq for seq in each if seq > request.cursor] for each in lists)
-    return min((each[request.limit - 1] for each in left if each[request.limit :]), default=None)
-
-
-def _is_on_page(request: InboxRequest, end: int | None, seq: int) -> bool:
-    return request.cursor < seq and (end is None or seq <= end)
+def _turn_page(
+    request: InboxRequest, waiting: Iterable[int], ready: Iterable[int]
+) -> tuple[list[int], list[int], str | None]:
+    """The ticket numbers of each list that are on the page, and the next page's cursor."""
+    pages, ends, has_more = [], [], False
+    for numbers, after in zip((waiting, ready), request.after, strict=True):
+        left = [seq for seq in numbers if seq > after]
+        pages.append(left[: request.limit])
+        ends.append(max(pages[-1], default=after))
+        has_more |= len(left) > request.limit
+    return pages[0], pages[1], f"{ends[0]}-{ends[1]}" if has_more else None
 
 
 def step(effects: Effects, state: InboxState | list[log.Entry] | None) -> Decision:

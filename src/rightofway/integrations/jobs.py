@@ -207,7 +207,7 @@ def _in_history(job: Job, is_wanted: Callable[[Entry], bool]) -> Plan[Found | No
     """The latest request for this job that has such an entry, and has not ended unused."""
     request = job.request
     ids: dict[str, None] = {}
-    cursor = 0 if "resource" in request else None
+    cursor: int | str | None = 0 if "resource" in request else None
     while cursor is not None:
         page: FullDecision = yield _ask(
             request, "history", resource=request["resource"], cursor=cursor, limit=limits.PAGE

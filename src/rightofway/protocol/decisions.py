@@ -394,7 +394,7 @@ class FullDecision(Decision, kw_only=True):
     instructions: list[Instruction] | None = None
     more: bool | None = None
     entries: list[dict[str, Any]] | None = None
-    cursor: int | None = None
+    cursor: int | str | None = None
 
     # Claims and bookings.
     resources: list[str] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from decimal import Decimal
 from typing import Literal
 
@@ -70,7 +71,8 @@ class InboxRequest(Request, kw_only=True):
     min_role = "reader"
 
     limit: int = 200
-    cursor: int = 0
+    # The numbers of the last review's ticket and the last ready act so far, or 0 at the start.
+    cursor: str | Literal[0] = 0
     # List only the reviews in this queue, or of this type. Either leaves `ready` empty.
     queue: str | None = None
     type: Literal["tie", "gate", "unknown"] | None = None
@@ -79,9 +81,16 @@ class InboxRequest(Request, kw_only=True):
     # List only the caller's own acts that have not begun: `ready` if granted, else `waiting`.
     own: bool = False
 
+    @property
+    def after(self) -> tuple[int, int]:
+        waiting, ready = (self.cursor or "0-0").split("-")
+        return int(waiting), int(ready)
+
     def check(self) -> None:
         super().check()
-        check_page(self.limit, self.cursor)
+        check_page(self.limit, 0)
+        if self.cursor and not re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", self.cursor):
+            raise InvalidValueError("`cursor` must be the one that the last page returned.")
         if self.own and (self.queue or self.type):
             raise InvalidValueError("`own` lists no reviews, so it takes no `queue` or `type`.")
 

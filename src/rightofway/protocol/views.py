@@ -44,7 +44,7 @@ class Inbox(Decision, kw_only=True):
     _ready: list[Party] | None = field(default=None, name="ready")
     _instructions: list[Instruction] | None = field(default=None, name="instructions")
     more: bool | None = None
-    cursor: int | None = None
+    cursor: str | None = None
 
     @property
     def reviews(self) -> list[Handoff]:

@@ -341,7 +341,10 @@ def _ready_for(ticket: Ticket) -> str | None:
 def _inbox_columns(ticket: Ticket) -> audiences.InboxColumns:
     if ticket.review is None:
         return audiences.NO_REVIEW
-    review, account = msgspec.structs.asdict(ticket.review), ticket.money and ticket.money.account
+    review, account = (
+        msgspec.structs.asdict(ticket.review),
+        ticket.money.account if ticket.money else None,
+    )
     return audiences.columns(review, account, ticket.executor, ticket.request.person)
 
 

@@ -34,7 +34,7 @@ HELP = Section.ANSWER, 10
 @click.option("--type", type=click.Choice(["tie", "gate", "unknown"]), help="Only such reviews.")
 @click.option("--resource", metavar="NAME", help="Only what is about this resource or topic.")
 @click.option("--limit", type=int, help="How many to show. Default: 200.")
-@click.option("--cursor", type=int, help="Where the last page ended.")
+@click.option("--cursor", help="Where the last page ended.")
 @options.caller
 @options.as_json
 def inbox_command(as_json: bool, **asked: Any) -> None:
@@ -208,11 +208,12 @@ def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> Non
 def _every_review(handle: Handle, state: FullDecision) -> Iterator[Handoff]:
     """Yields the reviews that may be the request's own, from every page of the inbox."""
     assert state.review is not None
-    cursor: int | None = 0
-    while cursor is not None:
+    cursor = None
+    while True:
         page = handle.inbox(cursor=cursor, queue=state.review.queue, resource=state.resource)
         yield from page.reviews
-        cursor = page.cursor
+        if (cursor := page.cursor) is None:
+            return
 
 
 def _answer(
