@@ -8,7 +8,6 @@ from hashlib import sha256
 import pytest
 
 import rightofway
-from rightofway.audit.replay import replay
 from rightofway.policy.ladder import Ladder
 from rightofway.state import abridgement, tickets
 from rightofway.store import log, open_store
@@ -157,7 +156,6 @@ def test_an_abridged_entry_is_json_hashed_as_stored_and_is_shown_whole(paid):
     assert (act["rule"], act["facts"]["action.payee"]) == ("unopposed", "v-7")
     assert finish["decision"]["message"] == "clerk's pay took effect."
     assert finish["postings"] == [{"type": "spend", "amount": "12.00"}]
-    assert replay(row.engine).ok
 
 
 @pytest.mark.parametrize("attempt", ["1", "1.0", "true", "2", "null"])

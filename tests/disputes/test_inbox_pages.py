@@ -30,7 +30,10 @@ def fill(row):
         for asker in (row.person("lee"), row.agent("boss"), row.agent("a")):
             (name,) = asker.caller.values()
             asker.act("open", f"vault:{name}{n}", key=f"v{n}")
-    row.submit({"op": "claim", "agent": "a", "resources": ["task:x", "vault:x"]})
+    claim = row.submit(
+        {"op": "claim", "agent": "a", "instance": "1", "resources": ["task:x", "vault:x"]}
+    )
+    assert claim.review, claim
     return row
 
 
