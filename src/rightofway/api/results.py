@@ -24,14 +24,15 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from rightofway.api.refusals import ResultNotKept
+from rightofway.protocol.acts import NOT_KEPT as NOT_KEPT
 from rightofway.protocol.acts import RETURNED_NOTHING
 from rightofway.protocol.decisions import Decision
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import is_secret, to_json, to_json_value
 from rightofway.values.times import parse_duration
 
-# `python_result` is one of these words, or the pairs as JSON text.
-_AS_JSON, NOT_KEPT = "json", "lost"
+# `python_result` is this word, `NOT_KEPT`, or the pairs as JSON text.
+_AS_JSON = "json"
 
 _SEQUENCES: dict[str, Any] = {each.__name__: each for each in (list, tuple, set, frozenset, deque)}
 _MAPPINGS: dict[str, Any] = {"dict": dict, "OrderedDict": OrderedDict}

@@ -12,7 +12,7 @@ import msgspec
 
 from rightofway.audit.search import Track, untracked, whole_log
 from rightofway.state import log_entries
-from rightofway.store import log
+from rightofway.store import archives, log
 from rightofway.store.base import Store
 from rightofway.store.log import Entry
 from rightofway.values.errors import InvalidValueError, StoreError
@@ -39,6 +39,8 @@ class Verification(msgspec.Struct, kw_only=True):
     entries: int = 0
     erased: int = 0
     head: str | None = None
+    # The archive files that were checked with the store.
+    archives: list[str] = []
     fault: ChainFault | None = None
 
 
@@ -67,7 +69,15 @@ _HEAD = re.compile(r"[0-9]:[0-9a-fA-F]{8}")
 
 def verify(store: Store, heads: Sequence[SavedHead] = (), track: Track = untracked) -> Verification:
     """Checks the chain up to the first entry that is altered, missing or unlike a saved head."""
-    result, previous = Verification(), log.GENESIS
+    with store.reading() as reader:
+        blocks = archives.blocks(reader)
+    files = list(dict.fromkeys(block.path for block in blocks))
+    try:
+        for block in blocks:
+            archives.read_packed(block)
+    except archives.UnreadableArchiveError as error:
+        return Verification(ok=False, archives=files, fault=ChainFault(error.seq, str(error)))
+    result, previous = Verification(archives=files), log.GENESIS
     saved: dict[int, set[str]] = {}
     for each in heads:
         saved.setdefault(each.seq, set()).add(each.hash)

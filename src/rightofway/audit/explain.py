@@ -20,7 +20,7 @@ from rightofway.protocol.decisions import FullDecision
 from rightofway.state import tickets
 from rightofway.state.holdings import ABOVE_HOLDER
 from rightofway.state.tickets import Ticket
-from rightofway.store import log
+from rightofway.store import archives, log
 from rightofway.store.log import Entry
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import canonical, decode, encode
@@ -143,6 +143,10 @@ def find(engine: Engine, request_id: str) -> Ticket | None:
         return ticket
 
 
+def _is_erased(ticket: tickets.Ticket) -> bool:
+    return ticket.fingerprint is not None and archives.NOTE not in ticket.notes
+
+
 def explain(engine: Engine, request_id: str) -> Explanation:
     """Says why a request stands as it does. Raises `InvalidValueError` for an unknown id."""
     ticket = find(engine, request_id) if request_id.isprintable() else None
@@ -160,7 +164,7 @@ def explain(engine: Engine, request_id: str) -> Explanation:
         rule=decision.rule,
         policy_version=decision.policy_version,
         approvers=decision.approvers or [],
-        erased=ticket.fingerprint is not None,
+        erased=_is_erased(ticket),
         decision=decision,
         request=decode(encode(request)),
     )
@@ -290,7 +294,7 @@ def authorisations(engine: Engine, resource: str) -> Iterator[Authorisation]:
             allowed.pop(shown["id"], None)
     for request_id, (seq, time, version) in allowed.items():
         if (ticket := find(engine, request_id)) is not None and ticket.status in _ALLOWED:
-            decision, is_erased = ticket.decision, ticket.fingerprint is not None
+            decision, is_erased = ticket.decision, _is_erased(ticket)
             yield Authorisation(
                 id=ticket.id,
                 action=decision.action,

@@ -24,6 +24,8 @@ from rightofway.values.times import DAY, MINUTE, Duration
 DEFAULT_TTL = Duration(15 * MINUTE)
 # The `python_result` of an act that its agent finished with no result in a store of format 1.
 RETURNED_NOTHING = "nothing"
+# The `python_result` of an act whose result the store does not hold.
+NOT_KEPT = "lost"
 # The rule of a done payment whose money has been returned.
 REVERSED = "reversed"
 # The rule of an act that cannot begin, since its action has no free place to run in.

@@ -2,18 +2,19 @@
 
 An entry's hash covers the one before it, its envelope and the salted digest of its body. So a
 body can be erased, with its salt, and the chain still verifies. Bodies are hashed as stored, and
-never encoded again.
+never encoded again. Reads take archived entries from their files.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from rightofway.store import archives
 from rightofway.store.base import Draft as Draft
-from rightofway.store.base import Reader, Store
+from rightofway.store.base import Reader, Row, Store
 
 FORMAT = 1
 GENESIS = bytes(32)
@@ -23,6 +24,7 @@ COLUMNS = "seq, at, effective, type, policy_version, cause, digest, hash, salt, 
 CLOCK_ENTRY = "clock"
 # Entries for each read. Few, since a body can be a megabyte long.
 _PAGE = 64
+_ABOUT = f"SELECT {COLUMNS} FROM mentions LEFT JOIN log USING (seq) WHERE subject = ?"
 
 
 class Entry(NamedTuple):
@@ -53,14 +55,21 @@ def link(previous: bytes, store_id: str, envelope: Sequence[Any], digest: bytes)
 
 def page(reader: Reader, after: int, limit: int, subject: str | None = None) -> list[Entry]:
     """Returns up to `limit` entries after number `after`: all, or those about `subject`."""
-    if subject is None:
-        sql = f"SELECT {COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT ?"
-        return [Entry(*row) for row in reader.rows(sql, (after, limit))]
-    sql = (
-        f"SELECT {COLUMNS} FROM mentions JOIN log USING (seq) "
-        "WHERE subject = ? AND seq > ? ORDER BY seq LIMIT ?"
-    )
-    return [Entry(*row) for row in reader.rows(sql, (subject, after, limit))]
+    if subject is not None:
+        sql = f"{_ABOUT} AND seq > ? ORDER BY seq LIMIT ?"
+        return _with_archived(reader, reader.rows(sql, (subject, after, limit)))
+    sql = f"SELECT {COLUMNS} FROM log WHERE seq > ? ORDER BY seq LIMIT ?"
+    rows = reader.rows(sql, (after, limit))
+    # The last entry is never archived, so whatever is archived lies before some row.
+    end = min(after + limit, rows[-1][0]) if rows else after
+    return _with_archived(reader, rows, range(after + 1, end + 1))[:limit]
+
+
+def _with_archived(reader: Reader, rows: list[Row], expected: Iterable[int] = ()) -> list[Entry]:
+    """Returns the entries in order, with the expected or mentioned ones that are archived."""
+    stored = {row[0]: row for row in rows if row[1] is not None}
+    absent = {*expected, *(row[0] for row in rows)} - stored.keys()
+    return sorted(map(Entry._make, (*stored.values(), *archives.entries(reader, absent))))
 
 
 def last(reader: Reader) -> Entry | None:
@@ -85,14 +94,18 @@ def stream(store: Store, after: int = 0, subject: str | None = None) -> Iterator
 
 def stream_back(store: Store, before: int, subject: str | None = None) -> Iterator[Entry]:
     """Yields the entries before number `before`, newest first, a page at a time."""
-    among = (
-        "log WHERE" if subject is None else "mentions JOIN log USING (seq) WHERE subject = ? AND"
-    )
-    sql = f"SELECT {COLUMNS} FROM {among} seq < ? ORDER BY seq DESC LIMIT {_PAGE}"
     while True:
         with store.reading() as reader:
-            rows = reader.rows(sql, (before,) if subject is None else (subject, before))
-        yield from map(Entry._make, rows)
-        if len(rows) < _PAGE:
+            if subject is None:
+                before = min(before, length(reader) + 1)
+                sql = f"SELECT {COLUMNS} FROM log WHERE seq < ? ORDER BY seq DESC LIMIT {_PAGE}"
+                expected = range(max(before - _PAGE, 1), before)
+                rows = reader.rows(sql, (before,))
+            else:
+                sql = f"{_ABOUT} AND seq < ? ORDER BY seq DESC LIMIT {_PAGE}"
+                rows, expected = reader.rows(sql, (subject, before)), range(0)
+            entries = _with_archived(reader, rows, expected)[-_PAGE:]
+        yield from reversed(entries)
+        if len(entries) < _PAGE:
             return
-        before = rows[-1][0]
+        before = entries[0].seq

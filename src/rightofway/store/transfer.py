@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rightofway.store import schema
+from rightofway.store import archives, schema
 from rightofway.store.base import WHOLE_WORLD, Reader, Row, Store, Transaction
 from rightofway.store.sqlite import SqliteStore
 from rightofway.store.sqlite_files import make_folder
@@ -136,12 +135,7 @@ def back_up(source: Store, path: Path) -> Copied:
         with closing(SqliteStore(partial)) as target, target.transaction() as tx:
             copied = _copy(source, tx)
         partial.rename(path)
-    if os.name == "posix":
-        descriptor = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    archives.sync_folder(path.parent)
     return copied
 
 

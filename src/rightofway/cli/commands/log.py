@@ -163,6 +163,8 @@ def verify(heads: tuple[str, ...], as_json: bool) -> None:
     else:
         erased = f", {result.erased} of them erased by an admin" * bool(result.erased)
         output.say(f"The log is intact: {result.entries} entries{erased}.", colour="green")
+        for file in result.archives:
+            output.say(f"That includes the archive {file}.")
         if not saved:
             output.say("To catch a cut tail or a rewrite too, give --head: see `log head`.")
     sys.exit(int(not result.ok))

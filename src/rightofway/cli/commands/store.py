@@ -1,8 +1,9 @@
-"""Commands that create, move, back up and restore a store."""
+"""Commands that create, move, back up, restore and archive a store."""
 
 from __future__ import annotations
 
 import os
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -12,15 +13,16 @@ from rightofway.api import stores
 from rightofway.api.locate import Site
 from rightofway.cli import options, output
 from rightofway.cli.registry import Who, run_by
-from rightofway.store import is_url, open_store, transfer
+from rightofway.store import archives, is_url, open_store, transfer
 from rightofway.store.base import Store
+from rightofway.store.sqlite_files import make_folder
 from rightofway.values.errors import MissingStoreError, StoreError
 
 
 @click.group("store")
 @options.places
 def store_command() -> None:
-    """Create the store, move it, back it up, or restore it."""
+    """Create the store, move it, back it up, restore it, or archive its past."""
 
 
 @store_command.command()
@@ -66,6 +68,7 @@ def copy(places: tuple[str, ...], as_json: bool) -> None:
     site = options.site(destination)
     with closing(_open_source(named)) as source, closing(_open_target(site)) as target:
         copied = transfer.move(source, target)
+        _warn_of_archives(source)
         _supersede_default(site, target)
     _report(source, target.location, copied, as_json=as_json)
     if not as_json:
@@ -87,6 +90,7 @@ def backup(places: tuple[str, ...], as_json: bool) -> None:
     path = Path(destination).expanduser().absolute()
     with closing(_open_source(named)) as source:
         copied = transfer.back_up(source, path)
+        _warn_of_archives(source)
     _report(source, str(path), copied, as_json=as_json)
 
 
@@ -104,10 +108,95 @@ def restore(file: str, target: str | None, as_json: bool) -> None:
     site = options.site(target)
     with closing(_open_backup(file)) as source, closing(_open_target(site)) as filled:
         copied = transfer.restore(source, filled)
+        _warn_of_archives(source)
         _supersede_default(site, filled)
     _report(source, filled.location, copied, as_json=as_json)
     if not as_json:
         output.say("It knows of no payment, revoked token or erasure that came after the backup.")
+
+
+@store_command.command()
+@run_by(Who.PERSON)
+@click.option(
+    "--before",
+    required=True,
+    metavar="DATE",
+    callback=options.moment,
+    help=f"Before {options.WHEN}",
+)
+@click.option("--to", metavar="FILE", help="A new file. Default: one in the store's folder.")
+@options.places
+@options.as_json
+def archive(before: int, to: str | None, as_json: bool) -> None:
+    """Move old log entries and finished acts' values to a compressed file, while agents go on.
+
+    Every key and paid resource stays known. Commands that read the log read the file too.
+    """
+    from rightofway.engine import archival
+
+    store = options.stored_engine().store
+    path = Path(to).expanduser().absolute() if to else _new_archive_path(store)
+    make_folder(path.parent)
+    moved = archival.archive(store, before, path)
+    if as_json:
+        output.json_line(moved._asdict())
+    elif moved.files:
+        output.say(
+            f"Moved {moved.entries:,} log entries and the values of {moved.requests:,} requests "
+            f"to {path}."
+        )
+        output.say("Keep that file with your backups: it has the only copy.")
+    else:
+        output.say("There is nothing that old to archive.")
+    if moved.files:
+        try:
+            store.purge()
+        except StoreError as error:
+            output.warn(f"The store will reuse the space, but could not give it back: {error}")
+
+
+def _new_archive_path(store: Store) -> Path:
+    name = f"archive-{time.strftime('%Y-%m-%d')}-{os.urandom(3).hex()}.jsonl.gz"
+    if not is_url(store.location):
+        return Path(store.location).absolute().with_name(name)
+    policy = options.nearby_policy()
+    return (policy.parent / ".rightofway" / name if policy else Path(name)).absolute()
+
+
+@store_command.command()
+@run_by(Who.PERSON)
+@options.places
+@options.as_json
+def unarchive(as_json: bool) -> None:
+    """Bring everything that is archived back into the store."""
+    from rightofway.engine import archival
+
+    moved = archival.unarchive(options.stored_engine().store)
+    if as_json:
+        output.json_line(moved._asdict())
+        return
+    output.say(
+        f"Brought back {moved.entries:,} log entries and the values of {moved.requests:,} requests."
+    )
+    for file in moved.files:
+        output.say(f"Only earlier backups need {file} now. No erasure reaches it.")
+
+
+@store_command.command()
+@run_by(Who.PERSON)
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@options.places
+@options.as_json
+def attach(file: Path, as_json: bool) -> None:
+    """Tell the store where one of its archive files has moved to."""
+    from rightofway.engine import archival
+
+    path = file.absolute()
+    former = archival.attach(options.stored_engine().store, path)
+    if as_json:
+        output.json_line({"file": str(path), "was": former})
+    else:
+        output.say(f"The archive that was at {former} is now read from {path}.")
 
 
 def _split(places: tuple[str, ...], usage: str) -> tuple[str | None, str]:
@@ -159,6 +248,12 @@ def _supersede_default(site: Site, store: Store) -> None:
                 f"The default store {default.location} is in use too, and the two would each pay. "
                 "To move it, use `rightofway store copy`."
             )
+
+
+def _warn_of_archives(source: Store) -> None:
+    with source.reading() as reader:
+        for each in archives.every(reader):
+            output.warn(f"The archive {each.path} is not copied. The copy reads it there: keep it.")
 
 
 def _report(source: Store, target: str, copied: transfer.Copied, *, as_json: bool) -> None:

@@ -15,11 +15,17 @@ from rightofway.state import log_entries, tickets
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
+from rightofway.store import archives
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
 from rightofway.values import limits
 from rightofway.values.text import listing
 
 _ENTRIES_A_VOUCHER = 1000
+# An archived entry has no type here. Any entry after this one may quote it.
+_FIRST_WITH_VALUES = (
+    "SELECT min(seq) FROM mentions LEFT JOIN log USING (seq) "
+    "WHERE subject = ? AND (type IS NULL OR (salt IS NOT NULL AND type NOT IN (?, ?, ?)))"
+)
 
 
 def locks(request: Request, policy: Policy) -> list[Lock]:
@@ -32,7 +38,17 @@ def _about(context: Context) -> str:
 
 
 def load(reader: Reader, context: Context) -> Traces:
-    return find_traces(reader, _about(context))
+    about = _about(context)
+    ((first,),) = reader.rows(_FIRST_WITH_VALUES, (about, *log_entries.TYPES))
+    if files := archives.since(reader, first):
+        raise AbortRequest(
+            "error",
+            "wrong_state",
+            f"Nothing was erased, since `erase` cannot reach an archive, and values of {about} may "
+            f"be in {listing(files)}.",
+            "Run `rightofway store unarchive`, delete the archive files, and erase it again.",
+        )
+    return find_traces(reader, about)
 
 
 def step(effects: Effects, traces: Traces) -> Decision:
