@@ -90,9 +90,8 @@ def test_readers_of_the_log_say_the_same_after_an_archive(office):
 def test_no_job_runs_again_even_with_the_file_gone(office):
     file = Path(office.archive()["files"][0])
     moved = file.rename(office.folder / "cold.gz")
-    with pytest.raises(rightofway.ResultNotKept) as raised:
+    with pytest.raises(rightofway.ResultNotKept, match="archived"):
         office.pay(7)
-    assert "archived" in raised.value.decision.next
     with pytest.raises(rightofway.RightOfWayError, match="differs"):
         office.pay(7, memo="another")
     again = office.row.agent("clerk").act("pay", "invoice:7", key="new", account="till", amount=5)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import msgspec
 
-from rightofway.protocol.acts import AMOUNT_LOWERED, REVERSED
+from rightofway.protocol.acts import AMOUNT_LOWERED, ARCHIVED_NEXT, REVERSED
 from rightofway.protocol.decisions import Decision, FullDecision
 from rightofway.values.errors import RightOfWayError
 
@@ -65,6 +65,8 @@ class ResultNotKept(RightOfWayError):  # noqa: N818
         self.decision = FullDecision.of(decision)
 
     def __str__(self) -> str:
+        if self.decision.next == ARCHIVED_NEXT:
+            return f"{self.decision.id} is done. Do not carry it out again. {ARCHIVED_NEXT}"
         return (
             f"{self.decision.id} is done, and its result was not kept. Do not carry it out again. "
             "If you need the result, ask the provider for it."

@@ -15,13 +15,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from rightofway.protocol.acts import NOT_KEPT
+from rightofway.protocol.acts import ARCHIVED_NEXT, NOT_KEPT
 from rightofway.state import log_entries, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import archives, log, schema, transfer
 from rightofway.store.archives import Archive, Line, UnreadableArchiveError
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
 from rightofway.store.log import Draft, Entry
+from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import decode, encode
 from rightofway.values.times import format_time
@@ -32,7 +33,6 @@ _KEPT_TYPES = {"policy", "signoff", "token", _ENTRY_TYPE, log.CLOCK_ENTRY, *log_
 # A request in any other status can still be decided again from its stored params.
 _FINAL_STATUSES = ("done", "rejected")
 _BLOCK_ROWS = 200
-_ARCHIVED_NEXT = "Its params and result are archived: `rightofway store unarchive` returns them."
 
 
 class Moved(NamedTuple):
@@ -185,20 +185,26 @@ def _finished(reader: Reader, start: int, before: int) -> list[Ticket]:
         and (ticket.ended or ticket.arrived) < before
         and ticket.fingerprint is None
         and archives.NOTE not in ticket.notes
-        and (ticket.request.params or ticket.decision.result is not None)
+        and (_can_move_params(ticket) or ticket.decision.result is not None)
     ]
+
+
+def _can_move_params(ticket: Ticket) -> bool:
+    """A lowered amount or a hidden secret needs the params themselves to tell a retry."""
+    params = ticket.request.params
+    return bool(params) and not (ticket.decision.lowered_from or secrets.holds_hidden(params))
 
 
 def _take_values(ticket: Ticket) -> Line:
     decision = ticket.decision
     line = {"id": ticket.id, "params": ticket.request.params, "next": decision.next}
-    if ticket.request.params:
+    if _can_move_params(ticket):
         ticket.fingerprint = tickets.fingerprint(ticket.request)
         ticket.request = msgspec.structs.replace(ticket.request, params={})
     if decision.result is not None:
         line |= {"result": decision.result, "python_result": decision.python_result}
         decision.result, decision.python_result = None, NOT_KEPT
-    decision.next = _ARCHIVED_NEXT
+    decision.next = ARCHIVED_NEXT
     ticket.notes = {**ticket.notes, archives.NOTE: True}
     return line
 
@@ -212,7 +218,7 @@ def _return_values(tx: Transaction, line: Line) -> bool:
     ticket.request = msgspec.structs.replace(ticket.request, params=line["params"])
     if "result" in line and decision.python_result == NOT_KEPT:
         decision.result, decision.python_result = line["result"], line["python_result"]
-    if decision.next == _ARCHIVED_NEXT:
+    if decision.next == ARCHIVED_NEXT:
         decision.next = line["next"]
     tickets.save(tx, ticket)
     return True

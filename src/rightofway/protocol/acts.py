@@ -26,6 +26,8 @@ DEFAULT_TTL = Duration(15 * MINUTE)
 RETURNED_NOTHING = "nothing"
 # The `python_result` of an act whose result the store does not hold.
 NOT_KEPT = "lost"
+# The `next` of an act whose values are in an archive file.
+ARCHIVED_NEXT = "Its values are archived, and `rightofway store unarchive` brings them back."
 # The rule of a done payment whose money has been returned.
 REVERSED = "reversed"
 # The rule of an act that cannot begin, since its action has no free place to run in.
