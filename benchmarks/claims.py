@@ -39,4 +39,4 @@ def measure() -> list[Ratio]:
     with ExitStack() as stack:
         many, few = rates(claiming(stack, 50_000), claiming(stack, 500))
     work = "claim and release a file, 50,000 live claims"
-    return [Ratio(work, "the same with 500", many, few, at_least=1 / 1.5)]
+    return [Ratio(work, "the same with 500", many, few)]

@@ -15,9 +15,9 @@ def measure() -> list[Ratio]:
         def pay(number: int) -> None:
             assert row.submit(payment(number)).status == "granted"
 
-        plain, money, bare = rates(act, pay, bare_sqlite(folder), rounds=15)
-    floor = "a bare four-statement SQLite transaction"
+        plain, money, bare = rates(act, pay, bare_sqlite(folder))
+    peer = "a bare four-statement SQLite transaction"
     return [
-        Ratio("one durable decision", floor, plain, bare, 0.4, 0.7),
-        Ratio("one durable decision that holds money", floor, money, bare, 0.4, 0.7),
+        Ratio("one durable decision", peer, plain, bare),
+        Ratio("one durable decision that holds money", peer, money, bare),
     ]

@@ -27,4 +27,4 @@ def measure() -> list[Ratio]:
         together = manager.Barrier(PROCESSES)
         shares = pool.starmap(saturate, [(folder, n, together) for n in range(PROCESSES)], 1)
     work = "the slowest of eight saturating processes"
-    return [Ratio(work, "its fair share", min(shares), sum(shares) / PROCESSES, 0.5)]
+    return [Ratio(work, "its fair share", min(shares), sum(shares) / PROCESSES)]

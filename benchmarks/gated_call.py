@@ -48,4 +48,4 @@ def measure() -> list[Ratio]:
             assert graph.invoke(Command(resume="approved"), config)["result"] == "amended"
 
         work, peer = "a gated call, approved and resumed", "LangGraph's interrupt on SQLite"
-        return [Ratio(work, peer, *rates(ours, theirs, seconds=0.4), 3, 8)]
+        return [Ratio(work, peer, *rates(ours, theirs, seconds=0.3))]

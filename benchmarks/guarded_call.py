@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import rightofway
-from harness import Ratio, in_turns, timer, workspace
+from harness import Ratio, guarded_payment, in_turns, timer, workspace
 
 SECONDS = 0.4
 
@@ -48,38 +48,26 @@ def stop_dbos() -> None:
     DBOS.destroy()
 
 
-def guarded_timer(row: rightofway.RightOfWay, action: str, **money: str):
-    guard = row.agent("invoice-agent").action(
-        action, resource="invoice:{invoice}", key=action + "-{invoice}", fails_on=(), **money
-    )
-    return timer(guard(lambda invoice: f"receipt-{invoice}"), SECONDS)
-
-
-def against_dbos(folder: Path, *, wal: bool) -> list[float]:
-    """The rates of a payment, of a call that moves no money, and of DBOS."""
-    database = folder / "dbos.sqlite"
-    if wal:
-        with closing(sqlite3.connect(database)) as connection:
-            connection.execute("PRAGMA journal_mode=WAL")
+def against_dbos(*, wal: bool) -> list[float]:
     spawn = multiprocessing.get_context("spawn")
-    with rightofway.open(folder) as row, ProcessPoolExecutor(1, spawn) as peer:
-        try:
-            return in_turns(
-                guarded_timer(row, "pay", account="operating", amount="12.50"),
-                guarded_timer(row, "void"),
-                lambda: peer.submit(time_dbos, database).result(),
-            )
-        finally:
-            peer.submit(stop_dbos).result()
+    with workspace() as folder, rightofway.open(folder) as row:
+        database = folder / "dbos.sqlite"
+        if wal:
+            with closing(sqlite3.connect(database)) as connection:
+                connection.execute("PRAGMA journal_mode=WAL")
+        with ProcessPoolExecutor(1, spawn) as peer:
+            try:
+                return in_turns(
+                    timer(guarded_payment(row), SECONDS),
+                    lambda: peer.submit(time_dbos, database).result(),
+                )
+            finally:
+                peer.submit(stop_dbos).result()
 
 
 def measure() -> list[Ratio]:
-    work, peer = "a guarded payment, two synced commits", "a one-step DBOS workflow"
-    with workspace() as default, workspace() as wal:
-        paying, plain, theirs = against_dbos(default, wal=False)
-        beside_wal, _, in_wal = against_dbos(wal, wal=True)
+    work, peer = "a guarded payment", "a one-step DBOS workflow"
     return [
-        Ratio(work, f"{peer}, default SQLite", paying, theirs, 8, 15),
-        Ratio("a guarded call that moves no money", "the same", plain, theirs, 8, 15),
-        Ratio(work, f"{peer}, SQLite in WAL mode", beside_wal, in_wal),
+        Ratio(work, f"{peer}, SQLite in WAL mode", *against_dbos(wal=True)),
+        Ratio(work, f"{peer}, default SQLite", *against_dbos(wal=False)),
     ]

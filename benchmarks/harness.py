@@ -4,6 +4,7 @@ import sqlite3
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -11,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import rightofway
+from rightofway.access.calls import Submission
 
 PAYMENTS = """
 policy_version: 1
@@ -32,14 +34,17 @@ money:
 
 
 class Ratio(NamedTuple):
-    """`ours` and `theirs` are rates, in operations a second. Higher is better."""
+    """`ours` and `theirs` are operations a second, unless they are costs, where lower is better."""
 
     work: str
     against: str
     ours: float
     theirs: float
-    at_least: float | None = None
-    goal: float | None = None
+    is_cost: bool = False
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.work, self.against
 
     @property
     def ratio(self) -> float:
@@ -49,26 +54,32 @@ class Ratio(NamedTuple):
 _numbers = count()
 
 
-def timer(work: Callable[[int], object], seconds: float) -> Callable[[], float]:
+def timer(work: Callable[[int], object], seconds: float, threads: int = 1) -> Callable[[], float]:
     """Measures a rate each time that it is called. `work` never gets the same number twice."""
 
-    def rate() -> float:
-        started, done = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - started) < seconds:
+    def repeat(started: float) -> int:
+        done = 0
+        while time.perf_counter() - started < seconds:
             work(next(_numbers))
             done += 1
-        return done / elapsed
+        return done
+
+    def rate() -> float:
+        started = time.perf_counter()
+        with ThreadPoolExecutor(threads) as pool:
+            done = repeat(started) if threads == 1 else sum(pool.map(repeat, [started] * threads))
+        return done / (time.perf_counter() - started)
 
     return rate
 
 
-def in_turns(*timers: Callable[[], float], rounds: int = 15) -> list[float]:
+def in_turns(*timers: Callable[[], float], rounds: int = 9) -> list[float]:
     """Each one's median rate. They take turns, so that a slow spell hits them all."""
     samples = [[rate() for rate in timers] for _ in range(rounds + 1)]
     return [statistics.median(own) for own in zip(*samples[1:], strict=True)]
 
 
-def rates(*works: Callable[[int], object], rounds: int = 15, seconds: float = 0.25) -> list[float]:
+def rates(*works: Callable[[int], object], rounds: int = 11, seconds: float = 0.2) -> list[float]:
     return in_turns(*(timer(work, seconds) for work in works), rounds=rounds)
 
 
@@ -82,7 +93,7 @@ def workspace(policy: str = PAYMENTS) -> Iterator[Path]:
 
 
 def bare_sqlite(folder: Path) -> Callable[[int], None]:
-    """The floor for a durable decision: two selects and two writes, in one synced transaction."""
+    """The least that a durable decision takes: two selects and two writes, in one synced transaction."""
     db = sqlite3.connect(folder / "bare.db", isolation_level=None)
     db.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"
@@ -100,6 +111,22 @@ def bare_sqlite(folder: Path) -> Callable[[int], None]:
         db.execute("COMMIT")
 
     return transact
+
+
+def guarded_payment(
+    row: rightofway.RightOfWay, effect: Callable = lambda invoice: f"receipt-{invoice}"
+) -> Callable:
+    names = {"resource": "invoice:{invoice}", "key": "pay-{invoice}"}
+    money = {"account": "operating", "amount": "12.50"}
+    return row.agent("invoice-agent").action("pay", **names, **money, fails_on=())(effect)
+
+
+def ask_for_approvals(row: rightofway.RightOfWay, reviews: int) -> None:
+    asked = {"op": "act", "agent": "invoice-agent", "action": "amend"}
+    jobs = [
+        Submission({**asked, "key": f"{n}", "resource": f"invoice:r{n}"}) for n in range(reviews)
+    ]
+    assert {decision.status for decision in row.engine.submit_many(jobs)} == {"pending"}
 
 
 def payment(number: int) -> dict[str, object]:

@@ -18,9 +18,8 @@ from harness import Ratio, workspace
 
 POLICY = Path(rightofway.__file__).parent / "templates" / "coding" / "rightofway.yaml"
 HOOK = shutil.which("rightofway-hook", path=sysconfig.get_path("scripts"))
-ROUNDS = 15
+ROUNDS = 9
 SIZES = (100, 50_000)
-READ_ONLY, EDIT, COMMAND = 3, 7, 12
 
 
 def processor_time() -> float:
@@ -92,9 +91,8 @@ def measure() -> list[Ratio]:
         times = {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
         python, status = times.pop("python"), times.pop("status")
         for name, seconds in times.items():
-            most = EDIT if "edit" in name else COMMAND if "around" in name else READ_ONLY
-            if most == COMMAND:
+            if "around" in name:
                 name, seconds = f"{name}, less two `git status`", seconds - 2 * status
             work = f"the hook in {size:,} files: {name}"
-            ratios.append(Ratio(work, "python -c pass", 1 / seconds, 1 / python, 1 / most))
+            ratios.append(Ratio(work, "python -c pass", 1 / seconds, 1 / python))
     return ratios

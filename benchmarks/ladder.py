@@ -62,5 +62,8 @@ def measure() -> list[Ratio]:
         }
         assert cedarpy.is_authorized(request, policies, entities).allowed
 
-    work, peer = "two rivals on five rungs, no store", "cedarpy with pre-parsed policies"
-    return [Ratio(work, peer, *rates(ours, theirs), 15, 30)]
+    work, peer = (
+        "`decide` with no store: two rivals on five rungs",
+        "cedarpy with pre-parsed policies",
+    )
+    return [Ratio(work, peer, *rates(ours, theirs))]

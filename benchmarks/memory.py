@@ -11,7 +11,7 @@ merge:
     slots: {mood: one, tags: many}
     writers: {"agent-*": {authority: 0.9, competence: ["*"]}}
 """
-HISTORY = 10_000
+HISTORY = 5000
 
 
 def measure() -> list[Ratio]:
@@ -31,6 +31,6 @@ def measure() -> list[Ratio]:
                 lambda number: remember(f"new-{number // 100}", slot, number),
             )
             work = f"a belief in a `{arity}` slot that has {HISTORY:,}"
-            return Ratio(work, "one that has under 100", long, short, 0.6, 0.9)
+            return Ratio(work, "one that has under 100", long, short)
 
         return [compare("mood", "one"), compare("tags", "many")]

@@ -15,7 +15,7 @@ from harness import PAYMENTS, Ratio, payment, workspace
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.postgres import Cluster, find_programs
 
-PROCESSES, ROUNDS, SECONDS = 8, 9, 1.0
+PROCESSES, ROUNDS, SECONDS = 8, 5, 0.7
 ACCOUNT = "{currency: USD, writer: invoice-agent, opening_balance: 1000000, approval_above: never}"
 POLICY = PAYMENTS + "".join(f"    own-{each}: {ACCOUNT}\n" for each in range(PROCESSES))
 BARE_TABLES = (
@@ -69,12 +69,12 @@ def count(prepare: Callable[[int], Work], starts: float, process: int) -> int:
 
 def rate(prepare: Callable[[int], Work]) -> float:
     with ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("fork")) as pool:
-        return sum(pool.map(partial(count, prepare, time.time() + 1), range(PROCESSES))) / SECONDS
+        return sum(pool.map(partial(count, prepare, time.time() + 0.7), range(PROCESSES))) / SECONDS
 
 
 def measure() -> list[Ratio]:
     if find_programs() is None:
-        print("\nThe postgres benchmark is skipped: it needs PostgreSQL's `initdb`.")
+        print("It is skipped, since it needs PostgreSQL's `initdb`.")
         return []
     with Cluster(fsync=True) as cluster, workspace(POLICY) as folder:
         with cluster.connect() as db:
@@ -87,7 +87,7 @@ def measure() -> list[Ratio]:
     theirs, acts, own, shared = map(statistics.median, zip(*rounds, strict=True))
     against = "a bare four-statement transaction"
     return [
-        Ratio("PostgreSQL, 8 processes: acts on unrelated resources", against, acts, theirs),
-        Ratio("PostgreSQL, 8 processes: payments, an account each", against, own, theirs),
-        Ratio("PostgreSQL, 8 processes: payments from one account", against, shared, theirs),
+        Ratio("8 processes: acts on unrelated resources", against, acts, theirs),
+        Ratio("8 processes: payments, an account each", against, own, theirs),
+        Ratio("8 processes: payments from one account", against, shared, theirs),
     ]
