@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from server import CALLERS, rate, serving
 
@@ -29,7 +28,7 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def __init__(self, cluster: Cluster) -> None:
         super().__init__(("127.0.0.1", 0), Forwarder)
-        self.database_port, self.round_trips = urlsplit(cluster.url).port, 0
+        self.database_port, self.round_trips = cluster.port, 0
         self.url = cluster.url.replace(f":{self.database_port}/", f":{self.server_address[1]}/")
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

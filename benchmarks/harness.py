@@ -93,7 +93,7 @@ def workspace(policy: str = PAYMENTS) -> Iterator[Path]:
 
 
 def bare_sqlite(folder: Path) -> Callable[[int], None]:
-    """The least that a durable decision takes: two selects and two writes, in one synced transaction."""
+    """The least for a durable decision: two selects and two writes, in one synced transaction."""
     db = sqlite3.connect(folder / "bare.db", isolation_level=None)
     db.executescript(
         "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON;"

@@ -360,6 +360,20 @@ PLANTS = [
         "tests/core/test_deadline_batches.py",
     ),
     Plant(
+        "call values erased while an archive holds them",
+        "handlers/erasure/__init__.py",
+        "if files := archives.since(reader, first):",
+        "if files := []:",
+        "tests/audit/test_archive.py::test_erase_says_that_it_cannot_reach_an_archive",
+    ),
+    Plant(
+        "trust an altered archive",
+        "store/archives.py",
+        "if sha256(packed).hexdigest() != block.digest:",
+        "if False:",
+        "tests/audit/test_archive.py::test_an_altered_archive_fails_verification",
+    ),
+    Plant(
         "let a group overlook its own claim",
         "engine/session.py",
         "isinstance(each, holdings.Put)",
