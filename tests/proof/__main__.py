@@ -6,12 +6,14 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack, suppress
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 
 import click
 
 from proof import coding, fuzzers, kills, limits, plants, simulator
+from proof.doors.callers import DOORS
+from proof.doors.run import play
 from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support.postgres import Cluster
@@ -70,6 +72,24 @@ def fingerprint(requests):
         click.echo(f"{seed} {sent} {replies[:16]} {head[:16]}")
         if (requests := requests - sent) <= 0:
             break
+
+
+@main.command("doors")
+@click.option("--seeds", default=20, help="How many runs to play at each door.")
+@click.option("--seed", default=0, help="The first seed.")
+@click.option("--moves", default=100, help="The length of each run.")
+@click.option("--door", type=click.Choice(list(DOORS)), help="Only this door.")
+def play_doors(seeds, seed, moves, door):
+    """Drives the decorator, the adapters and the MCP wrapper against a fake bank."""
+    counts = Counter()
+    for each, name in product(range(seed, seed + seeds), [door] if door else DOORS):
+        try:
+            counts.update(play(each, name, moves), runs=1)
+        except AssertionError as error:
+            click.echo(error, err=True)
+            counts["failures"] += 1
+    _show(counts)
+    sys.exit(counts["failures"] > 0)
 
 
 @main.command()

@@ -8,27 +8,33 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from proof.policies import AGENTS, BLOCKED_PAYEE, PEOPLE
+from rightofway.values.uids import DIGEST_CHARS
 
 ADMIN = {"person": "dana"}
 EVERYONE = [{"agent": name} for name in AGENTS] + [{"person": name} for name in PEOPLE]
 _CALLERS = [*EVERYONE, *EVERYONE[:8], {"agent": "stranger"}]
-_ACTIONS = ["pay"] * 4 + ["charge"] * 3 + ["tip", "void", "freeze", "amend", "welcome", "remind"]
+_PAYMENTS = ["pay"] * 6 + ["charge"] * 3 + ["tip"] * 3 + ["refund"] * 2
+_ACTIONS = [*_PAYMENTS, "void", "freeze", "amend", "welcome", "remind", "ship", *["mail"] * 3]
 _PATHS = ["src", "src/a.py", "src/b.py", "src/*.py", "docs", "docs/x.md", "**/*.md"]
 _CLAIMABLE = [f"file:{path}" for path in _PATHS] + ["task:1", "task:2", "task:3"]
 _TTLS = ["20s", "5m", "15m", "3h"]
+_TOTALS = ["100", "100", "200", "400"]
+_ROOMS = ["room:0", "room:1", "room:2"]
 _TOPICS = ["db", "db/schema", "db/schema/orders", "api", "ui"]
 _WEIGHTS = {
     "act": 22,
+    "pay_on": 12,
+    "keep_books": 2.5,
     "meter": 2,
     "defer": 3,
     "propose": 4,
-    "work": 16,
+    "work": 20,
     "follow_up": 9,
     "inbox": 9,
     "claim": 9,
     "release": 3,
     "book": 5,
-    "calendar": 0.6,
+    "import_calendar": 0.7,
     "update": 6,
     "remember": 4,
     "read": 5,
@@ -47,6 +53,8 @@ class Crowd:
         self.recent = deque(maxlen=40)
         self.reads = deque(maxlen=6)
         self.asked = {}
+        # The latest acts that took effect, as they were asked for: without money, and with it.
+        self.done = deque(maxlen=3), deque(maxlen=4)
         self._moves = [getattr(self, name) for name in _WEIGHTS]
         self._weights = list(_WEIGHTS.values())
 
@@ -58,6 +66,9 @@ class Crowd:
         """Called once for each call whose reply arrives."""
         if reply["status"] == "started":
             self.jobs.append((_caller_of(request), reply))
+        if reply["status"] == "done" and (asked := self.asked.get(reply["id"])):
+            if asked["op"] == "act" and "resource" in asked:
+                self.done["amount" in asked].append(asked)
         if reply["id"] and reply["status"] in ("granted", "pending", "unknown", "done", "lost"):
             executor = {"agent": reply["executor"]} if "executor" in reply else None
             self.recent.append((executor or _caller_of(request), reply["id"]))
@@ -93,14 +104,65 @@ class Crowd:
         pick, caller = self.pick, None
         action, resource = pick.choice(_ACTIONS), self._current("invoice:", 30)
         fields = {"ttl": pick.choice(_TTLS), "begin": self._chance(0.4)}
-        if action in ("pay", "charge", "tip"):
+        if action in _PAYMENTS:
             payee = pick.choice(["v-7"] * 18 + [BLOCKED_PAYEE, None])
-            fields.update(account=pick.choice(["main", "card"]), amount=self._amount(), payee=payee)
+            account = pick.choice(["main", "card"] * 10 + ["meter"])
+            fields.update(account=account, amount=self._amount(), payee=payee)
+            if action == "pay" and self._chance(0.45):
+                fields.update(amount=pick.choice(["40", "99.99"]), total=pick.choice(_TOTALS))
             caller = pick.choice(EVERYONE[:2]) if self._chance(0.7) else None
         if action == "remind":
             fields["channel"] = pick.choice(["phone", "chat", "email"])
         key = f"{resource}/{pick.randrange(4)}"
         self._ask("act", caller, key=key, action=action, resource=resource, **fields)
+
+    def pay_on(self):
+        """Follows a recent act: with the same again, a near twin, the next part or its sequel."""
+        if not (lately := self.done[self._chance(0.8)]):
+            return
+        first = self.pick.choice(lately)
+        names = ("action", "resource", "account", "amount", "payee", "total", "channel")
+        fields = {name: first[name] for name in names if name in first}
+        if "amount" not in first:
+            changes = [{}, {"action": "ship"}] if first["action"] == "mail" else [{}]
+        else:
+            other = {"amount": self.pick.choice(["25", "40", "60", "90", "99.99"]), "total": None}
+            changes = [
+                {},
+                {"total": None},
+                {"resource": first["resource"].replace(":", ":0")},
+                {**other, "action": "refund"},
+                {**other, "action": "tip", "account": "main"},
+            ]
+        fields.update(self.pick.choice(changes))
+        caller = self.pick.choice([_caller_of(first), *EVERYONE[:2], ADMIN])
+        reply = self._ask("act", caller, key=f"more{self.turns}", begin=True, **fields)
+        if reply and reply["status"] == "started" and self._chance(0.6):
+            self.work(-1)
+
+    def keep_books(self):
+        pick, paid = self.pick, [each for each in self.bank.record[-8:] if each["amount"]]
+        chance = pick.random()
+        if chance < 0.4 and paid:
+            self._take_back(pick.choice(paid), part=pick.choice([None, 10]))
+        elif chance < 0.6:
+            self.send({"op": "statement", **ADMIN, "account": "main", "limit": 1000})
+        else:
+            self._ask(
+                "record",
+                pick.choice(_CALLERS) if self._chance(0.1) else ADMIN,
+                key=self._current("cheque", 20),
+                resource=self._current("invoice:", 30),
+                account="main",
+                amount=self._amount(),
+                payee="v-7",
+                again=self._chance(0.1),
+            )
+
+    def _insist(self, request):
+        while (reply := self.send(request)) is None:
+            pass
+        return reply
 
     def meter(self):
         fields = {"account": "meter", "amount": self._amount(), "begin": True}
@@ -116,11 +178,11 @@ class Crowd:
         fields = {"topic": topic, "choice": choice, "concern": "Speed.", "ttl": "1h"}
         self._ask("propose", key=self._current("view"), begin=self._chance(0.3), **fields)
 
-    def work(self):
+    def work(self, place=None):
         """A worker gets to a job, perhaps long after its ttl. Some die before or after it."""
         if not self.jobs:
             return self.follow_up()
-        caller, started = self.jobs.pop(self.pick.randrange(len(self.jobs)))
+        caller, started = self.jobs.pop(place or self.pick.randrange(len(self.jobs)))
         amount, effect = started.get("amount"), None
         if amount and self._chance(0.15):
             amount = str(Decimal(amount) - 1)
@@ -128,7 +190,17 @@ class Crowd:
             effect = self.bank.carry_out(started, amount)
         if self._chance(0.25):
             return self._chance(0.7) and self._finish(caller, started, outcome="unknown")
+        is_whole = amount == started.get("amount") and started.get("action") in ("pay", "mail")
+        if is_whole and self._chance(0.15):
+            return self._misreport(caller, started, effect)
         return self._report(caller, started, effect)
+
+    def _misreport(self, caller, started, effect):
+        """Reports the opposite of what happened, and has an admin put that right."""
+        truth, error = ("done", "failed") if effect else ("failed", "done")
+        report = {"id": started["id"], "attempt": started["attempt"], "outcome": error}
+        if self._insist({"op": "finish", **caller, **report})["status"] == error:
+            self._insist({"op": "amend", **ADMIN, "id": started["id"], "outcome": truth})
 
     def _finish(self, caller, state, **fields):
         attempt = state["attempt"]
@@ -145,7 +217,7 @@ class Crowd:
     def reconcile(self, name):
         state = self.send({"op": "status", **ADMIN, "id": name})
         if state and state["status"] == "unknown":
-            self._report(ADMIN, state, self.bank.inquire(state["provider_key"]))
+            self._report(ADMIN, state, self.bank.inquire(state))
 
     def follow_up(self):
         if not self.recent:
@@ -162,7 +234,8 @@ class Crowd:
         caller = caller or pick.choice([*EVERYONE, *EVERYONE[:2], *EVERYONE[8:10] * 3])
         inbox = self.send({"op": "inbox", **caller, "limit": most}) or {}
         for review in inbox.get("reviews", ()):
-            name = pick.choice(review["requests"])["id"]
+            side = pick.choice(review["requests"])
+            name = side["id"]
             if review["type"] == "unknown":
                 self.reconcile(name)
                 continue
@@ -170,10 +243,12 @@ class Crowd:
             op = "approve" if self._chance(0.75) else "reject"
             if review["type"] == "tie" and self._chance(0.15):
                 op = "recommend"
-            every = {"all": True} if op == "reject" and self._chance(0.3) else {}
-            self.send({"op": op, **who, "id": name, "review": review["id"], **every})
+            terms = {"all": True} if op == "reject" and self._chance(0.3) else {}
+            if op == "approve" and side.get("amount") and self._chance(0.25):
+                terms = {"amount": pick.choice(["25", "40", "99.99"])}
+            self.send({"op": op, **who, "id": name, "review": review["id"], **terms})
         for ready in inbox.get("ready", ()):
-            self.send({"op": "begin", **caller, "id": ready["id"]})
+            self.send({"op": "begin", **caller, "id": ready["id"], "amount": ready.get("amount")})
         return bool(inbox.get("reviews"))
 
     def claim(self):
@@ -199,19 +274,18 @@ class Crowd:
             f"2031-03-{day:02}T{each:02}:00:00Z" for each in (hour, hour + self.pick.choice([1, 2]))
         )
         moved = self._current("slot", 100) if self._chance(0.3) else None
-        fields = {"resource": f"room:{self.pick.randrange(2)}", "start": start, "end": end}
-        self._ask("book", key=self._current("slot", 100), replaces=moved, **fields)
+        rooms = self.pick.sample(_ROOMS, self.pick.choice([1, 1, 2]))
+        fields = {"resources": rooms, "start": start, "end": end, "displace": self._chance(0.2)}
+        caller = self.pick.choice(EVERYONE[8:]) if fields["displace"] else None
+        self._ask("book", caller, key=self._current("slot", 100), replaces=moved, **fields)
 
-    def calendar(self):
-        """Exports a room's bookings, or imports an event among them."""
-        if self._chance(0.4):
-            self.send({"op": "export", "resource": "room:1", **self.pick.choice(_CALLERS)})
-            return
-        day, hour = 1 + self.turns // 150 % 28, self.pick.randrange(8, 18)
-        start = int(datetime(2031, 3, day, hour, tzinfo=UTC).timestamp())
-        known = {"until": "2031-03-20T00:00:00Z", "events": [["0" * 16, start, start + 3600]]}
-        person = self.pick.choice([each for each in _CALLERS if "person" in each])
-        self.send({"op": "import", "resource": "room:1", "source": "work", **person, **known})
+    def import_calendar(self):
+        day = datetime(2031, 3, 1 + self.turns // 150 % 28, tzinfo=UTC).timestamp()
+        starts = [int(day) + hour * 3600 for hour in self.pick.sample(range(8, 18), 2)]
+        events = [[f"{start:0{DIGEST_CHARS}x}", start, start + 1800] for start in starts]
+        terms = {"events": events, "until": "2032-01-01T00:00:00Z"}
+        request = {"op": "import", **ADMIN, "resource": self.pick.choice(_ROOMS), "source": "work"}
+        self.send({**request, **({"forget": True} if self._chance(0.15) else terms)})
 
     def update(self):
         """Writes from a recent read, which others may have written from too."""
@@ -242,6 +316,7 @@ class Crowd:
             slot=pick.choice(["diet", "languages"]),
             value=pick.choice("xyz"),
             as_of=pick.choice([None, f"2029-0{pick.randint(1, 9)}-01T00:00:00Z"]),
+            ttl=pick.choice([None, None, "15m"]),
             relayed=self._chance(0.1),
             retract=self._chance(0.1),
         )
@@ -251,6 +326,7 @@ class Crowd:
             {"op": "balance", "account": "main"},
             {"op": "balance", "account": self.pick.choice(["card", "meter"])},
             {"op": "claims"},
+            {"op": "export", "resource": "room:1"},
             {"op": "bookings", "resource": "room:0"},
             {"op": "recall", "subject": self._current("user", 250, 2)},
             {"op": "history", "resource": self._current("invoice:", 30), "limit": 3},
@@ -283,12 +359,8 @@ class Crowd:
             },
             {"op": "reviewed"},
         ]
-        if self._chance(0.15) and self.bank.record:
-            self._take_back(pick.choice(self.bank.record[-5:]))
-        else:
-            self.send(
-                {**(pick.choice(_CALLERS) if self._chance(0.2) else ADMIN), **pick.choice(requests)}
-            )
+        caller = pick.choice(_CALLERS) if self._chance(0.2) else ADMIN
+        self.send({**caller, **pick.choice(requests)})
 
     def erase(self):
         targets = [
@@ -298,11 +370,17 @@ class Crowd:
         ]
         self.send({"op": "erase", **ADMIN, **self.pick.choices(targets, [5, 1, 1])[0]})
 
-    def _take_back(self, effect):
+    def _take_back(self, effect, part):
         state = self.send({"op": "status", **ADMIN, "id": effect["id"]})
-        if state and state["status"] == "done" and effect["amount"]:
+        if not state or state["status"] != "done" or effect["returned"]:
+            return
+        reverse = {"op": "reverse", **ADMIN, "id": effect["id"], "minutes": 5}
+        if part is None:
             effect["returned"] = True
-            self.send({"op": "reverse", **ADMIN, "id": effect["id"], "minutes": 5})
+            self.send(reverse)
+        elif effect["amount"] > part:
+            effect["amount"] -= part
+            self._insist({**reverse, "amount": part, "reference": f"return-{self.turns}"})
 
     def answer_everything(self):
         """Uses only inboxes, never `cancel`. Returns whether there was anything to answer."""
@@ -317,10 +395,10 @@ class Crowd:
 
     def take_stock(self):
         """Reads back everything that was written."""
-        for name, request in self.asked.items():
-            # A metered call with no outcome is charged, so it is in no inbox.
-            if request.get("account") == "meter":
-                self.reconcile(name)
+        # A metered call with no outcome is charged, so it is in no inbox.
+        listing = {"op": "statement", **ADMIN, "account": "meter", "limit": 1000}
+        for name in dict.fromkeys(line["id"] for line in self.send(listing)["lines"]):
+            self.reconcile(name)
         for effect in self.bank.record:
             if effect["returned"]:
                 self.send({"op": "reverse", **ADMIN, "id": effect["id"]})

@@ -16,7 +16,10 @@ AGENTS = {
     "temp": "sales",
 }
 BLOCKED_PAYEE = "v-13"
-VARIANTS = 6
+_WHOSE = [{}, {"by": "agent"}, {"by": "resource"}]
+VARIANTS = 7
+# The variant that only observes. The next version is the day of enforcing.
+OBSERVING = 6
 
 
 @cache
@@ -25,16 +28,18 @@ def policy(version, variant):
     pick = random.Random(f"{version}/{variant}")
     agents = {name: role for name, role in AGENTS.items() if name != "temp" or pick.random() < 0.7}
     people = {name: role for name, role in PEOPLE.items() if name != "kim" or pick.random() < 0.7}
+    accounts = _accounts(pick)
     change = {"version": version, "date": "2030-01-01", "approved_by": "dana", "reason": "A trial."}
     return {
         "policy_version": version,
         "changes": [change],
         "scope": {
+            "mode": "observe" if variant == OBSERVING else "auto",
             "people": people,
             "agents": agents,
             "areas": {"finance": ["db"], "support": ["db/schema", "ui"]},
             "precedents": {"api": "rest"},
-            "resources": _resources(pick),
+            "resources": _resources(pick, has_card="card" in accounts),
             "rules": _rules(pick),
         },
         "ladder": [
@@ -45,16 +50,28 @@ def policy(version, variant):
             {"id": "escalate", "queue": "conflicts"},
         ],
         "merge": _merge(pick),
-        "money": {"accounts": _accounts(pick)},
+        "money": {"accounts": accounts},
         "escalation": _escalation(pick),
     }
 
 
-def _resources(pick):
+def _resources(pick, has_card):
     actions = {
         "pay": {"money": True, "window": pick.choice([0, 0, "20s"])},
         "charge": {"money": True, "retry_safe": pick.random() < 0.8},
-        "tip": {"money": True, "once": False},
+        "tip": {
+            "money": True,
+            "once": False,
+            "accounts": pick.choice([["main"], ["main", "card"]]) if has_card else ["main"],
+            "possible_duplicate": pick.random() < 0.7,
+        },
+        "refund": {"money": True, "once": False, "only_after": ["pay"], "capped_by": ["pay"]},
+        "ship": {"shared": True, "only_after": ["mail"], "within": pick.choice(["5m", "1h"])},
+        "mail": {
+            "shared": True,
+            "at_once": pick.choice([1, 2]),
+            "limits": [{"count": pick.choice([2, 4]), "per": "1h", **pick.choice(_WHOSE)}],
+        },
         "void": {"not_after": ["pay"]},
         "freeze": {"reversible": True},
         "amend": {"mode": "confirm", "reversible": pick.random() < 0.5},
@@ -73,7 +90,7 @@ def _resources(pick):
 
 
 def _rules(pick):
-    payments = ["pay", "charge", "tip"]
+    payments = ["pay", "charge", "tip", "refund"]
     blocked = f'action.payee == "{BLOCKED_PAYEE}"'
     risky = "action.params.risk != null and action.params.risk > 5"
     return [
@@ -98,6 +115,7 @@ def _merge(pick):
         "cash": {"authority": pick.choice([0.4, 0.9]), "competence": ["diet"]},
     }
     memory = {"slots": {"diet": "one", "languages": "many"}, "writers": writers}
+    memory["ttl"] = pick.choice([{}, {"diet": "3h"}])
     return {"records": {"customer": fields}, "memory": memory}
 
 
@@ -106,7 +124,7 @@ def _accounts(pick):
     accounts = {
         "main": {
             **usual,
-            "opening_balance": 1500,
+            "opening_balance": 4000,
             "approval_above": pick.choice([100, 250, 350]),
             "approvers": ["dana", "lee"],
         },
@@ -126,6 +144,7 @@ def _accounts(pick):
 def _escalation(pick):
     def queue(*endings, **more):
         timeout = pick.choice(["10m", "2h", "calibrated", "never"])
+        more["self_approval"] = pick.random() < 0.25
         return {"timeout": timeout, "on_timeout": pick.choice(endings), **more}
 
     endings = ("expire", "wait", "proceed")

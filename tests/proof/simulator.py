@@ -45,7 +45,7 @@ class Run:
         self.bank, self.checker = Bank(), Checker(store.id)
         self.crowd = Crowd(self.pick, self.send, self.bank)
         self.is_calm = True
-        self.version = self.logged = self.calls = 0
+        self.version = self.logged = self.calls = self.ahead = 0
         # Calls that the network may deliver again, however late, and those that were answered.
         self.echoes, self.heard = deque(maxlen=60), set()
         store.simulated_now = START
@@ -65,8 +65,12 @@ class Run:
             self._disturb()
             self.crowd.move()
         self.is_calm = True
+        # The unknown outcomes of observed acts reach an inbox only once they are enforced.
+        while self.checker.observes:
+            self.change_policy()
         self._wind_down()
         self.checker.finish(self.bank.record, list(log.stream(self.store)))
+        self.counts.update({f"checked: {name}": n for name, n in self.checker.seen.items()})
         self.counts.update(effects=len(self.bank.record), entries=self.logged)
 
     def _wind_down(self):
@@ -93,10 +97,19 @@ class Run:
             self.counts["clock forward" if jump > 0 else "clock back"] += 1
         elif chance < 0.024:
             self.change_policy()
+        elif chance < (0.04 if self.ahead else 0.025):
+            self._leap()
         elif chance < 0.07 and self.echoes:
             late = pick.sample(self.echoes, min(len(self.echoes), pick.choice([1, 1, 3])))
             self.counts["repeated"] += len(late)
             self._deliver(late)
+
+    def _leap(self):
+        """Throws the clock far ahead, or puts it right again."""
+        change = -self.ahead or self.pick.choice([3 * DAY, 400 * DAY])
+        self.store.simulated_now += change
+        self.ahead += change
+        self.counts["clock leaps"] += change > 0
 
     def change_policy(self):
         version, variant = self.version + 1, self.pick.randrange(policies.VARIANTS)
@@ -128,7 +141,9 @@ class Run:
         job = Submission(
             {**request, "reason": name}, call=name if self.pick.random() < 0.5 else None
         )
-        if request["op"] not in ("inbox", "status", "get", "erase"):
+        # An `amend` says what is true now, so only its call's name can make a late copy harmless.
+        is_repeatable = request["op"] != "amend" or job.call
+        if is_repeatable and request["op"] not in ("inbox", "status", "get", "erase"):
             self.echoes.append(job)
         while (reply := self._deliver([job])[0]) is None and self.pick.random() < 0.7:
             pass
@@ -176,6 +191,8 @@ class Run:
             self.heard.add(call.name)
         self.counts[f"op: {call.request['op']}"] += 1
         self.counts[f"status: {call.reply['status']}"] += 1
+        if call.reply["status"] in ("denied", "lost", "pending"):
+            self.counts[f"rule: {call.reply['rule']}"] += 1
         self.crowd.hear(call.request, call.reply)
 
     def _news(self):

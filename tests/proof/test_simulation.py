@@ -13,6 +13,14 @@ from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support import ROOT
 
+# The checker's rules that judge only rare events, each of which must come up.
+JUDGED = [
+    *("amendments", "at_once", "capped_by", "count limits", "gates covered", "instalments"),
+    *("lowered payments", "observed acts", "only_after", "partial reversals", "recorded payments"),
+    *("rejections of all", "sums without approval", "twins approved"),
+    *("beliefs with a ttl", "bookings displaced", "imported events", "meetings"),
+]
+
 
 def test_promises_hold_through_every_request_and_every_crash():
     counts = sum((simulate(seed, SqliteStore(None)) for seed in range(3)), Counter())
@@ -21,6 +29,8 @@ def test_promises_hold_through_every_request_and_every_crash():
         *(f"op: {op}" for op in OPS if op not in ("work", "sync")),
         *(f"crash: {step}" for step in (*crashes.STEPS, "before commit", "after commit")),
         *("clock back", "clock forward", "policies refused", "repeated", "replies lost"),
+        *(f"checked: {rule}" for rule in JUDGED),
+        "clock leaps",
     ]
     assert [name for name in wanted if not counts[name]] == []
 

@@ -6,7 +6,7 @@ Nothing in this package imports rightofway, so a fault there cannot excuse itsel
 import json
 from typing import NamedTuple
 
-from proof.checker import acts, chain, kinds, money, replies
+from proof.checker import acts, answers, chain, kinds, money, past, replies
 from proof.checker.history import History, require
 from rightofway.state import abridgement
 
@@ -27,11 +27,15 @@ class Checker(History):
         self.store_id = store_id
         self.hashes = []
         self.books, self.shelves = money.Books(self), kinds.Shelves(self)
-        self.replies = replies.Replies(self)
+        self.replies, self.past = replies.Replies(self), past.Past(self)
+        self.answers = answers.Answers(self)
 
     def see(self, calls, entries):
         """Some calls that were sent together, and the entries that appeared meanwhile."""
         self.begin_window()
+        for call in calls:
+            if call.request["op"] == "import":
+                self.calendars[call.request["reason"]] = call.request.get("events", [])
         group = []
         for entry in entries:
             self.hashes.append(entry.hash)
@@ -46,17 +50,22 @@ class Checker(History):
             if len(calls) == 1 and call.reply and call.reply["status"] == "ok":
                 self.books.check_read(call.request, call.reply)
                 self.shelves.check_read(call.request, call.reply)
+                self.answers.note_read(call.request, call.reply)
 
     def _judge(self, group):
         """The entries of one cause. Invariants hold after all of them, not after each."""
         if leap := group[0][1].get("leap"):
             self.books.set_back(leap["began"], leap["length"])
+            self.set_back(leap["began"], leap["length"])
         cause = group[0][1].get("request", {})
         moves = [move for entry, body in group if (move := self.apply(entry, body, cause))]
         for move in moves:
             self.books.post(move)
+            self.past.note(move)
         for move in moves:
             acts.check(self, move)
+            self.answers.check(move)
+            self.past.check(move)
             self.books.check(move)
             self.shelves.check(move)
 

@@ -1,6 +1,5 @@
 """Who may start: the ladder, consent and admission, each worked out from the policy."""
 
-from decimal import Decimal
 from fnmatch import fnmatchcase
 
 from proof.checker.history import BEGUN, require
@@ -15,47 +14,35 @@ _AFTER = {
 
 def check(history, move):
     state, was, status = move.state, move.before.get("status"), move.decision["status"]
-    for review in move.body.get("reviews", ()):
-        _check_answer(history, state, review)
-    if state.op in ("act", "propose", "deposit") and was in _AFTER:
+    is_amended = move.cause.get("op") == "amend" and move.cause["id"] == state.id
+    if is_amended and status != was:
+        history.seen["amendments"] += 1
+        require(PEOPLE.get(move.cause.get("person")) == "admin", "a non-admin amended", move)
+        require(status == move.cause["outcome"] and was not in BEGUN, "a wrong amendment", move)
+    elif state.op in ("act", "propose", "deposit", "record") and was in _AFTER:
         require(status in _AFTER[was], "what had begun was undone", move)
         is_reported = move.cause.get("op") == "finish"
         require(status in (was, *BEGUN) or is_reported, "an outcome was made up", move)
     if state.op != "act":
+        return
+    if move.decision.get("observed") and status != was and status in ("granted", "running"):
+        history.seen["observed acts"] += 1
+        is_observed = history.observes and "mode" not in history.terms(state)
+        require(is_observed, "an enforced act was only observed", move)
         return
     if status == "lost" and status != was:
         _check_loss(history, move)
     if status == "running" and move.decision["attempt"] != move.before.get("attempt"):
         require(was != "running", "it started while it was running", move)
         if was == "unknown":
-            require(_action(history, state).get("retry_safe"), "an unsafe retry began", move)
+            require(history.terms(state).get("retry_safe"), "an unsafe retry began", move)
         is_same_key = move.decision["provider_key"] == move.before.get("provider_key")
         require(is_same_key == (was == "unknown"), "the provider's key is wrong", move)
         _check_admission(history, state, move.cause)
         _check_consent(history, state)
         if was != "unknown":
             _check_rivals(history, state)
-
-
-def _action(history, state):
-    actions = history.policy["scope"]["resources"]["invoice"]["actions"]
-    return actions.get(state.request.get("action"), {})
-
-
-def _check_answer(history, state, review):
-    if review["event"] == "proceed":
-        queues = history.policy["escalation"]["queues"]
-        can_undo = _action(history, state).get("reversible") and "amount" not in state.request
-        is_allowed = queues[review["queue"]]["on_timeout"] == "proceed"
-        is_safe = (state.op in ("propose", "defer") or can_undo) and review[
-            "rule"
-        ] != "refused_before"
-        require(is_allowed and is_safe, "silence was taken for consent", state, review)
-    elif review["event"] in ("approved", "signed"):
-        who = review["by"]
-        require(PEOPLE.get(who) != "viewer", "a viewer approved", state, review)
-        is_other = who in PEOPLE or who != state.author or review["gate"] == "single_writer"
-        require(is_other, "an agent approved itself", state, review)
+            _check_claims(history, move)
 
 
 def _ranks(history, state):
@@ -88,7 +75,7 @@ def _check_loss(history, move):
 
 
 def _collide(history, first, second):
-    if _action(history, first).get("shared") or _action(history, second).get("shared"):
+    if history.terms(first).get("shared") or history.terms(second).get("shared"):
         return first.request["action"] == second.request.get("action") == "welcome"
     return first.place is not None
 
@@ -98,11 +85,23 @@ def _check_rivals(history, state):
         if rival is state or not _collide(history, state, rival):
             continue
         # A policy that drops a shared action leaves no record here that it was shared.
-        if rival.op == "act" and not _action(history, rival):
+        if rival.op == "act" and not history.terms(rival):
             continue
         require(rival.status not in BEGUN, "two rivals began", state, rival)
+        if rival.is_observed:
+            continue
         if rival.status == "granted" or rival.decision["rule"] in ("window", "approval_threshold"):
             require(not _beats(history, rival, state), "it passed a stronger rival", state, rival)
+
+
+def _check_claims(history, move):
+    """Not even an act that outranks a claim's holder runs inside an earlier lease."""
+    state = move.state
+    for claim in history.open["claim"].values():
+        if claim.status == "granted" and state.place in claim.decision["resources"]:
+            is_own = claim.author in (state.author, state.decision.get("executor"))
+            is_free = claim.is_observed or claim.granted > state.filed
+            require(is_own or is_free, "it ran inside another's claim", state, claim)
 
 
 def _check_admission(history, state, cause):
@@ -110,7 +109,7 @@ def _check_admission(history, state, cause):
     require(state.author in {**scope["agents"], **scope["people"]}, "a stranger started", state)
     require(not isinstance(request.get("params", {}).get("risk"), str), "a rule failed open", state)
     if state.place:
-        action = _action(history, state)
+        action = history.terms(state)
         require(action, "an unlisted action started", state)
         is_heard = "channels" not in action or request.get("channel") in action["channels"]
         require(is_heard, "it came over a forbidden channel", state)
@@ -122,6 +121,9 @@ def _check_admission(history, state, cause):
     account = history.policy["money"]["accounts"][request["account"]]
     is_writer = "agent" in cause and fnmatchcase(cause["agent"], account["writer"])
     require(is_writer, "someone but the writer pays", state, cause)
+    if state.place:
+        usable = history.terms(state).get("accounts", ["main", "card"])
+        require(request["account"] in usable, "it pays from another action's account", state)
     require(request["amount"] <= account.get("max_per_action", 10**9), "it is over the cap", state)
     is_allowed = not state.place or request.get("payee") not in (None, BLOCKED_PAYEE)
     require(is_allowed, "a forbidden payment started", state)
@@ -132,14 +134,14 @@ def _check_consent(history, state):
     if "amount" in request:
         account = history.policy["money"]["accounts"][request["account"]]
         above = account["approval_above"]
-        if above != "never" and Decimal(str(request["amount"])) > above:
+        if above != "never" and max(state.amount, state.towards or 0) > above:
             is_approved = passed.get("approval_threshold") in account["approvers"]
             require(is_approved, "a large payment had no approval", state)
     if request.get("params", {}).get("risk", 0) > 5:
         require("rule:risky" in passed, "it skipped a review rule", state)
     if "person" in request:
         return
-    if _action(history, state).get("mode") == "confirm":
+    if history.terms(state).get("mode") == "confirm":
         require("confirm_mode" in passed, "nobody confirmed it", state)
     if state.place and history.refused.get(state.refusable, state.filed) < state.filed:
         by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)

@@ -10,6 +10,7 @@ from proof.checker.history import require
 
 # Enough files to show each collision between the names that the crowd claims.
 _FILES = ["file:src/a.py", "file:src/b.py", "file:src/c.md", "file:docs/x.md"]
+_TTL_SECONDS = {"15m": 900, "3h": 10_800}
 
 
 @cache
@@ -19,6 +20,10 @@ def _covered(name):
     return {file for file in _FILES if fnmatchcase(file, name) or file.startswith(f"{name}/")}
 
 
+def _seconds(time):
+    return datetime.fromisoformat(time).timestamp()
+
+
 def _holder(claim):
     return claim.get("agent") or claim["person"], claim.get("instance")
 
@@ -26,6 +31,11 @@ def _holder(claim):
 def _held(state):
     """Some of what it asked for may have been released."""
     return {**state.request, "resources": state.decision["resources"]}
+
+
+def _is_waived(state):
+    """Whether a claim or booking was granted only because it is observed."""
+    return state.decision["rule"] == "observed"
 
 
 def _clash(first, second):
@@ -46,19 +56,27 @@ class Shelves:
 
     def check(self, move):
         state = move.state
+        if state.op in ("claim", "book") and _is_waived(state):
+            return
         if state.op == "claim" and state.status == "granted":
             self._check_claim(state, move.effective)
         elif state.op == "book" and state.is_open:
-            self._check_booking(state)
+            for place in state.places:
+                self._check_booking(state, place)
+                if move.before.get("status") not in ("granted", "pending"):
+                    self._check_calendar(state, place)
+        elif state.op == "book" and move.decision["rule"] == "displaced":
+            self.history.seen["bookings displaced"] += 1
+            require("agent" in state.request, "a person's booking was displaced", move)
         elif state.op in ("update", "remember"):
             self.writes[state.place or state.request["subject"]][state.id] = state
 
     def _check_claim(self, state, now):
         claim, token = _held(state), state.decision["token"]
         for other in self.history.open["claim"].values():
-            if other.status == "granted" and _clash(claim, _held(other)):
+            if other.status == "granted" and not _is_waived(other) and _clash(claim, _held(other)):
                 # Of two deadlines at one instant, either may be logged first.
-                ends = datetime.fromisoformat(other.decision["expires"]).timestamp() * 10**6
+                ends = _seconds(other.decision["expires"]) * 10**6
                 require(ends <= now, "two hold one claim", state, other)
         for resource in claim["resources"]:
             given = self.tokens[resource]
@@ -67,12 +85,20 @@ class Shelves:
             if not claim.get("shared"):
                 given[_holder(claim)] = token
 
-    def _check_booking(self, state):
+    def _check_calendar(self, state, place):
+        start, end = (_seconds(state.request[name]) for name in ("start", "end"))
+        for _, begins, ends in self.history.busy.get(place, ()):
+            self.history.seen["imported events"] += 1
+            require(end <= begins or ends <= start, "an imported event is booked over", state)
+
+    def _check_booking(self, state, place):
         mine = state.request
-        for other in self.history.open[state.place].values():
+        self.history.seen["meetings"] += len(state.places) > 1
+        for other in self.history.open[place].values():
             theirs = other.request
             if (
                 other is not state
+                and not _is_waived(other)
                 and mine["start"] < theirs["end"]
                 and theirs["start"] < mine["end"]
             ):
@@ -80,7 +106,12 @@ class Shelves:
                     mine.get("replaces") == theirs["key"] or theirs.get("replaces") == mine["key"]
                 )
                 is_waiting = "pending" in (state.status, other.status)
-                require(is_move and is_waiting, "a slot is booked twice", state, other)
+                # A person's booking that waits for a review displaces nobody yet.
+                may_displace = any(
+                    each.status == "pending" and each.request.get("displace")
+                    for each in (state, other)
+                )
+                require((is_move and is_waiting) or may_displace, "a slot is booked twice", state, other)
 
     def check_read(self, request, reply):
         if reply.get("resource") in self.history.erased:
@@ -89,16 +120,32 @@ class Shelves:
             for pair in combinations(reply["claims"], 2):
                 require(not _clash(*pair), "two hold one claim", pair)
         elif request["op"] == "bookings":
-            listed = {each["id"] for each in reply["bookings"]}
+            listed = {each["id"] for each in reply["bookings"]} & self.history.states.keys()
             require(listed == set(self.history.open[request["resource"]]), "a slot is lost", reply)
+        elif request["op"] == "export":
+            booked = self.history.open[request["resource"]].values()
+            least = sum(each.status == "granted" for each in booked)
+            require(reply["calendar"].count("BEGIN:VEVENT") >= least, "a slot is lost", reply)
         elif request["op"] == "get":
             self._check_record(request["resource"], reply)
-        elif request["op"] == "recall" and "slot" in request:
+        elif request["op"] == "recall" and "slot" not in request:
+            self._check_expiry(reply)
+        elif request["op"] == "recall":
             kept = {each["id"] for each in reply["history"]}
             for state in self.writes[request["subject"]].values():
                 if state.request["slot"] == request["slot"] and state.status in ("done", "lost"):
                     is_stored = state.decision["rule"] != "held"
                     require(state.id in kept or not is_stored, "a belief is lost", state)
+
+    def _check_expiry(self, reply):
+        lifetimes = self.history.policy["merge"]["memory"]["ttl"]
+        for slot, sources in reply["sources"].items():
+            for source in sources:
+                state = self.history.states[source["id"]]
+                for ttl in filter(None, (lifetimes.get(slot), state.request.get("ttl"))):
+                    self.history.seen["beliefs with a ttl"] += 1
+                    ends = (_seconds(source["as_of"]) + _TTL_SECONDS[ttl]) * 10**6
+                    require(ends >= self.history.now, "an expired belief counts", source, state)
 
     def _check_record(self, resource, reply):
         values, visits = reply["values"], 0

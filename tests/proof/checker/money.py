@@ -24,15 +24,27 @@ class Books:
                 self.deposited[account] += amount
             elif kind == "refund":
                 self.spent[account] -= amount
-                require(self.spends[account].pop(name)[1] == amount, "a refund differs", move)
+                move.state.spent -= amount
+                at, whole = self.spends[account].pop(name)
+                part = Decimal(str(move.cause.get("amount", whole)))
+                is_part = move.cause.get("op") == "reverse" and part < whole
+                require(amount == (part if is_part else whole), "a refund differs", move)
+                if is_part:
+                    self.history.seen["partial reversals"] += 1
+                    self.spends[account][name] = (at, whole - part)
             else:
-                change = amount if kind == "hold" else -self.holds[name]
+                change = {"hold": amount, "release": -amount}.get(kind, -self.holds[name])
                 self.held[account] += change
                 self.holds[name] += change
             if kind == "spend":
                 require(name not in self.spends[account], "it was charged twice", move)
                 self.spent[account] += amount
-                self.spends[account][name] = (move.effective, amount)
+                move.state.spent += amount
+                is_late = move.cause.get("op") == "amend"
+                self.spends[account][name] = (
+                    move.state.began if is_late else move.effective,
+                    amount,
+                )
 
     def set_back(self, began, length):
         """What was spent while the clock was ahead counts from when it really was."""
@@ -42,7 +54,7 @@ class Books:
 
     def check(self, move):
         state = move.state
-        if state.op != "act" or "amount" not in state.decision:
+        if state.op != "act" or "reservation" not in state.decision:
             return
         name, held = state.decision["account"], self.holds[state.id]
         if not state.is_open or (state.status, name) == ("unknown", "meter"):
@@ -50,7 +62,7 @@ class Books:
         elif state.status != "pending":
             require(held == Decimal(state.decision["amount"]), "its money is not held", state)
         is_new = any(each["type"] == "hold" for each in move.body.get("postings", ()))
-        if is_new and held:
+        if is_new and held and not state.is_observed:
             self._check_room(name, move)
 
     def _check_room(self, name, move):
@@ -63,7 +75,7 @@ class Books:
             require(lately + self.held[name] <= limit["amount"], "a limit was passed", move)
 
     def _balance(self, name):
-        opening = self.history.policy["money"]["accounts"][name]["opening_balance"]
+        opening = self.history.policy["money"]["accounts"][name].get("opening_balance", 0)
         return opening + self.deposited[name] - self.spent[name]
 
     def check_read(self, request, reply):
@@ -73,6 +85,11 @@ class Books:
             require(seen == (self.held[name], self.spent[name]), "the books differ", reply)
             if "balance" in reply:
                 require(Decimal(reply["balance"]) == self._balance(name), "a wrong balance", reply)
+        elif request["op"] == "statement" and "cursor" not in reply:
+            opening, closing = Decimal(reply["opening"]), Decimal(reply["closing"])
+            moved = sum(Decimal(line["amount"]) for line in reply["lines"])
+            is_right = opening + moved == closing == self._balance(request["account"])
+            require(is_right, "a statement does not add up", reply)
 
 
 def check_bank(history, record):
@@ -86,9 +103,18 @@ def check_bank(history, record):
         action, resource = effect["action"], effect["resource"]
         job = (resource, "pay" if action == "charge" else action)
         is_once = action in ("pay", "charge", "welcome")
-        require(not (is_once and job in done), "it was done twice", effect)
-        done.add(job)
-        paid[effect["account"]] += effect["amount"] or 0
+        state = history.states[effect["id"]]
+        is_excused = effect["observed"] or state.towards
+        require(not (is_once and job in done) or is_excused, "it was done twice", effect)
+        # A worker who outlives an observed attempt may carry it out after a later one.
+        if not effect["observed"]:
+            done.add(job)
+        # An observed payment from an unlisted account enters no ledger.
+        if "reservation" in state.decision:
+            paid[effect["account"]] += effect["amount"]
+    for state in history.states.values():
+        if state.op == "record" and state.status == "done":
+            paid[state.request["account"]] += state.amount
     require(+paid == +history.books.spent, "the bank differs", paid, history.books.spent)
     for state in history.states.values():
         if state.op == "act" and state.status == "done":

@@ -1,11 +1,14 @@
 """What each caller was told, against what the log holds."""
 
-from proof.checker.history import FILED, require
+from proof.checker.history import FILED, outcome_of, require
 
 _REFUSALS = ("lost", "denied", "rejected", "expired", "cancelled", "error")
 # Those who lose by these rules have met nobody.
-_UNRIVALLED = ("lease_lost", "owner", "atomic")
-_READS = ("status", "inbox", "history", "balance", "claims", "bookings", "export", "get", "recall")
+_UNRIVALLED = ("lease_lost", "owner", "atomic", "at_once")
+_READS = (
+    *("status", "inbox", "history", "balance", "claims", "bookings", "get", "recall"),
+    *("statement", "export"),
+)
 
 
 class Replies:
@@ -21,7 +24,7 @@ class Replies:
         if call.is_undone or request.get("dry_run") or request["op"] in _READS:
             require(not is_logged, "what did not happen was logged", call)
         is_repeat = call.name in self.carried_out
-        outcome = history.logged_calls.get(request["reason"]) or (reply and reply["status"])
+        outcome = history.logged_calls.get(request["reason"]) or (reply and outcome_of(reply))
         # A denial did nothing, and an erasure may drop the memory of it.
         if call.name and outcome not in (None, "error", "denied"):
             self.carried_out.add(call.name)
@@ -64,6 +67,8 @@ class Replies:
 def _check_refusal(call, *, is_erased):
     reply = call.reply
     require(reply["rule"] and reply["message"] and reply["next"], "a refusal is no help", call)
-    if reply["status"] == "lost" and reply["rule"] not in _UNRIVALLED and not is_erased:
+    # A count keeps no list of those who use it up.
+    is_count = reply["rule"] == "reserve_held" and "amount" not in reply
+    if reply["status"] == "lost" and not (reply["rule"] in _UNRIVALLED or is_count or is_erased):
         require(reply.get("rivals"), "a loser was not told who won", call)
         require(reply.get("writeup"), "a loser has no write-up", call)

@@ -6,7 +6,7 @@ from rightofway.handlers.acts import decide, funds, lifecycle
 from rightofway.handlers.acts.state import ActState, describe
 from rightofway.policy import money as money_rules
 from rightofway.protocol.acts import REVERSED, ActRequest, ReverseRequest
-from rightofway.protocol.decisions import Decision, ok
+from rightofway.protocol.decisions import Decision, Writeup, ok
 from rightofway.protocol.ledger import AmendRequest, RecordRequest
 from rightofway.state import instalments, resources, statements
 from rightofway.state.effects import Effects
@@ -39,13 +39,20 @@ def record(effects: Effects, state: ActState, ticket: Ticket, request: RecordReq
     funds.attach_money(ticket, context.policy.accounts[request.account or ""])
     assert ticket.money is not None
     if (same := _entered_before(state, ticket, request, is_instalment=bool(total))) is not None:
+        message = f"The books already have this amount on {request.resource} ({same.id})."
         effects.move(
             ticket,
             "lost",
             "already_done",
-            f"The books already have this amount on {request.resource} ({same.id}).",
+            message,
             "If it really was paid a second time, record it with `again`.",
             rivals=[same.as_rival()],
+            writeup=Writeup(
+                decision=message,
+                rule="already_done",
+                concern=request.concern_text,
+                owner=same.author,
+            ),
         )
         return
     funds.check_total(state, ticket.money.asked)
