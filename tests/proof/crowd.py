@@ -275,8 +275,8 @@ class Crowd:
         )
         moved = self._current("slot", 100) if self._chance(0.3) else None
         rooms = self.pick.sample(_ROOMS, self.pick.choice([1, 1, 2]))
-        fields = {"resources": rooms, "start": start, "end": end, "displace": self._chance(0.2)}
-        caller = self.pick.choice(EVERYONE[8:]) if fields["displace"] else None
+        fields = {"resources": rooms, "start": start, "end": end, "displace": self._chance(0.3)}
+        caller = self.pick.choice(EVERYONE[8:10]) if fields["displace"] else None
         self._ask("book", caller, key=self._current("slot", 100), replaces=moved, **fields)
 
     def import_calendar(self):

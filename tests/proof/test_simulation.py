@@ -23,7 +23,6 @@ JUDGED = [
 
 
 def test_promises_hold_through_every_request_and_every_crash():
-    counts = sum((simulate(seed, SqliteStore(None)) for seed in range(3)), Counter())
     wanted = [
         # `work` only adds to the log, and the coding sessions send it. `sync` needs a row.
         *(f"op: {op}" for op in OPS if op not in ("work", "sync")),
@@ -32,6 +31,11 @@ def test_promises_hold_through_every_request_and_every_crash():
         *(f"checked: {rule}" for rule in JUDGED),
         "clock leaps",
     ]
+    counts = Counter()
+    for seed in range(12):
+        counts += simulate(seed, SqliteStore(None))
+        if seed >= 2 and all(counts[name] for name in wanted):
+            break
     assert [name for name in wanted if not counts[name]] == []
 
 

@@ -116,7 +116,7 @@ def _sign(
     missing = reviews.signatures(policy, review) - len(review.signed)
     if missing <= 0:
         effects.end_review(ticket, "approved", caller.name)
-        gates.vouch(ticket, review)
+        gates.vouch(ticket, review, caller.name)
         return Answered(ticket, "approved", review, caller, request.reason, review.lowered_to)
     if is_repeat and review.lowered_to == was_lowered_to:
         return ticket.replay()

@@ -126,10 +126,16 @@ def list_later(ticket: Ticket, later: Sequence[Stop]) -> None:
             ticket.decision.message += f" It also needs a review, since {each.reason}."
 
 
-def vouch(ticket: Ticket, review: Review) -> None:
-    """Keeps an approved review's signatures for the later gates that it listed."""
-    agents = [name for name in review.signed if name in review.signed_as_agent]
-    people = [name for name in review.signed if name not in agents]
+def vouch(ticket: Ticket, review: Review, last_signer: str) -> None:
+    """Keeps an approved review's signatures for the later gates that it listed.
+
+    A signature that came from an earlier review is left out, since its giver never read this list.
+    """
+    earlier = [each for each in ticket.vouched if each.token == review.gate]
+    carried = {name for each in earlier for name in (*each.people, *each.agents)} - {last_signer}
+    readers = [name for name in review.signed if name not in carried]
+    agents = [name for name in readers if name in review.signed_as_agent]
+    people = [name for name in readers if name not in agents]
     ticket.vouched += [
         msgspec.structs.replace(each, review=review.id, people=people, agents=agents)
         for each in review.listed

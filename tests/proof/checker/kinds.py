@@ -111,7 +111,9 @@ class Shelves:
                     each.status == "pending" and each.request.get("displace")
                     for each in (state, other)
                 )
-                require((is_move and is_waiting) or may_displace, "a slot is booked twice", state, other)
+                require(
+                    (is_move and is_waiting) or may_displace, "a slot is booked twice", state, other
+                )
 
     def check_read(self, request, reply):
         if reply.get("resource") in self.history.erased:
@@ -120,12 +122,12 @@ class Shelves:
             for pair in combinations(reply["claims"], 2):
                 require(not _clash(*pair), "two hold one claim", pair)
         elif request["op"] == "bookings":
-            listed = {each["id"] for each in reply["bookings"]} & self.history.states.keys()
+            listed = {each["id"] for each in reply["bookings"] if "id" in each}
             require(listed == set(self.history.open[request["resource"]]), "a slot is lost", reply)
         elif request["op"] == "export":
             booked = self.history.open[request["resource"]].values()
             least = sum(each.status == "granted" for each in booked)
-            require(reply["calendar"].count("BEGIN:VEVENT") >= least, "a slot is lost", reply)
+            require(reply["ics"].count("BEGIN:VEVENT") >= least, "a slot is lost", reply)
         elif request["op"] == "get":
             self._check_record(request["resource"], reply)
         elif request["op"] == "recall" and "slot" not in request:

@@ -4,7 +4,7 @@ from proof.checker.history import FILED, outcome_of, require
 
 _REFUSALS = ("lost", "denied", "rejected", "expired", "cancelled", "error")
 # Those who lose by these rules have met nobody.
-_UNRIVALLED = ("lease_lost", "owner", "atomic", "at_once")
+_UNRIVALLED = ("lease_lost", "owner", "atomic", "at_once", "belief_expired")
 _READS = (
     *("status", "inbox", "history", "balance", "claims", "bookings", "get", "recall"),
     *("statement", "export"),

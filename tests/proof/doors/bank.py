@@ -56,9 +56,7 @@ class Bank:
         return f"{receipt} {RECEIPT_CODE}"
 
     def tool(self):
-        def refund(
-            order: str, amount: Decimal, api_key: str, pin: str, note: str = "none"
-        ) -> str:
+        def refund(order: str, amount: Decimal, api_key: str, pin: str, note: str = "none") -> str:
             """Refunds an order."""
             return self.refund(order, amount, api_key)
 

@@ -15,6 +15,8 @@ from proof.doors.site import AGENTS, THRESHOLD, Site
 
 _FATES = ["well"] * 5 + ["declined", "fails before", "fails after", "dies after", "loses the store"]
 _WEIGHTS = {"call": 12, "resume": 4, "answer": 5, "lose_store": 1, "restart": 0.4}
+# A caller who plans again words the same job in another way.
+SECOND_THOUGHTS = "Second thoughts."
 _RECEIPT = re.compile(r"receipt-\d+")
 _SAYS_DONE = re.compile(r"already had its|ResultNotKept|has already run|call succeeded|has run")
 _SAYS_NOT_DONE = re.compile(r"was not carried out|^(Lost|Denied|Pending|Rejected|AmountLowered):")
@@ -79,7 +81,7 @@ class Run:
             "amount": pick.choice([amount, str(amount), f"{amount}.00", float(amount)]),
             "api_key": f"{bank.API_KEY}-{pick.randrange(2)}",
             "pin": bank.PIN,
-            **pick.choice([{}, {}, {}, {"note": "none"}, {"note": "Second thoughts."}]),
+            **pick.choice([{}, {}, {}, {"note": "none"}, {"note": SECOND_THOUGHTS}]),
         }
 
     def call(self):
@@ -95,7 +97,8 @@ class Run:
 
     def resume(self):
         if not self.paused:
-            return self.call()
+            self.call()
+            return
         agent, conversation = run = self.pick.choice(list(self.paused))
         job, process = self.paused.pop(run), self._process(agent)
         # The framework's own yes is no approval.
@@ -153,7 +156,9 @@ class Run:
         """Does at once what the ttl of an act that could not report would do."""
         with self.site.open() as row:
             dana = row.person("dana")
-            for line in dana.submit({"op": "statement", "account": "shop", "attempts": True}).attempts:
+            for line in dana.submit(
+                {"op": "statement", "account": "shop", "attempts": True}
+            ).attempts:
                 if line.type == "running":
                     dana.finish(id=line.id, outcome="unknown", attempt=line.attempt)
 

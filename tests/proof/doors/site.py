@@ -115,7 +115,9 @@ class Site(ExitStack):
             tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             for (table,) in tables.fetchall():
                 rows = repr(database.execute(f'SELECT * FROM "{table}"').fetchall())
-                self._search("tables", table, rows, _ARGUMENTS if table == "tickets" else _EVERY_SECRET)
+                self._search(
+                    "tables", table, rows, _ARGUMENTS if table == "tickets" else _EVERY_SECRET
+                )
 
     def search_files(self):
         """Call it with the store closed: closing a file drops this process's locks on it."""

@@ -16,7 +16,7 @@ from rightofway.policy.money import Cap, Usage, Use
 from rightofway.policy.spec import ActionSpec
 from rightofway.protocol.acts import ActRequest
 from rightofway.state import instalments, lowered, resources
-from rightofway.state.context import Context
+from rightofway.state.context import Answered, Context
 from rightofway.state.effects import Effects
 from rightofway.state.ledger import Posting
 from rightofway.state.tickets import Money, Ticket
@@ -164,8 +164,10 @@ def is_tight(state: ActState, ticket: Ticket) -> bool:
 
 
 def asked_units(state: ActState, ticket: Ticket) -> int:
-    """The request's amount in minor units, rounded down, since it has not been checked yet."""
-    request, position = ticket.request, state.position
+    """The amount that this step decides on, in minor units. It is unchecked, so it rounds down."""
+    request, position, event = ticket.request, state.position, state.context.event
+    if isinstance(event, Answered) and event.ticket is ticket and event.lowered_to:
+        request = lowered.with_amount(request, event.lowered_to)
     assert isinstance(request, ActRequest) and request.amount is not None and position is not None
     numerator, denominator = request.amount.as_integer_ratio()
     units: int = numerator * 10**position.account.decimals // denominator

@@ -113,7 +113,9 @@ class Wipe(NamedTuple):
             own.put(resources.PRECEDENT, 0, "")
             own.save(tx)
         # Only a denial's receipt can quote a request, and without one it is just decided again.
-        tx.run("DELETE FROM receipts WHERE body LIKE ?", (_DENIED,))
+        # A call that started has a ticket, though enforcing `would` have denied it.
+        sql = "DELETE FROM receipts WHERE body LIKE ? AND body NOT LIKE ?"
+        tx.run(sql, (_DENIED, '{"ticket":%'))
         for name, seqs in self.vouchers.items():
             blank = log_entries.blank(name)
             for seq in seqs:

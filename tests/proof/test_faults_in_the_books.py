@@ -1,0 +1,71 @@
+"""Faults that the simulator found where the books, reviews and observing meet."""
+
+import pytest
+
+from rightofway.access.calls import Submission
+from support import outcome
+
+POLICY = """
+policy_version: 1
+scope:
+  people: {dana: admin, lee: approver}
+  resources:
+    invoice: {actions: {pay: {money: true}, tip: {money: true, once: false}}}
+    order: {mode: observe, actions: {ship: {}}}
+  rules:
+    - {id: risky, when: action.params.risk != null, then: review, queue: pair}
+ladder: [{id: escalate, queue: approvals}]
+money:
+  accounts:
+    main:
+      {currency: USD, writer: bob, opening_balance: 500, approval_above: 100, approvers: [dana]}
+escalation: {queues: {approvals: {timeout: never}, pair: {timeout: never, signatures: 2}}}
+"""
+
+
+@pytest.fixture
+def row(simulate):
+    return simulate(POLICY)
+
+
+def test_an_erasure_keeps_the_receipt_of_an_observed_act_that_started(row):
+    sent = {"op": "act", "agent": "bob", "key": "k", "action": "burn", "resource": "order:1"}
+    row.agent("bob").act("pay", "invoice:9", key="old", account="main", amount=900)
+    call = Submission({**sent, "begin": True}, call="one")
+    (first,) = row.engine.submit_many([call])
+    assert (first.status, first.would.status) == ("started", "denied")
+    erased = row.submit(
+        {"op": "erase", "person": "dana", "resource": "invoice:9", "reason": "Old."}
+    )
+    (again,) = row.engine.submit_many([call])
+    assert (erased.status, again.id, again.attempt) == ("ok", first.id, 1)
+
+
+def test_a_carried_signature_does_not_pass_a_gate_that_its_giver_never_saw(row):
+    bob, dana, lee = row.agent("bob"), row.person("dana"), row.person("lee")
+    bob.act("tip", "invoice:1", key="rival", account="main", amount=10)
+    tied = bob.act("tip", "invoice:1", key="k", account="main", amount=60, params={"risk": 1})
+    # While dana reads the tie, which lists no threshold, the sum on the invoice passes it.
+    paid = {"op": "record", "person": "dana", "key": "hand", "reason": "By hand.", "action": "tip"}
+    row.submit({**paid, "resource": "invoice:1", "account": "main", "amount": 70})
+    risky = dana.approve(tied.id, review=tied.review.id)
+    assert outcome(risky) == ("pending", "risky")
+    assert outcome(lee.approve(tied.id, review=risky.review.id)) == (
+        "pending",
+        "approval_threshold",
+    )
+
+
+def test_a_lowered_payment_that_loses_to_holds_is_told_whose_they_are(row):
+    bob = row.agent("bob")
+    holder = bob.act("pay", "invoice:1", key="large", account="main", amount=480)
+    asked = row.agent("ann").act("pay", "invoice:2", key="k", account="main", amount=900)
+    lost = bob.approve(asked.id, review=asked.review.id, amount=40)
+    assert (lost.rule, [each.id for each in lost.rivals]) == ("reserve_held", [holder.id])
+
+
+def test_a_payment_that_is_recorded_twice_gets_a_write_up(row):
+    paid = {"op": "record", "person": "dana", "reason": "By hand.", "resource": "invoice:1"}
+    for key in ("first", "second"):
+        entered = row.submit({**paid, "key": key, "account": "main", "amount": 70})
+    assert (entered.status, entered.writeup.owner) == ("lost", "dana")
