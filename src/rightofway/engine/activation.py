@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from rightofway.engine import drafts, journal, observation, signoffs
+from rightofway.engine import drafts, journal, observation
 from rightofway.policy import hazards, loader
 from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
-from rightofway.state import ledger, tallies, timeouts
-from rightofway.state.compatibility import check_fixed_settings, refusal
+from rightofway.state import tallies, timeouts
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
 from rightofway.store.log import Draft
 from rightofway.values.errors import InvalidValueError, PolicyWarning, StoreError
@@ -182,6 +181,8 @@ def _is_stale(
 
 def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> None:
     """Raises the `PolicyError` that `adopt` would, and changes nothing."""
+    from rightofway.state.compatibility import check_fixed_settings
+
     with store.reading() as reader:
         active = stored(reader)
         if active is None or offered.version + once_bumped < active.policy.version:
@@ -195,6 +196,8 @@ def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> No
 
 
 def _replaces(new: Policy, old: Policy) -> bool:
+    from rightofway.state.compatibility import refusal
+
     if new.version < old.version:
         return False
     if new.version > old.version:
@@ -220,6 +223,10 @@ def _replaces(new: Policy, old: Policy) -> bool:
 
 
 def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -> Active:
+    # Most processes find their policy installed, and start sooner without these.
+    from rightofway.engine import signoffs
+    from rightofway.state.compatibility import check_fixed_settings
+
     now = tx.head().now
     drafts.forget_all(tx)
     if old is not None:
@@ -266,6 +273,8 @@ def _calibrate(tx: Transaction, new: Policy, old: Policy, now: int) -> list[Draf
 
 
 def _open_accounts(tx: Transaction, new: Policy, old: Policy | None) -> None:
+    from rightofway.state import ledger
+
     for name, account in new.accounts.items():
         before = old.accounts.get(name) if old else None
         if account.limits_agents and not (before and before.limits_agents):

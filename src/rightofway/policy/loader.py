@@ -10,7 +10,6 @@ from rightofway.policy import hazards
 from rightofway.policy.accounts import Account, KeptDecimals
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import PolicySpec
-from rightofway.policy.validation import store_variable, validate
 from rightofway.policy.yaml_document import Document, fit, parse_yaml, read_text
 from rightofway.values.errors import FileError, PolicyError, Problem
 from rightofway.values.json_values import decode, to_json
@@ -41,6 +40,9 @@ def parse(
     source: str, file: str, kept: KeptDecimals | None = None, *, tolerated: Collection[str] = ()
 ) -> Policy:
     """Checks and compiles a policy. Hazards whose codes are in `tolerated` do not stop it."""
+    # A process that finds its policy in the store never needs the checks.
+    from rightofway.policy.validation import validate
+
     with _as_policy_error():
         spec, document = _shaped(source, file)
         validate(spec, document, kept or {})
@@ -114,6 +116,8 @@ def _restored(compiled: str) -> tuple[PolicySpec, Document]:
 
 def variable_of(policy: Path) -> str | None:
     """The variable that `store` names, even while the rest of the file is wrong."""
+    from rightofway.policy.validation import store_variable
+
     source = read_source(policy)
     try:
         document = parse_yaml(source, str(policy))
