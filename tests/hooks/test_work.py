@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -405,6 +406,17 @@ def test_a_move_of_head_before_the_work_began_is_not_announced(repo):
     (repo / "docs/guide.md").write_text("New.\n")
     agent.send(agent.editing("docs/guide.md") | {"hook_event_name": "PostToolUse"})
     assert not agent.shell("python3 -V")
+
+
+@pytest.mark.parametrize("by_script", [True, False])
+def test_a_worktree_that_no_command_names_is_deleted(repo, two, by_script):
+    git(repo, "worktree", "add", "trees/inner")
+    inner = Claude(repo / "trees/inner", "inner")
+    inner.shell("echo WORK > work.txt")
+    if not by_script:
+        shutil.rmtree(repo / "trees")
+    told = two.shell("echo rm -rf trees | sh") or ""
+    assert ("work restore" in told and "work.txt" in told) == by_script
 
 
 def test_a_patch_may_rewrite_a_file_that_it_has_read_after_the_turn(one, two):

@@ -11,7 +11,7 @@ from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, WorktreeC
 from rightofway.integrations.hooks.checks import Checks, FileWrite
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
-from rightofway.integrations.hooks.ledger import exists, shown
+from rightofway.integrations.hooks.ledger import Ledger, WorkHolder, exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import END, SHELL
 from rightofway.integrations.hooks.refusals import introduce
@@ -42,6 +42,8 @@ class HookGuard:
         worktrees = self._worktrees(plan) if is_command else []
         for worktree in worktrees:
             self._compare(worktree).everything()
+        for ledger, holder, worktree in self._deleted_worktrees() if is_command else ():
+            WorktreeComparison(ledger, worktree, holder).everything()
         writes = self._keep_targets(plan, looked_at=set(worktrees))
         Checks(self.conversation, self.stores).run(plan, writes)
         for write in writes:
@@ -51,7 +53,7 @@ class HookGuard:
             if is_command:
                 ledger.run("DELETE FROM running WHERE holder = ?", holder.id)
         for worktree in worktrees:
-            self._note_running(worktree, plan)
+            self._note_running(*self.conversation.of(worktree), worktree, plan)
             if any(call.verb == "commit" for call in plan.git):
                 _repair_commit_check(worktree)
         self.conversation.note_reads(plan.reads)
@@ -75,6 +77,10 @@ class HookGuard:
 
     def _after_command(self, plan: Plan) -> list[WorktreeComparison]:
         named = self._worktrees(plan)
+        # A script can delete a worktree that its command does not name.
+        for ledger, holder, worktree in self._deleted_worktrees():
+            if not ledger.commands(worktree):
+                self._note_running(ledger, holder, worktree, plan)
         begun = [
             row.worktree
             for ledger, holder in self.conversation.ledgers.values()
@@ -88,7 +94,7 @@ class HookGuard:
             was_seen = ledger.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
             is_new = any(call.verb == "worktree" for call in plan.git)
             if worktree not in begun and (was_seen or is_new):
-                self._note_running(worktree, plan)
+                self._note_running(*self.conversation.of(worktree), worktree, plan)
             compared.append(self._compare(worktree))
             compared[-1].everything()
         for ledger, holder in self.conversation.ledgers.values():
@@ -217,8 +223,16 @@ class HookGuard:
                     found[other] = shared
         return sorted(found)
 
-    def _note_running(self, worktree: str, plan: Plan) -> None:
-        ledger, holder = self.conversation.of(worktree)
+    def _deleted_worktrees(self) -> list[tuple[Ledger, WorkHolder, str]]:
+        """The worktrees that held uncommitted work at the last look, and are gone."""
+        return [
+            (ledger, holder, row.worktree)
+            for ledger, holder in self.conversation.ledgers.values()
+            for row in ledger.run("SELECT DISTINCT worktree FROM work WHERE changed")
+            if ledger.shared and not os.path.exists(f"{row.worktree}/.git")
+        ]
+
+    def _note_running(self, ledger: Ledger, holder: WorkHolder, worktree: str, plan: Plan) -> None:
         verbs = " ".join({call.verb for call in plan.git if call.verb.isprintable()})
         ledger.run(
             "REPLACE INTO running VALUES (?, ?, ?, ?, ?, ?)",
