@@ -80,3 +80,7 @@ def test_exports_with_other_months_spellings_and_rules_match(shop, tmp_path, exp
     (tmp_path / "bank.csv").write_text(export.format(day=9, year=2024), encoding="utf-8")
     (match,) = shop.dana.reconcile("till", tmp_path / "bank.csv").matches
     assert match.message == "By amount, payee and date."
+
+
+def test_a_wrong_urgency_is_told_the_levels(shop):
+    assert "low, medium, high" in shop.ask("k", 5, urgent="huge").message

@@ -32,6 +32,20 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "carry an approval over to a field's value that its giver never saw",
+        "handlers/records/disputes.py",
+        'token = f"field:{name}@{record.contests[name].written}"',
+        'token = f"field:{name}"',
+        "tests/records/test_one_answer.py::test_a_value_that_changed_after_the_card_is_asked_about_again",
+    ),
+    Plant(
+        "miss a twin that was recorded with no payee",
+        "handlers/acts/sql.py",
+        "return tickets.with_twin_key(reader, key) + recorded",
+        "return tickets.with_twin_key(reader, key)",
+        "tests/books/test_mistakes.py::test_a_payment_recorded_with_no_payee_is_a_twin_of_any",
+    ),
+    Plant(
         "let two agents save a row at once",
         "handlers/records/rows.py",
         "(may_take and is_free)",

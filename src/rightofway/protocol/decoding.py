@@ -151,6 +151,7 @@ def _explain(error: str, shape: type[Request], fields: dict[str, Any]) -> str:
         return f"`{field}` must be {wanted}, not {got}."
     if fault.startswith("Invalid enum value") and field in known:
         hint = {item.encode_name: item.type for item in msgspec.structs.fields(shape)}[field]
-        choices = [choice for choice in get_args(hint) if isinstance(choice, str)]
+        members = (each for member in get_args(hint) for each in get_args(member) or (member,))
+        choices = [choice for choice in members if isinstance(choice, str)]
         return f"`{field}` cannot be {quote(fields[field])}. {suggest(str(fields[field]), choices)}"
     return f"`{field}`: {fault[:200].rstrip('.')}."
