@@ -298,7 +298,7 @@ class Crowd:
         resource, base, old = self.pick.choice(self.reads)
         fresh = f"value-{self.turns}"
         changes = {
-            **dict.fromkeys(["name", "phone", "plan", "limit"], fresh),
+            **dict.fromkeys(["name", "consent", "phone", "plan", "limit"], fresh),
             **{name: [*old.get(name, ()), fresh] for name in ("tags", "notes")},
             "visits": old.get("visits", 0) + self.pick.randint(1, 9),
             "peak": self.turns % 97,

@@ -102,6 +102,7 @@ def _rules(pick):
 def _merge(pick):
     fields = {
         "name": "ladder",
+        "consent": "ranked",
         "phone": "freshest",
         "plan": "owner",
         "limit": "review",

@@ -18,7 +18,7 @@ JUDGED = [
     *("amendments", "at_once", "capped_by", "count limits", "gates covered", "instalments"),
     *("lowered payments", "observed acts", "only_after", "partial reversals", "recorded payments"),
     *("rejections of all", "sums without approval", "twins approved"),
-    *("beliefs with a ttl", "bookings displaced", "imported events", "meetings"),
+    *("beliefs with a ttl", "bookings displaced", "imported events", "meetings", "ranked fields"),
 ]
 
 

@@ -47,7 +47,8 @@ def check(history, move):
 
 def _ranks(history, state):
     request, policy = state.request, history.policy
-    owner = history.owners.get(state.place) or policy["scope"]["resources"]["invoice"]["owner"]
+    kind = policy["scope"]["resources"][state.place.partition(":")[0]]
+    owner = history.owners.get(state.place) or kind["owner"]
     roles, role = policy["ladder"][2]["order"], policy["scope"]["agents"].get(request.get("agent"))
     return {
         "human": "person" in request,
@@ -57,7 +58,7 @@ def _ranks(history, state):
     }
 
 
-def _beats(history, first, second):
+def beats(history, first, second):
     """The rung by which the first wins, if it does."""
     theirs = _ranks(history, second)
     for rung, mine in _ranks(history, first).items():
@@ -71,7 +72,7 @@ def _check_loss(history, move):
     rule = move.decision["rule"]
     if rule in _ranks(history, move.state):
         winner = history.states[move.decision["rivals"][0]["id"]]
-        require(_beats(history, winner, move.state) == rule, "the wrong one won", move, winner)
+        require(beats(history, winner, move.state) == rule, "the wrong one won", move, winner)
 
 
 def _collide(history, first, second):
@@ -91,7 +92,7 @@ def _check_rivals(history, state):
         if rival.is_observed:
             continue
         if rival.status == "granted" or rival.decision["rule"] in ("window", "approval_threshold"):
-            require(not _beats(history, rival, state), "it passed a stronger rival", state, rival)
+            require(not beats(history, rival, state), "it passed a stronger rival", state, rival)
 
 
 def _check_claims(history, move):

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache
 from itertools import combinations
 
+from proof.checker.acts import beats
 from proof.checker.history import require
 
 # Enough files to show each collision between the names that the crowd claims.
@@ -53,6 +54,8 @@ class Shelves:
         # Resource or subject -> id -> its writes.
         self.writes = defaultdict(dict)
         self.revisions = {}
+        # A record -> the updates that have set its `ranked` field, in order.
+        self.consents = defaultdict(list)
 
     def check(self, move):
         state = move.state
@@ -70,6 +73,22 @@ class Shelves:
             require("agent" in state.request, "a person's booking was displaced", move)
         elif state.op in ("update", "remember"):
             self.writes[state.place or state.request["subject"]][state.id] = state
+            self._check_ranked(state, move.decision)
+
+    def _check_ranked(self, state, decision):
+        """No writer changes a `ranked` field unasked once a stronger one has set it."""
+        if decision.get("fields", {}).get("consent", {}).get("status") != "done":
+            return
+        writers = self.consents[state.place]
+        if state in writers or state.place in self.history.erased:
+            return
+        if writers and not (state.passed or state.is_observed):
+            self.history.seen["ranked fields"] += 1
+            rung = beats(self.history, writers[-1], state)
+            require(
+                rung in (None, "freshness"), "a weaker writer undid a value", state, writers[-1]
+            )
+        writers.append(state)
 
     def _check_claim(self, state, now):
         claim, token = _held(state), state.decision["token"]
