@@ -173,3 +173,18 @@ def test_explain_keeps_the_first_amount_of_a_key_that_then_named_another_invoice
         office.send("billing", "act", **payment, resource=invoice, amount=amount)
     steps = office.row.explain("billing:k").steps
     assert [step.amount for step in steps] == ["77000.00", "66000.00", "700.00"]
+
+
+def test_the_address_narrows_the_inbox_and_the_tabs_keep_it(office, dana):
+    office.payment("1")
+    office.tie("2")
+
+    def cards(**only):
+        return dana.open("/", **only).reply.text.count("<article")
+
+    assert [cards(), cards(type="tie"), cards(queue="approvals")] == [2, 1, 1]
+    assert cards(resource="invoice:none") == 0
+    page = dana.open("/", type="tie")
+    assert "Only reviews with type tie" in page.text
+    assert 'href="./?others&amp;type=tie&amp;"' in page.reply.text
+    assert "<b>x" not in dana.open("/", queue="<b>x").reply.text

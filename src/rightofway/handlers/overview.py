@@ -14,7 +14,7 @@ from rightofway.protocol.reviews import HistoryRequest, InboxRequest
 from rightofway.state import gates, handoff, inboxes, log_entries, reviews, tickets
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
-from rightofway.state.tickets import Review, Ticket
+from rightofway.state.tickets import Ticket
 from rightofway.store import log
 from rightofway.store.base import Lock, Reader
 
@@ -76,20 +76,9 @@ def _load_inbox(
     reader: Reader, context: Context, caller: Caller, request: InboxRequest
 ) -> InboxState:
     policy, most = context.policy, request.limit + 1
-    if request.resource is None:
-        mine = inboxes.divide(reader, policy, caller)[0]
-        mine = [each for each in mine if _is_asked_for(request, each.sample)]
-        places = inboxes.first(reader, mine, most, after=request.after[0])
-        review_count = inboxes.count(reader, mine)
-    else:
-        places = [
-            inboxes.Place(seq, seq, ticket.review.id)
-            for seq, ticket in inboxes.about(reader, request.resource)
-            if ticket.review
-            and _is_asked_for(request, ticket.review)
-            and reviews.may_answer(policy, caller, ticket)
-        ]
-        review_count = len(places)
+    only = inboxes.Filter(request.queue, request.type, request.resource)
+    mine, _ = inboxes.divide(reader, policy, caller, only)
+    places = inboxes.first(reader, mine, most, after=request.after[0])
     ready: dict[int, Ticket] = {}
     ready_count = 0
     if request.queue is None and request.type is None:
@@ -101,7 +90,7 @@ def _load_inbox(
     return InboxState(
         waiting,
         [ready[seq] for seq in ready_page],
-        review_count,
+        inboxes.count(reader, mine),
         ready_count,
         cursor,
         gates.load_instructions(reader, context.now),
@@ -110,10 +99,6 @@ def _load_inbox(
             for first, *_ in waiting
         },
     )
-
-
-def _is_asked_for(request: InboxRequest, review: Review) -> bool:
-    return request.queue in (None, review.queue) and request.type in (None, review.type)
 
 
 def _turn_page(

@@ -38,7 +38,7 @@ class Selection(NamedTuple):
     # Any one of the audience's reviews.
     sample: Review
     condition: str
-    args: tuple[str, ...]
+    args: tuple[str | int, ...]
 
 
 class Place(NamedTuple):
@@ -49,10 +49,36 @@ class Place(NamedTuple):
     review: str
 
 
-def divide(
-    reader: Reader, policy: Policy, caller: Caller
-) -> tuple[list[Selection], list[Selection]]:
+class Filter(NamedTuple):
+    queue: str | None = None
+    type: str | None = None
+    resource: str | None = None
+
+    def admits(self, review: Review) -> bool:
+        return self.queue in (None, review.queue) and self.type in (None, review.type)
+
+
+Division = tuple[list[Selection], list[Selection]]
+
+
+def divide(reader: Reader, policy: Policy, caller: Caller, only: Filter | None = None) -> Division:
     """Returns the reviews that the caller may answer, and the others."""
+    only = only or Filter()
+    if only.resource is None:
+        mine, others = _by_audience(reader, policy, caller)
+    else:
+        mine, others = [], []
+        for seq, ticket in _about(reader, only.resource):
+            assert ticket.review is not None
+            side = mine if reviews.may_answer(policy, caller, ticket) else others
+            side.append(Selection(ticket.review, "seq = ?", (seq,)))
+    return (
+        [each for each in mine if only.admits(each.sample)],
+        [each for each in others if only.admits(each.sample)],
+    )
+
+
+def _by_audience(reader: Reader, policy: Policy, caller: Caller) -> Division:
     mine, others = [], []
     for audience, action, body in reader.rows(_AUDIENCES):
         ticket = tickets.parse(action, body)
@@ -125,7 +151,7 @@ def members(reader: Reader, places: Iterable[Place]) -> dict[str, list[Ticket]]:
     return {id: each for id, each in found.items() if each}
 
 
-def about(reader: Reader, resource: str) -> list[tuple[int, Ticket]]:
+def _about(reader: Reader, resource: str) -> list[tuple[int, Ticket]]:
     """The first ticket of each review that is about a resource, after that ticket's number."""
     found = dict(tickets.numbered(reader, "open_on = ?", (resource,)))
     # A claim is filed under only the first of its resources.

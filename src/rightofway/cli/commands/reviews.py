@@ -22,7 +22,7 @@ from rightofway.values.json_values import parse_json, to_json
 from rightofway.values.text import listing
 
 if TYPE_CHECKING:
-    from rightofway.api.handles import Handle
+    from rightofway.api.handles import Agent
     from rightofway.protocol.decisions import Decision, FullDecision, Handoff, Party
 
 HELP = Section.ANSWER, 10
@@ -205,7 +205,7 @@ def _refuse_a_reviews_id(reviews: Iterable[Handoff], op: str, given: str) -> Non
             raise click.UsageError(f"{given} is a review. Name the request to {op}: {ids}.")
 
 
-def _every_review(handle: Handle, state: FullDecision) -> Iterator[Handoff]:
+def _every_review(handle: Agent, state: FullDecision) -> Iterator[Handoff]:
     """Yields the reviews that may be the request's own, from every page of the inbox."""
     assert state.review is not None
     cursor = None

@@ -75,7 +75,7 @@ class HookClient:
     def claims(self, caller: dict[str, str] | None = None, **filters: object) -> Iterator[Held]:
         """With no `caller` it reads as an admin, since whoever can open the store can read it."""
         reader = caller or {"person": self.engine.policy.default_reader() or "pre-commit"}
-        cursor: int | None = 0
+        cursor: int | str | None = 0
         while cursor is not None:
             page = self.send("claims", reader, cursor=cursor, **filters)
             if page.refused:

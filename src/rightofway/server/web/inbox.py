@@ -40,9 +40,18 @@ class _Listing(NamedTuple):
     next_skip: int | None
 
 
-def _listing(engine: Engine, caller: Caller, skip: int, *, of_others: bool) -> _Listing:
+def _listing(
+    engine: Engine,
+    caller: Caller,
+    skip: int,
+    *,
+    of_others: bool,
+    only: inboxes.Filter | None = None,
+) -> _Listing:
+    if only is not None and only.resource is not None:
+        only = only._replace(resource=engine.canonical_name(only.resource))
     with engine.store.reading() as reader:
-        mine, others = inboxes.divide(reader, engine.policy, caller)
+        mine, others = inboxes.divide(reader, engine.policy, caller, only)
         end = skip + CARDS_ON_A_PAGE
         listed = inboxes.first(reader, others if of_others else mine, end + 1, by="precedence")
         return _Listing(
@@ -57,12 +66,14 @@ def _listing(engine: Engine, caller: Caller, skip: int, *, of_others: bool) -> _
 async def inbox(request: Request, visitor: Visitor) -> Response:
     caller, skip = visitor.caller, number_in(request, "skip", 0)
     of_others = caller.is_viewer or "others" in request.query_params
+    typed = {name: request.query_params.get(name, "").strip() for name in inboxes.Filter._fields}
+    asked = {name: text for name, text in typed.items() if text}
     # The script names the cards that it shows, to learn what has become of them.
     named = _REVIEW_ID.findall(request.query_params.get("shown", ""))
     followed = dict.fromkeys(named[:_MOST_FOLLOWED])
 
     def make(engine: Engine, now: int, stamp: str) -> Response:
-        listing = _listing(engine, caller, skip, of_others=of_others)
+        listing = _listing(engine, caller, skip, of_others=of_others, only=inboxes.Filter(**asked))
         drawn = [
             *(cards.draw(engine, caller, members, now) for members in listing.reviews.values()),
             *(cards.find(engine, caller, id, now) for id in followed if id not in listing.reviews),
@@ -76,6 +87,7 @@ async def inbox(request: Request, visitor: Visitor) -> Response:
             of_others=of_others,
             mine=listing.mine,
             others=listing.others,
+            asked=asked,
             skip=skip,
             next_skip=listing.next_skip,
         )
