@@ -214,7 +214,7 @@ def test_a_feed_is_served_until_its_link_is_revoked(open_row):
 
 def busy(file, zone=None):
     now = datetime(2030, 1, 1, tzinfo=UTC)
-    events, _ = read_busy_times(file.decode(), None, now + timedelta(365), zone, now)
+    events, _, _ = read_busy_times(file.decode(), None, now + timedelta(365), zone, now)
     spans = sorted((start, (end - start) // 60) for _, start, end in events)
     return [f"{datetime.fromtimestamp(start, UTC):%m-%d %H:%M} {length}" for start, length in spans]
 

@@ -38,7 +38,7 @@ class CalendarRequests(BaseHandle):
             until: The horizon, by default a year after today or the last event's start.
             zone: The time zone of all-day events, floating times, `since` and `until`.
             source: Names the calendar, whose earlier import this one replaces. By default the
-                name comes from the file's path.
+                name comes from the file's path, or from an earlier copy of the same calendar.
 
         Returns:
             `ok`, with the bookings that new events landed on in `rivals`; or `denied`. It raises
@@ -49,15 +49,16 @@ class CalendarRequests(BaseHandle):
         if zone is not None:
             find_zone(zone)
         first, last = _moment("since", since, zone), _moment("until", until, zone)
-        source = source or _source_of(file)
+        is_named, source = bool(source), source or _source_of(file)
         try:
-            events, last = read_busy_times(_read(file), first, last, zone, datetime.now(UTC))
+            events, last, title = read_busy_times(_read(file), first, last, zone, datetime.now(UTC))
         except InvalidValueError as error:
             name = source if isinstance(file, bytes) else os.fspath(file)
             raise InvalidValueError(f"{name}: {error}") from None
         size = limits.EVENTS_A_PART
         parts = [events[start : start + size] for start in range(0, len(events) or 1, size)]
         terms = {"resource": resource, "source": source, "since": first, "until": last}
+        terms["title"] = None if is_named else title
         upload = os.urandom(12).hex() if len(parts) > 1 else None
         for number, part in enumerate(parts, 1):
             place = {"upload": upload, "part": number, "parts": len(parts)}

@@ -117,11 +117,12 @@ class ClaimRequests(BaseHandle):
     @sends
     def book(
         self,
-        resource: Resources,
-        start: Time,
-        end: Time,
+        resource: Resources | None = None,
+        start: Time | None = None,
+        end: Time | None = None,
         *,
         key: str,
+        resources: Resources | None = None,
         zone: str | None = None,
         replaces: str | None = None,
         displace: bool = False,
@@ -133,9 +134,10 @@ class ClaimRequests(BaseHandle):
 
         Args:
             resource: What is booked: one name, or a list of names.
-            start: The slot's first moment.
-            end: The first moment after the slot.
+            start: The slot's first moment. It is required.
+            end: The first moment after the slot. It is required.
             key: Names this job. A retry with the same key gets the same request's state.
+            resources: The names to book, in place of `resource`.
             zone: The time zone of a time that has no UTC offset.
             replaces: The key of a booking to move.
             displace: Takes the slot from agents' bookings. Only a person may.
@@ -147,14 +149,16 @@ class ClaimRequests(BaseHandle):
         """
         times = {"start": start, "end": end, "zone": zone}
         terms = {"key": key, "replaces": replaces, "concern": concern}
-        named = _flat([resource])
-        what = {"resource": named[0]} if len(named) == 1 else {"resources": named}
+        if resources is None and resource is not None:
+            named = _flat([resource])
+            resource, resources = (named[0], None) if len(named) == 1 else (None, named)
         return self._send(
             BookingDecision,
             "book",
             wait,
             displace=displace or None,
-            **what,
+            resource=resource,
+            resources=None if resources is None else _flat([resources]),
             **terms,
             **times,
             **common,

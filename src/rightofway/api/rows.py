@@ -27,7 +27,7 @@ from rightofway.values.times import SECOND, parse_duration
 
 # Returns the row's fields, or None if there is no row yet.
 Load = Callable[[], Any]
-# Writes these fields to the row. Returns False if its condition failed, and it wrote nothing.
+# Writes these fields to the row. Returns False or 0 if its condition failed and it wrote nothing.
 Save = Callable[[dict[str, Any]], object]
 
 _TURN_WAIT = "60s"
@@ -143,7 +143,8 @@ class UserRow:
                 with suppress(Exception):
                     yield from self.load()
                 raise
-            if outcome is not False:
+            # A count of no rows says the same as False.
+            if not (isinstance(outcome, int) and outcome == 0):
                 return (yield from self.load(saved=True, release=True))
             yield from self.load(saved=False)
         message = f"`save` returned False {_SAVE_TRIES} times, so {due.resource} is not saved yet."

@@ -126,7 +126,8 @@ def _note_on(
 def _add_request(body: dict[str, Any], request: Request) -> None:
     if request.unlogged_fields:
         request = msgspec.structs.replace(request, **dict.fromkeys(request.unlogged_fields))
-    body["request"] = request
+    # A step may have logged a shorter request with the same effect.
+    body.setdefault("request", request)
     # Params can be large, so the facts do not repeat them.
     if (
         request.params

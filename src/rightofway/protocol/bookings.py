@@ -138,7 +138,9 @@ class ImportRequest(CalendarRequest, kw_only=True):
     """Replaces the busy times of one `source`, which are known from `since` up to `until`.
 
     A large calendar comes in `parts` that share an `upload`, and the last part applies them all.
-    `forget` removes the source.
+    With `gone`, only those busy times go, and `events` are added to the rest. `title` is a digest
+    of the calendar's own name, by which a new `source` is known for an old one. `forget` removes
+    the source.
     """
 
     min_role = "person"
@@ -147,6 +149,8 @@ class ImportRequest(CalendarRequest, kw_only=True):
     since: str | None = None
     until: str | None = None
     events: list[BusyTime] = []
+    gone: list[BusyTime] | None = None
+    title: str | None = None
     upload: str | None = None
     part: int = 1
     parts: int = 1
@@ -157,8 +161,10 @@ class ImportRequest(CalendarRequest, kw_only=True):
         names.check_label("source", self.source)
         if self.forget == (self.until is not None):
             raise InvalidValueError("`import` needs `until`, or else `forget`.")
-        if self.forget and (self.events or self.parts > 1):
-            raise InvalidValueError("`forget` takes no `events` and no `parts`.")
+        if self.forget and (self.events or self.gone is not None or self.parts > 1):
+            raise InvalidValueError("`forget` takes no `events`, `gone` or `parts`.")
+        if self.title is not None and not _DIGEST.fullmatch(self.title):
+            raise InvalidValueError(f"`title` must be {DIGEST_CHARS} hexadecimal digits.")
         if self.since is not None:
             self.since = in_utc("since", self.since, None)
         if self.until is not None:
@@ -166,19 +172,18 @@ class ImportRequest(CalendarRequest, kw_only=True):
         if self.since and self.until and parse_time(self.until) <= parse_time(self.since):
             raise InvalidValueError("`until` must be later than `since`.")
         most = limits.CALENDAR_EVENTS // limits.EVENTS_A_PART
-        if not 1 <= self.part <= self.parts <= most or len(self.events) > limits.EVENTS_A_PART:
+        # The log holds an import's changes as one request, which a replay sends whole.
+        size = limits.CALENDAR_EVENTS if self.parts == 1 else limits.EVENTS_A_PART
+        longest = max(len(self.events), len(self.gone or ()))
+        if not 1 <= self.part <= self.parts <= most or longest > size:
             raise InvalidValueError(
                 f"An import has up to {most} `parts` of {limits.EVENTS_A_PART} `events`, "
                 "and `part` counts from 1."
             )
         if self.parts > 1 or self.upload is not None:
             names.check_label("upload", self.upload or "")
-        for index, (event, start, end) in enumerate(self.events):
-            if not (_DIGEST.fullmatch(event) and _FIRST_SECOND <= start < end <= _LAST_SECOND):
-                raise InvalidValueError(
-                    f"`events[{index}]` must be {DIGEST_CHARS} hexadecimal digits, a start and a "
-                    "later end, in seconds from 1970."
-                )
+        _check_busy_times("events", self.events)
+        _check_busy_times("gone", self.gone or [])
 
     def check_size(self) -> None:
         named = self.resource + self.source + (self.upload or "")
@@ -189,6 +194,15 @@ class ExportRequest(CalendarRequest, kw_only=True):
     """Writes the bookings of a resource as iCalendar."""
 
     min_role = "reader"
+
+
+def _check_busy_times(field: str, times: list[BusyTime]) -> None:
+    for index, (event, start, end) in enumerate(times):
+        if not (_DIGEST.fullmatch(event) and _FIRST_SECOND <= start < end <= _LAST_SECOND):
+            raise InvalidValueError(
+                f"`{field}[{index}]` must be {DIGEST_CHARS} hexadecimal digits, a start and a "
+                "later end, in seconds from 1970."
+            )
 
 
 def _check_order(start: str, end: str) -> None:

@@ -45,20 +45,21 @@ class Replace(NamedTuple):
     """Brings one source's events up to date. With no `calendar`, the source is forgotten."""
 
     request: ImportRequest
+    source: str
     calendar: Calendar | None
     added: list[OutsideEvent]
     removed: list[OutsideEvent]
     now: int
 
     def save(self, tx: Transaction) -> None:
-        resource, source = self.request.resource, self.request.source
+        resource, source = self.request.resource, self.source
         tx.run(
             "DELETE FROM import_parts WHERE resource = ? AND (upload = ? OR arrived < ?)",
             (resource, self.request.upload or "", self.now - DAY),
         )
         tx.run("DELETE FROM calendars WHERE resource = ? AND source = ?", (resource, source))
         if self.calendar is not None:
-            sql = "INSERT INTO calendars (starts, ends, resource, source) VALUES (?, ?, ?, ?)"
+            sql = f"INSERT INTO calendars ({', '.join(Calendar._fields)}) VALUES (?, ?, ?, ?, ?)"
             tx.run(sql, self.calendar)
         for event in self.removed:
             tx.run(
@@ -78,7 +79,7 @@ class Replace(NamedTuple):
 def load_import(reader: Reader, request: ImportRequest, now: int) -> ImportState:
     if request.part < request.parts:
         return ImportState(None)
-    resource, source = request.resource, request.source
+    resource, calendars = request.resource, calendars_of(reader, [request.resource])
     slots = list(map(Taken._make, reader.rows(SLOTS + "1 = 1 ORDER BY starts, id", (resource,))))
     own = [(slot.series, slot.starts, slot.ends) for slot in slots]
     freed = "SELECT series, starts, ends FROM freed_slots WHERE resource = ?"
@@ -86,12 +87,15 @@ def load_import(reader: Reader, request: ImportRequest, now: int) -> ImportState
         (digest_of(series), *whole_seconds(starts, ends))
         for series, starts, ends in (*own, *reader.rows(freed, (resource,)))
     }
+    times = set(_every_part(reader, request)) - copies
+    source, akin = _find_source(reader, request, calendars, {event for event, _, _ in times})
+    stored = set(map(OutsideEvent._make, reader.rows(EVENTS + "source = ?", (resource, source))))
+    if request.gone is not None:
+        times |= set(map(busy_time, stored)) - set(request.gone) - copies
     events = {
         OutsideEvent(starts * SECOND, ends * SECOND, resource, source, event)
-        for event, starts, ends in _every_part(reader, request)
-        if (event, starts, ends) not in copies
+        for event, starts, ends in times
     }
-    stored = set(map(OutsideEvent._make, reader.rows(EVENTS + "source = ?", (resource, source))))
     added = sorted(events - stored)
     reach = list(accumulate((each.ends for each in added), max))
 
@@ -108,7 +112,31 @@ def load_import(reader: Reader, request: ImportRequest, now: int) -> ImportState
             pending.append(ticket.id)
         elif ticket.id in hit and ticket.request.person is None and not ticket.is_observed:
             landed_on.append(ticket)
-    return ImportState(events, stored, calendars_of(reader, [resource]), landed_on, pending)
+    return ImportState(events, source, akin, stored, calendars, landed_on, pending)
+
+
+def _find_source(
+    reader: Reader, request: ImportRequest, calendars: list[Calendar], uids: set[str]
+) -> tuple[str, list[str]]:
+    """The source to replace, and for a new one the sources that share events with it.
+
+    Shared UIDs alone do not make two files one calendar, since an invitation is in several.
+    """
+    akin = []
+    if request.gone is None and all(each.source != request.source for each in calendars):
+        sql = "SELECT DISTINCT event FROM outside_events WHERE resource = ? AND source = ?"
+        for calendar in calendars:
+            known = {event for (event,) in reader.rows(sql, (calendar.resource, calendar.source))}
+            is_namesake = request.title is not None and calendar.title == request.title
+            if is_namesake and 2 * len(uids & known) > len(uids | known):
+                return calendar.source, []
+            if uids & known:
+                akin.append(calendar.source)
+    return request.source, akin
+
+
+def busy_time(event: OutsideEvent) -> BusyTime:
+    return event.event, event.starts // SECOND, event.ends // SECOND
 
 
 def _every_part(reader: Reader, request: ImportRequest) -> Iterator[BusyTime]:

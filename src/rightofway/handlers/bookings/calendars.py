@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.bookings.calendar_sql import KeepPart, Replace, whole_seconds
+import msgspec
+
+from rightofway.handlers.bookings.calendar_sql import KeepPart, Replace, busy_time, whole_seconds
 from rightofway.handlers.bookings.state import EVER, REOPENED, Calendar, ExportState, ImportState
 from rightofway.protocol.bookings import ExportRequest, ImportRequest
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
@@ -16,8 +18,7 @@ from rightofway.values.uids import booking_uid
 
 
 def import_events(effects: Effects, request: ImportRequest, state: ImportState) -> Decision:
-    resource, source, now = request.resource, request.source, effects.context.now
-    effects.log(request.op, [resource])
+    resource, source, now = request.resource, state.source, effects.context.now
     if state.events is None:
         effects.save(KeepPart(request, now))
         message = f"Part {request.part} of {request.parts} is kept."
@@ -26,9 +27,16 @@ def import_events(effects: Effects, request: ImportRequest, state: ImportState) 
     if len(others) >= limits.CALENDAR_SOURCES:
         raise InvalidValueError(f"{resource} has {len(others)} calendars, the most. Forget one.")
     added, removed = sorted(state.events - state.stored), sorted(state.stored - state.events)
+    if len(state.events) > limits.CALENDAR_EVENTS:
+        raise InvalidValueError(
+            f"A calendar has {limits.CALENDAR_EVENTS} busy times at most. Import a shorter period."
+        )
+    # The log has the request that makes the same changes, so an unchanged calendar adds little.
+    changes = msgspec.structs.replace(request, source=source, upload=None, part=1, parts=1)
     if request.until is not None:
+        changes.events, changes.gone = list(map(busy_time, added)), list(map(busy_time, removed))
         since = EVER[0] if request.since is None else parse_time(request.since)
-        calendar = Calendar(since, parse_time(request.until), resource, source)
+        calendar = Calendar(since, parse_time(request.until), resource, source, request.title)
         message = (
             f"{resource} has the calendar {source} up to {request.until} "
             f"(busy times: {len(state.events)}, new: {len(added)}, gone: {len(removed)})."
@@ -40,9 +48,16 @@ def import_events(effects: Effects, request: ImportRequest, state: ImportState) 
     else:
         cure = f"It has {listing(others)}." if others else "Check the resource's name."
         raise AbortRequest("error", "not_found", f"{resource} has no calendar {source}.", cure)
-    effects.save(Replace(request, calendar, added, removed, now))
+    effects.log(request.op, [resource], request=changes)
+    effects.save(Replace(request, source, calendar, added, removed, now))
     if others:
         message += f" It also has {listing(others)}."
+    if state.akin:
+        message += (
+            f" This is a new calendar, but it shares events with {listing(state.akin)}. If that is "
+            "an earlier copy, its deleted events go on blocking until you remove it with "
+            "`rightofway calendar forget`. Give one `--source` to each import of a calendar."
+        )
     rivals = []
     for ticket in state.landed_on:
         # The recheck opens the review, with the booking's own context.

@@ -147,7 +147,8 @@ def _prepare_to_displace(
 
 
 def calendars_of(reader: Reader, resources: Iterable[str]) -> list[Calendar]:
-    sql = "SELECT starts, ends, resource, source FROM calendars WHERE resource = ? ORDER BY source"
+    columns = ", ".join(Calendar._fields)
+    sql = f"SELECT {columns} FROM calendars WHERE resource = ? ORDER BY source"
     return [Calendar(*row) for resource in resources for row in reader.rows(sql, (resource,))]
 
 

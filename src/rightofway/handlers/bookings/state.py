@@ -42,6 +42,8 @@ class Calendar(NamedTuple):
     ends: int
     resource: str
     source: str
+    # A digest of the calendar's own name.
+    title: str | None
 
 
 class Overlap(NamedTuple):
@@ -73,6 +75,10 @@ class BookingPage(NamedTuple):
 class ImportState(NamedTuple):
     # The whole calendar, less the copies of bookings. None until the last part comes.
     events: set[OutsideEvent] | None
+    # The source that the import replaces, which may have come from another file.
+    source: str = ""
+    # For a new source, the other sources that have some of its UIDs.
+    akin: list[str] = []
     stored: set[OutsideEvent] = set()
     calendars: list[Calendar] = []
     # The agents' bookings that a new event lands on, and every booking that is pending.

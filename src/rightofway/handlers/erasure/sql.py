@@ -21,7 +21,7 @@ _WIPES = (
     "DELETE FROM freed_slots WHERE resource = ?",
     "DELETE FROM calendar_feeds WHERE resource = ?",
     # An erased calendar is known for no period, so its times do not pass for free.
-    "UPDATE calendars SET ends = starts WHERE resource = ?",
+    "UPDATE calendars SET ends = starts, title = NULL WHERE resource = ?",
     "DELETE FROM beliefs WHERE resource = ?",
     "DELETE FROM belief_slots WHERE resource = ?",
     "DELETE FROM belief_leaders WHERE resource = ?",

@@ -33,6 +33,8 @@ class BusyTimes(NamedTuple):
     # The digest of an event's UID, its start and its end, in seconds from the Unix epoch.
     events: list[tuple[str, int, int]]
     until: datetime
+    # The digest of the name that the calendar gives itself, if it has one.
+    title: str | None
 
 
 class Moment(NamedTuple):
@@ -77,7 +79,10 @@ def read_busy_times(
                         f"It has more than {limits.CALENDAR_EVENTS:,} busy times. "
                         "Import a shorter period, with `since` and `until`."
                     )
-    return BusyTimes(sorted(found), last.replace(tzinfo=UTC))
+    title = "".join(each.text("X-WR-CALNAME") + each.text("X-WR-RELCALID") for each in calendars)
+    return BusyTimes(
+        sorted(found), last.replace(tzinfo=UTC), event_digest(title) if title else None
+    )
 
 
 def _naive(moment: datetime) -> datetime:

@@ -1,4 +1,4 @@
-"""Reads the components of an iCalendar file, and keeps only the properties that bear on time.
+"""Reads the components of an iCalendar file, and keeps only their times and identities.
 
 `icalendar` splits each line. Its `Calendar` is not used: that keeps time zones by name for the
 whole process, and two Exchange files can give one name to different zones.
@@ -20,7 +20,7 @@ from rightofway.values.text import quote
 _KEPT = re.compile(
     r"\s*(BEGIN|END|UID|SEQUENCE|STATUS|TRANSP|METHOD|DTSTART|DTEND|DURATION|RRULE|RDATE|EXRULE"
     r"|EXDATE|RECURRENCE-ID|FREEBUSY|TZID|TZOFFSETFROM|TZOFFSETTO|X-WR-TIMEZONE"
-    r"|X-MICROSOFT-CDO-BUSYSTATUS)\s*[;:]",
+    r"|X-WR-CALNAME|X-WR-RELCALID|X-MICROSOFT-CDO-BUSYSTATUS)\s*[;:]",
     re.IGNORECASE,
 )
 

@@ -18,6 +18,8 @@ CREATE TABLE calendars (
     source TEXT NOT NULL,
     starts BIGINT NOT NULL,
     ends BIGINT NOT NULL,
+    -- A digest of the name that the calendar gives itself, unless a person has named the source.
+    title TEXT,
     PRIMARY KEY (resource, source)
 ) CLUSTERED;
 
