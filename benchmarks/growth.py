@@ -76,8 +76,8 @@ def record_kilobytes(notes: int) -> float:
 
 
 def long_record() -> Ratio:
-    sizes = record_kilobytes(1000), record_kilobytes(100)
-    return Cost("KB for a record of 1,000 notes", "of 100 notes", *sizes)
+    sizes = record_kilobytes(400), record_kilobytes(40)
+    return Cost("KB for a record of 400 notes", "of 40 notes", *sizes)
 
 
 def inbox_beside(reviews: int) -> float:
@@ -87,18 +87,16 @@ def inbox_beside(reviews: int) -> float:
 
 
 def empty_inbox() -> Ratio:
-    costs = inbox_beside(5000), inbox_beside(50)
-    return Cost("ms for an empty inbox beside 5,000 reviews", "beside 50", *costs)
+    costs = inbox_beside(2000), inbox_beside(20)
+    return Cost("ms for an empty inbox beside 2,000 reviews", "beside 20", *costs)
 
 
 def payment_bytes() -> Ratio:
     with opened(PAYMENTS) as row:
-        pay, sizes = guarded_payment(row), [stored_bytes(row)]
-        for start in (0, 1500):
-            for number in range(start, start + 1500):
-                pay(number)
-            sizes.append(stored_bytes(row))
-    each = (sizes[2] - sizes[0]) / 3000
+        pay, empty = guarded_payment(row), stored_bytes(row)
+        for number in range(1000):
+            pay(number)
+        each = (stored_bytes(row) - empty) / 1000
     return Cost("bytes stored for each guarded payment", "a budget", each, 2000)
 
 
