@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -100,7 +101,7 @@ def test_a_suggested_policy_loads_and_admits_what_was_seen(cli):
     enforce(cli)
     with rightofway.open() as row:
         assert payer(row.agent("clerk"), [], currency="EUR")(3, "12.50") == 1
-        assert row.agent("clerk").balance("models").spent == "0.0000"
+        assert row.agent("clerk").balance("models").spent == "0.0004"
         assert row.agent("stranger").claim("file:b.py").rule == "unknown_caller"
         assert row.agent("clerk").act("burn", "bill:1", key="k").rule == "out_of_scope"
         with pytest.raises(rightofway.Lost):
@@ -161,6 +162,28 @@ def test_only_observed_work_goes_on_without_its_store_and_recording_resumes(cli,
         shutil.move("away", ".rightofway")
         pay(4, 10)
         assert row.person("dana").balance("bank").spent == "20.00"
+
+
+def test_the_outage_warning_gives_a_command_that_books_the_payment(cli, caplog):
+    start(cli).close()
+    shutil.move(".rightofway", "away")
+    with rightofway.open() as row:
+        payer(row.agent("clerk"), [], payee="-O'Neil & Co")("a b", "10.50")
+    shutil.move("away", ".rightofway")
+    command = shlex.split(caplog.messages[-1].rpartition(": rightofway ledger record ")[2])
+    assert cli("ledger", "record", "--person", "dana", *command).exit_code == 0
+    enforce(cli)
+    with rightofway.open() as row, pytest.raises(rightofway.Lost):
+        payer(row.agent("clerk"), [])("a b", "10.50")
+
+
+def test_a_replay_says_how_enforcing_answers_an_observed_repeat(cli):
+    with start(cli) as row:
+        for amount in (10, 10, 20):
+            payer(row.agent("clerk"), [])(1, amount)
+    enforce(cli)
+    shown = cli("replay").stdout
+    assert "same_key" in shown and "key_reused" in shown and "no decision" not in shown
 
 
 def test_a_file_that_observes_does_not_outvote_the_last_policy_read(cli):

@@ -7,17 +7,19 @@ from __future__ import annotations
 
 import logging
 import os
+import shlex
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from rightofway.policy import admission, modes
 from rightofway.policy.model import Policy
-from rightofway.protocol.acts import provider_key
+from rightofway.protocol.acts import ActRequest, provider_key
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import Decision, Status, answer
 from rightofway.protocol.decoding import decode_request
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
+from rightofway.values.text import printable
 
 UNRECORDED = "unrecorded"
 
@@ -135,7 +137,7 @@ class Outage:
             if len(self._open) >= _MOST_REMEMBERED:
                 self._open.pop(next(iter(self._open)), None)
             self._open[own_id] = decision
-        return self._warn(id, decision)
+        return self._warn(id, decision, _how_to_record(request))
 
     def _observed(self, sent: Sent) -> KeyedRequest | None:
         if sent.get("op") not in _CAN_GO_ON:
@@ -159,14 +161,27 @@ class Outage:
         decision.attempt, decision.provider_key = open.attempt, open.provider_key
         return decision
 
-    def _warn(self, what: str, decision: Decision) -> Decision:
+    def _warn(self, what: str, decision: Decision, cure: str = "") -> Decision:
         _logger.warning(
             "%s goes ahead and is not recorded: the policy only observes it, and its store cannot "
-            "be reached. %s",
+            "be reached. %s%s",
             what,
             self._error,
+            cure,
         )
         return decision
+
+
+def _how_to_record(request: KeyedRequest) -> str:
+    """The command that books a payment afterwards, so that enforcing does not pay it again."""
+    if not isinstance(request, ActRequest) or not (request.resource and request.amount):
+        return ""
+    total = request.total and f"{request.total:f}"
+    options = {"action": request.action, "payee": request.payee, "total": total, "reason": "outage"}
+    words = [f"--{name}={value}" for name, value in options.items() if value]
+    words += ["--", request.account or "", request.resource, f"{request.amount:f}"]
+    command = printable(shlex.join(words))
+    return f" If it is paid, record it before you enforce: rightofway ledger record {command}"
 
 
 def _answer(status: Status, id: str | None) -> Decision:

@@ -188,6 +188,7 @@ class _Run(Simulation):
 
     def __init__(self, source: Engine, versions: Versions, policy: Policy | None) -> None:
         self._logged: list[Draft] = []
+        self._unlogged: list[dict[str, Any]] = []
         self._key = ""
         self._versions = versions if policy is None else None
         # The scratch store is on disk, so that a long log takes little memory. It needs no sync.
@@ -216,7 +217,8 @@ class _Run(Simulation):
     def take_bodies(self) -> list[dict[str, Any]]:
         logged, self._logged = self._logged, []
         bodies = (abridgement.restore(decode(draft.body)) for draft in logged)
-        return [restored(self.store, body) for body in bodies]
+        unlogged, self._unlogged = [{"decision": each} for each in self._unlogged], []
+        return [restored(self.store, body) for body in bodies] + unlogged
 
     def repeat(self, entry: Entry, body: dict[str, Any]) -> None:
         """Does again whatever caused the entry."""
@@ -266,7 +268,14 @@ class _Run(Simulation):
             if review.type == "gate" and review.rule != asked["rule"]:
                 return
             request["review"] = review.id
-        self.submit(request)
+        decision = self.submit(request)
+        if is_filing(body) and ticket_id and decision.id not in (None, ticket_id):
+            # An observed repeat has an id of its own. Enforcing answers it from its key, unlogged.
+            about = {"id": ticket_id, "resource": body["decision"].get("resource")}
+            if decision.replayed:
+                self._unlogged.append(about | {"status": "replayed", "rule": "same_key"})
+            elif decision.rule == "key_reused":
+                self._unlogged.append(about | {"status": decision.status, "rule": decision.rule})
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from rightofway.policy import modes
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import KeyedRequest, Request
 from rightofway.protocol.decisions import Decision, FullDecision, Would
-from rightofway.state import reviews, tickets
+from rightofway.state import ledger, reviews, tickets
 from rightofway.state.context import Submitted
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Transaction
@@ -29,6 +29,7 @@ from rightofway.values.json_values import digest
 
 # What a repeat's key keeps of the first key, so that its number fits.
 _STEM_CHARS = limits.KEY_CHARS - 40
+_PAGE = 1000
 
 
 def subject_of(policy: Policy, request: Request, earlier: Ticket | None) -> Request | None:
@@ -180,9 +181,25 @@ def link_repeat(tx: Transaction, ticket: Ticket) -> None:
 
 
 def wake_enforced(tx: Transaction, new: Policy, now: int) -> None:
-    """Has the open tickets that a new policy no longer observes decided by it at once."""
+    """Wakes the tickets that a new policy takes over, so that it decides them before any request.
+
+    They are the open ones that it no longer observes, and the payments from an account that it is
+    the first to list, whose ledger is therefore empty.
+    """
+    if added := {name for name in new.accounts if not ledger.totals(tx, name).postings}:
+        for ticket in _every_ticket(tx):
+            if ticket.is_unbooked and ticket.decision.account in added:
+                ticket.wake = now
+                tickets.save(tx, ticket)
     for ticket in tickets.where(tx, "open_on IS NOT NULL"):
         is_waiting = ticket.status != "running" and ticket.request.stays_open
         if ticket.is_observed and is_waiting and not new.observes(ticket.request):
             ticket.wake = now
             tickets.save(tx, ticket)
+
+
+def _every_ticket(tx: Transaction) -> Iterator[Ticket]:
+    last = 0
+    while page := tickets.numbered(tx, "seq > ? ORDER BY seq LIMIT ?", (last, _PAGE)):
+        yield from (ticket for _, ticket in page)
+        last = page[-1][0]

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 import msgspec
 
-from rightofway.protocol.acts import ActRequest
+from rightofway.protocol.acts import REVERSED, ActRequest
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import Decision, Earlier, FullDecision, Proposed, Rival
 from rightofway.protocol.decoding import OPS
@@ -166,6 +166,13 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     @property
     def is_observed(self) -> bool:
         return bool(self.decision.observed)
+
+    @property
+    def is_unbooked(self) -> bool:
+        """Whether this is an observed payment that went ahead with no ledger to enter."""
+        went_ahead = self.status in ("granted", "running", "unknown", "done", "failed")
+        is_payment = isinstance(self.request, ActRequest) and self.decision.amount is not None
+        return self.money is None and is_payment and went_ahead and self.decision.rule != REVERSED
 
     @property
     def has_begun(self) -> bool:

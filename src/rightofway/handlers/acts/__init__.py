@@ -46,8 +46,8 @@ def step(effects: Effects, state: ActState) -> Decision | None:
         ties.answer(effects, state, event)
     elif isinstance(event, Due) and ticket.wake is None:
         lifecycle.expire(effects, state, ticket)
-    elif isinstance(event, Due) and ticket.is_observed:
-        observed.enforce(effects, ticket)
+    elif isinstance(event, Due) and (ticket.is_observed or ticket.is_unbooked):
+        observed.take_over(effects, state, ticket)
     elif ticket.is_open and not ticket.has_begun:
         asks = ticket.request
         if isinstance(event, Submitted) and isinstance(asks, BeginnableRequest) and asks.begin:

@@ -142,11 +142,21 @@ def done_before(state: ActState, ticket: Ticket) -> tuple[str, str] | None:
     if total is not None and ticket.money is not None:
         is_reached = instalments.units_left(total, ticket.money.decimals) <= 0
         barring = [once or ticket.request.name] * is_reached
+    elif _is_unlisted_instalment(state, ticket):
+        barring = []
     barring += state.action(ticket).not_after
     for action in barring:
         if (earlier := state.context.marks.detail(f"done:{action}")) is not None:
             return "payment" if action == PAYMENT else action, earlier
     return None
+
+
+def _is_unlisted_instalment(state: ActState, ticket: Ticket) -> bool:
+    """Whether it is a part payment from an observed account, which has no ledger to add it up."""
+    request = ticket.request
+    if not isinstance(request, ActRequest) or request.total is None or request.amount is None:
+        return False
+    return request.account not in state.context.policy.accounts and request.amount < request.total
 
 
 def is_outdated(state: ActState, ticket: Ticket) -> bool:

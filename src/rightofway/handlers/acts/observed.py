@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from decimal import Decimal
+
 from rightofway.handlers.acts import funds
 from rightofway.handlers.acts.state import ActState, is_deferral
+from rightofway.policy.accounts import Account
 from rightofway.policy.queues import APPROVALS
 from rightofway.protocol.acts import ActRequest
-from rightofway.state import reviews
+from rightofway.state import instalments, reviews
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
+from rightofway.values.amounts import to_units
+from rightofway.values.errors import InvalidValueError
 
 
 def describe_money(state: ActState, ticket: Ticket) -> None:
@@ -16,12 +22,18 @@ def describe_money(state: ActState, ticket: Ticket) -> None:
     request, decision = ticket.request, ticket.decision
     if not isinstance(request, ActRequest) or request.amount is None or decision.amount:
         return
-    account = state.context.policy.accounts.get(request.account or "")
-    if account and (request.currency or account.currency).upper() == account.currency.upper():
+    if account := _ledger_for(state, request):
         funds.attach_money(ticket, account, round_up=True)
     else:
         decision.account, decision.currency = request.account, request.currency
         decision.amount = f"{request.amount:f}"
+
+
+def _ledger_for(state: ActState, request: ActRequest) -> Account | None:
+    account = state.context.policy.accounts.get(request.account or "")
+    if account and (request.currency or account.currency).upper() == account.currency.upper():
+        return account
+    return None
 
 
 def enter(effects: Effects, state: ActState, ticket: Ticket) -> bool:
@@ -33,10 +45,44 @@ def enter(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     return True
 
 
-def enforce(effects: Effects, ticket: Ticket) -> None:
-    """Takes over an open ticket that the policy has stopped observing."""
-    ticket.wake = ticket.decision.observed = None
+def take_over(effects: Effects, state: ActState, ticket: Ticket) -> None:
+    """Applies a new policy to a ticket from the days of observing."""
+    ticket.wake = None
     effects.touch(ticket)
+    if ticket.is_unbooked:
+        # An amount that is too large for any ledger stays outside it.
+        with suppress(InvalidValueError):
+            _book(effects, state, ticket)
+    is_waiting = ticket.is_open and ticket.status != "running"
+    if is_waiting and not effects.context.observes(ticket.request):
+        _enforce(effects, ticket)
+
+
+def _book(effects: Effects, state: ActState, ticket: Ticket) -> None:
+    """Enters a payment in the ledger of an account that was listed only after it."""
+    request, decision, marks = ticket.request, ticket.decision, effects.context.marks
+    assert isinstance(request, ActRequest) and decision.amount is not None
+    if request.amount is None or (account := _ledger_for(state, request)) is None:
+        return
+    units = to_units(Decimal(decision.amount), account.decimals, round_up=True)
+    funds.check_total(state, units)
+    approvers = decision.approvers or []
+    funds.attach_money(ticket, account, round_up=True)
+    decision.approvers, money = approvers, ticket.money
+    assert money is not None
+    if ticket.is_open:
+        funds.hold(effects, ticket)
+    elif ticket.status == "done":
+        is_first = not marks.has_any(funds.spent_mark(""))
+        funds.spend(effects, ticket, units, ticket.ended)
+        # The resource already counts as paid, which keeps `spend` from opening its total.
+        if is_first and (total := instalments.total_of(effects.context.policy, marks, request)):
+            money.towards = total.mark, f"{total.amount:f} {total.currency}"
+            instalments.count(marks, ticket, units)
+
+
+def _enforce(effects: Effects, ticket: Ticket) -> None:
+    ticket.decision.observed = None
     if ticket.status == "unknown":
         if ticket.review is None and not (ticket.money and ticket.money.metered):
             ask_for_outcome(effects, ticket)
