@@ -59,7 +59,6 @@ def test_an_export_reads_alike_in_each_form(export, form):
         ("Date,Amount\n2030-02-01,5\n", "--spending", {"spending": "positive"}),
         ("Date,Amount,Amount\n2030-02-01,-7,-5\n", "--column", {"columns": {"amount": "3"}}),
         ("2030-02-01,-5,x\n", "--column", {"columns": {"date": "1", "amount": "2"}}),
-        ("Date,Amount,Payee\n2030-02-01,-5,Müller\n", "--encoding", {"encoding": "latin-1"}),
     ],
 )
 def test_doubt_names_the_option_that_settles_it(export, text, option, layout):
@@ -68,6 +67,13 @@ def test_doubt_names_the_option_that_settles_it(export, text, option, layout):
         read_export(file, Layout(), "EUR", 2)
     (line,) = read_export(file, Layout(**layout), "EUR", 2).lines
     assert (line.shown.date, line.units) == ("2030-02-01", -500)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
+def test_an_export_is_read_in_the_encodings_that_banks_use(export, encoding):
+    file = export("Date,Amount,Payee\n2030-02-01,-5,Müller\n", encoding)
+    (line,) = read_export(file, Layout(), "EUR", 2).lines
+    assert (line.shown.payee, line.units) == ("Müller", -500)
 
 
 def test_a_card_that_counts_up_what_is_owed_is_not_read_backwards(export):

@@ -71,8 +71,8 @@ class Table(NamedTuple):
         return self.error(f"Column {quote(self.headings[column])}: {message}", row.line)
 
 
-def read_file(path: str | os.PathLike[str], encoding: str = "utf-8") -> str:
-    """A file's text, without a byte order mark."""
+def read_file(path: str | os.PathLike[str], encoding: str | None = "utf-8") -> str:
+    """A file's text, without a byte order mark. With no encoding, it may be any that banks use."""
     file = os.fspath(path)
     cure = (
         "Name its encoding with --encoding, such as latin-1 or utf-16, or save it as CSV in UTF-8."
@@ -82,17 +82,24 @@ def read_file(path: str | os.PathLike[str], encoding: str = "utf-8") -> str:
             data = opened.read(FILE_BYTES + 1)
         if len(data) > FILE_BYTES:
             raise _error(file, None, f"It is over {FILE_BYTES // 2**20} MB. Split it by date.")
-        text = data.decode(encoding)
+        text = data.decode(encoding or _usual_encoding(data))
     except OSError as error:
         raise _error(file, None, f"It cannot be read: {error.strerror}. Check the path.") from None
     except LookupError:
         raise _error(file, None, f"{quote(encoding)} is not an encoding. {cure}") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise _error(file, line, f"It is not {encoding} text. {cure}") from None
+        raise _error(file, line, f"It is not {encoding or 'plain'} text. {cure}") from None
     if "\0" in text:
-        raise _error(file, None, f"It is not {encoding} text. {cure}")
+        raise _error(file, None, f"It is not {encoding or 'plain'} text. {cure}")
     return text.removeprefix("\ufeff")
+
+
+def _usual_encoding(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    found = from_bytes(data, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
+    return "utf-8" if found is None else found.encoding
 
 
 def read_table(text: str, file: str, count_known: Callable[[list[str]], int]) -> Table | None:

@@ -52,7 +52,7 @@ _CHOICES = {
 class Layout(NamedTuple):
     """What a file may leave open about itself."""
 
-    encoding: str = "utf-8"
+    encoding: str | None = None
     dates: str | None = None
     decimal: str | None = None
     # The sign of money that left the account, where one column has all the amounts.
@@ -266,7 +266,8 @@ def read_payments(
     path: str | os.PathLike[str], layout: Layout, currency: str, decimals: int
 ) -> list[tuple[int, dict[str, Any]]]:
     """Each row's line, and the fields of its `record`. Raises `FileError`."""
-    table, columns = _open(path, layout)
+    # A resource that is misread would be paid again, so the encoding is never guessed here.
+    table, columns = _open(path, layout._replace(encoding=layout.encoding or "utf-8"))
     resource, amount = columns.require("resource"), columns.require("amount")
     when, total, code = map(columns.one, ("date", "total", "currency"))
     numeric = [amount, *([] if total is None else [total])]

@@ -61,7 +61,7 @@ def _layout(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option(
             "--dates", type=click.Choice(["dmy", "mdy", "ymd"]), help="CSV: a date's order."
         ),
-        click.option("--encoding", default="utf-8", help="CSV: such as latin-1. Default: UTF-8."),
+        click.option("--encoding", help="CSV: such as latin-1 or shift_jis."),
     ):
         command = option(command)
     return command
