@@ -195,7 +195,10 @@ class Editing:
             "update", resource=self._resource, base=draft.revision, set=changed, **self._terms
         )
         wait = Wait(self._wait, self._transport.timer)
-        decision = yield from (ask(request, wait) if row is None else _update(row, request, wait))
+        if row is None:
+            decision = yield from ask(request, wait)
+        else:
+            decision = yield from _update(row, draft.decision, dict(request), wait)
         draft.decision = FullDecision.of(decision)
         if decision.status != "done":
             raise Lost(decision) if decision.status == "partial" else refusal(decision)
@@ -217,14 +220,16 @@ class Editing:
         await run_async(self._exit(error), self._transport)
 
 
-def _update(row: UserRow, request: Mapping[str, Any], wait: Wait) -> Plan[Decision]:
+def _update(
+    row: UserRow, read: FullDecision, request: dict[str, Any], wait: Wait
+) -> Plan[Decision]:
     """Merges an update into the row as it is now, and saves the result."""
 
     def merge_and_save() -> Plan[Decision]:
-        yield from row.load()
+        request["base"] = row.base_for(request["set"], read, (yield from row.load()))
         row.overruled.clear()
         decision: Decision = yield Send(request)
-        yield from row.save()
+        yield from row.save(request["set"])
         return decision
 
     decision = yield from row.in_turn(merge_and_save())
@@ -234,7 +239,7 @@ def _update(row: UserRow, request: Mapping[str, Any], wait: Wait) -> Plan[Decisi
             decision = yield from wait.poll(decision, is_unsettled, partial(read_status, request))
         else:
             decision = yield from ask(request, wait)
-        yield from row.in_turn(row.catch_up())
+        yield from row.in_turn(row.catch_up(request["set"]))
     return _overrule(FullDecision.of(decision), row.overruled)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from datetime import timedelta
@@ -22,7 +23,7 @@ from rightofway.protocol.decisions import FullDecision, answer
 from rightofway.protocol.records import OUTSIDE, TURN_KEPT, UNSAVED
 from rightofway.values.errors import InvalidValueError, RightOfWayError
 from rightofway.values.json_values import is_number, same, to_json_value
-from rightofway.values.text import quote
+from rightofway.values.text import listing, quote
 from rightofway.values.times import SECOND, parse_duration
 
 # Returns the row's fields, or None if there is no row yet.
@@ -33,6 +34,7 @@ Save = Callable[[dict[str, Any]], object]
 _TURN_WAIT = "60s"
 _RENEW_SECONDS = TURN_KEPT / SECOND / 5
 _SAVE_TRIES = 10
+_logger = logging.getLogger("rightofway")
 
 
 class UserRow:
@@ -57,6 +59,8 @@ class UserRow:
         # Field -> its latest loaded value that was not null, and the value that the block gave it.
         self._examples: dict[str, Any] = {}
         self._assigned: Mapping[str, Any] = {}
+        # What the block was given, as JSON values.
+        self._shown: dict[str, Any] = {}
         # The fields whose decided values gave way to an outside change.
         self.overruled: set[str] = set()
 
@@ -119,30 +123,60 @@ class UserRow:
 
     def changes(self, read: Mapping[str, Any], draft: Mapping[str, Any]) -> dict[str, Any]:
         """The fields that a block changed, as JSON values, spelt as the row would spell them."""
-        self._assigned, before = draft, _as_json(read)
+        self._assigned = draft
+        self._shown = before = _as_json(read)
         sent = _as_json({name: self._like(name, item) for name, item in _as_json(draft).items()})
         changed = {name: item for name, item in sent.items() if not same(item, before.get(name))}
         self._loaded = dict.fromkeys(changed) | self._loaded
         return changed
 
-    def catch_up(self) -> Plan[FullDecision]:
-        yield from self.load()
-        return (yield from self.save())
+    def base_for(self, changed: Collection[str], read: FullDecision, latest: FullDecision) -> int:
+        """The revision that holds what the block saw of the fields that it changed.
 
-    def save(self) -> Plan[FullDecision]:
-        """Saves whatever the record holds and the row lacks. A load must come before it."""
+        A field that had gone from the row was still in the revision read, and only the load
+        before the merge has cleared it. Measured from that old value, a `sum` would be wrong.
+        """
+        was, now = read.values or {}, latest.values or {}
+        if all(name in self._shown or name not in was for name in changed):
+            return read.revision or 0
+        if all(same(now.get(name), self._shown.get(name)) for name in changed):
+            return latest.revision or 0
+        message = f"Fields of {read.resource} were both removed and changed since it was read."
+        cure = "Nothing was written. Make the edit again."
+        raise Lost(answer("lost", "stale_base", message, cure, resource=read.resource))
+
+    def catch_up(self, own: Collection[str] = ()) -> Plan[FullDecision]:
+        yield from self.load()
+        return (yield from self.save(own))
+
+    def save(self, own: Collection[str] = ()) -> Plan[FullDecision]:
+        """Saves whatever the record holds and the row lacks. A load must come before it.
+
+        If that fails, the `own` fields are tried alone, so that an earlier value which the row
+        refuses holds up no other edit.
+        """
+        skip: list[str] | None = None
         for _ in range(_SAVE_TRIES):
-            due = yield from self._sync(saving=sorted(self._loaded), dry_run=self._is_dry_run)
+            due = yield from self._sync(
+                saving=sorted(self._loaded), skip=skip, dry_run=self._is_dry_run
+            )
             changes = self._typed(due, _fields(due, UNSAVED))
             if self._is_dry_run or not changes:
                 return due
             try:
                 outcome = yield from _call("save", partial(self._save, changes))
-            except Exception:
+            except Exception as error:
+                earlier, is_loaded = sorted(changes.keys() - set(own)), False
                 # Loading now shows whether the save landed, before anyone else changes the row.
                 with suppress(Exception):
                     yield from self.load()
-                raise
+                    is_loaded = True
+                if skip or not (is_loaded and 0 < len(earlier) < len(changes)):
+                    error.add_note(_unsaved(due, sorted(changes)))
+                    raise
+                _logger.warning("`save` raised %r. %s", error, _unsaved(due, earlier))
+                skip = earlier
+                continue
             # A count of no rows says the same as False.
             if not (isinstance(outcome, int) and outcome == 0):
                 return (yield from self.load(saved=True, release=True))
@@ -160,6 +194,13 @@ class UserRow:
 
 def _fields(decision: FullDecision, rule: str) -> list[str]:
     return [name for name, each in (decision.fields or {}).items() if each.rule == rule]
+
+
+def _unsaved(due: FullDecision, names: list[str]) -> str:
+    return (
+        f"The change to {listing(names)} of {due.resource} is decided, and each edit tries to save "
+        "it. If the row can never take it, set it back in an edit."
+    )
 
 
 def _call(name: str, function: Callable[[], Any]) -> Plan[Any]:

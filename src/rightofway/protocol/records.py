@@ -99,6 +99,8 @@ class SyncRequest(ResourceRequest, kw_only=True):
     saved: bool | None = None
     # Begins a save of the decided values that the row lacks, among these fields.
     saving: list[str] | None = None
+    # Fields to leave out of that save, though the row lacks their values.
+    skip: list[str] | None = None
 
     def check(self) -> None:
         super().check()
@@ -106,3 +108,4 @@ class SyncRequest(ResourceRequest, kw_only=True):
             names.check_label("turn", self.turn)
         _check_fields("values", self.values or ())
         _check_fields("saving", self.saving or ())
+        _check_fields("skip", self.skip or ())

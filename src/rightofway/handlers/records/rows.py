@@ -99,6 +99,7 @@ def sync(effects: Effects, state: RowState) -> Decision:
     if request.saving is not None:
         # A caller who loads only some columns leaves the others to those who load them.
         unsaved = [name for name in unsaved if name in request.saving or seen.get(name) is None]
+        unsaved = sorted(set(unsaved).difference(request.skip or ()))
         row.saving = {name: record.values.get(name) for name in unsaved}
 
     if record.versions:
