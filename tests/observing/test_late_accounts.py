@@ -95,3 +95,11 @@ def test_each_state_is_booked_as_it_stands(open_row, mode):
     for key in ("running", "unknown"):
         assert row.agent("clerk").finish(key, outcome="done").status == "done"
     assert books(row)[0] == "322.00"
+
+
+def test_each_is_booked_at_the_time_that_it_was_paid(open_row):
+    pay(open_row(OBSERVING), "a", 900)
+    row = open_row(LISTED)
+    assert books(row) == ("900.00", "0.00")
+    _, finish, booking = row.log(id="clerk:a")
+    assert booking["effective"] == finish["effective"] and "postings" in booking

@@ -32,6 +32,13 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "let a later total reopen a resource that was paid in full while observed",
+        "handlers/acts/observed.py",
+        "if is_first and (total :=",
+        "if (total :=",
+        "tests/observing/test_late_accounts.py::test_a_later_total_does_not_reopen_what_was_paid_in_full",
+    ),
+    Plant(
         "let an agent skip the commit check in a script",
         "integrations/hooks/commits.py",
         "if is_last and (committer is None or is_checked):",

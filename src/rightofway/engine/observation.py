@@ -189,7 +189,8 @@ def wake_enforced(tx: Transaction, new: Policy, now: int) -> None:
     if added := {name for name in new.accounts if not ledger.totals(tx, name).postings}:
         for ticket in _every_ticket(tx):
             if ticket.is_unbooked and ticket.decision.account in added:
-                ticket.wake = now
+                # Waking each when it was paid books them in that order, under their own dates.
+                ticket.wake = min(ticket.ended or now, now) if ticket.status == "done" else now
                 tickets.save(tx, ticket)
     for ticket in tickets.where(tx, "open_on IS NOT NULL"):
         is_waiting = ticket.status != "running" and ticket.request.stays_open

@@ -52,7 +52,8 @@ class Stops(msgspec.Struct):
         alike = [each for each in self.examples if each.rule == rule]
         if len(alike) == EXAMPLES:
             self.examples.remove(alike[0])
-        self.examples.append(StopExample(*about, verdict["status"], rule, verdict["message"]))
+        message = "It repeats an earlier request: " * (rule == "same_key") + verdict["message"]
+        self.examples.append(StopExample(*about, verdict["status"], rule, message))
 
     def add_money(self, shown: Shown) -> None:
         amount, currency = _money_of(shown)

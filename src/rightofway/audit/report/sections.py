@@ -260,7 +260,7 @@ def _modes(report: Report) -> Iterator[Block]:
 
 def _thresholds(report: Report) -> Iterator[Block]:
     if not report.thresholds:
-        yield Text("No payment has been made: too little data.")
+        yield Text("No payment has been made from a listed account: too little data.")
         return
     rows = [
         (

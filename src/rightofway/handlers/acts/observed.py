@@ -74,7 +74,7 @@ def _book(effects: Effects, state: ActState, ticket: Ticket) -> None:
         funds.hold(effects, ticket)
     elif ticket.status == "done":
         is_first = not marks.has_any(funds.spent_mark(""))
-        funds.spend(effects, ticket, units, ticket.ended)
+        funds.spend(effects, ticket, units)
         # The resource already counts as paid, which keeps `spend` from opening its total.
         if is_first and (total := instalments.total_of(effects.context.policy, marks, request)):
             money.towards = total.mark, f"{total.amount:f} {total.currency}"
