@@ -167,6 +167,8 @@ git mv -f README.md rightofway.yaml
 git checkout HEAD~1 -- rightofway.yaml
 rm *.yaml
 rm -rf .rightofway
+find .rightofway -delete
+find . -type f -delete
 rm -rf .git
 git clean -fdx
 git stash --all

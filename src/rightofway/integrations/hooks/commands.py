@@ -55,6 +55,8 @@ _WRITES_WITH = {
     "git": r"--(output|open|ext-diff)|-O",
 }
 _SED_PRINTS = r"([\d,$ ;]|/[^/\\]*/|[pq=])*"
+# Its words are on lines of their own. With any other test, only `changes` can tell what went.
+_FIND_DELETES_ALL = r"((?:[^-!(\n].*\n)+)(?:-depth\n|-type\nf\n|-mindepth\n1\n)*-delete"
 _PATCH_HEADER = r"(?m)^\s*\*\*\* (Add File|Update File|Delete File|Move to):(.*)$"
 
 
@@ -195,6 +197,9 @@ class Plan:
             self.removals += [
                 (path, name) for path in paths if takes_folders or not _is_folder(path)
             ]
+        elif name == "find" and (roots := re.fullmatch(_FIND_DELETES_ALL, "\n".join(rest))):
+            paths = known_paths(roots[1].splitlines(), scope.folder)
+            self.removals += [(path, name) for path in paths]
         elif name in ("sed", "perl"):
             # In `-i.bak`, what follows the `i` is no option.
             words = ["-i" if word.startswith("-i") else word for word in rest if word]
