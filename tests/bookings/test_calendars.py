@@ -240,6 +240,14 @@ CHANGE = "UID:a\nRECURRENCE-ID{}:20300325T080000Z\nDTSTART:20300326T100000Z\nDUR
             ["DTSTART;VALUE=DATE:20300301\nRRULE:FREQ=DAILY;COUNT=2\nEXDATE:20300301T230000Z"],
             ["02-28 23:00 1440"],
         ),
+        (
+            [WEEKLY, CHANGE.format(";TZID=Europe/Brussels").replace("080000Z", "000000")],
+            ["03-18 08:00 60", "03-26 10:00 30", "04-01 07:00 60"],
+        ),
+        (
+            ['DTSTART;TZID="tzone://Microsoft/Utc":20300301T090000\nDURATION:PT1H'],
+            ["03-01 09:00 60"],
+        ),
         ([WEEKLY + "\nTRANSP:TRANSPARENT"], []),
         (["DTSTART;VALUE=DATE:20300331"], ["03-30 23:00 1380"]),
         (["DTSTART:20300301T090000\nDTEND:20300301T093000"], ["03-01 08:00 30"]),

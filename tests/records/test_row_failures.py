@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 import rightofway
+from rightofway.store import open_store, transfer
 
 POLICY = """
 policy_version: 1
@@ -87,3 +88,30 @@ def test_a_deleted_row_that_comes_back_meanwhile_is_left_alone(table):
         customer["visits"] = 1
         table.db.execute("INSERT INTO customers VALUES ('2', 20)")
     assert tuple(table.load()) == ("2", 20)
+
+
+def test_an_unsaved_value_moves_with_the_store_and_goes_with_an_erasure(
+    write_policy, store, tmp_path
+):
+    def fail(changes):
+        raise ConnectionError
+
+    policy, source = write_policy(POLICY), tmp_path / "old.db"
+    open_store(str(source)).close()
+    with closing(sqlite3.connect(":memory:")) as db:
+        with rightofway.open(policy, store=source) as old, closing(open_store(store)) as target:
+            table = Customers(db, old.agent("bot"))
+            with pytest.raises(ConnectionError), table.edit(fail) as customer:
+                customer.update(visits=6, phone="555-0100")
+            transfer.move(old.engine.store, target)
+        with rightofway.open(policy, store=store) as new:
+            table.agent = new.agent("bot")
+            table.change(visits=7)
+            assert tuple(table.load()) == ("555-0100", 7)
+            erased = new.submit({"op": "erase", "person": "ann", "resource": "customer:1"})
+            assert erased.status == "ok"
+            with new.engine.store.reading() as reader:
+                for each in transfer.tables():
+                    assert "555-0100" not in repr(reader.rows(f"SELECT * FROM {each.name}"))
+            table.change(visits=8)
+            assert tuple(table.load()) == ("555-0100", 8)

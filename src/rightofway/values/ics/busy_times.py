@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import NamedTuple
 
 from icalendar import vDuration
@@ -124,6 +124,14 @@ def _instance(named: Moment, first: Moment | None) -> date:
     return first.zone(named.local) if first is not None and named.is_floating else named.utc
 
 
+def _names_only_a_day(named: Moment, first: Moment, master: Component) -> bool:
+    """Whether an instance is named by its day's midnight, as Outlook does, and not by its time."""
+    has_other_times = master.first("RDATE") or re.search(
+        "HOUR|MINUTE|SECOND", master.text("RRULE").upper()
+    )
+    return named.zone is first.zone and named.local.time() == time() and not has_other_times
+
+
 class _CalendarReader:
     def __init__(
         self, calendar: Component, expander: Expander, zone: str | None, last: datetime
@@ -162,7 +170,12 @@ class _CalendarReader:
         versions: dict[date, list[Component]] = {}
         for event in events:
             if named := event.first("RECURRENCE-ID"):
-                versions.setdefault(_instance(self._moment(named), first), []).append(event)
+                moment = self._moment(named)
+                if first is not None and _names_only_a_day(moment, first, masters[0]):
+                    moment = moment._replace(
+                        local=datetime.combine(moment.local, first.local.time())
+                    )
+                versions.setdefault(_instance(moment, first), []).append(event)
         changed = {instance: _latest(each)[-1] for instance, each in versions.items()}
         onward = [
             (self._moment(named).utc, event)

@@ -19,6 +19,9 @@ from rightofway.values.times import find_zone
 
 Zone = Callable[[datetime], datetime]
 
+# Exchange writes this name for UTC, and does not define it.
+_ALIASES = {**WINDOWS_TO_OLSON, "tzone://Microsoft/Utc": "UTC"}
+
 
 def utc(local: datetime) -> datetime:
     return local
@@ -32,7 +35,7 @@ def iana(name: str) -> Zone:
 def iana_name(name: str) -> str | None:
     """The IANA zone that a name stands for, as Windows or an old Thunderbird writes it too."""
     parts = name.split("/")
-    for each in (WINDOWS_TO_OLSON.get(name, name), "/".join(parts[-3:]), "/".join(parts[-2:])):
+    for each in (_ALIASES.get(name, name), "/".join(parts[-3:]), "/".join(parts[-2:])):
         with suppress(InvalidValueError):
             find_zone(each)
             return each
