@@ -60,6 +60,20 @@ PLANTS = [
         "tests/books/test_mistakes.py::test_a_payment_recorded_with_no_payee_is_a_twin_of_any",
     ),
     Plant(
+        "take another calendar for an earlier copy",
+        "handlers/bookings/calendar_sql.py",
+        "is_namesake and 2 *",
+        "2 *",
+        "tests/bookings/test_reimports.py::test_a_file_that_may_be_another_calendar_frees_nothing_and_says_so",
+    ),
+    Plant(
+        "measure a sum from a deleted row's total",
+        "api/rows.py",
+        "name in self._shown or name not in was",
+        "True",
+        "tests/records/test_row_failures.py::test_a_sum_starts_again_after_its_row_is_deleted",
+    ),
+    Plant(
         "let two agents save a row at once",
         "handlers/records/rows.py",
         "(may_take and is_free)",
