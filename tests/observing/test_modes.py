@@ -299,3 +299,8 @@ def test_racing_repeats_each_run_and_are_booked(open_row):
     assert sorted(each.attempt for each in started) == list(range(1, 25))
     assert len({each.provider_key for each in started}) == 1
     assert row.person("dana").balance("bank").spent == "24.00"
+
+
+def test_a_mode_at_the_top_of_the_file_is_sent_to_the_scope(simulate):
+    with pytest.raises(rightofway.PolicyError, match="It belongs under `scope`"):
+        simulate("mode: observe\n" + ENFORCED)

@@ -350,6 +350,9 @@ def _fit_container(document: Document, shape: Any, value: Any, place: Place) -> 
     unknown = [key for key in value if key not in fields]
     for key in unknown:
         hint = suggest(key, fields)
+        for section, inner in fields.items():
+            if key in getattr(inner, "__struct_fields__", ()):
+                hint = f"It belongs under `{section}`."
         if value[key] is None and key[:1].isdigit():
             hint = "Write numbers without commas, as 1250.50."
         document.complain((*place, key), f"Unknown key. {hint}")
