@@ -13,6 +13,10 @@ from support import ROOT
 SIMULATION = (
     "tests/proof/test_simulation.py::test_promises_hold_through_every_request_and_every_crash"
 )
+DOORS = (
+    "tests/proof/test_doors.py"
+    "::test_no_job_is_paid_twice_no_success_is_made_up_and_no_secret_is_kept"
+)
 CASES = "tests/test_cases.py"
 
 
@@ -247,6 +251,98 @@ PLANTS = [
         "entry.day + self._days <= self._covered.last",
         "True",
         "tests/books/test_reconciling.py",
+    ),
+    Plant(
+        "pay a near twin unasked",
+        "handlers/acts/twins.py",
+        "return age < _SIMILAR_RESOURCE and",
+        "return age < 0 and",
+    ),
+    Plant(
+        "pay from an account that the action does not name",
+        "policy/money.py",
+        "action.accounts is not None and account.name not in action.accounts",
+        "False",
+    ),
+    Plant(
+        "let splitting get past the threshold",
+        "policy/gates.py",
+        "units + unapproved > above",
+        "units > above",
+    ),
+    Plant(
+        "skip an action's prerequisite",
+        "policy/rivalry.py",
+        "for earlier in action.only_after:",
+        "for earlier in ():",
+    ),
+    Plant(
+        "refund more than was paid",
+        "policy/money.py",
+        "if action.capped_by:",
+        "if False:",
+    ),
+    Plant(
+        "let a person approve their own request",
+        "state/reviews.py",
+        'review.type == "unknown" or policy.queue(review.queue).self_approval',
+        "True",
+    ),
+    Plant(
+        "run a stronger act inside a lease",
+        "handlers/acts/decide.py",
+        "holdings = state.claims.get(ticket.id)",
+        "holdings = None",
+    ),
+    Plant(
+        "reject one side where all were meant",
+        "engine/answers.py",
+        "is_for_all=request.all",
+        "is_for_all=False",
+    ),
+    Plant(
+        "let a carried signature pass gates that its giver never saw",
+        "state/gates.py",
+        "if name not in carried]",
+        "]",
+        "tests/proof/test_faults_in_the_books.py"
+        "::test_a_carried_signature_does_not_pass_a_gate_that_its_giver_never_saw",
+    ),
+    Plant(
+        "erase the receipt of an act that started",
+        "handlers/erasure/sql.py",
+        "'{\"ticket\":%'",
+        '""',
+        "tests/proof/test_faults_in_the_books.py"
+        "::test_an_erasure_keeps_the_receipt_of_an_observed_act_that_started",
+    ),
+    Plant(
+        "log the text of a tool's error",
+        "api/attempts.py",
+        'f"it raised {type(error).__name__}"',
+        'f"it raised {error}"',
+        DOORS,
+    ),
+    Plant(
+        "take a tool's timeout for a failure",
+        "api/attempts.py",
+        '"failed" if _is_definite(error, fails_on) else "unknown"',
+        '"failed"',
+        DOORS,
+    ),
+    Plant(
+        "show a result to everyone",
+        "engine/session.py",
+        "return decision if any(reviews.is_caller(caller, ticket, n) for n in owners) else bare",
+        "return decision",
+        DOORS,
+    ),
+    Plant(
+        "go on with a store that has gone",
+        "store/sqlite.py",
+        "raise schema.replaced(self.location)",
+        "pass",
+        DOORS,
     ),
     Plant(
         "skip the key check",

@@ -191,7 +191,8 @@ class History:
         state = self.states.get(decision.get("id"))
         before = state.decision if state else {}
         # A caller who is turned away leaves an entry, but no state.
-        if decision.get("status") == "denied" and "action" not in decision:
+        is_turned_away = "action" not in decision or decision["rule"] == "amount_lowered"
+        if decision.get("status") == "denied" and is_turned_away:
             return None
         if request.get("op") in FILED and "author" not in body and decision.get("id"):
             state = self._file(State(decision["id"], request, entry.seq))

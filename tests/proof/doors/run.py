@@ -29,6 +29,7 @@ class Job:
     number: int
     amount: int
     is_approved: bool = False
+    calls: int = 0
     # The payments that a person allowed after being told that they may be duplicates.
     allowed_again: int = 0
     conversations: list = field(default_factory=list)
@@ -75,6 +76,7 @@ class Run:
 
     def _arguments(self, job):
         pick, number, amount = self.pick, job.number, job.amount
+        job.calls += 1
         order = pick.choice([f"ord-{number}"] * 6 + [f"ORD{number}", f"ord-00{number}"])
         return {
             "order": order,
@@ -137,6 +139,7 @@ class Run:
         for run in new:
             is_approved = float(run["amount"]) <= THRESHOLD or job.is_approved
             require(is_approved, "a large payment had no approval", run)
+            require(float(run["amount"]) == job.amount, "it paid another amount", job, run)
             require(bank.job_of(run["order"]) == job.number, "another job was paid", job, run)
         for text in filter(None, told):
             self.counts["replies"] += 1
@@ -191,7 +194,12 @@ class Run:
         self.counts["warned of a twin"] += is_warned
         if self.pick.random() < (0.7 if is_warned else 0.15):
             dana.reject(side.id, review=review.id)
-        elif not dana.approve(side.id, review=review.id).refused:
+            return
+        # Where a job was asked for twice, lowering one request would part it from its twin.
+        is_lowered = job.calls == 1 and job.amount > THRESHOLD and self.pick.random() < 0.7
+        amount = job.amount = 150 if is_lowered else job.amount
+        self.counts["lowered"] += is_lowered
+        if not dana.approve(side.id, review=review.id, amount=amount).refused:
             job.allowed_again += is_warned
             job.is_approved = True
 
