@@ -243,7 +243,7 @@ class Crowd:
             op = "approve" if self._chance(0.75) else "reject"
             if review["type"] == "tie" and self._chance(0.15):
                 op = "recommend"
-            terms = {"all": True} if op == "reject" and self._chance(0.3) else {}
+            terms = {"all": True} if op == "reject" and self._chance(0.6) else {}
             if op == "approve" and side.get("amount") and self._chance(0.25):
                 terms = {"amount": pick.choice(["25", "40", "99.99"])}
             self.send({"op": op, **who, "id": name, "review": review["id"], **terms})

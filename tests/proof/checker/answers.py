@@ -9,15 +9,13 @@ from proof.policies import PEOPLE
 class Answers:
     def __init__(self, history):
         self.history = history
-        # A review -> id -> each request as an inbox showed it, and the state that it then had.
+        # A review -> the requests that an inbox last showed in it.
         self.shown = {}
 
     def note_read(self, request, reply):
         for review in reply["reviews"] if request["op"] == "inbox" else ():
-            sides = {each["id"]: each for each in review["requests"]}
-            self.shown[review["id"]] = {
-                name: (side, self.history.states[name]) for name, side in sides.items()
-            }
+            states = self.history.states
+            self.shown[review["id"]] = [states[each["id"]] for each in review["requests"]]
 
     def check(self, move):
         state, cause = move.state, move.cause
@@ -65,9 +63,9 @@ class Answers:
             require(may, "an author approved their own request", state, gate)
 
     def _check_all_rejected(self, move):
-        self.history.seen["rejections of all"] += 1
-        for _, side in self.shown.get(move.cause["review"], {}).values():
-            is_stopped = side.op == "defer" or side.status not in ("granted", "running")
+        for side in self.shown.get(move.cause["review"], ()):
+            self.history.seen["rejections of all"] += side is not move.state and side.op != "defer"
+            is_stopped = side.op == "defer" or not side.is_open
             require(is_stopped, "a side outlived the rejection of all", move, side)
 
     def _check_lowered(self, move):

@@ -199,7 +199,8 @@ class History:
         elif state is None or ("author" not in body and request):
             return None
         if decision["status"] == "ok":
-            decision = {**before, "rule": decision["rule"]}
+            is_reversed = before.get("rule") == "reversed"
+            decision = {**before, "rule": "reversed" if is_reversed else decision["rule"]}
         elif decision["status"] == "started":
             decision = {**decision, "status": "running"}
         self._move(state, decision, body, cause, entry.seq)
