@@ -40,6 +40,7 @@ from rightofway.audit.report.approvals import ApprovalAdvice, Confirmed, ModeCha
 from rightofway.audit.report.enforcement import Enforcement, Readiness, StopExample, Stops
 from rightofway.audit.report.escalations import Candidate, Cluster
 from rightofway.audit.report.rules import Day, ResponseTimes, RuleUse
+from rightofway.audit.report.saved_work import SavedFile, SavedWork
 from rightofway.protocol.admin import Token
 from rightofway.protocol.decisions import (
     BeliefSource,
@@ -175,6 +176,8 @@ __all__ = [
     "Rules",
     "Ruling",
     "RungView",
+    "SavedFile",
+    "SavedWork",
     "SimulatedRightOfWay",
     "Slot",
     "Spending",

@@ -185,7 +185,7 @@ def test_callers_who_race_for_the_first_digest_get_one_key(open_row):
 def test_a_client_sends_no_secret(monkeypatch):
     remote, sent = Remote(["http://127.0.0.1:1"], "row_token", 1, 0, False), []
     reply = ok("Noted.").to_json().encode()
-    monkeypatch.setattr(remote, "_call", lambda path, body, _: (sent.append(body) or reply, 1))
+    monkeypatch.setattr(remote, "_call", lambda path, body, *_: (sent.append(body) or reply, 1))
     remote.submit(
         {"op": "act", "params": {"memo": "desks", "pin": "needle", "a": SecretStr("needle")}}
     )

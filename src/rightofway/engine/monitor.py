@@ -23,7 +23,7 @@ def vitals(engine: Engine) -> Vitals:
     with engine.store.reading() as reader:
         reviews, version, store_id, moved_to = reader.rows(
             "SELECT (SELECT count(DISTINCT review) FROM tickets WHERE review IS NOT NULL), "
-            "(SELECT max(version) FROM policies), id, moved_to FROM store"
+            "(SELECT max(version) FROM policies), id, successor FROM store"
         )[0]
         schema.check_standing(engine.store, store_id, moved_to)
         return Vitals(log.length(reader), reviews, version)

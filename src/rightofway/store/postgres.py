@@ -83,7 +83,7 @@ _LOCK = "SELECT pg_advisory_xact_lock(?)"
 _LOCK_EACH = "SELECT count(pg_advisory_xact_lock(key)) FROM unnest(?::bigint[]) AS key"
 _names_log = lru_cache(maxsize=1024)(re.compile(r"\b(?:log|mentions)\b").search)
 _HEAD = (
-    f"SELECT {HEAD_COLUMNS}, id, moved_to, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
+    f"SELECT {HEAD_COLUMNS}, id, successor, (SELECT at FROM log ORDER BY seq DESC LIMIT 1), "
     "floor(date_part('epoch', clock_timestamp()) * 1000)::bigint * 1000 FROM store"
 )
 # The server computes `log.link`, so that it never waits for a client with the log's head locked.

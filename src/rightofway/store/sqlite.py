@@ -41,7 +41,7 @@ _PRAGMAS = (
     "fullfsync=ON",
 )
 _HEAD = (
-    f"SELECT {HEAD_COLUMNS}, id, moved_to, seq, at, hash FROM store "
+    f"SELECT {HEAD_COLUMNS}, id, successor, seq, at, hash FROM store "
     "LEFT JOIN log ON seq = (SELECT max(seq) FROM log)"
 )
 _APPEND = f"INSERT INTO log ({log.COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"

@@ -76,7 +76,7 @@ def move(source: Store, target: Store) -> Copied:
             # The copy will not commit. A failure of the commit itself leaves that in doubt.
             if is_retired_here:
                 with source.transaction([WHOLE_WORLD]) as undoing:
-                    undoing.run("UPDATE store SET moved_to = NULL")
+                    undoing.run("UPDATE store SET successor = NULL")
             raise
 
 
@@ -110,7 +110,7 @@ def _retire(source: Store, new_location: str) -> bool:
         moved_to = successor_of(tx)
         if moved_to not in (None, new_location):
             raise schema.moved(source.location, moved_to)
-        tx.run("UPDATE store SET moved_to = ?", (new_location,))
+        tx.run("UPDATE store SET successor = ?", (new_location,))
     return moved_to is None
 
 
@@ -152,7 +152,7 @@ def _copy(source: Store, tx: Transaction) -> Copied:
                 count += 1
             if table.serial is not None:
                 tx.resume_serial(table.name, table.serial)
-    tx.run("UPDATE store SET id = ?, moved_to = NULL", (source.id,))
+    tx.run("UPDATE store SET id = ?, successor = NULL", (source.id,))
     entries, head = tx.rows("SELECT seq, hash FROM log ORDER BY seq DESC LIMIT 1")[0]
     return Copied(count, entries, head.hex())
 
@@ -174,7 +174,7 @@ def _rows(reader: Reader, table: TableLayout) -> Iterator[Row]:
 
 def successor_of(reader: Reader) -> str | None:
     """Returns where a retired store has moved to, or None for a store in service."""
-    place: str | None = reader.rows("SELECT moved_to FROM store")[0][0]
+    place: str | None = reader.rows("SELECT successor FROM store")[0][0]
     return place
 
 
@@ -198,7 +198,7 @@ def retire_if_unused(store: Store, successor: str) -> None:
             return
     with store.transaction([WHOLE_WORLD]) as tx:
         if is_open_and_unused(tx):
-            tx.run("UPDATE store SET moved_to = ?", (successor,))
+            tx.run("UPDATE store SET successor = ?", (successor,))
 
 
 def refuse_if_retired_unused(store: Store) -> None:

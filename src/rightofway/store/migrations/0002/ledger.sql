@@ -1,3 +1,19 @@
+-- One row for each posting that takes a payment back. It keeps the payment's line as it stood,
+-- since a key whose payment failed can be used again.
+CREATE TABLE corrections (
+    account TEXT NOT NULL,
+    request TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    resource TEXT,
+    type TEXT NOT NULL,
+    payment TEXT NOT NULL,
+    -- An erasure clears these.
+    payee TEXT,
+    paid_reference TEXT,
+    reference TEXT,
+    PRIMARY KEY (account, request, number)
+) CLUSTERED;
+
 -- For an action with `limits`: its acts that took effect, or may have, with the total after each.
 -- `whose` is empty for the whole action, or names an agent or a resource. Both tables are derived
 -- from the tickets, and are made again when a policy changes what is counted.
