@@ -1,10 +1,8 @@
 """A store written by a release opens, whole, in every later one."""
 
-import gzip
 import json
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -15,20 +13,7 @@ from rightofway.store.sqlite import SqliteStore
 from rightofway.values.json_values import decode
 from rightofway.workbench.cases import matches
 from support import workload
-
-RELEASED = [1]
-# With `result`, which the questions ask for as a person who is not its author.
-WORDING = ("result", "message", "next", "question", "note", "then", "text", "options")
-
-
-def kept(number, suffix):
-    return gzip.decompress(Path(__file__).with_name(f"format-{number}.{suffix}.gz").read_bytes())
-
-
-def without_wording(value):
-    if isinstance(value, dict):
-        return {key: without_wording(item) for key, item in value.items() if key not in WORDING}
-    return list(map(without_wording, value)) if isinstance(value, list) else value
+from support.released import RELEASED, kept, put_back, without_wording
 
 
 def tables(path):
@@ -37,15 +22,9 @@ def tables(path):
     return {name: (sql or "").split() for name, sql in rows}
 
 
-@pytest.fixture(params=RELEASED)
-def old(request, tmp_path):
-    path = tmp_path / "old.db"
-    path.write_bytes(kept(request.param, "db"))
-    return path, json.loads(kept(request.param, "json"))
-
-
-def test_an_old_store_gives_the_same_answers_and_goes_on(old):
-    path, record = old
+def test_a_store_of_many_policy_versions_gives_the_same_answers_and_goes_on(tmp_path):
+    path, record = tmp_path / "old.db", json.loads(kept("format-1.json"))
+    path.write_bytes(kept("format-1.db"))
     store = SqliteStore(path)
     with Simulation(activation.current(store).policy, store, record["now"]) as simulation:
         for question, answer in zip(record["asked"], record["answers"], strict=True):
@@ -56,8 +35,10 @@ def test_an_old_store_gives_the_same_answers_and_goes_on(old):
     assert before.ok and after.ok and after.entries > before.entries
 
 
-def test_an_old_store_once_migrated_has_the_tables_of_a_new_one(old, tmp_path):
+@pytest.mark.parametrize("number", RELEASED)
+def test_an_old_store_once_migrated_has_the_tables_of_a_new_one(number, tmp_path):
     """This fails if a released migration is edited. Add a new one instead."""
-    for path in (old[0], tmp_path / "new.db"):
+    put_back(number, str(tmp_path / "old.db"))
+    for path in (tmp_path / "old.db", tmp_path / "new.db"):
         SqliteStore(path).close()
-    assert tables(old[0]) == tables(tmp_path / "new.db")
+    assert tables(tmp_path / "old.db") == tables(tmp_path / "new.db")
