@@ -62,6 +62,17 @@ def test_a_value_that_the_table_refuses_holds_up_no_other(table, caplog, field, 
     assert tuple(table.load()) == ("1", 7) and not caplog.text
 
 
+def test_a_trigger_that_tidies_an_unreported_save_is_no_person(table):
+    def save(changes):
+        table.save({"phone": changes["phone"].strip().upper()})
+        raise ConnectionError
+
+    with pytest.raises(ConnectionError), table.edit(save) as customer:
+        customer["phone"] = " ext 1"
+    table.change(phone="2")
+    assert table.load()["phone"] == "2"
+
+
 def test_a_count_of_no_rows_is_a_failed_condition(table):
     def save(changes):
         if table.load()["visits"] != 5:

@@ -166,7 +166,7 @@ def _take_in(context: Context, state: RowState) -> None:
         strategy = context.policy.strategy(record.resource, name) or "ladder"
         decided, before = record.values.get(name), seen.get(name)
         is_in_doubt = name in row.saving and not request.saved
-        is_own = request.saved or (is_in_doubt and _is_rounded(value, row.saving[name]))
+        is_own = request.saved or (is_in_doubt and _is_tidied(value, row.saving[name]))
         if is_in_doubt and (is_own or _has_additions(value, before, row.saving[name])):
             before, is_in_doubt = row.saving[name], False
 
@@ -186,8 +186,10 @@ def _take_in(context: Context, state: RowState) -> None:
     row.seen, row.saving = seen | news, {}
 
 
-def _is_rounded(found: Any, saved: Any) -> bool:
-    """Whether the row holds the value of an unreported save, exactly or to fewer decimals."""
+def _is_tidied(found: Any, saved: Any) -> bool:
+    """Whether the row holds an unreported save's value, perhaps rounded, trimmed or recased."""
+    if isinstance(found, str) and isinstance(saved, str):
+        return found.strip().casefold() == saved.strip().casefold()
     if not (is_number(found) and is_number(saved)):
         return same(found, saved)
     decimals = -min(int(Decimal(found).as_tuple().exponent), 0)
