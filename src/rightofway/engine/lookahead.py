@@ -13,8 +13,9 @@ from rightofway.engine.session import Session
 from rightofway.protocol.base import FollowUpRequest, Request
 from rightofway.protocol.decisions import AbortRequest
 from rightofway.state import holdings, resources, tickets, timeouts
+from rightofway.state.effects import subject_of
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import KEY, Ahead, read_each
+from rightofway.store.base import KEY, THRESHOLD, Ahead, read_each
 from rightofway.values.errors import InvalidValueError
 
 
@@ -52,12 +53,23 @@ def repeat(session: Session, task: Task) -> None:
 def send_for_deadlines(session: Session, due: Sequence[Ticket]) -> None:
     tx, ahead = session.tx, Ahead(session.tx)
     locks = [lock for ticket in due for lock in locks_of(ticket.request, session.policy)]
+    lessons = [
+        (subject, ticket.review.id)
+        for ticket in due
+        if ticket.review is not None
+        and timeouts.is_calibrated(session.policy, subject := subject_of(ticket.review))
+    ]
+    locks += [(THRESHOLD, subject) for subject, _ in lessons]
     tx.lock([*((KEY, ticket.id) for ticket in due), *locks])
     tx.expect_head()
     for ticket in due:
         if ticket.review is not None:
             tickets.in_review(ahead, ticket.review.id)
         _read_about(session, ticket.request, is_new=False)
+        if read_ahead := getattr(handler_of(ticket.request), "read_ahead_of_deadline", None):
+            read_ahead(ahead, ticket, session.policy)
+    for subject, review_id in lessons:
+        timeouts.read_ahead(ahead, subject, review_id)
 
 
 def _prepare(session: Session, task: Task) -> bool:

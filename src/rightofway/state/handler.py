@@ -34,7 +34,8 @@ class Handler(Protocol):
     """A module with these three functions. A request's type names it in `handler`.
 
     It may also have `read_ahead(reader, request, policy)`, which asks the queries that `load`
-    usually will, so that they share a round trip with the locks.
+    usually will, so that they share a round trip with the locks. `read_ahead_of_deadline(reader,
+    ticket, policy)` adds those that depend on when the ticket is due.
     """
 
     def locks(self, request: Request, policy: Policy) -> list[Lock]:

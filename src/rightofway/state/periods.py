@@ -71,7 +71,7 @@ class Series(NamedTuple):
         """
         query = self.outside_sql, (*self.args, start, *self.args, start)
         reader.expect(*query)
-        before, refunded = reader.rows(*query)[0]
+        before, refunded = reader.row(*query) or (0, 0)
         return int(before or 0), -int(refunded or 0)
 
 

@@ -29,6 +29,11 @@ _SAVE_WAIT = (
     "DO UPDATE SET length = excluded.length, ending = excluded.ending "
     "WHERE waits.ending <> 'answered'"
 )
+_IS_SAVED = "SELECT 1 FROM waits WHERE subject = ? AND review = ?"
+_LATEST = "SELECT review, length, ending FROM waits WHERE subject = ? AND review IS "
+_SEEN = f"{_LATEST}NOT NULL ORDER BY seq DESC LIMIT {LATEST_SAMPLES}"
+_IMPORTED = f"{_LATEST}NULL ORDER BY seq DESC LIMIT {LATEST_SAMPLES}"
+_THRESHOLDS = "SELECT subject, length, basis, samples FROM thresholds WHERE samples > 0"
 
 
 class Threshold(NamedTuple):
@@ -52,7 +57,21 @@ class Wait(NamedTuple):
     ending: Ending
 
     def save(self, tx: Transaction) -> None:
+        known = {sql: dict(tx.known(sql)) for sql in (_IS_SAVED, _SEEN, _IMPORTED)}
         tx.run(_SAVE_WAIT, self)
+        key, seen = (self.subject, self.review), known[_SEEN].get((self.subject,))
+        if (was_saved := known[_IS_SAVED].get(key)) is None or seen is None:
+            return
+        # What was read ahead is brought up to date, so a run of deadlines need not read it again.
+        known[_IS_SAVED][key] = [(1,)]
+        known[_SEEN][self.subject,] = (
+            [self[1:] if row[0] == self.review and row[2] != "answered" else row for row in seen]
+            if was_saved
+            else [self[1:], *seen[: LATEST_SAMPLES - 1]]
+        )
+        for sql, results in known.items():
+            for args, rows in results.items():
+                tx.foresee(sql, args, rows)
 
 
 class Imported(NamedTuple):
@@ -74,12 +93,17 @@ class Learnt(NamedTuple):
     threshold: Threshold
 
     def save(self, tx: Transaction) -> None:
+        known = tx.known(_THRESHOLDS)
         tx.run(
             "INSERT INTO thresholds (subject, length, basis, samples) VALUES (?, ?, ?, ?) "
             "ON CONFLICT (subject, basis) "
             "DO UPDATE SET length = excluded.length, samples = excluded.samples",
             (self.subject, *self.threshold),
         )
+        for args, rows in known:
+            kept = [row for row in rows if (row[0], row[2]) != (self.subject, self.threshold.basis)]
+            saved = [(self.subject, *self.threshold)] if self.threshold.samples > 0 else []
+            tx.foresee(_THRESHOLDS, args, kept + saved)
 
 
 def queue_of(policy: Policy, subject: str) -> Queue:
@@ -106,19 +130,23 @@ def unknown(policy: Policy, subject: str) -> tuple[str, str] | None:
 
 def load(reader: Reader) -> dict[str, Threshold]:
     """The threshold in force for each subject that has learnt one."""
-    rows = reader.rows("SELECT subject, length, basis, samples FROM thresholds WHERE samples > 0")
+    rows = reader.rows(_THRESHOLDS)
     rows.sort(key=lambda row: -BASES.index(row[2]))
     return {row[0]: Threshold(*row[1:]).bounded() for row in rows}
 
 
 def latest_waits(reader: Reader, subject: str) -> list[tuple[int, Ending]]:
     """A subject's latest waits. Imported ones count as older than any that this store saw."""
-    waits: list[tuple[int, Ending]] = []
-    for origin in ("review IS NOT NULL", "review IS NULL"):
-        sql = f"SELECT length, ending FROM waits WHERE subject = ? AND {origin} ORDER BY seq DESC"
-        rows = reader.rows(f"{sql} LIMIT ?", (subject, LATEST_SAMPLES - len(waits)))
-        waits += [(length, ending) for length, ending in rows]
-    return waits
+    rows = reader.rows(_SEEN, (subject,))
+    if len(rows) < LATEST_SAMPLES:
+        rows += reader.rows(_IMPORTED, (subject,))
+    return [(length, ending) for _, length, ending in rows[:LATEST_SAMPLES]]
+
+
+def read_ahead(reader: Reader, subject: str, review_id: str) -> None:
+    """Asks what saving a review's wait, and learning from it, will need."""
+    reader.row(_IS_SAVED, (subject, review_id))
+    latest_waits(reader, subject)
 
 
 def percentile_95(waits: Iterable[tuple[int, bool]]) -> int:

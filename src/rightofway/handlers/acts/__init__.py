@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rightofway.handlers.acts import corrections, lifecycle, observed, ties
 from rightofway.handlers.acts.decide import advance
-from rightofway.handlers.acts.sql import load, locks, read_ahead, refresh
+from rightofway.handlers.acts.sql import load, locks, read_ahead, read_ahead_of_deadline, refresh
 from rightofway.handlers.acts.state import ActState
 from rightofway.protocol.acts import (
     AssignRequest,
@@ -20,7 +20,7 @@ from rightofway.state.context import Answered, Due, Submitted
 from rightofway.state.effects import Effects
 from rightofway.values.text import quote, suggest
 
-__all__ = ["load", "locks", "read_ahead", "refresh", "step"]
+__all__ = ["load", "locks", "read_ahead", "read_ahead_of_deadline", "refresh", "step"]
 
 
 def step(effects: Effects, state: ActState) -> Decision | None:

@@ -56,6 +56,18 @@ def read_ahead(reader: Reader, request: Request, policy: Policy) -> None:
             _lookalikes(reader, policy, request, key)
 
 
+def read_ahead_of_deadline(reader: Reader, ticket: Ticket, policy: Policy) -> None:
+    """Asks for the limits' periods, which end at the deadline and so differ for each ticket."""
+    assert ticket.due is not None
+    name = ticket.request.account if isinstance(ticket.request, ActRequest) else None
+    if (account := policy.accounts.get(name or "")) is not None:
+        ledger.position(reader, account, ticket.author, ticket.due)
+    if (action := counted(policy, ticket.request)) is not None:
+        tickets.find(reader, ticket.id)
+        for limit in action.limits:
+            tallies.usage(reader, action, limit, ticket, ticket.due)
+
+
 def load(reader: Reader, context: Context) -> ActState:
     ticket = context.event.ticket
     if ticket is None:
