@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from rightofway.api.acts import ActRequests
 from rightofway.api.attempts import Failures, Spending
 from rightofway.api.calendars import CalendarRequests
 from rightofway.api.claims import AsyncClaims, SyncClaims
 from rightofway.api.guard import Guard, Template
 from rightofway.api.ledger import LedgerRequests
+from rightofway.api.memory import MemoryRequests
 from rightofway.api.plans import Span
 from rightofway.api.records import RecordRequests
-from rightofway.api.requests import ActRequests, Amount, MemoryRequests, ReviewRequests
+from rightofway.api.requests import Amount
+from rightofway.api.reviews import ReviewRequests
 from rightofway.values.levels import Level
 
 
