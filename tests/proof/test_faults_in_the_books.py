@@ -3,6 +3,9 @@
 import pytest
 
 from rightofway.access.calls import Submission
+from rightofway.engine import activation
+from rightofway.policy import loader
+from rightofway.values.times import DAY
 from support import outcome
 
 POLICY = """
@@ -69,3 +72,21 @@ def test_a_payment_that_is_recorded_twice_gets_a_write_up(row):
     for key in ("first", "second"):
         entered = row.submit({**paid, "key": key, "account": "main", "amount": 70})
     assert (entered.status, entered.writeup.owner) == ("lost", "dana")
+
+
+def test_a_limit_that_is_adopted_during_a_leap_counts_what_came_before_it(row):
+    bob, store = row.agent("bob"), row.engine.store
+
+    def ship(key):
+        return bob.act("ship", f"order:{key}", key=key, begin=True)
+
+    bob.finish(id=ship("first").id, outcome="done")
+    store.simulated_now += 400 * DAY
+    limited = POLICY.replace(
+        "mode: observe, actions: {ship: {}}", "actions: {ship: {limits: [{count: 1, per: 1h}]}}"
+    ).replace("policy_version: 1", "policy_version: 2")
+    change = "changes: [{version: 2, date: 2030-01-01, approved_by: dana, reason: A limit.}]"
+    new = loader.parse(limited + change, "p.yaml")
+    activation.adopt(store, new.source, "p.yaml", new)
+    store.simulated_now -= 400 * DAY
+    assert outcome(ship("second")) == ("denied", "limit")

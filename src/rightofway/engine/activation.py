@@ -231,7 +231,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     drafts.forget_all(tx)
     if old is not None:
         check_fixed_settings(tx, new, old)
-        tallies.recount(tx, new, old, now)
+        tallies.recount(tx, new, old)
     _open_accounts(tx, new, old)
     if old is not None and old.observes_anything:
         observation.wake_enforced(tx, new, now)

@@ -101,7 +101,7 @@ def _append(
     tx.run(_APPEND, (*key, max(now, last_at), number + 1, spent, spent_at, charged))
 
 
-def recount(tx: Transaction, new: Policy, old: Policy, now: int) -> None:
+def recount(tx: Transaction, new: Policy, old: Policy) -> None:
     """Counts the past again for each action whose tallies a new policy version changes."""
     before, after = counted_actions(old), counted_actions(new)
     lists_other_kinds = old.spec.scope.kinds.keys() != new.spec.scope.kinds.keys()
@@ -116,11 +116,11 @@ def recount(tx: Transaction, new: Policy, old: Policy, now: int) -> None:
             for table in ("tallies", "open_tallies"):
                 tx.run(f"DELETE FROM {table} WHERE action = ?", (name,))
             if action is not None:
-                _count_past(tx, new, action, now)
+                _count_past(tx, new, action)
 
 
-def _count_past(tx: Transaction, policy: Policy, action: Counted, now: int) -> None:
-    earliest = min((limit.start(now) for limit in action.limits), default=None)
+def _count_past(tx: Transaction, policy: Policy, action: Counted) -> None:
+    """Counts acts of any age, since a clock that has leapt ahead makes recent ones look old."""
     held: Counter[str] = Counter()
     begun: Counter[str] = Counter()
     times = defaultdict(list)
@@ -130,7 +130,7 @@ def _count_past(tx: Transaction, policy: Policy, action: Counted, now: int) -> N
             if share.held:
                 held[whose] += 1
                 begun[whose] += share.running
-            if earliest is not None and share.spent_at is not None and share.spent_at >= earliest:
+            if action.limits and share.spent_at is not None:
                 times[whose].append(share.spent_at)
     for whose, count in held.items():
         tx.run(_ADD_OPEN, (action.name, whose, count, begun[whose]))

@@ -3,12 +3,10 @@
 Nothing in this package imports rightofway, so a fault there cannot excuse itself here.
 """
 
-import json
 from typing import NamedTuple
 
-from proof.checker import acts, answers, chain, kinds, money, past, replies
+from proof.checker import acts, answers, bodies, chain, kinds, money, past, replies
 from proof.checker.history import History, require
-from rightofway.state import abridgement
 
 
 class Call(NamedTuple):
@@ -42,7 +40,7 @@ class Checker(History):
             if entry.cause is None and group:
                 self._judge(group)
                 group = []
-            group.append((entry, json.loads(abridgement.full_text(entry.body))))
+            group.append((entry, bodies.read(entry.body)))
         if group:
             self._judge(group)
         for call in calls:
