@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from typing import Any
 
+from rightofway.api.threads import DaemonThreads
 from rightofway.protocol.decisions import Decision
 from rightofway.protocol.decoding import OPS
 from rightofway.values.fate import TASK_FATE, Fate
@@ -41,7 +42,7 @@ class Dispatch:
         context.run(TASK_FATE.set, self._fate)
         if not heeds_fate:
             self._fate.begin()
-        threads = _threads(os.getpid(), self._only_reads)
+        threads = _threads(os.getpid(), self._only_reads, self._winds_up)
         self._sending = threads.submit(context.run, submit, request)
         self._sending.add_done_callback(self._wake)
 
@@ -84,9 +85,12 @@ class Dispatch:
 
 
 @cache
-def _threads(pid: int, only_reads: bool) -> Executor:
-    """A forked child needs threads of its own, and so do reads, which must not wait for writes."""
-    return ThreadPoolExecutor(_MOST_THREADS, "rightofway-send")
+def _threads(pid: int, only_reads: bool, winds_up: bool) -> Executor:
+    """A forked child needs threads of its own, and so do reads, which must not wait for writes.
+
+    The process waits at exit only for a request that winds up. Any other may have been given up.
+    """
+    return (ThreadPoolExecutor if winds_up else DaemonThreads)(_MOST_THREADS, "rightofway-send")
 
 
 def _shield() -> AbstractContextManager[object]:

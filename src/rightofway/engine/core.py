@@ -57,6 +57,7 @@ class Engine:
         self._writes = CommitQueue(is_concurrent=store.concurrent)
         # Reads that cannot run on their caller's thread queue apart, so that no write delays them.
         self._reads = CommitQueue(is_concurrent=store.concurrent)
+        self._in_flight: set[Call] = set()
         # Locks must be taken in order. A store with only one need not plan them for a group.
         self._group_locks = () if store.concurrent else (WHOLE_WORLD,)
 
@@ -84,10 +85,14 @@ class Engine:
         """
         call = self._new_call(jobs)
         # A signal handler that queued behind its own thread's transaction would never return.
-        if call.only_reads or self.store.is_mine():
-            self._commit([call])
-        elif not self._writes.try_alone(call, self._commit):
-            self._writes.wait_for(call, self._commit)
+        try:
+            self._in_flight.add(call)
+            if call.only_reads or self.store.is_mine():
+                self._commit([call])
+            elif not self._writes.try_alone(call, self._commit):
+                self._writes.wait_for(call, self._commit)
+        finally:
+            self._in_flight.discard(call)
         return call.outcomes()
 
     def start(self, jobs: Sequence[Job], notify: Callable[[], object]) -> Call:
@@ -119,7 +124,12 @@ class Engine:
             self.notifier.dismiss()
         self._writes.dismiss()
         self._reads.dismiss()
-        self.store.close()
+        calls = self._in_flight.copy()
+        # A cancelled call may still wait for a locked store, and will decide nothing there.
+        if calls and all(call.is_cancelled for call in calls):
+            self.store.close_without_waiting()
+        else:
+            self.store.close()
 
     def _attempt(self, work: Callable[[Session], Result], locks: Iterable[Lock] | None) -> Result:
         """Starts again until nothing is in the way. `locks` is None for work that only reads."""

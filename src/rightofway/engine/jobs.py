@@ -98,6 +98,10 @@ class Call:
         """Takes the call back, and returns True, unless the store has begun to decide it."""
         return self._fate.cancel()
 
+    @property
+    def is_cancelled(self) -> bool:
+        return self._fate.is_cancelled
+
     def fail(self, error: Exception) -> None:
         for task in self.tasks:
             if task.outcome is None:

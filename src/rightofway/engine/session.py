@@ -89,6 +89,8 @@ class Session:
         # The tickets that it has saved, and the earliest deadline that it gave one.
         self.saved: set[str] = set()
         self.soonest_saved = math.inf
+        # The ticket of the latest follow-up, which need not be read again to screen its result.
+        self._followed: Ticket | None = None
         self._appended = 0
         self._is_shared = False
         # The head that a group shares, until one of its requests outdates it.
@@ -126,7 +128,12 @@ class Session:
     def screen_result(self, request: Request, decision: Decision) -> Decision:
         """Removes a decision's result, unless the caller is the request's author or executor."""
         bare = decision.without_result()
-        if bare is decision or (ticket := tickets.find(self.tx, decision.id or "")) is None:
+        if bare is decision:
+            return bare
+        ticket = self._followed
+        if ticket is None or ticket.decision is not decision:
+            ticket = tickets.find(self.tx, decision.id or "")
+        if ticket is None:
             return bare
         caller = admission.identify(self.policy, request)
         owners = (ticket.author, ticket.executor)
@@ -231,6 +238,7 @@ class Session:
                 f"There is no request {request.subject}.",
                 "Check the key. Someone else's request is named by `id`, as NAME:KEY.",
             )
+        self._followed = ticket
         event = Submitted(request, caller, ticket)
         if request.handler is not None:
             return self._decide(event, would)

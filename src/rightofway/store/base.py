@@ -281,3 +281,7 @@ class Store(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def close_without_waiting(self) -> None:
+        """Closes the store, though a transaction may still be waiting for its lock."""
+        self.close()

@@ -139,6 +139,12 @@ class SqliteStore(Store):
                 self._file_lock.close()
                 self._file_lock = None
 
+    def close_without_waiting(self) -> None:
+        self._closed = True
+        # Once the interpreter is ending no thread can start, and the files close with the process.
+        with suppress(RuntimeError):
+            threading.Thread(target=self.close, name="rightofway-close", daemon=True).start()
+
     def __del__(self) -> None:
         self.close()
 

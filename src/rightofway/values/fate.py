@@ -14,6 +14,10 @@ class Fate(dict[str, bool]):
     def cancel(self) -> bool:
         return not self.setdefault("runs", False)
 
+    @property
+    def is_cancelled(self) -> bool:
+        return not self.get("runs", True)
+
 
 # The fate of the request that this thread is sending for a task.
 TASK_FATE: ContextVar[Fate | None] = ContextVar("rightofway_fate", default=None)

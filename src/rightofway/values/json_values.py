@@ -120,7 +120,7 @@ def check_number(number: Decimal) -> Decimal:
 def _check_text(text: str, argument: str | None = None) -> None:
     if "\0" in text:
         fault = "holds a NUL character. Remove it."
-    elif _SURROGATE.search(text):
+    elif not text.isascii() and _SURROGATE.search(text):
         fault = "is not valid Unicode. Repair it."
     else:
         return
@@ -144,7 +144,8 @@ def _json_value(value: Any, depth: int, budget: list[int], on_secret: OnSecret) 
     if budget[0] < 0:
         _too_large()
     if kind is str:
-        _check_text(value)
+        if "\0" in value or not value.isascii():
+            _check_text(value)
         return value
     if value is None or kind is bool:
         return value

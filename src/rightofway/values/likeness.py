@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from hashlib import sha256
 
 from rightofway.values.json_values import canonical
@@ -32,6 +33,8 @@ def skeleton(resource: str) -> str:
     return _SEPARATORS.sub("", fold_payee(resource)).replace("0", "")
 
 
+# A payment needs its key when it is checked, and each time that it is saved.
+@lru_cache(maxsize=256)
 def twin_key(resource: str, amount: Decimal | int, currency: str, payee: str | None) -> str:
     """A key that is equal for near twins. Stores keep it, so a change needs a migration."""
     parts = (skeleton(resource), canonical(amount), currency, fold_payee(payee or ""))
