@@ -36,6 +36,13 @@ class Plant(NamedTuple):
 
 PLANTS = [
     Plant(
+        "let a process of release 0.1 write on after the migration",
+        "store/migrations/0002/core.sql",
+        "DEFAULT 'format 2 (upgrade rightofway and restart this program, with the same store)'",
+        "DEFAULT NULL",
+        "tests/formats/test_upgrade.py::test_a_process_of_the_first_release_that_still_runs_is_stopped",
+    ),
+    Plant(
         "let a later total reopen a resource that was paid in full while observed",
         "handlers/acts/observed.py",
         "if is_first and (total :=",
