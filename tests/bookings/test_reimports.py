@@ -7,6 +7,7 @@ import pytest
 import rightofway
 from rightofway.audit.replay import replay
 from rightofway.store import transfer
+from rightofway.values.times import parse_duration
 
 POLICY = """
 policy_version: 1
@@ -66,6 +67,19 @@ def test_a_file_that_may_be_another_calendar_frees_nothing_and_says_so(
     enter(row, save(tmp_path / "a.ics", [9, 10, 11], name and "Work"), source=first_source)
     assert "shares events" in enter(row, save(tmp_path / "b.ics", hours, name)).message
     assert busy(row) == [9, 10, 11]
+
+
+def test_silence_does_not_pass_a_calendars_doubts(simulate, tmp_path):
+    row = simulate(
+        POLICY + "scope: {resources: {cal: {actions: {book: {reversible: high}}}}}\n"
+        "escalation: {queues: {conflicts: {}, approvals: {timeout: 30m, on_timeout: proceed}}}"
+    )
+    bot = row.agent("bot")
+    book(row, 9)
+    enter(row, save(tmp_path / "ann.ics", [9]))
+    bot.book("cal:ann", "2092-01-01T09:00Z", "2092-01-01T10:00Z", key="far")
+    row.engine.advance(parse_duration("2h"))
+    assert [bot.status(key).status for key in ("at-9", "far")] == ["pending", "pending"]
 
 
 def test_the_log_has_only_an_imports_changes_and_replays(open_row, tmp_path):

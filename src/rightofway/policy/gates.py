@@ -34,6 +34,8 @@ class Gate(NamedTuple):
     token: str | None = None
     # The other requests that the gate is about, which a reviewer must have been shown.
     evidence: tuple[str, ...] = ()
+    # Whether a timeout that proceeds may pass the gate.
+    may_proceed: bool = True
 
 
 def writer_gate(account: str) -> Gate:

@@ -204,7 +204,7 @@ def _gates(
     gates = list(admitted.hard_gates)
     if refused is not None and not admitted.caller.is_person:
         reason = f"a person refused a request like it ({refused})"
-        gates.append(Gate(REFUSED_BEFORE, reason, evidence=(refused,)))
+        gates.append(Gate(REFUSED_BEFORE, reason, evidence=(refused,), may_proceed=False))
     total = instalments.total_of(context.policy, context.marks, request)
     gates += last_gate(
         context.policy,
@@ -278,7 +278,7 @@ def _draft(effects: Effects, ticket: Ticket, gate: Gate, instruction: Ticket | N
         gate.queue,
         f"It needs a review, since {gate.reason.rstrip('.')}.",
         gate=gate.token or gate.rule,
-        may_proceed=gate.rule != REFUSED_BEFORE,
+        may_proceed=gate.may_proceed,
     )
     if instruction is not None:
         review.instructor, review.since = instruction.author, instruction.arrived

@@ -115,7 +115,7 @@ def _calendar_gates(ticket: Ticket, state: BookingState) -> list[Gate]:
     for event in state.events if book.person is None else ():
         token = f"outside_event:{event.resource}:{event.starts}/{event.ends}"
         reason = f"{_busy(event)}, and an approval keeps the booking all the same"
-        found[token] = Gate("outside_event", reason, token=token)
+        found[token] = Gate("outside_event", reason, token=token, may_proceed=False)
     start, end = book.span
     for calendar in () if book.displace or REOPENED in ticket.notes else state.calendars:
         if start < calendar.starts or calendar.ends < end:
@@ -123,7 +123,7 @@ def _calendar_gates(ticket: Ticket, state: BookingState) -> list[Gate]:
                 f"the calendar {calendar.source} of {calendar.resource} is "
                 f"{_known_period(calendar, end)}, so the time may not be free"
             )
-            return [*found.values(), Gate("past_horizon", reason)]
+            return [*found.values(), Gate("past_horizon", reason, may_proceed=False)]
     return list(found.values())
 
 
