@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from rightofway.protocol.acts import ResourceRequest
 from rightofway.protocol.base import (
     Canonicalizer,
     KeyedRequest,
@@ -115,23 +116,10 @@ class BookingsRequest(Request, kw_only=True):
         self.resource = self.resource and canonical(self.resource)
 
 
-class CalendarRequest(Request, kw_only=True):
+class CalendarRequest(ResourceRequest, kw_only=True):
     """A request about the calendar of one resource."""
 
     handler = "bookings"
-
-    resource: str
-
-    @property
-    def targets(self) -> tuple[str, ...]:
-        return (self.resource,)
-
-    def check(self) -> None:
-        super().check()
-        names.check_resource("resource", self.resource)
-
-    def canonicalize(self, canonical: Canonicalizer) -> None:
-        self.resource = canonical(self.resource)
 
 
 class ImportRequest(CalendarRequest, kw_only=True):
