@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import lru_cache
+from itertools import islice
 from types import CodeType, FrameType
 from typing import Literal, Unpack
 
@@ -39,7 +40,12 @@ def use_of_result(caller: FrameType) -> Literal["sync", "async with", "either"]:
 
 @lru_cache(maxsize=256)
 def _next_instruction(code: CodeType, offset: int) -> str:
-    return next((each.opname for each in dis.get_instructions(code) if each.offset > offset), "")
+    later = (each for each in dis.get_instructions(code) if each.offset > offset)
+    following = list(islice(later, 2))
+    # From Python 3.14, `async with` copies its manager and then looks up the exit method.
+    if any(each.opname == "LOAD_SPECIAL" and each.argrepr == "__aexit__" for each in following):
+        return "BEFORE_ASYNC_WITH"
+    return following[0].opname if following else ""
 
 
 # One resource, or several.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Coroutine, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar, cast
@@ -140,7 +141,7 @@ class Guard:
         is_async = inspect.iscoroutinefunction(function)
         if inspect.iscoroutinefunction(self._reconcile) and not is_async:
             raise TypeError("`reconcile` can be async only if the guarded function is.")
-        signature = inspect.signature(function)
+        signature = _signature(function)
         kinds = {name: each.kind for name, each in signature.parameters.items()}
         names = list(kinds)
         rest = next((name for name in names if kinds[name] is Parameter.VAR_KEYWORD), None)
@@ -199,6 +200,15 @@ def _conceal(params: object, used: set[str]) -> Any:
         return secrets.conceal(params, used=used)
     except InvalidValueError as error:
         raise refusal(invalid(str(error))) from None
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Reads the parameters, though their annotations may name types that are not defined yet."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
 
 
 def _params(arguments: Mapping[str, Any], rest: str | None) -> dict[str, Any]:

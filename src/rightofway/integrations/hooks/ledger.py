@@ -89,7 +89,7 @@ class Ledger:
         self.file = ":memory:" if shared is None else os.path.join(shared, FILE)
         if shared is not None:
             os.makedirs(os.path.dirname(self.file), mode=0o700, exist_ok=True)
-        self.db = sqlite3.connect(self.file, _LOCK_WAIT_SECONDS, isolation_level=None)
+        self.db = sqlite3.connect(self.file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
         self.db.execute("BEGIN IMMEDIATE")
         if not self.db.execute("PRAGMA user_version").fetchone()[0]:
             for statement in _SCHEMA.split(";\n"):
