@@ -90,3 +90,18 @@ def test_a_limit_that_is_adopted_during_a_leap_counts_what_came_before_it(row):
     activation.adopt(store, new.source, "p.yaml", new)
     store.simulated_now -= 400 * DAY
     assert outcome(ship("second")) == ("denied", "limit")
+
+
+def test_an_act_from_a_leap_that_is_amended_to_done_counts_in_its_limit(simulate):
+    limited = "actions: {ship: {limits: [{count: 1, per: 1h}]}}"
+    row = simulate(POLICY.replace("mode: observe, actions: {ship: {}}", limited))
+    bob, store = row.agent("bob"), row.engine.store
+    bob.claim("invoice:1")
+    store.simulated_now += 400 * DAY + DAY // 4
+    first = bob.act("ship", "order:1", key="first", begin=True)
+    bob.finish(id=first.id, outcome="failed")
+    store.simulated_now -= 400 * DAY
+    row.submit(
+        {"op": "amend", "person": "dana", "id": first.id, "outcome": "done", "reason": "Sent."}
+    )
+    assert outcome(bob.act("ship", "order:2", key="second", begin=True)) == ("denied", "limit")

@@ -152,7 +152,9 @@ def _amend_to_done(
         funds.check_total(state, ticket.money.asked)
     ticket.reported, ticket.decision.result, ticket.decision.python_result = "done", None, None
     ticket.decision.reference = request.reference or ticket.decision.reference
-    paid_at = (ticket.money and ticket.money.spent_at) or ticket.series_began or context.now
+    # A leap of the clock dates an attempt's start as early as it can, so its end is preferred.
+    ran_at = ticket.ended or ticket.series_began or context.now
+    paid_at = (ticket.money and ticket.money.spent_at) or ran_at
     _enter(effects, state, ticket, paid_at, f"is amended to done: {request.reason}".rstrip("."))
 
 
