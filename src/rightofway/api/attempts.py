@@ -167,7 +167,7 @@ class Attempt:
                 return
             except StoreError as error:
                 if pause is None:
-                    # It stays `running`, and becomes `unknown` when its ttl ends.
+                    # The act stays `running`, and becomes `unknown` when its ttl ends.
                     _logger.error("%s is %s, but that is not stored. %s", self.id, outcome, error)
                     return
             yield Sleep(pause)

@@ -230,7 +230,7 @@ class LeaseManager:
 
     def enter(self, is_open: Callable[[], bool]) -> Plan[None]:
         if self._decision is not None and self._decision.status == "granted":
-            # It may have been granted a while ago, or have been through a block already.
+            # The claim may have been granted a while ago, or have been through a block.
             if self._has_left or self._age() > self._ttl / SECOND / 3:
                 self._decision = self._waiting = None
         yield from self.ask()
@@ -271,7 +271,7 @@ class LeaseManager:
         if self._has_left or (loss := self.loss()) is None:
             return True
         if self._on_lost is not None:
-            # It may block or exit, and one heartbeat serves every lease on the store.
+            # `on_lost` may block or exit, and one heartbeat serves every lease on the store.
             threading.Thread(target=self._on_lost, args=(loss,), daemon=True).start()
         return False
 

@@ -162,7 +162,7 @@ def from_root(root: Path, resource: str) -> str:
         # By way of something inside it, since it may be a worktree's own folder.
         inside = in_main_worktree(Path(resource.removeprefix("file:"), "_"))
         name = inside.parent.relative_to(root)
-    # It is elsewhere, or cannot be looked at.
+    # The file is elsewhere, or cannot be looked at.
     except (ValueError, OSError, RuntimeError):
         return resource
     return f"file:{name.as_posix()}" + "/" * resource.endswith("/")

@@ -34,7 +34,7 @@ class AmountLowered(Refused):
 
 
 class Pending(Refused):
-    """It waits for a review, a window or the account's writer. Call again later."""
+    """The request waits for a review, a window or the account's writer. Call again later."""
 
 
 class Rejected(Refused):
@@ -54,7 +54,7 @@ class InvalidRequest(Refused):
 
 
 class Reversed(Refused):
-    """It was paid, and an admin has returned the money. Paying again takes a new key."""
+    """The payment was made, and an admin has returned the money. Paying again takes a new key."""
 
 
 class ResultNotKept(RightOfWayError):  # noqa: N818

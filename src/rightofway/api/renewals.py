@@ -60,7 +60,7 @@ class _RenewalThread:
         self._key = key
         self._changed = threading.Condition(_lock)
         self._wakes = time.monotonic() + _LINGERS_SECONDS
-        # It waits for the lock, and ends if a signal has kept this out of `_pacemakers`.
+        # The thread waits for the lock, and ends if a signal has kept `self` out of `_pacemakers`.
         threading.Thread(target=self._run, daemon=True, name="rightofway").start()
 
     def add(self, beat: Renewal) -> None:

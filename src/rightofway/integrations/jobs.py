@@ -44,9 +44,9 @@ class Job(NamedTuple):
 
 class Found(NamedTuple):
     request: Request
-    # None if it is yet to be decided.
+    # None if the request is yet to be decided.
     state: FullDecision | None = None
-    # This very call made it, and is being run again.
+    # This very call made the request, and is being run again.
     is_rerun: bool = False
 
     @property

@@ -126,7 +126,7 @@ def _call(
         # A resume is a new run, but its history holds the response that made the call.
         response = said.pop()
         scope = f"{response.run_id}\n{response.timestamp.timestamp()}"
-        # It outlasts a resume that names another conversation.
+        # The response's own conversation outlasts a resume that names another conversation.
         conversation = response.conversation_id or conversation
         if response.run_id is None:
             # The history was rebuilt, so only the call's id can show that it has run.

@@ -152,7 +152,7 @@ def done_before(state: ActState, ticket: Ticket) -> tuple[str, str] | None:
 
 
 def _is_unlisted_instalment(state: ActState, ticket: Ticket) -> bool:
-    """Whether it is a part payment from an observed account, which has no ledger to add it up."""
+    """Whether the act is an instalment from an observed account, with no ledger to add it up."""
     request = ticket.request
     if not isinstance(request, ActRequest) or request.total is None or request.amount is None:
         return False

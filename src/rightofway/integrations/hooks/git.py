@@ -113,7 +113,7 @@ def uncommitted(worktree: str) -> dict[str, str]:
 
 
 def uncommitted_in(worktree: str, folder: str, pathspecs: list[str]) -> dict[str, str]:
-    """The same for the files that match pathspecs, as git reads them in `folder`."""
+    """Each changed or untracked file that matches pathspecs, as git reads them in `folder`."""
     return _by_path(worktree, ask_git(folder, *_STATUS, "--", *pathspecs))
 
 

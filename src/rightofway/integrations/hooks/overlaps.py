@@ -45,7 +45,7 @@ class LineConflict(NamedTuple):
     theirs: Worktree
     # The first and last line of each conflict, in our file. Empty if the whole file conflicts.
     lines: list[tuple[int, int]]
-    # It changes when the text in conflict does, and not when other lines move it.
+    # The checksum changes when the text in conflict does, and not when other lines move it.
     checksum: int
 
     @property
