@@ -197,7 +197,7 @@ def _can_move_params(ticket: Ticket) -> bool:
 
 def _take_values(ticket: Ticket) -> Line:
     decision = ticket.decision
-    line = {"id": ticket.id, "params": ticket.request.params, "next": decision.next}
+    line: Line = {"id": ticket.id, "params": ticket.request.params, "next": decision.next}
     if _can_move_params(ticket):
         ticket.fingerprint = tickets.fingerprint(ticket.request)
         ticket.request = msgspec.structs.replace(ticket.request, params={})
