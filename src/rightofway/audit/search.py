@@ -40,6 +40,8 @@ _read_body: Callable[[str], dict[str, Any]] = decoder(dict[str, Any]).decode
 # The events that a review outlives. Any other ends it.
 STILL_OPEN = ("opened", "reminder", "escalated", "rescheduled", "signed")
 
+# Characters that neither JSON nor a glob gives another spelling or meaning.
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9_:-]+")
 _PAGE = 64
 _FILINGS_KEPT = 1000
 _POLL_SECONDS = 0.25
@@ -65,6 +67,8 @@ class Query(NamedTuple):
     after: int = 0
     # Words, amounts, dates and times, each of which must be somewhere in the entry.
     text: str | None = None
+    # The name of a field that the entry has, at any depth.
+    field: str | None = None
 
 
 def untracked(found: Iterable[Entry], total: int) -> Iterable[Entry]:
@@ -160,7 +164,7 @@ def _by_index(engine: Engine, query: Query) -> tuple[Query, str | None]:
 
 
 def _match(engine: Engine, query: Query, entry: Entry) -> Shown | None:
-    if not _envelope_matches(query, entry):
+    if not _envelope_matches(query, entry) or not _may_match(query, entry.body):
         return None
     shown = None
     if '"resource' not in entry.body:
@@ -209,6 +213,13 @@ def _envelope_matches(query: Query, entry: Entry) -> bool:
         and (query.since is None or entry.effective >= query.since)
         and (query.until is None or entry.effective < query.until)
         and (query.type is None or names.matches(entry.type, query.type))
+    )
+
+
+def _may_match(query: Query, body: str) -> bool:
+    """Rules most entries out by their text, which costs far less than decoding them."""
+    return (query.field is None or f'"{query.field}"' in body) and (
+        query.id is None or all(word in body for word in _PLAIN_WORD.findall(query.id))
     )
 
 

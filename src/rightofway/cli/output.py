@@ -34,6 +34,8 @@ _COLOURS = {
 _FORMULA = re.compile(r'(^|;)(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 # Output that is piped is not wrapped, so that each row stays on one line.
 _UNWRAPPED_COLUMNS = 10_000
+# Rich takes about a millisecond to lay out each row.
+_MOST_DRAWN_ROWS = 100
 
 
 def say(text: str = "", *, colour: str | None = None, bold: bool = False) -> None:
@@ -131,14 +133,16 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: i
     """Prints a table. On a terminal it drops empty columns, and wraps rows to keep ids whole."""
     cells = [list(map(cell, row)) for row in rows]
     width = terminal.columns(sys.stdout)
+    is_long = len(cells) > _MOST_DRAWN_ROWS and any(headers)
     if width is not None and cells:
         used = [column for column in zip(headers, *cells, strict=True) if any(column[1:])]
         headers, *cells = map(list, zip(*used, strict=True)) if used else [[]]
         needed = sum(terminal.narrowest(each) + terminal.GAP for each in used)
-        if indent + needed - terminal.GAP > width:
-            long_table(headers, [cells], indent=indent)
-            return
-    _draw(headers, cells, indent, width)
+        is_long |= indent + needed - terminal.GAP > width
+    if is_long:
+        long_table(headers, [cells], indent=indent)
+    else:
+        _draw(headers, cells, indent, width)
 
 
 def _draw(headers: Sequence[str], rows: list[list[str]], indent: int, width: int | None) -> None:

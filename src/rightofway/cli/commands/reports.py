@@ -208,7 +208,7 @@ def concerns_command(
     from rightofway.values import names
 
     within = "" if topic is None else f"topic:{canonical_topic(topic)}/"
-    query = search.Query(resource=resource, since=since, until=until)
+    query = search.Query(resource=resource, since=since, until=until, field="concern")
     count = 0
     for concern in concerns.concerns(search.search(options.engine_to_read(), query)):
         is_theirs = agent is None or names.matches(concern.loser or "", agent)
