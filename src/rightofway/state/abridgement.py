@@ -73,7 +73,8 @@ def abridge(text: bytes) -> bytes:
         except KeyError:
             continue
         # 1, 1.0 and true are equal in Python, and are not the same in a log.
-        if fields[field] == expected and str(fields[field]) == str(expected):
+        found = fields[field]
+        if found == expected and (type(found) is str or str(found) == str(expected)):
             del fields[field]
             omits |= 1 << bit
     return encode({"omits": omits, **body})
