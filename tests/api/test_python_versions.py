@@ -47,6 +47,7 @@ def test_a_guarded_function_may_name_a_type_that_is_not_defined(cli):
             key="{invoice}",
             account="operating",
             amount="5",
+            payee="v-7",
             fails_on=ConnectionRefusedError,
         )
         def pay(invoice: str, bank: Bank | None = None) -> Receipt:  # noqa: F821
