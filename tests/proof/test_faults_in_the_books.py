@@ -105,3 +105,15 @@ def test_an_act_from_a_leap_that_is_amended_to_done_counts_in_its_limit(simulate
         {"op": "amend", "person": "dana", "id": first.id, "outcome": "done", "reason": "Sent."}
     )
     assert outcome(bob.act("ship", "order:2", key="second", begin=True)) == ("denied", "limit")
+
+
+def test_within_is_not_measured_from_a_success_that_was_amended_to_failed(simulate):
+    ordered = "actions: {check: {}, ship: {only_after: [check], within: 1h}}"
+    row = simulate(POLICY.replace("mode: observe, actions: {ship: {}}", ordered))
+    bob = row.agent("bob")
+    for key in ("old", "new"):
+        row.engine.store.simulated_now += DAY
+        bob.finish(id=bob.act("check", "order:1", key=key, begin=True).id, outcome="done")
+    amend = {"op": "amend", "person": "dana", "id": "bob:new", "outcome": "failed"}
+    assert row.submit({**amend, "reason": "It never ran."}).status == "failed"
+    assert outcome(bob.act("ship", "order:1", key="ship")) == ("denied", "only_after")

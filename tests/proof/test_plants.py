@@ -9,6 +9,8 @@ from support import ROOT
 @pytest.mark.parametrize("plant", PLANTS, ids=lambda plant: plant.bug)
 def test_each_bug_can_still_be_planted(plant):
     """`python -m proof plant` shows that each is caught."""
-    ast.parse(plant.applied_to(ROOT))
+    planted = plant.applied_to(ROOT)
+    if plant.file.endswith(".py"):
+        ast.parse(planted)
     file, _, test = plant.caught_by.partition("::")
     assert test in (ROOT / file).read_text()

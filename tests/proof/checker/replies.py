@@ -30,7 +30,11 @@ class Replies:
             self.carried_out.add(call.name)
         if reply is None:
             return
-        require(not (is_logged and is_repeat), "one call was carried out twice", call)
+        # Another call's `begin` logs an observed act's own request again.
+        may_be_refiled = reply.get("observed") and not is_alone and reply["status"] != "started"
+        require(
+            not (is_logged and is_repeat) or may_be_refiled, "one call was carried out twice", call
+        )
         if reply["status"] in _REFUSALS:
             _check_refusal(call, is_erased=reply.get("resource") in history.erased)
         if reply["status"] == "error":

@@ -182,6 +182,10 @@ def _lift_marks(effects: Effects, ticket: Ticket) -> None:
     for name in ticket.left_marks:
         effects.context.marks.add(name, -1)
     ticket.left_marks = []
+    # `within` must not measure from a success that has been taken back.
+    marks, done_at = effects.context.marks, f"at:{ticket.request.name}"
+    if (times := ticket.notes.pop(lifecycle.DONE_TIMES, None)) and marks.total(done_at) <= times[1]:
+        marks.put(done_at, min(times[0], marks.total(done_at)), "")
 
 
 def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseRequest) -> Decision:

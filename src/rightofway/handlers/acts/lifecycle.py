@@ -35,6 +35,8 @@ from rightofway.values.times import DAY
 
 # Stripe may forget a key after this long, and would then carry the payment out again.
 KEY_MEMORY = DAY
+# In a ticket's `notes`: when its action had last succeeded there, before and after it did.
+DONE_TIMES = "done_times"
 
 
 def follow_up(
@@ -300,6 +302,8 @@ def succeed(
         done_at = f"at:{request.name}"
         earlier = context.marks.total(done_at) if context.marks.total(f"done:{request.name}") else 0
         context.marks.put(done_at, context.now if at is None else max(at, earlier), "")
+        if earlier:
+            ticket.notes[DONE_TIMES] = [earlier, context.marks.total(done_at)]
         ticket.left_marks = [f"done:{request.name}"]
         if state.once_as(ticket) == PAYMENT:
             ticket.left_marks.append(f"done:{PAYMENT}")
