@@ -268,7 +268,8 @@ def test_a_folder_that_holds_anothers_worktree_stays(repo, one, two):
     for command in ("rm -rf ../trees", "git worktree remove -f x", "mv ../trees/x ../y"):
         assert "rule: others_worktree" in two.shell(command)
     assert two.shell("git worktree remove free") is None
-    assert "work restore" in two.shell("find ../trees/x -delete")
+    assert "rule: others_worktree" in two.shell("find ../trees/x -delete")
+    assert "work restore" in two.shell("python3 -c \"import shutil; shutil.rmtree('../trees/x')\"")
 
 
 def test_overlapping_commits_of_two_subagents_are_told_apart(repo, one):
