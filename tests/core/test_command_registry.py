@@ -33,7 +33,7 @@ def test_every_command_that_a_file_defines_can_be_reached():
 
 
 def test_the_help_lists_each_command_once():
-    listed = [name for section in registry.Section for name in registry.listed_under(section)]
+    listed = [name for section in registry.HelpSection for name in registry.listed_under(section)]
     assert sorted(listed) == registry.names()
 
 

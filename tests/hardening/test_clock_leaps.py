@@ -12,7 +12,7 @@ from rightofway.access import links
 from rightofway.access.tokens import Tokens
 from rightofway.audit import chain
 from rightofway.audit.replay import replay
-from rightofway.engine import clock, clock_leaps
+from rightofway.engine import clock_leaps, monitor
 from rightofway.engine.simulation import START
 from rightofway.notices import deliveries
 from rightofway.store import log
@@ -174,13 +174,13 @@ def test_tokens_and_links_end_when_they_should(office):
     office.at(YEAR)
     during = tokens.create(agent="clerk", ttl="1h")
     tokens.expire(ended)
-    link = links.sign(office.engine, "test", ["dana"], clock.now(office.engine) + HOUR)
+    link = links.sign(office.engine, "test", ["dana"], monitor.now(office.engine) + HOUR)
 
     def states():
         return [tokens.find(each).state for each in (earlier, during, ended)]
 
     office.at(MINUTE)
-    clock.now(office.engine)
+    monitor.now(office.engine)
     assert states() == ["active", "active", "expired"]
     office.at(2 * HOUR)
     assert states() == ["active", "expired", "expired"]
@@ -213,7 +213,7 @@ def test_a_clock_a_year_behind_for_one_write_does_no_damage(office, age):
     assert office.at(age - YEAR).pay("behind", 1) == "denied"
     assert office.at(age + MINUTE).pay("after", 1) == "denied"
     assert office.claim("rival").status == "lost"
-    assert clock.now(office.engine) == START + age + MINUTE
+    assert monitor.now(office.engine) == START + age + MINUTE
     assert office.steps() == ["behind", "caught up"]
 
 
@@ -227,14 +227,14 @@ def test_timers_go_on_while_the_clock_stays_behind_the_whole_log(office):
 
 def test_a_small_step_back_is_waited_out_and_not_logged(office):
     office.at(HOUR).claim("clerk")
-    assert clock.now(office.at(HOUR - 30 * SECOND).engine) == START + HOUR
+    assert monitor.now(office.at(HOUR - 30 * SECOND).engine) == START + HOUR
     assert office.steps() == []
 
 
 def test_a_second_leap_is_put_right_as_the_first_was(office):
     for number in (1, 2):
         office.at(YEAR + number * HOUR).pay(f"during-{number}", 50)
-        assert clock.now(office.at(number * HOUR).engine) == START + number * HOUR
+        assert monitor.now(office.at(number * HOUR).engine) == START + number * HOUR
     assert office.pay("over", 1) == "denied"
     assert office.steps() == ["set back", "set back"]
 
@@ -262,7 +262,7 @@ def test_a_leap_before_the_first_entry_is_put_right(cli, write_policy, monkeypat
         with rightofway.open(policy) as row:
             row.agent("clerk").act("mail", "invoice:1", key="during")
     with rightofway.open(policy) as row:
-        assert clock.now(row.engine) <= real() // 1000
+        assert monitor.now(row.engine) <= real() // 1000
     assert "No outcome would change" in cli("replay", policy).stdout
 
 

@@ -128,7 +128,7 @@ def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypa
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert not printed and "rightofway.engine.core" in loaded
     slow = {"ruamel", "click", "rich", "asyncio", "logging", "dataclasses", "socket", "subprocess"}
-    slow |= {f"rightofway.{name}" for name in ("audit", "api.tracing", "handlers.acts")}
+    slow |= {f"rightofway.{name}" for name in ("audit", "api.telemetry", "handlers.acts")}
     slow |= {"rightofway.policy.validation", "rightofway.state.compatibility"}
     assert loaded & slow == set()
 

@@ -7,7 +7,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from rightofway.integrations.mcp import requests
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from support.serving import Served
 
 pytestmark = pytest.mark.anyio

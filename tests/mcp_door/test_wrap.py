@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from rightofway.integrations.mcp.mapping import ToolMapping
+from rightofway.integrations.mcp.tool_map import ToolMapping
 from rightofway.values.errors import FileError
 from support import run_cli
 

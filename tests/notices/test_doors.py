@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.notices import deliveries
 from rightofway.notices.sender import Sender
 from support import COMMAND, run_cli
@@ -93,7 +93,7 @@ def test_a_killed_watchs_notice_is_sent_by_the_next(
         first = receiver.next()
         os.kill(watch.pid, signal.SIGKILL)
     receiver.answering.set()
-    row.engine.store.simulated_now = clock.now(row.engine) + deliveries.LEASE
+    row.engine.store.simulated_now = monitor.now(row.engine) + deliveries.LEASE
     Sender(row.engine).flush()
     assert receiver.next().headers["webhook-id"] == first.headers["webhook-id"]
 

@@ -4,7 +4,7 @@ import pytest
 from standardwebhooks import Webhook
 
 import rightofway
-from rightofway.notices import addresses, channels, deliveries
+from rightofway.notices import background, channels, deliveries
 from rightofway.notices.messages import inert
 from rightofway.notices.sender import Sender
 from rightofway.policy import queues
@@ -78,7 +78,7 @@ def test_either_secret_verifies_while_one_replaces_the_other(
     simulate, policy, receiver, monkeypatch
 ):
     secrets = [SECRET, "whsec_" + "bmV3" * 8]
-    monkeypatch.setenv(addresses.SECRET_VARIABLE, " ".join(secrets))
+    monkeypatch.setenv(background.SECRET_VARIABLE, " ".join(secrets))
     sender = Sender(simulate(policy(f"http://{receiver.place}/in?a=b")).engine)
     assert [sender.test(target) for target in sender.targets().values()] == [None]
     got = receiver.next()
@@ -96,10 +96,10 @@ def test_either_secret_verifies_while_one_replaces_the_other(
     ],
 )
 def test_an_unusable_address_says_why(url, cure):
-    with pytest.raises(addresses.UnusableError, match=cure):
-        channels.open_channel(addresses.resolve(queues.parse_target(url)))
+    with pytest.raises(background.UnusableError, match=cure):
+        channels.open_channel(background.resolve(queues.parse_target(url)))
 
 
 def test_a_chat_services_own_url_is_for_apprise():
-    address = addresses.resolve(queues.parse_target("https://hooks.slack.com/services/T1/B2/c3"))
+    address = background.resolve(queues.parse_target("https://hooks.slack.com/services/T1/B2/c3"))
     assert address.secrets == ()

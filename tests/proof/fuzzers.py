@@ -17,7 +17,7 @@ from rightofway.cli.json_lines import decisions
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import conditions, loader
 from rightofway.policy.conditions import Facts
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.store import log
 from rightofway.values import names, paths
 from rightofway.values.errors import InvalidValueError, PolicyError

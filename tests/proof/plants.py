@@ -447,7 +447,7 @@ PLANTS = [
     ),
     Plant(
         "carry a repeated call out again",
-        "access/receipts.py",
+        "access/calls.py",
         "if row is None:",
         "if row is None or request.op == 'release':",
     ),

@@ -8,7 +8,7 @@ import pytest
 
 from proof import crashes
 from proof.simulator import RunFailedError, simulate
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.store import open_store
 from rightofway.store.sqlite import SqliteStore
 from support import ROOT

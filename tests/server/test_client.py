@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import rightofway
-from rightofway.access import receipts
+from rightofway.access import calls
 from rightofway.api.connections import HttpPool
 from support import run_cli
 from support.serving import POLICY, Relay, Served, one_backend, payment, serve_process
@@ -120,7 +120,7 @@ def test_a_call_id_belongs_to_one_token_and_one_body_for_a_while(simulated):
         *("started", "started", "running", "started")
     ]
     simulated.advance("16m")
-    receipts.forget_old(simulated.row.engine)
+    calls.forget_old(simulated.row.engine)
     assert send(billing, "a") == "running"
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.server import limits
 from rightofway.values.limits import REQUEST_BYTES
 from support.serving import POLICY, Served, one_backend, payment

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 from urllib.parse import urljoin
 
 from rightofway.access import links
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.values.times import MINUTE
 
 POLICY = """
@@ -136,7 +136,7 @@ class Office:
 
     def link(self, url, person, review, minutes=60):
         engine = self.row.engine
-        return links.make_link(engine, url, person, review, clock.now(engine) + minutes * MINUTE)
+        return links.make_link(engine, url, person, review, monitor.now(engine) + minutes * MINUTE)
 
 
 class Page(HTMLParser):

@@ -3,19 +3,19 @@
 import pytest
 
 from rightofway.access import links
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.values.times import DAY
 from support.office import Visit
 from support.serving import POLICY
 
 
 def link(row, person="dana"):
-    url = links.make_link(row.engine, "http://x", person, "r-1", clock.now(row.engine) + DAY)
+    url = links.make_link(row.engine, "http://x", person, "r-1", monitor.now(row.engine) + DAY)
     return url.rpartition("/")[2]
 
 
 def format_1_link(row):
-    return links.sign(row.engine, "link", ["dana", "r-1"], clock.now(row.engine) + DAY)
+    return links.sign(row.engine, "link", ["dana", "r-1"], monitor.now(row.engine) + DAY)
 
 
 def works(row, signed):

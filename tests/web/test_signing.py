@@ -1,14 +1,14 @@
 import pytest
 
 from rightofway.access import links
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import MINUTE
 from support.serving import POLICY, one_backend
 
 
 def signed_part(engine, address="https://row.example.com/"):
-    url = links.make_link(engine, address, "dana", "r-1", clock.now(engine) + MINUTE)
+    url = links.make_link(engine, address, "dana", "r-1", monitor.now(engine) + MINUTE)
     start, _, signed = url.rpartition("/")
     assert start == "https://row.example.com/link"
     return signed

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from rightofway.access import tokens
-from rightofway.engine import clock, signing_key
+from rightofway.engine import monitor, signing_key
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.store.base import KEY
@@ -56,7 +56,7 @@ def check(engine: Engine, purpose: str, signed: str) -> list[str] | None:
         return None
     plain = b32decode(body + "=" * (-len(body) % 8), casefold=True)
     expires, words = msgspec.json.decode(plain, type=tuple[int, list[str]])
-    if expires <= clock.now(engine):
+    if expires <= monitor.now(engine):
         raise Expired
     return words
 

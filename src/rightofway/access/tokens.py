@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import NamedTuple
 
-from rightofway.engine import clock, signing_key
+from rightofway.engine import monitor, signing_key
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.protocol.admin import ANY_CHANNEL, Token
@@ -116,7 +116,7 @@ class Tokens:
             row = reader.row(f"{_SELECT} WHERE {column} = ?", (value,))
         if row is None:
             return None
-        return _read(row, clock.now(self._engine))
+        return _read(row, monitor.now(self._engine))
 
     def revoke(self, id: str, *, by: str | None = None) -> Token:
         """Ends a token, named by its id or by itself. No request gets in after this returns.
@@ -186,7 +186,7 @@ def link_generation(engine: Engine, person: str) -> int | None:
     endings = sum(_link_endings(life, lives) for life in lives)
     if endings == 0:
         return 0
-    now = clock.now(engine)
+    now = monitor.now(engine)
     return endings if any(_is_active(life, now) for life in lives) else None
 
 

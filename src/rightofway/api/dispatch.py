@@ -14,7 +14,7 @@ from typing import Any
 
 from rightofway.api.threads import DaemonThreads
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.values.fate import TASK_FATE, Fate
 
 # A cancelled request has this long to be decided, which is ample unless the store is locked.

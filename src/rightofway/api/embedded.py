@@ -12,13 +12,13 @@ from typing import Any, Self
 from rightofway.access import links
 from rightofway.access.feeds import Feeds
 from rightofway.access.tokens import Tokens
-from rightofway.api import last_policy, locate, outages, stores, tracing
+from rightofway.api import last_policy, locate, outages, stores, telemetry
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity, Span, Timer, Transport, run_async, send
 from rightofway.audit.explain import Explanation, explain
 from rightofway.audit.report import Costs, Report, build
 from rightofway.audit.search import Query, parse_moment, search
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
 from rightofway.engine.simulation import Simulation
 from rightofway.policy import modes
@@ -97,10 +97,10 @@ class RightOfWay(Transport):
         Raises:
             StoreError: The store cannot be used, and the request is not one that is observed.
         """
-        if not tracing.is_on():
+        if not telemetry.is_on():
             return self._submit(request)
-        with tracing.span(request, "INTERNAL") as span:
-            decision = self._submit(tracing.with_trace_id(request, span.trace_id))
+        with telemetry.span(request, "INTERNAL") as span:
+            decision = self._submit(telemetry.with_trace_id(request, span.trace_id))
             span.record(decision)
         return decision
 
@@ -214,7 +214,7 @@ class RightOfWay(Transport):
         """
         if (length := parse_duration(ttl)) <= 0:
             raise InvalidValueError("`ttl` must be longer than zero, such as 1d.")
-        return links.make_link(self.engine, url, person, review, clock.now(self.engine) + length)
+        return links.make_link(self.engine, url, person, review, monitor.now(self.engine) + length)
 
     def close(self) -> None:
         """Closes the store's connections."""

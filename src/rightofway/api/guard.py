@@ -13,15 +13,7 @@ import msgspec
 
 from rightofway.api import results, templates
 from rightofway.api.attempts import Attempt, DidNotHappen, Failures, check_failures, running
-from rightofway.api.plans import (
-    Identity,
-    Plan,
-    RunFunction,
-    Span,
-    Transport,
-    run,
-    run_async,
-)
+from rightofway.api.plans import Identity, Plan, RunFunction, Span, Transport, run, run_async
 from rightofway.api.refusals import refusal
 from rightofway.api.waits import Wait, ask
 from rightofway.protocol.acts import REVERSED

@@ -14,16 +14,7 @@ from typing import Any, Self
 import msgspec
 
 from rightofway.api import renewals
-from rightofway.api.plans import (
-    CHECKPOINT,
-    Plan,
-    Send,
-    Span,
-    Transport,
-    follow_up,
-    run,
-    run_async,
-)
+from rightofway.api.plans import CHECKPOINT, Plan, Send, Span, Transport, follow_up, run, run_async
 from rightofway.api.refusals import LeaseLost, refusal
 from rightofway.api.renewals import Renewal
 from rightofway.api.waits import Wait, read_status

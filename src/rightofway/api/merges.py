@@ -13,7 +13,7 @@ from rightofway.policy.admission import Denial, admit, gather_facts
 from rightofway.policy.gates import last_gate
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import FullDecision, answer
-from rightofway.protocol.decoding import decode_request
+from rightofway.protocol.decoder import decode_request
 from rightofway.protocol.records import UpdateRequest
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError

@@ -17,7 +17,7 @@ from rightofway.policy.model import Policy
 from rightofway.protocol.acts import ActRequest, provider_key
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import Decision, Status, answer
-from rightofway.protocol.decoding import decode_request
+from rightofway.protocol.decoder import decode_request
 from rightofway.values.errors import InvalidValueError, StoreError, TokenError
 from rightofway.values.text import printable
 

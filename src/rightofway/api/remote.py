@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import msgspec
 
-from rightofway.api import outages, tracing
+from rightofway.api import outages, telemetry
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Identity, Span, Transport
 from rightofway.protocol.admin import CALL_HEADER, CALL_MEMORY_SECONDS, Token
@@ -50,9 +50,9 @@ class Remote(Transport):
         return self._outage.submit(request, self._send)
 
     def _send(self, request: Mapping[str, Any]) -> Decision:
-        if not tracing.is_on():
+        if not telemetry.is_on():
             return self._submit(request, {})
-        with tracing.span(request, "CLIENT") as span:
+        with telemetry.span(request, "CLIENT") as span:
             decision = self._submit(request, span.headers())
             span.record(decision)
         return decision

@@ -20,7 +20,7 @@ from rightofway.policy.model import Policy
 from rightofway.protocol import writeups
 from rightofway.protocol.acts import ActRequest, ContendingRequest, DeferRequest, ProposeRequest
 from rightofway.protocol.decisions import Writeup
-from rightofway.protocol.decoding import decode_request
+from rightofway.protocol.decoder import decode_request
 from rightofway.state import handoff, proposals, resources, timeouts
 from rightofway.values.amounts import to_units
 from rightofway.values.errors import InvalidValueError

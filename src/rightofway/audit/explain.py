@@ -11,9 +11,9 @@ from typing import Any, Literal
 import msgspec
 
 from rightofway.audit.search import Shown, Versions, facts_of, is_filing, reviews_of, view
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
-from rightofway.engine.routing import refresh_of
+from rightofway.engine.router import refresh_of
 from rightofway.policy.conditions import Facts
 from rightofway.policy.ladder import Ladder, Rung
 from rightofway.protocol.decisions import FullDecision
@@ -133,7 +133,7 @@ class Authorisation(msgspec.Struct):
 
 
 def find(engine: Engine, request_id: str) -> Ticket | None:
-    now = clock.now(engine)
+    now = monitor.now(engine)
     with engine.store.reading() as reader:
         ticket = tickets.find(reader, request_id)
         if ticket is not None:

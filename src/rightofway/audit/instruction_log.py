@@ -39,7 +39,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~#!$@{}]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?
 
 
 @dataclass
-class Correction:
+class InstructionCorrection:
     entry: Shown
     move: Shown | None = None
 
@@ -54,7 +54,7 @@ class InstructionConflict:
     # Who sent the request that ended it.
     ended_by: Shown = field(default_factory=dict)
     moves: list[Shown] = field(default_factory=list)
-    corrections: list[Correction] = field(default_factory=list)
+    corrections: list[InstructionCorrection] = field(default_factory=list)
     wanted: bool = False
 
     @property
@@ -101,12 +101,12 @@ def conflicts(store: Store, wanted: Container[int] | None = None) -> Iterator[In
             yield conflict
 
 
-def _corrections(store: Store, end: int) -> dict[str, list[Correction]]:
-    found: dict[str, list[Correction]] = {}
+def _corrections(store: Store, end: int) -> dict[str, list[InstructionCorrection]]:
+    found: dict[str, list[InstructionCorrection]] = {}
     last = None
     for entry in search.whole_log(store, end=end):
         if entry.type == "correct" and (shown := search.view(entry)).get("outcome") == "ok":
-            last = Correction(shown)
+            last = InstructionCorrection(shown)
             found.setdefault(shown["id"], []).append(last)
         elif entry.type == "threshold" and last and entry.cause == last.entry["seq"]:
             last.move = search.view(entry)

@@ -25,7 +25,7 @@ from rightofway.audit.search import (
 )
 from rightofway.engine import activation, clock_leaps, deadlines
 from rightofway.engine.core import Engine, Result
-from rightofway.engine.routing import restored
+from rightofway.engine.router import restored
 from rightofway.engine.session import Session
 from rightofway.engine.simulation import Simulation
 from rightofway.policy.differences import differences

@@ -18,7 +18,7 @@ from rightofway.engine import activation
 from rightofway.engine.core import Engine
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import KeyedRequest
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.state import abridgement, log_entries, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import log

@@ -28,7 +28,7 @@ class _Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, registry.names()))
-        for title in registry.Section:
+        for title in registry.HelpSection:
             rows = [
                 (name.ljust(width), command.get_short_help_str(100))
                 for name in registry.listed_under(title)
@@ -49,7 +49,7 @@ class _Commands(click.Group):
         ctx.meta[output.WANTS_JSON] = "--json" in own and args[0] not in _PROTOCOLS
         known = self.list_commands(ctx)
         if args[0] not in known and not ctx.resilient_parsing:
-            from rightofway.protocol.decoding import OPS
+            from rightofway.protocol.decoder import OPS
             from rightofway.values.text import quote, suggest
 
             cure = suggest(args[0], known)

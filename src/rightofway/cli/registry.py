@@ -23,10 +23,10 @@ Callback = TypeVar("Callback", bound=Callable[..., Any])
 _DEFINITION = re.compile(r'^@click\.(?:command|group)\(\s*"([\w-]+)"', re.MULTILINE)
 
 
-class Section(StrEnum):
+class HelpSection(StrEnum):
     """The headings of the help, in order.
 
-    A file places its commands with `HELP = Section.STATE, 10`. Files with lower numbers come
+    A file places its commands with `HELP = HelpSection.STATE, 10`. Files with lower numbers come
     first. The commands of a file without `HELP` go under the last heading, by name.
     """
 
@@ -89,12 +89,12 @@ def find(name: str) -> click.Command | None:
     return next(each for each in defined if each.name == name and each not in subcommands)
 
 
-def listed_under(section: Section) -> Iterator[str]:
+def listed_under(section: HelpSection) -> Iterator[str]:
     """Yields the names of the commands under one heading of the help, in order."""
     places = {name: getattr(_module(name), "HELP", None) for name in _files()}
     placed = {name: place[1] for name, place in places.items() if place and place[0] is section}
     yield from sorted(placed, key=placed.__getitem__)
-    if section is Section.OPERATE:
+    if section is HelpSection.OPERATE:
         yield from sorted(name for name, place in places.items() if place is None)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from rightofway.engine.session import Session
 from rightofway.protocol.base import FollowUpRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision
-from rightofway.protocol.decoding import decode_request
+from rightofway.protocol.decoder import decode_request
 from rightofway.store.base import Lock, Reader
 from rightofway.values.errors import RightOfWayError
 from rightofway.values.fate import Fate

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from rightofway.engine.jobs import Task
-from rightofway.engine.routing import handler_of, locks_of
+from rightofway.engine.router import handler_of, locks_of
 from rightofway.engine.session import Session
 from rightofway.protocol.base import FollowUpRequest, Request
 from rightofway.protocol.decisions import AbortRequest

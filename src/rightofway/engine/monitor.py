@@ -1,4 +1,4 @@
-"""Cheap looks at a store, for those who wait on it or monitor it."""
+"""Cheap looks at a store and its clock, for code outside a request."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rightofway.engine.core import Engine
+from rightofway.engine.session import Session
 from rightofway.state import tickets
 from rightofway.store import log, schema
 
@@ -40,3 +41,16 @@ def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int
             among = f"id IN ({', '.join('?' * len(some))})"
             found.update((each.id, each.status) for each in tickets.where(reader, among, some))
     return last, found
+
+
+def now(engine: Engine) -> int:
+    """Reads the store's time in microseconds. Call this outside any transaction.
+
+    It brings `engine.policy` up to date, and applies no deadline.
+    """
+
+    def read(session: Session) -> int:
+        session.read_clock()
+        return session.now
+
+    return engine.read(read)

@@ -6,20 +6,13 @@ import math
 from collections import deque
 from collections.abc import Iterator
 
-from rightofway.engine import (
-    admission,
-    answers,
-    idempotency,
-    journal,
-    observation,
-    sealing,
-)
+from rightofway.engine import admission, answers, idempotency, journal, observation
 from rightofway.engine.activation import Active
-from rightofway.engine.routing import handler_of, locks_of, read_standing, refresh_of
+from rightofway.engine.router import handler_of, locks_of, read_standing, refresh_of
 from rightofway.policy.model import Caller
 from rightofway.protocol.base import FollowUpRequest, KeyedRequest, Request
 from rightofway.protocol.decisions import AbortRequest, Decision, Would, invalid
-from rightofway.protocol.instructions import ALL_INSTRUCTIONS
+from rightofway.protocol.reviews import ALL_INSTRUCTIONS
 from rightofway.state import gates, holdings, resources, reviews, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Event, Rechecked, Submitted
 from rightofway.state.effects import Effects, Search
@@ -122,7 +115,7 @@ class Session:
         return head.due if head.due is not None and head.due <= head.now else None
 
     def submit(self, request: Request, ticket_id: str | None) -> Decision:
-        decision = self._submit(sealing.seal(self.tx, request, ticket_id), ticket_id)
+        decision = self._submit(admission.seal(self.tx, request, ticket_id), ticket_id)
         return self.screen_result(request, decision)
 
     def screen_result(self, request: Request, decision: Decision) -> Decision:
@@ -203,7 +196,7 @@ class Session:
         if isinstance(request, KeyedRequest):
             assert ticket_id is not None
             if earlier is None or not idempotency.is_retry(
-                sealing.as_first_sent(self.tx, request, earlier), earlier
+                admission.as_first_sent(self.tx, request, earlier), earlier
             ):
                 ticket = idempotency.file(
                     earlier.id if earlier else ticket_id, request, earlier, self.now
@@ -386,7 +379,7 @@ class Session:
 
     def log_denial(self, request: Request, decision: Decision) -> None:
         """Logs a write that was refused before it had a ticket."""
-        request = sealing.seal(self.tx, request, decision.id)
+        request = admission.seal(self.tx, request, decision.id)
         caller = Caller(request.caller, request.person is not None, None)
         effects = Effects(Context(self.policy, Submitted(request, caller, None), self.now, ""))
         subjects = [request.filed_under] if request.filed_under else []

@@ -5,12 +5,12 @@ from __future__ import annotations
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, Decision, ok
-from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
+from rightofway.protocol.reviews import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.state import reviews, tickets, timeouts
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
-from rightofway.state.timeouts import Imported, Learnt, Threshold, Wait
+from rightofway.state.timeouts import Imported, Learnt, ReviewWait, Threshold
 from rightofway.store.base import WHOLE_WORLD, Lock, Reader
 from rightofway.values.text import counted, listing
 from rightofway.values.times import format_duration
@@ -108,7 +108,9 @@ def _import(effects: Effects, request: CalibrateRequest) -> Decision:
         raise AbortRequest("error", "not_found", *unknown)
     if request.waits is not None:
         waits = [
-            Wait(subject, None, int(wait.length), "answered" if wait.answered else "unanswered")
+            ReviewWait(
+                subject, None, int(wait.length), "answered" if wait.answered else "unanswered"
+            )
             for wait in request.waits
         ]
         effects.learn(subject, Imported(subject, waits))

@@ -6,8 +6,8 @@ from rightofway.policy.admission import Denial
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.decoding import OPS
-from rightofway.protocol.instructions import InstructRequest
+from rightofway.protocol.decoder import OPS
+from rightofway.protocol.reviews import InstructRequest
 from rightofway.state import gates, reviews, tickets
 from rightofway.state.context import Answered, Context, Due, Submitted
 from rightofway.state.effects import Effects

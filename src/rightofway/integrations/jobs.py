@@ -24,7 +24,7 @@ _NOT_BEGUN = ("pending", "granted")
 _BEGUN = ("running", "unknown", "done")
 
 
-class Job(NamedTuple):
+class ToolJob(NamedTuple):
     request: Request
     # The same call as release 0.1 sent it, which its store may hold.
     released: Request
@@ -54,7 +54,7 @@ class Found(NamedTuple):
         return f"{self.request['agent']}:{self.request['key']}"
 
 
-def find(job: Job) -> Plan[Found]:
+def find(job: ToolJob) -> Plan[Found]:
     """Raises `Refused` if this very call has ended, since sending it would open it again."""
     if found := (yield from _as_released(job)):
         return found
@@ -90,14 +90,14 @@ def find(job: Job) -> Plan[Found]:
     raise refusal(answer("denied", "too_many_rivals", message, cure))
 
 
-def _differs_only_in_secrets(job: Job, request: Request) -> Plan[bool]:
+def _differs_only_in_secrets(job: ToolJob, request: Request) -> Plan[bool]:
     if not job.secret_fields:
         return False
     tried = yield from _try(request)
     return not tried.replayed and job.secret_fields.issuperset(tried.disputed or ())
 
 
-def _as_released(job: Job) -> Plan[Found | None]:
+def _as_released(job: ToolJob) -> Plan[Found | None]:
     request = job.released
     if request == job.request or "key" not in request:
         return None
@@ -120,7 +120,7 @@ def _as_released(job: Job) -> Plan[Found | None]:
     return None
 
 
-def _under_known_name(job: Job) -> Plan[Request]:
+def _under_known_name(job: ToolJob) -> Plan[Request]:
     """Keeps a resource's released spelling if the store knows it, so that it stays paid."""
     request, former = job.request, job.released.get("resource")
     if former is None or former == request.get("resource"):
@@ -133,7 +133,7 @@ def _under_known_name(job: Job) -> Plan[Request]:
 
 
 def _start(
-    job: Job, request: Request, ended: FullDecision | None, *, is_first: bool
+    job: ToolJob, request: Request, ended: FullDecision | None, *, is_first: bool
 ) -> Plan[Found]:
     """Looks for the job under another key before making a new request."""
     if job.origin is None and "amount" not in request:
@@ -161,7 +161,7 @@ def _start(
 
 
 def _take_over(
-    job: Job, request: Request, waiting: Mapping[str | None, Request]
+    job: ToolJob, request: Request, waiting: Mapping[str | None, Request]
 ) -> Plan[Found | None]:
     """An approved request of this agent's for the job. A trace leads this call's repeats to it."""
     tried, note = (yield from _try(request)), f"Taken over by {request['key']}."
@@ -178,7 +178,7 @@ def _take_over(
     return None
 
 
-def _taken_over(job: Job, state: FullDecision) -> Plan[Found | None]:
+def _taken_over(job: ToolJob, state: FullDecision) -> Plan[Found | None]:
     for rival in state.rivals or ():
         is_own_twin = state.rule == "duplicate" and rival.agent == job.request["agent"]
         if is_own_twin and (found := (yield from _approved(job, rival.id))):
@@ -186,14 +186,14 @@ def _taken_over(job: Job, state: FullDecision) -> Plan[Found | None]:
     return None
 
 
-def _approved(job: Job, id: str | None) -> Plan[Found | None]:
+def _approved(job: ToolJob, id: str | None) -> Plan[Found | None]:
     found = yield from _same_job(job, id)
     if found is None or found.state is None or found.state.refused:
         return None
     return found if found.state.approvers else None
 
 
-def _is_in_transcript(job: Job, entry: Entry) -> bool:
+def _is_in_transcript(job: ToolJob, entry: Entry) -> bool:
     """A conversation that has no name of its own is known by the calls that it has made."""
     origin: str = entry.get("decision", {}).get("origin") or entry["key"]
     return entry.get("outcome") in _BEGUN and origin.startswith(job.earlier_origins)
@@ -203,7 +203,7 @@ def _has_reason(reason: str) -> Callable[[Entry], bool]:
     return lambda entry: entry.get("request", {}).get("reason") == reason
 
 
-def _in_history(job: Job, is_wanted: Callable[[Entry], bool]) -> Plan[Found | None]:
+def _in_history(job: ToolJob, is_wanted: Callable[[Entry], bool]) -> Plan[Found | None]:
     """The latest request for this job that has such an entry, and has not ended unused."""
     request = job.request
     ids: dict[str, None] = {}
@@ -222,7 +222,7 @@ def _in_history(job: Job, is_wanted: Callable[[Entry], bool]) -> Plan[Found | No
     return None
 
 
-def _same_job(job: Job, id: str | None) -> Plan[Found | None]:
+def _same_job(job: ToolJob, id: str | None) -> Plan[Found | None]:
     """Asks the store whether the request is this job, since only it has the secrets' digests."""
     for form in (job.request, job.released):
         request = _under(form, str(id).partition(":")[2])
@@ -231,7 +231,7 @@ def _same_job(job: Job, id: str | None) -> Plan[Found | None]:
     return None
 
 
-def _found(job: Job, request: Request, state: FullDecision | None) -> Found:
+def _found(job: ToolJob, request: Request, state: FullDecision | None) -> Found:
     is_rerun = state is not None and job.origin is not None and state.origin == job.origin
     return Found(request, state, is_rerun)
 

@@ -306,7 +306,7 @@ class ToolGuard:
                     raise
                 taken.add(found.id)
 
-    def _job(self, action: Action, call: ToolCall, released: Arguments) -> jobs.Job:
+    def _job(self, action: Action, call: ToolCall, released: Arguments) -> jobs.ToolJob:
         request = self.request(action, call)
         if not isinstance(request.get("key"), str):
             raise InvalidRequest(invalid("The `key` must be text."))
@@ -320,7 +320,7 @@ class ToolGuard:
                 as_now = call._replace(arguments=each.arguments)
                 if each.id and self.request(action, as_now)["key"] == request["key"]:
                     origins.append(f"{_shown(each.id)}.")
-        return jobs.Job(
+        return jobs.ToolJob(
             request,
             former,
             is_named=action.key is not None,
@@ -334,7 +334,7 @@ class ToolGuard:
         )
 
 
-def _find(job: jobs.Job, cure: str) -> Plan[jobs.Found]:
+def _find(job: jobs.ToolJob, cure: str) -> Plan[jobs.Found]:
     """The job's request. Nothing that the look-up meets may stop a call that is observed."""
     found = jobs.Found(job.request)
     try:

@@ -8,7 +8,7 @@ import threading
 import time
 from contextlib import closing
 
-from rightofway.engine import activation, clock
+from rightofway.engine import activation, monitor
 from rightofway.engine.core import Engine
 from rightofway.notices.sender import LOOK_EVERY_SECONDS, Sender
 from rightofway.store import open_store
@@ -26,7 +26,7 @@ def main() -> None:
         dismissed.set()
         sending.join()
 
-        since, deadline = clock.now(sender.engine), time.monotonic() + _OUTLIVES_SECONDS
+        since, deadline = monitor.now(sender.engine), time.monotonic() + _OUTLIVES_SECONDS
         while sender.is_needed(since) and time.monotonic() < deadline:
             sender.look()
             time.sleep(LOOK_EVERY_SECONDS)

@@ -20,7 +20,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from rightofway._version import __version__
-from rightofway.notices.addresses import Address, UnusableError
+from rightofway.notices.background import Address, UnusableError
 from rightofway.notices.deliveries import GONE, LONGEST_REST, Failure
 from rightofway.notices.messages import Message
 from rightofway.values.json_values import encode

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from rightofway.access import links
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
-from rightofway.notices import addresses, channels, deliveries, messages
-from rightofway.notices.addresses import Address, UnusableError
+from rightofway.notices import background, channels, deliveries, messages
+from rightofway.notices.background import Address, UnusableError
 from rightofway.notices.channels import Channel
 from rightofway.notices.deliveries import Backlog, Delivery, Failure, State
 from rightofway.policy import queues
@@ -66,7 +66,7 @@ class Sender:
 
     def channel(self, target: Target) -> Channel:
         """Returns the target's channel, opening it on first use. Raises `UnusableError`."""
-        address = addresses.resolve(target)
+        address = background.resolve(target)
         if address not in self._channels:
             self._channels[address] = channels.open_channel(address)
         return self._channels[address]
@@ -74,7 +74,7 @@ class Sender:
     def test(self, target: Target) -> str | None:
         """Sends a test notice at once, and returns what went wrong."""
         try:
-            failure = self.channel(target)(messages.trial(target, clock.now(self.engine)))
+            failure = self.channel(target)(messages.trial(target, monitor.now(self.engine)))
         except UnusableError as why:
             return str(why)
         return failure and failure.problem
@@ -138,19 +138,19 @@ class Sender:
         target = backlog.stop and self.targets().get(backlog.target)
         with suppress(UnusableError):
             if backlog.stop and target:
-                return backlog.stop.address == addresses.resolve(target).mark
+                return backlog.stop.address == background.resolve(target).mark
         return False
 
     def _usable(self, target: Target) -> Channel | None:
         try:
             return self.channel(target)
         except UnusableError as why:
-            self._say_once(addresses.left_waiting(target, why))
+            self._say_once(background.left_waiting(target, why))
             return None
 
     def _drain(self, target: Target, channel: Channel) -> None:
         with self._surviving():
-            mark = addresses.resolve(target).mark
+            mark = background.resolve(target).mark
             while not self._is_closed:
                 delivery = deliveries.take(self.engine, target.label, self._name, mark)
                 if delivery is None:

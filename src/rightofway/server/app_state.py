@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from starlette.requests import HTTPConnection
 
-from rightofway.access import receipts, tokens
+from rightofway.access import calls, tokens
 from rightofway.access.calls import Submission
 from rightofway.api.waits import is_unsettled
 from rightofway.engine.core import Engine
@@ -98,7 +98,7 @@ class AppState:
     async def _sweep(self) -> None:
         while True:
             with suppress(StoreError):
-                await asyncio.to_thread(receipts.forget_old, self.engine)
+                await asyncio.to_thread(calls.forget_old, self.engine)
             await asyncio.sleep(_SWEEP_EVERY_SECONDS)
 
 

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rightofway.engine.monitor import Vitals
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 60)
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128)

@@ -12,7 +12,7 @@ from rightofway import __version__
 from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import FullDecision
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.server import limits
 from rightofway.values.json_values import to_json
 from rightofway.values.times import Duration

@@ -16,14 +16,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from rightofway.access.calls import Submission
-from rightofway.api import tracing
+from rightofway.api import telemetry
 from rightofway.api.waits import has_no_place
 from rightofway.engine import monitor
 from rightofway.protocol.admin import CALL_HEADER, Token
 from rightofway.protocol.decisions import Decision, invalid
 from rightofway.server import limits, openapi
 from rightofway.server.app_state import bearer_of, state_of
-from rightofway.server.connections import while_connected
+from rightofway.server.limits import while_connected
 from rightofway.server.replies import HttpError, code_of, reply
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import TOO_LARGE, parse_json
@@ -65,12 +65,12 @@ async def _answer_one(request: Request, status_of: str | None) -> Response:
 
 async def decide(request: Request, jobs: Sequence[Submission]) -> list[Decision]:
     """Submits the jobs as a part of the trace that the call's headers name."""
-    state, trace_id = state_of(request), tracing.trace_id_in(request.headers)
-    if not tracing.is_on():
+    state, trace_id = state_of(request), telemetry.trace_id_in(request.headers)
+    if not telemetry.is_on():
         return await state.submit([_in_trace(job, trace_id) for job in jobs] if trace_id else jobs)
     with ExitStack() as stack:
         spans = [
-            stack.enter_context(tracing.span(job.sent, "SERVER", request.headers)) for job in jobs
+            stack.enter_context(telemetry.span(job.sent, "SERVER", request.headers)) for job in jobs
         ]
         traced = [_in_trace(job, span.trace_id) for job, span in zip(jobs, spans, strict=True)]
         decisions = await state.submit(traced)
@@ -80,7 +80,7 @@ async def decide(request: Request, jobs: Sequence[Submission]) -> list[Decision]
 
 
 def _in_trace(job: Submission, trace_id: str | None) -> Submission:
-    return replace(job, sent=tracing.with_trace_id(job.sent, trace_id))
+    return replace(job, sent=telemetry.with_trace_id(job.sent, trace_id))
 
 
 async def _wait_for_place(

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import uvicorn
 from starlette.applications import Starlette
 
-from rightofway.server.connections import TimedHeaders
+from rightofway.server.limits import TimedHeaders
 from rightofway.values.errors import RightOfWayError
 
 LOOPBACK = "127.0.0.1"

@@ -17,7 +17,7 @@ from rightofway.protocol.writeups import write_off
 from rightofway.state import transitions
 from rightofway.state.context import INSTRUCTION_CANCELLED, Context
 from rightofway.state.tickets import Review, Ticket
-from rightofway.state.timeouts import Ending, Wait
+from rightofway.state.timeouts import Ending, ReviewWait
 from rightofway.store.base import Reader, Transaction
 from rightofway.values.times import format_time
 
@@ -56,7 +56,7 @@ class Effects(msgspec.Struct):
     # Ticket id -> the id of a refused request like it, which the engine reads into `earlier`.
     repeats: dict[str, str] = {}
     # Review id -> how long the review has waited.
-    waits: dict[str, Wait] = {}
+    waits: dict[str, ReviewWait] = {}
     # Queue or instructor -> the rows that may move its calibrated timeout.
     calibration_samples: dict[str, list[Write]] = {}
 
@@ -150,7 +150,7 @@ class Effects(msgspec.Struct):
         # Nobody is expected to answer an instruction that ends by itself.
         was_awaited = review.opened < until and review.basis != "ttl"
         if is_usual and (ending == "answered" or was_awaited):
-            wait = Wait(subject_of(review), review.id, until - review.since, ending)
+            wait = ReviewWait(subject_of(review), review.id, until - review.since, ending)
             self.waits.setdefault(review.id, wait)
 
     def learn(self, subject: str, sample: Write) -> None:

@@ -13,7 +13,7 @@ from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import INSTRUCTIONS
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Instruction
-from rightofway.protocol.instructions import ALL_INSTRUCTIONS, InstructRequest
+from rightofway.protocol.reviews import ALL_INSTRUCTIONS, InstructRequest
 from rightofway.state import instalments, proposals, reviews, tickets
 from rightofway.state.context import INSTRUCTION_CANCELLED, INSTRUCTION_EXPIRED, Answered, Context
 from rightofway.state.effects import Effects

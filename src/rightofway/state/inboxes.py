@@ -41,7 +41,7 @@ class Selection(NamedTuple):
     args: tuple[str | int, ...]
 
 
-class Place(NamedTuple):
+class InboxPosition(NamedTuple):
     """Where a review stands in a listing."""
 
     rank: int
@@ -128,20 +128,20 @@ def first(
     *,
     by: Literal["seq", "precedence"] = "seq",
     after: int = 0,
-) -> list[Place]:
+) -> list[InboxPosition]:
     """The places of the first `most` reviews whose column `by` is above `after`."""
 
-    def read(reader: Reader, each: Selection) -> list[Place]:
+    def read(reader: Reader, each: Selection) -> list[InboxPosition]:
         sql = (
             f"SELECT {by}, seq, review FROM tickets WHERE {each.condition} AND {by} > ? "
             f"ORDER BY {'seq' if by == 'seq' else 'precedence, seq'} LIMIT ?"
         )
-        return [Place(*row) for row in reader.rows(sql, (*each.args, after, most))]
+        return [InboxPosition(*row) for row in reader.rows(sql, (*each.args, after, most))]
 
     return sorted(place for found in read_each(reader, read, selections) for place in found)[:most]
 
 
-def members(reader: Reader, places: Iterable[Place]) -> dict[str, list[Ticket]]:
+def members(reader: Reader, places: Iterable[InboxPosition]) -> dict[str, list[Ticket]]:
     """Each review's tickets, by the review's id and in the order of `places`."""
     found: dict[str, list[Ticket]] = {place.review: [] for place in places}
     if found:

@@ -11,7 +11,7 @@ import msgspec
 from rightofway.protocol.acts import REVERSED, ActRequest
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import Decision, Earlier, FullDecision, Proposed, Rival
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.store.base import Reader, Transaction
 from rightofway.values import audiences, limits, phrases
 from rightofway.values.json_values import decoder, digest, encode

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import INSTRUCTIONS, Queue
-from rightofway.protocol.instructions import LATEST_SAMPLES
+from rightofway.protocol.reviews import LATEST_SAMPLES
 from rightofway.store.base import Reader, Transaction
 from rightofway.values import limits
 from rightofway.values.text import quote, suggest
@@ -48,7 +48,7 @@ class Threshold(NamedTuple):
 DEFAULT = Threshold(8 * HOUR, "default")
 
 
-class Wait(NamedTuple):
+class ReviewWait(NamedTuple):
     """How long one review waited. A later record of the same review replaces this one."""
 
     subject: str
@@ -78,7 +78,7 @@ class Imported(NamedTuple):
     """Replaces a subject's imported waits, so that importing twice counts nothing twice."""
 
     subject: str
-    waits: Sequence[Wait]
+    waits: Sequence[ReviewWait]
 
     def save(self, tx: Transaction) -> None:
         tx.run("DELETE FROM waits WHERE subject = ? AND review IS NULL", (self.subject,))

@@ -45,7 +45,7 @@ class RolledBackError(StoreError):
     """The store refused a statement, so nothing of its transaction was committed."""
 
 
-class Draft(msgspec.Struct):
+class NewEntry(msgspec.Struct):
     """A log entry that has no place in the chain yet."""
 
     type: str
@@ -208,7 +208,7 @@ class Transaction(ABC):
     def head(self) -> Head: ...
 
     @abstractmethod
-    def append(self, drafts: Sequence[Draft]) -> None:
+    def append(self, drafts: Sequence[NewEntry]) -> None:
         """Chains one request's entries on to the log. The first is the cause of the rest.
 
         The transaction may go on to further requests, but can take no further locks.

@@ -13,7 +13,6 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from rightofway.store import archives
-from rightofway.store.base import Draft as Draft
 from rightofway.store.base import Reader, Row, Store
 
 FORMAT = 1

@@ -43,7 +43,7 @@ from rightofway.store.postgres_connection import (
     is_cut_off,
     parse_url,
 )
-from rightofway.store.prefetch import Prefetched, Statement
+from rightofway.store.prefetch import Prefetched, SqlStatement
 from rightofway.values.errors import StoreError
 
 _DIALECT = {
@@ -63,8 +63,8 @@ _MOST_LOCKS = 48
 # A group takes the place of many transactions, and may have a share for each, up to a limit.
 _LOCKS_A_REQUEST, _MOST_GROUP_LOCKS = 5, 700
 
-_BEGIN_WRITING = Statement("BEGIN ISOLATION LEVEL READ COMMITTED")
-_BEGIN_READING = Statement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+_BEGIN_WRITING = SqlStatement("BEGIN ISOLATION LEVEL READ COMMITTED")
+_BEGIN_READING = SqlStatement("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 # The planner's settings keep a plan that was made for a small table good as the table grows.
 # `remote_apply` is the one value of `synchronous_commit` that promises more than `on`.
 _CONFIGURE = """SELECT
@@ -77,7 +77,7 @@ _CONFIGURE = """SELECT
     set_config('synchronous_commit', CASE current_setting('synchronous_commit')
         WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)
 """
-_COMMIT, _ROLLBACK = Statement("COMMIT"), Statement("ROLLBACK")
+_COMMIT, _ROLLBACK = SqlStatement("COMMIT"), SqlStatement("ROLLBACK")
 _SHARE = "SELECT pg_advisory_xact_lock_shared(?)"
 _LOCK = "SELECT pg_advisory_xact_lock(?)"
 _LOCK_EACH = "SELECT count(pg_advisory_xact_lock(key)) FROM unnest(?::bigint[]) AS key"
@@ -186,7 +186,7 @@ class PostgresStore(Store):
         if skipped:
             raise StoreError(f"The server did not rewrite {self.location}: {skipped[0]}.")
 
-    def opening_statements(self, *, writes: bool) -> list[Statement]:
+    def opening_statements(self, *, writes: bool) -> list[SqlStatement]:
         """Returns BEGIN, and the settings that last until that transaction ends."""
         # The server ends a stopped writer's transaction before those behind it give up. A reader
         # holds no lock that a request needs, so it may take its time.
@@ -197,7 +197,7 @@ class PostgresStore(Store):
             str(self._lock_milliseconds),
             str(idle_milliseconds),
         )
-        return [_BEGIN_WRITING if writes else _BEGIN_READING, Statement(_CONFIGURE, settings)]
+        return [_BEGIN_WRITING if writes else _BEGIN_READING, SqlStatement(_CONFIGURE, settings)]
 
     def key_of(self, lock: Lock) -> int:
         """Returns a lock's advisory key. Keys are shared by the whole database."""
@@ -284,14 +284,14 @@ class PostgresTransaction(Transaction):
         self._standing: tuple[str, str | None, int] | None = None
         self._ahead = Prefetched()
         # Log entries go last, so that the log's lock is never held across a round trip.
-        self._entries: list[Statement] = []
+        self._entries: list[SqlStatement] = []
         self.is_read_only = locks is None
         if locks is not None:
             self._begin_with(locks)
 
     def _begin_with(self, locks: set[Lock]) -> None:
         world = (self._store.world_key,)
-        self._queue.append(Statement(_LOCK if WHOLE_WORLD in locks else _SHARE, world))
+        self._queue.append(SqlStatement(_LOCK if WHOLE_WORLD in locks else _SHARE, world))
         if locks and WHOLE_WORLD not in locks:
             self._acquire(sorted(locks))
         self.hold(locks)
@@ -358,13 +358,13 @@ class PostgresTransaction(Transaction):
 
     def _enqueue(self, sql: str, args: Sequence[Any]) -> None:
         """Queues a lock or a write, and forgets the reads sent ahead that it could make stale."""
-        statement = Statement(sql, tuple(args))
+        statement = SqlStatement(sql, tuple(args))
         self._ahead.forget_changed_by(statement)
         self._queue.append(statement)
 
     def _queue_entries(self) -> None:
         if self._entries:
-            self._queue += [Statement(_LOCK, (self._store.log_key,)), *self._entries]
+            self._queue += [SqlStatement(_LOCK, (self._store.log_key,)), *self._entries]
             self._entries = []
 
     def _acquire(self, locks: list[Lock]) -> None:
@@ -377,18 +377,18 @@ class PostgresTransaction(Transaction):
     def expect(self, sql: str, args: Sequence[Any]) -> None:
         # A query of the log is not read ahead, since it must come after the entries so far.
         if not _names_log(sql):
-            self._expect(Statement(sql, tuple(args)))
+            self._expect(SqlStatement(sql, tuple(args)))
 
     def expect_head(self) -> None:
-        self._expect(Statement(_HEAD))
+        self._expect(SqlStatement(_HEAD))
 
-    def _expect(self, query: Statement) -> None:
+    def _expect(self, query: SqlStatement) -> None:
         if query not in self._ahead.queued and self._ahead.find(query) is None:
             self._ahead.queued[query] = len(self._queue)
             self._queue.append(query)
 
     def foresee(self, sql: str, args: Sequence[Any], rows: list[Row]) -> None:
-        self._ahead.add(Statement(sql, tuple(args)), rows)
+        self._ahead.add(SqlStatement(sql, tuple(args)), rows)
 
     def known(self, sql: str) -> list[tuple[Sequence[Any], list[Row]]]:
         return list(self._ahead.results_of(sql).items())
@@ -398,7 +398,7 @@ class PostgresTransaction(Transaction):
             self._flush()
 
     def rows(self, sql: str, args: Sequence[Any] = ()) -> list[Row]:
-        statement = Statement(sql, tuple(args))
+        statement = SqlStatement(sql, tuple(args))
         if statement in self._ahead.queued:
             self._flush()
         if (found := self._ahead.find(statement)) is not None:
@@ -451,9 +451,9 @@ class PostgresTransaction(Transaction):
             body = (*log.salted(draft.body), draft.body.decode())
             entry = (store_id, log.GENESIS, now, behind, *envelope, *body, *draft.subjects[:1])
             sql = _APPEND_AND_MENTION if draft.subjects else _APPEND
-            self._entries.append(Statement(sql, entry))
+            self._entries.append(SqlStatement(sql, entry))
             for subject in draft.subjects[1:]:
-                self._entries.append(Statement(_MENTION, (subject,)))
+                self._entries.append(SqlStatement(_MENTION, (subject,)))
 
     def resume_serial(self, table: str, column: str) -> None:
         self.run(

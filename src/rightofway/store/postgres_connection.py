@@ -33,7 +33,7 @@ from psycopg.waiting import Wait
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from rightofway.store.base import Row
-from rightofway.store.prefetch import Statement
+from rightofway.store.prefetch import SqlStatement
 from rightofway.values.errors import StoreError
 
 T = TypeVar("T")
@@ -155,11 +155,11 @@ class PipelinedConnection(psycopg.Connection[Row]):
         self.pgconn.enter_pipeline_mode()
         # A prepared statement lives in one server session. A pooler makes up the process id that
         # it greets a client with, so equal ids mean that the session is this connection's own.
-        if self.exchange([Statement("SELECT pg_backend_pid()")]) == [[(self.info.backend_pid,)]]:
+        if self.exchange([SqlStatement("SELECT pg_backend_pid()")]) == [[(self.info.backend_pid,)]]:
             self._names = {}
-            self.exchange([Statement(_NAME_SESSION)])
+            self.exchange([SqlStatement(_NAME_SESSION)])
 
-    def exchange(self, statements: Sequence[Statement]) -> list[list[Row]]:
+    def exchange(self, statements: Sequence[SqlStatement]) -> list[list[Row]]:
         """Runs the statements in one round trip, and returns the rows of each.
 
         Any exception closes the connection, which ends its transaction.

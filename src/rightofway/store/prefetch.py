@@ -24,7 +24,7 @@ _UPSERT = re.compile(rf" ON CONFLICT \(({_NAMES})\) DO UPDATE SET \w+ = excluded
 _UPDATE = re.compile(r"UPDATE \w+ SET (\w+ = \?(?:, \w+ = \?)*) WHERE id = \?")
 
 
-class Statement(NamedTuple):
+class SqlStatement(NamedTuple):
     sql: str
     args: Args = ()
 
@@ -130,17 +130,17 @@ class Prefetched:
 
     def __init__(self) -> None:
         # The place in the queue of each query that has not been sent.
-        self.queued: dict[Statement, int] = {}
+        self.queued: dict[SqlStatement, int] = {}
         self._results: dict[str, _Results] = {}
 
-    def find(self, query: Statement) -> list[Row] | None:
+    def find(self, query: SqlStatement) -> list[Row] | None:
         return self.results_of(query.sql).get(query.args)
 
     def results_of(self, sql: str) -> dict[Args, list[Row]]:
         results = self._results.get(sql)
         return {} if results is None else results.rows
 
-    def add(self, query: Statement, rows: list[Row]) -> None:
+    def add(self, query: SqlStatement, rows: list[Row]) -> None:
         if query.sql not in self._results:
             self._results[query.sql] = _Results(query.sql)
         self._results[query.sql].add(query.args, rows)
@@ -151,7 +151,7 @@ class Prefetched:
             self.add(query, results[place])
         self.queued.clear()
 
-    def forget_changed_by(self, statement: Statement) -> None:
+    def forget_changed_by(self, statement: SqlStatement) -> None:
         """Forgets what a write could change. After a lock or any other statement, that is all."""
         write = _write_of(statement.sql)
         if write is None:

@@ -26,24 +26,24 @@ _MOST_TRIED = 20_000
 Findings = Iterator[tuple[Place, str]]
 
 
-class Finding(NamedTuple):
+class Advice(NamedTuple):
     code: str
     file: str
     line: int | None
     message: str
 
 
-def failures(policy: Policy) -> list[Finding]:
+def failures(policy: Policy) -> list[Advice]:
     """The hazards of a policy that was loaded in spite of them."""
     return [
-        Finding(each.code, *policy.document.problem(each.place, each.message))
+        Advice(each.code, *policy.document.problem(each.place, each.message))
         for each in hazards.find(policy.spec)
     ]
 
 
-def advise(policy: Policy, ignored: Sequence[str] = ()) -> list[Finding]:
+def advise(policy: Policy, ignored: Sequence[str] = ()) -> list[Advice]:
     found = [
-        Finding(code, *policy.document.problem(place, message))
+        Advice(code, *policy.document.problem(place, message))
         for code, look in CHECKS.items()
         if code not in ignored
         for place, message in look(policy)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rightofway.audit.search import Shown, is_conflict, is_filing, resources_of, view
 from rightofway.engine.core import Engine
-from rightofway.engine.routing import restored
+from rightofway.engine.router import restored
 from rightofway.engine.simulation import Simulation
 from rightofway.store import log
 from rightofway.values.times import format_duration, parse_time

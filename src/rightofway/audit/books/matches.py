@@ -29,7 +29,7 @@ _OPEN = ("unknown", "running")
 _WORDS = re.compile(r"[^\W_]+")
 
 
-class Entry(NamedTuple):
+class BookEntry(NamedTuple):
     """A line of the books."""
 
     number: int
@@ -87,7 +87,7 @@ def _lengths(phrases: Iterable[str]) -> list[int]:
 
 def entries(
     lines: Sequence[StatementLine], attempts: Sequence[StatementLine], decimals: int
-) -> list[Entry]:
+) -> list[BookEntry]:
     """What the bank may show. A payment and the amendment that undid it cancel out."""
     standing: dict[int, StatementLine] = {}
     latest: dict[str, int] = {}
@@ -99,7 +99,7 @@ def entries(
             if line.type in ("payment", "recorded"):
                 latest[line.id] = number
     return [
-        Entry(
+        BookEntry(
             number,
             line,
             _day(line.date),
@@ -114,7 +114,7 @@ class Matcher:
     """`covered` is what the export is known to cover, and `days` how long a payment may take."""
 
     def __init__(
-        self, books: Sequence[Entry], bank: Sequence[Booked], covered: Period, days: int
+        self, books: Sequence[BookEntry], bank: Sequence[Booked], covered: Period, days: int
     ) -> None:
         self._covered, self._days = covered, days
         self._books = {entry.number: entry for entry in books}
@@ -124,8 +124,8 @@ class Matcher:
         self._payee_lengths = _lengths(self._payees)
         self._named = {number: self._payee_of(line) for number, line in self._bank.items()}
         # A bank line's number -> an entry whose reference it has, though it is not that entry.
-        self._related: dict[int, Entry] = {}
-        self._paid: dict[Hashable, list[tuple[Entry, Finding]]] = defaultdict(list)
+        self._related: dict[int, BookEntry] = {}
+        self._paid: dict[Hashable, list[tuple[BookEntry, Finding]]] = defaultdict(list)
         self.findings: list[Finding] = []
         # The sum of the books' lines that are in the period, or stand against one of the bank's.
         self.books_total = 0
@@ -152,7 +152,12 @@ class Matcher:
         return ""
 
     def _note(
-        self, type: Any, message: str, books: Sequence[Entry], bank: Sequence[Booked], **more: Any
+        self,
+        type: Any,
+        message: str,
+        books: Sequence[BookEntry],
+        bank: Sequence[Booked],
+        **more: Any,
     ) -> Finding:
         for entry in books:
             self._books.pop(entry.number, None)
@@ -167,7 +172,7 @@ class Matcher:
         self.findings.append(Finding(type=type, message=message, **shown, **more))
         return self.findings[-1]
 
-    def _pair(self, entry: Entry, lines: Sequence[Booked], by: str) -> None:
+    def _pair(self, entry: BookEntry, lines: Sequence[Booked], by: str) -> None:
         kind, is_strong = entry.shown.type, by != "amount and date"
         if len(lines) > 1:
             message = f"The bank has it {len(lines)} times, by {by}."
@@ -188,8 +193,8 @@ class Matcher:
                 self._paid[entry.units, entry.payee].append((entry, finding))
 
     def _by_reference(self) -> None:
-        exact: dict[tuple[str, int], list[Entry]] = defaultdict(list)
-        known: dict[str, list[Entry]] = defaultdict(list)
+        exact: dict[tuple[str, int], list[BookEntry]] = defaultdict(list)
+        known: dict[str, list[BookEntry]] = defaultdict(list)
         for entry in self._books.values():
             for name in {
                 _reference(entry.shown.reference),
@@ -199,7 +204,7 @@ class Matcher:
                 known[name].append(entry)
         lengths = _lengths(known)
         found: dict[int, list[Booked]] = defaultdict(list)
-        near: dict[int, Entry] = {}
+        near: dict[int, BookEntry] = {}
         for number, line in self._bank.items():
             whole = [name for name in map(_reference, line.shown.references) if name in known]
             texts = (*line.shown.references, line.shown.description)
@@ -240,11 +245,11 @@ class Matcher:
         self,
         failed: bool,
         by: str,
-        entry_key: Callable[[Entry], Hashable],
+        entry_key: Callable[[BookEntry], Hashable],
         line_key: Callable[[Booked], Hashable],
     ) -> None:
         """Matches the lines that have equal keys and near dates. Failed payments come last."""
-        groups: dict[Hashable, tuple[list[Entry], list[Booked]]] = defaultdict(lambda: ([], []))
+        groups: dict[Hashable, tuple[list[BookEntry], list[Booked]]] = defaultdict(lambda: ([], []))
         for line in self._bank.values():
             if (key := line_key(line)) is not None:
                 groups[key][1].append(line)
@@ -256,11 +261,11 @@ class Matcher:
                 self._settle(near_books, near_bank, by)
 
     def _clusters(
-        self, books: list[Entry], bank: list[Booked]
-    ) -> Iterator[tuple[list[Entry], list[Booked]]]:
+        self, books: list[BookEntry], bank: list[Booked]
+    ) -> Iterator[tuple[list[BookEntry], list[Booked]]]:
         """Splits lines into the groups whose dates let them be taken for one another."""
         days = [line.day for line in bank] if books else []
-        cluster: list[Entry] = []
+        cluster: list[BookEntry] = []
         start = end = 0
         for entry in sorted(books, key=lambda each: each.day):
             # The bank's day can be the one before, in its time zone.
@@ -275,7 +280,7 @@ class Matcher:
         if cluster:
             yield cluster, bank[start:end]
 
-    def _settle(self, books: list[Entry], bank: list[Booked], by: str) -> None:
+    def _settle(self, books: list[BookEntry], bank: list[Booked], by: str) -> None:
         are_settled = all(each.shown.type not in (*_OPEN, "failed") for each in books)
         is_series = (
             are_settled
@@ -341,7 +346,7 @@ class Matcher:
             if latest.get(key, 0) >= entry.day - 1
         }
 
-    def _absent(self, entry: Entry, *, has_lead: bool) -> None:
+    def _absent(self, entry: BookEntry, *, has_lead: bool) -> None:
         """Proposes an answer for an unknown outcome that no line of the bank's matches."""
         proposed, certain = None, None
         if entry.shown.type == "running":
@@ -359,13 +364,13 @@ class Matcher:
         self._note("unknown", message, [entry], [], proposed=proposed, certain=certain)
 
 
-def _payee_key(entry: Entry) -> Hashable:
+def _payee_key(entry: BookEntry) -> Hashable:
     return entry.units, entry.payee
 
 
-def _amount_key(entry: Entry) -> Hashable:
+def _amount_key(entry: BookEntry) -> Hashable:
     return entry.units
 
 
-def _unnamed_entry_key(entry: Entry) -> Hashable:
+def _unnamed_entry_key(entry: BookEntry) -> Hashable:
     return None if entry.payee else entry.units

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
-from rightofway.protocol.instructions import LATEST_SAMPLES
+from rightofway.protocol.reviews import LATEST_SAMPLES
 from rightofway.values.cells import UNITS, DateReader, DurationReader, NumberReader, unit_in
 from rightofway.values.errors import FileError, InvalidValueError, Problem
 from rightofway.values.tables import Table, heading_words, read_table

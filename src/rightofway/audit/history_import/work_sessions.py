@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from itertools import pairwise
 from pathlib import Path
 
-from rightofway.protocol.instructions import LATEST_SAMPLES
+from rightofway.protocol.reviews import LATEST_SAMPLES
 from rightofway.values.errors import FileError, InvalidValueError, Problem
 from rightofway.values.text import listing, quote
 from rightofway.values.times import SECOND, format_duration, from_datetime, parse_time

@@ -20,7 +20,7 @@ from rightofway.audit.report.escalations import Cluster, Escalations
 from rightofway.audit.report.rules import Day, Responses, ResponseTimes, RuleStatistics, RuleUse
 from rightofway.audit.report.saved_work import SavedWork, SavedWorkTally
 from rightofway.audit.search import Shown, Track, Versions, untracked, view, whole_log
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
 from rightofway.policy import modes
 from rightofway.state import log_entries
@@ -82,7 +82,7 @@ def build(
     track: Track = untracked,
 ) -> Report:
     """Builds the report in one pass over the log, in memory that does not grow with it."""
-    now, versions = clock.now(engine), Versions(engine.store)
+    now, versions = monitor.now(engine), Versions(engine.store)
     rules, escalations, responses = (
         RuleStatistics(engine.policy),
         Escalations(engine.policy),

@@ -9,7 +9,7 @@ from hashlib import sha256
 from html import escape
 
 from rightofway.audit.report import Report, charts
-from rightofway.audit.report.sections import Block, Chart, Table, sections
+from rightofway.audit.report.sections import Block, Chart, ReportTable, sections
 from rightofway.values.text import printable
 
 # For `fragment`, in a page that sets its own colours and type.
@@ -74,7 +74,7 @@ def _row(tag: str, cells: Sequence[object]) -> str:
 def _block(block: Block) -> str:
     if isinstance(block, Chart):
         return f'<div class="wide">{block.svg}</div>\n'
-    if isinstance(block, Table):
+    if isinstance(block, ReportTable):
         head, body = _row("th", block.headers), "".join(_row("td", row) for row in block.rows)
         return (
             f'<div class="wide"><table><thead>{head}</thead><tbody>{body}</tbody></table></div>\n'

@@ -13,7 +13,7 @@ from rightofway.policy.conditions import Facts
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import written_ladders
-from rightofway.protocol.instructions import LATEST_SAMPLES
+from rightofway.protocol.reviews import LATEST_SAMPLES
 from rightofway.state import timeouts
 from rightofway.values.times import SECOND, parse_time
 

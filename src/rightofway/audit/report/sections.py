@@ -14,7 +14,7 @@ from rightofway.values.text import listing
 from rightofway.values.times import SECOND, format_duration
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     headers: Sequence[str]
     rows: Sequence[Sequence[object]]
 
@@ -29,7 +29,7 @@ class Chart(NamedTuple):
     svg: str
 
 
-Block = Table | Text | Chart
+Block = ReportTable | Text | Chart
 
 
 def sections(report: Report) -> dict[str, list[Block]]:
@@ -59,9 +59,9 @@ def _saved_work(report: Report) -> Iterator[Block]:
     )
     if saved.would_refuse:
         yield Text(f"Enforcing would have refused {_count(saved.would_refuse, 'more call')}.")
-    yield Table(("Rule", "Refusals"), list(saved.refusals_by_rule.items()))
+    yield ReportTable(("Rule", "Refusals"), list(saved.refusals_by_rule.items()))
     rows = [(each.file, each.refusals, each.restores) for each in saved.files]
-    yield Table(("File", "Refusals", "Restores"), rows)
+    yield ReportTable(("File", "Refusals", "Restores"), rows)
 
 
 def _count(number: int, noun: str) -> str:
@@ -92,7 +92,9 @@ def _would_change(report: Report) -> Iterator[Block]:
         rows.append(
             (action, f"{each.requests:,}", f"{each.stopped:,}", f"{each.streak:,}", verdict)
         )
-    yield Table(("Observed action", "Requests", "Would stop", "Since a denial", "Verdict"), rows)
+    yield ReportTable(
+        ("Observed action", "Requests", "Would stop", "Since a denial", "Verdict"), rows
+    )
 
 
 def _prevented(report: Report) -> Iterator[Block]:
@@ -123,7 +125,7 @@ def _stops(found: Enforcement, noun: str, money_heading: str) -> Iterator[Block]
         rules = sorted(stops.rules.items(), key=lambda item: (-item[1], item[0]))
         by_rule = ", ".join(f"{rule} ({count:,})" for rule, count in rules)
         rows.append((name, f"{stops.count:,}{rate}", money, by_rule))
-    yield Table(("Sort", "Requests", money_heading, "By rule"), rows)
+    yield ReportTable(("Sort", "Requests", money_heading, "By rule"), rows)
     for name, stops in sorts.items():
         if stops.examples:
             yield Text(f"{name}, for example", "subheading")
@@ -156,8 +158,8 @@ def _summary(report: Report) -> Iterator[Block]:
     yield Chart(charts.conflicts_over_time(report.days))
 
 
-def _uses(headers: Sequence[str], uses: list[RuleUse]) -> Table:
-    return Table(headers, [(use.rule, f"{use.count:,}", f"{use.share:.0%}") for use in uses])
+def _uses(headers: Sequence[str], uses: list[RuleUse]) -> ReportTable:
+    return ReportTable(headers, [(use.rule, f"{use.count:,}", f"{use.share:.0%}") for use in uses])
 
 
 def _rules(report: Report) -> Iterator[Block]:
@@ -235,7 +237,9 @@ def _responses(report: Report) -> Iterator[Block]:
     for each in times:
         lengths = map(_length, (each.median_seconds, each.p95_seconds, each.longest_seconds))
         rows.append((each.queue, f"{each.answered:,}", f"{each.timed_out:,}", *lengths))
-    yield Table(("Queue", "Answered", "Timed out", "Median", "95th percentile", "Longest"), rows)
+    yield ReportTable(
+        ("Queue", "Answered", "Timed out", "Median", "95th percentile", "Longest"), rows
+    )
 
 
 def _modes(report: Report) -> Iterator[Block]:
@@ -244,7 +248,7 @@ def _modes(report: Report) -> Iterator[Block]:
         mode = " to ".join(filter(None, (each.old, each.new or "not set")))
         when = (each.time[:10], each.policy_version)
         changes.append((*when, each.setting, mode, each.approved_by, each.reason))
-    yield Table(("Date", "Version", "Setting", "Mode", "Approved by", "Reason"), changes)
+    yield ReportTable(("Date", "Version", "Setting", "Mode", "Approved by", "Reason"), changes)
     rows = []
     for use in report.confirmations:
         action, verdict = f"{use.action} on {use.kind}", f"needs {approvals.STREAK} in a row"
@@ -255,7 +259,7 @@ def _modes(report: Report) -> Iterator[Block]:
         elif not use.still_confirmed:
             verdict = "no longer confirmed"
         rows.append((action, use.approved, use.rejected, use.streak, verdict))
-    yield Table(("Confirmed action", "Approved", "Rejected", "In a row", "Verdict"), rows)
+    yield ReportTable(("Confirmed action", "Approved", "Rejected", "In a row", "Verdict"), rows)
 
 
 def _thresholds(report: Report) -> Iterator[Block]:
@@ -272,7 +276,9 @@ def _thresholds(report: Report) -> Iterator[Block]:
         )
         for each in report.thresholds
     ]
-    yield Table(("Class", "Payments", "Reversed", "Approval now above", "Worth it above"), rows)
+    yield ReportTable(
+        ("Class", "Payments", "Reversed", "Approval now above", "Worth it above"), rows
+    )
     for each in report.thresholds:
         if each.suggested is not None:
             minutes = each.cleanup_minutes

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values.names import is_glob
 from rightofway.values.times import find_zone, parse_time, to_datetime
 
-HELP = Section.STATE, 30
+HELP = HelpSection.STATE, 30
 
 
 @click.command("book")

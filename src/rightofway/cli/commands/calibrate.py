@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values.errors import FileError, Problem
 
 if TYPE_CHECKING:
     from rightofway.audit.calibration import Calibration
 
-HELP = Section.AFTER, 30
+HELP = HelpSection.AFTER, 30
 
 _FILE_BYTES = 64 * 1024 * 1024
 _MOVES_SHOWN = 4

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from rightofway.cli import options, output, terminal
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.engine import activation, clock_leaps
 from rightofway.policy import hazards, modes
 from rightofway.policy.model import Policy
@@ -21,7 +21,7 @@ from rightofway.workbench import advice, cases, diff, drills
 from rightofway.workbench.cases import Results, run_suite
 from rightofway.workbench.examples import conflicts
 
-HELP = Section.BEFORE, 10
+HELP = HelpSection.BEFORE, 10
 
 _COLOURS = {"passed": "green", "failed": "red", "not applicable": "yellow"}
 

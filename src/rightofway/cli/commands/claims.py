@@ -20,7 +20,7 @@ from rightofway.api import locate
 from rightofway.api.refusals import Refused
 from rightofway.cli import options, output
 from rightofway.cli.options import Command
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.integrations.hooks import callers, places, work
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from rightofway.api.leases import Lease
     from rightofway.integrations.hooks.ledger import WorkHolder
 
-HELP = Section.STATE, 20
+HELP = HelpSection.STATE, 20
 
 # A person's commands are one holder, unless they name an instance.
 _PERSONS_INSTANCE = "shell"

@@ -7,9 +7,9 @@ import sys
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 
-HELP = Section.AFTER, 40
+HELP = HelpSection.AFTER, 40
 
 
 @click.command("erase")

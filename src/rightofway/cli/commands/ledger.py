@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 
 if TYPE_CHECKING:
     from rightofway.protocol.ledger import Finding, Reconciliation, Statement
 
-HELP = Section.STATE, 15
+HELP = HelpSection.STATE, 15
 
 _FILE = click.Path(exists=True, dir_okay=False)
 _CSV = (

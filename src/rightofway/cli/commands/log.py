@@ -14,7 +14,7 @@ import click
 
 from rightofway.cli import log_views, options, output
 from rightofway.cli.log_views import FORMATS
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import listing
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from rightofway.audit.search import Shown
     from rightofway.engine.core import Engine
 
-HELP = Section.AFTER, 10
+HELP = HelpSection.AFTER, 10
 
 _SEQ = click.IntRange(0, 2**62)
 _MOST_CASES = 1000

@@ -53,7 +53,7 @@ def mcp(
             raise RightOfWayError(f"{admitted.message} Check --agent, --channel and --instance.")
     mapping = store_variable = None
     if wrap:
-        from rightofway.integrations.mcp.mapping import FILE_NAME, ToolMapping
+        from rightofway.integrations.mcp.tool_map import FILE_NAME, ToolMapping
         from rightofway.policy.loader import variable_of
 
         policy = locate.deciding_policy(options.policy_path())

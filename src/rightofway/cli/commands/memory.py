@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import parse_json, to_json
@@ -19,7 +19,7 @@ from rightofway.values.times import format_time
 if TYPE_CHECKING:
     from rightofway.audit.disagreements import Conflicts
 
-HELP = Section.STATE, 50
+HELP = HelpSection.STATE, 50
 
 _CLAIM_CHARS = 40
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 
-HELP = Section.STATE, 10
+HELP = HelpSection.STATE, 10
 
 
 @click.command("balance")

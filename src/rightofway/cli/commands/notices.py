@@ -34,7 +34,7 @@ def notices_command(finished: bool, limit: int, as_json: bool) -> None:
         ctx.default_map = {ctx.invoked_subcommand: {"as_json": as_json}}
         return
     from rightofway.notices import deliveries
-    from rightofway.notices.addresses import UnusableError
+    from rightofway.notices.background import UnusableError
     from rightofway.notices.sender import Sender
 
     sender = Sender(options.open_store().engine)

@@ -12,7 +12,7 @@ import msgspec
 
 from rightofway.api import locate, stores
 from rightofway.cli import log_views, options, output, terminal
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.engine import activation
 from rightofway.policy import editor, loader, schema
 from rightofway.policy.model import Policy
@@ -24,7 +24,7 @@ from rightofway.workbench import signoff
 from rightofway.workbench.examples import conflicts
 from rightofway.workbench.examples.conflicts import Answer, Conflict
 
-HELP = Section.BEFORE, 20
+HELP = HelpSection.BEFORE, 20
 
 _HOW = """Read the policy, and say how each conflict ends. Nothing has begun, and every
 approval that a request needs by itself is given.

@@ -9,12 +9,12 @@ from typing import Any
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import parse_json, to_json
 from rightofway.values.text import quote
 
-HELP = Section.STATE, 40
+HELP = HelpSection.STATE, 40
 
 
 @click.command("get")

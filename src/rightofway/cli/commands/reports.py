@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from rightofway.cli import log_views, options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import same
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rightofway.audit.report import Costs, Report
     from rightofway.policy.model import Policy
 
-HELP = Section.AFTER, 20
+HELP = HelpSection.AFTER, 20
 
 
 @click.command("replay")
@@ -165,18 +165,18 @@ def _costs(policy: Policy, minutes: str, hourly: tuple[str, ...]) -> Costs:
 
 
 def _show_report(report: Report) -> None:
-    from rightofway.audit.report.sections import Table, Text, sections
+    from rightofway.audit.report.sections import ReportTable, Text, sections
 
     for place, (title, blocks) in enumerate(sections(report).items()):
         if place:
             output.say()
         output.say(title, bold=True)
-        shown = [block for block in blocks if isinstance(block, Table | Text)]
+        shown = [block for block in blocks if isinstance(block, ReportTable | Text)]
         for before, block in zip([None, *shown], shown, strict=False):
-            is_apart = isinstance(block, Table) or block.look == "subheading"
-            if before is not None and (is_apart or isinstance(before, Table)):
+            is_apart = isinstance(block, ReportTable) or block.look == "subheading"
+            if before is not None and (is_apart or isinstance(before, ReportTable)):
                 output.say()
-            if isinstance(block, Table):
+            if isinstance(block, ReportTable):
                 output.table(block.headers, block.rows, indent=2)
             elif block.look == "code":
                 output.verbatim(f"    {block.text}")

@@ -15,7 +15,7 @@ import click
 
 from rightofway.api import review_answers
 from rightofway.cli import log_views, options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values.amounts import parse_amount
 from rightofway.values.errors import InvalidValueError, needing
 from rightofway.values.json_values import parse_json, to_json
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from rightofway.api.handles import Agent
     from rightofway.protocol.decisions import Decision, FullDecision, Handoff, Party
 
-HELP = Section.ANSWER, 10
+HELP = HelpSection.ANSWER, 10
 
 
 @click.command("inbox")

@@ -14,7 +14,7 @@ import click
 from rightofway.api import stores
 from rightofway.api.locate import POLICY_FILE, POLICY_VARIABLE
 from rightofway.cli import json_lines, options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.protocol.decisions import Decision
 from rightofway.store import is_url, open_postgres
 from rightofway.store.base import Store
@@ -24,7 +24,7 @@ from rightofway.values.text import counted
 if TYPE_CHECKING:
     from rightofway.demo.scenarios import DemoReport, Tally
 
-HELP = Section.START, 10
+HELP = HelpSection.START, 10
 
 _TEMPLATES = Path(__file__).parents[2] / "templates"
 _TEMPLATE_NAMES = sorted(policy.parent.name for policy in _TEMPLATES.glob(f"*/{POLICY_FILE}"))

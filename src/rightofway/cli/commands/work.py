@@ -10,14 +10,14 @@ from typing import Any
 import click
 
 from rightofway.cli import options, output
-from rightofway.cli.registry import Section, Who, run_by
+from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.integrations.hooks import overlaps, work
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.work import Work
 from rightofway.values.text import counted, listing
 from rightofway.values.times import SECOND, parse_duration
 
-HELP = Section.STATE, 25
+HELP = HelpSection.STATE, 25
 _FILES_SHOWN = 20
 _POLL_SECONDS = 1
 

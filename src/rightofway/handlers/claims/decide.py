@@ -10,9 +10,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rightofway.handlers.claims import overlaps, queue
-from rightofway.handlers.claims.overlaps import OWNERS, Overlaps, terms
-from rightofway.handlers.claims.queue import PLACE
+from rightofway.handlers.claims import queue
+from rightofway.handlers.claims.queue import OWNERS, PLACE, Overlaps, terms
 from rightofway.handlers.claims.sql import RaiseFence, SaveQuietly
 from rightofway.handlers.claims.state import RENEWED, ClaimEnding, ClaimPage, ClaimState
 from rightofway.policy.admission import Denial
@@ -45,7 +44,7 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
         return
-    met = overlaps.meet(context.policy, ticket, state.near)
+    met = queue.meet(context.policy, ticket, state.near)
     if not met.new:
         _grant(effects, state, ticket, met, ticket.grant_rule)
         return
@@ -59,7 +58,7 @@ def advance(effects: Effects, state: ClaimState, ticket: Ticket) -> None:
     if denial := _instructed(context, ticket):
         effects.deny(ticket, denial)
         return
-    beaten = overlaps.preempting_rules(context.policy, ticket, met, state.tickets)
+    beaten = queue.preempting_rules(context.policy, ticket, met, state.tickets)
     # A claimant that holds something never queues behind a waiter, who may be waiting for it.
     waiters = [] if state.holds_something else state.waiters
     ahead = queue.ahead_of(context.policy, ticket, met.new, waiters)
@@ -225,7 +224,7 @@ def _grant(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, r
     before = {each.key: each for each in met.own}
     message = f"Its holder has claimed it again, as {ticket.id}."
     state.detach(effects, met.own, ClaimEnding("cancelled", RENEWED, message))
-    for wish in overlaps.wishes(context.policy, ticket):
+    for wish in queue.wishes(context.policy, ticket):
         old = before.get(wish.key, wish)
         # A renewal never shortens a lease.
         until = max(expires, old.expires)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from rightofway.handlers.claims import overlaps, queue
-from rightofway.handlers.claims.overlaps import terms
+from rightofway.handlers.claims import queue
+from rightofway.handlers.claims.queue import terms
 from rightofway.handlers.claims.state import ClaimPage, ClaimState
 from rightofway.protocol.claims import ClaimsRequest, ReleaseRequest
 from rightofway.state import holdings, tickets
@@ -83,15 +83,15 @@ def _load_board(reader: Reader, context: Context) -> ClaimState:
     if isinstance(event, Due):
         return state
     state.near = _near(reader, context, ticket.request.targets)
-    met = overlaps.meet(context.policy, ticket, state.near)
-    displaced = met.blocking if overlaps.may_preempt(context.policy, met) else ()
+    met = queue.meet(context.policy, ticket, state.near)
+    displaced = met.blocking if queue.may_preempt(context.policy, met) else ()
     _with_tickets(reader, state, lambda: [*met.own, *met.inherited, *displaced])
     if met.new:
         state.highest_token = highest_token(reader, ticket.request.targets)
     if met.new and state.waiters:
         sql = f"SELECT 1 FROM holdings WHERE {_OF_HOLDER} AND expires > ? LIMIT 1"
         state.holds_something = bool(reader.row(sql, (*holder_of(ticket.request), context.now)))
-        if state.holds_something and overlaps.terms(ticket).queue:
+        if state.holds_something and queue.terms(ticket).queue:
             _follow_waits(reader, state, ticket, list(met.blocking))
     return state
 
@@ -108,11 +108,11 @@ def find_unblocked(context: Context, waiters: Sequence[Ticket], reader: Reader) 
     held_as: dict[str, Ticket] = {}
     for waiter in left:
         near |= _near(reader, context, (r for r in waiter.request.targets if r not in near))
-        met = overlaps.meet(policy, waiter, near)
-        if overlaps.may_preempt(policy, met):
+        met = queue.meet(policy, waiter, near)
+        if queue.may_preempt(policy, met):
             unread = {each.ticket for each in met.blocking} - held_as.keys()
             held_as |= {id: _ticket(reader, id) for id in unread}
-        is_held = overlaps.preempting_rules(policy, waiter, met, held_as) is None
+        is_held = queue.preempting_rules(policy, waiter, met, held_as) is None
         if not is_held or holder_of(waiter.request) in holders:
             yield waiter.id
             near.clear()
@@ -208,7 +208,7 @@ def _follow_waits(
         for waiter in (each for each in unread if holder_of(each.request) in busy):
             near = _near(reader, state.context, waiter.request.targets)
             state.blockers[waiter.id] = list(
-                overlaps.meet(state.context.policy, waiter, near).blocking
+                queue.meet(state.context.policy, waiter, near).blocking
             )
             trail.append(state.blockers[waiter.id])
         unread = [each for each in unread if each.id not in state.blockers]

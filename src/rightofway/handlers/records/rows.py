@@ -36,7 +36,7 @@ _SAVE = (
 
 
 @dataclass
-class Row:
+class OutsideRow:
     """What is known of the user's row. The table `record_rows` explains each field."""
 
     resource: str
@@ -52,7 +52,7 @@ class Row:
 
 class RowState(NamedTuple):
     request: SyncRequest
-    row: Row
+    row: OutsideRow
     record: StoredRecord
     head: sql.RecordHead
     # The loaded values that the record may have to take in.
@@ -64,7 +64,11 @@ def load(reader: Reader, context: Context, request: SyncRequest) -> RowState:
     found = reader.row(
         "SELECT seen, saving, turn, renewed FROM record_rows WHERE resource = ?", (resource,)
     )
-    row = Row(resource, decode(found[0]), decode(found[1]), *found[2:]) if found else Row(resource)
+    row = (
+        OutsideRow(resource, decode(found[0]), decode(found[1]), *found[2:])
+        if found
+        else OutsideRow(resource)
+    )
     head = sql.load_head(reader, resource)
     record = StoredRecord(context.policy, resource, head.revision, head.values)
     expected = (row.seen or {}) | (row.saving if request.saved else {})
@@ -122,7 +126,7 @@ def sync(effects: Effects, state: RowState) -> Decision:
     )
 
 
-def _take_turn(context: Context, request: SyncRequest, row: Row) -> Decision | None:
+def _take_turn(context: Context, request: SyncRequest, row: OutsideRow) -> Decision | None:
     """Gives, renews or ends the caller's turn. Returns the refusal if the turn is another's."""
     turn = request.turn and f"{request.caller}:{request.turn}"
     # A turn that was renewed far in the future is from before the clock was set back.
@@ -232,7 +236,7 @@ def _change_outside(
 def _merged(strategy: Strategy, base: Any, decided: Any, found: Any) -> Any:
     """Both sides' changes, or None where the strategy cannot keep both."""
     if strategies.name_of(strategy) not in (*strategies.CONTESTED, *strategies.BY_VALUE):
-        with suppress(InvalidValueError, strategies.Overlap):
+        with suppress(InvalidValueError, strategies.MergeOverlap):
             sides = (strategies.tidy(strategy, each) for each in (base, found, decided))
             return strategies.combine(strategy, *sides)
     return None

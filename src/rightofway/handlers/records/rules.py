@@ -115,7 +115,7 @@ def judge(record: StoredRecord, edit: Edit, change: FieldChange) -> FieldVerdict
         if change.strategy == "intervals":
             strategies.check_apart(change.value)
         return FieldVerdict("done", UNOPPOSED, value=change.value)
-    except strategies.Overlap as overlap:
+    except strategies.MergeOverlap as overlap:
         return FieldVerdict("lost", str(overlap), contest.backers[-1] if contest.backers else None)
     except InvalidValueError as error:
         raise unfit(change, str(error)) from None

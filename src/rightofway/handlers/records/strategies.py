@@ -32,7 +32,7 @@ _TYPES: dict[str, tuple[type, str]] = {
 _SUM_DIGITS = 2 * (limits.NUMBER_EXPONENT + limits.NUMBER_DIGITS)
 
 
-class Overlap(Exception):  # noqa: N818 - an answer, not a fault
+class MergeOverlap(Exception):  # noqa: N818 - an answer, not a fault
     """Two changes cannot both be kept. Its argument is the rule."""
 
 
@@ -129,7 +129,7 @@ def check_apart(intervals: list[Any] | None) -> None:
     """Checks that intervals do not overlap. One may start where the last ends."""
     for first, second in pairwise(intervals or ()):
         if _point(second["start"]) < _point(first["end"]):
-            raise Overlap("overlap")
+            raise MergeOverlap("overlap")
 
 
 def without(items: list[Any] | None, others: list[Any] | None) -> list[Any]:
@@ -143,7 +143,7 @@ def without(items: list[Any] | None, others: list[Any] | None) -> list[Any]:
 
 
 def combine(strategy: Strategy, base: Any, current: Any, sent: Any) -> Any:
-    """`current` with the change from `base` to `sent`. Raises `Overlap`."""
+    """`current` with the change from `base` to `sent`. Raises `MergeOverlap`."""
     if current is None and sent is None:
         return None
     if strategy == "sum":
@@ -153,7 +153,7 @@ def combine(strategy: Strategy, base: Any, current: Any, sent: Any) -> Any:
             return sent
         text = None if None in (current, sent) else merge_text(base or "", current, sent)
         if text is None:
-            raise Overlap("text_overlap")
+            raise MergeOverlap("text_overlap")
         return text
     added = without(sent, base)
     if strategy == "append":

@@ -19,8 +19,8 @@ from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async, send
 from rightofway.api.refusals import InvalidRequest, Refused, ResultNotKept
 from rightofway.integrations.mcp.downstream import NO_ANSWER, call_options
-from rightofway.integrations.mcp.mapping import KEY_PREFIX, ToolMapping, ToolSpec
 from rightofway.integrations.mcp.schemas import Shape, essence_of, shape_of, understood
+from rightofway.integrations.mcp.tool_map import KEY_PREFIX, ToolMapping, ToolSpec
 from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
 from rightofway.integrations.tools import Action, ToolCall, ToolGuard, refusal_text
 from rightofway.protocol.decisions import answer, invalid

@@ -15,10 +15,10 @@ import mcp_types as types
 from mcp.server import Server
 
 from rightofway import __version__
-from rightofway.integrations.mcp.mapping import KEY_PREFIX
+from rightofway.integrations.mcp.tool_map import KEY_PREFIX
 from rightofway.policy.model import Policy
 from rightofway.protocol.decisions import Decision, Status, invalid
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest, to_json
 from rightofway.values.text import quote, suggest

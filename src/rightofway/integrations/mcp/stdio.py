@@ -16,8 +16,8 @@ from mcp_types import METHOD_NOT_FOUND, ErrorData, JSONRPCError, JSONRPCRequest
 
 from rightofway.api.embedded import RightOfWay
 from rightofway.integrations.mcp.downstream import Downstream
-from rightofway.integrations.mcp.mapping import ToolMapping
 from rightofway.integrations.mcp.requests import build_server
+from rightofway.integrations.mcp.tool_map import ToolMapping
 from rightofway.integrations.mcp.upstream import Upstream
 from rightofway.integrations.mcp.wrapper import Wrapper
 from rightofway.policy import queues

@@ -17,7 +17,7 @@ from rightofway import __version__
 from rightofway.api.handles import Agent
 from rightofway.integrations.mcp.calls import Calls
 from rightofway.integrations.mcp.downstream import Context, Downstream, call_options, is_stateless
-from rightofway.integrations.mcp.mapping import ToolMapping
+from rightofway.integrations.mcp.tool_map import ToolMapping
 from rightofway.integrations.mcp.upstream import Introduction, Upstream, UpstreamError
 
 # The requests that only read, with the capability that offers each.

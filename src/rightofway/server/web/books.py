@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from rightofway.api import ledger, review_answers
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.protocol.decisions import FullDecision
 from rightofway.server.app_state import state_of
 from rightofway.server.replies import HttpError
@@ -44,7 +44,7 @@ async def _read(request: Request, visitor: Visitor, **sent: Any) -> FullDecision
 @signed_in
 async def statement(request: Request, visitor: Visitor) -> Response:
     engine = state_of(request).engine
-    now = await asyncio.to_thread(clock.now, engine)
+    now = await asyncio.to_thread(monitor.now, engine)
     accounts = list(engine.policy.accounts)
     if not accounts:
         return render(request, "books")

@@ -9,7 +9,7 @@ from rightofway.api import review_answers
 from rightofway.audit import open_work
 from rightofway.audit.open_work import ReviewEnding
 from rightofway.engine.core import Engine
-from rightofway.engine.routing import read_standing
+from rightofway.engine.router import read_standing
 from rightofway.policy.model import Caller
 from rightofway.protocol.decisions import Handoff, Party
 from rightofway.state import handoff, reviews, tickets

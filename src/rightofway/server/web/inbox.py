@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from rightofway.access import links
 from rightofway.api import review_answers
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
 from rightofway.policy import modes
 from rightofway.policy.model import Caller
@@ -174,7 +174,7 @@ class _ReviewPage:
 
         def look(engine: Engine) -> Card | Ended:
             engine.settle()
-            return self._find(engine, clock.now(engine))
+            return self._find(engine, monitor.now(engine))
 
         card = await asyncio.to_thread(look, state.engine)
         too_late = refusal(409, "Your answer was not recorded: the review was already over.")

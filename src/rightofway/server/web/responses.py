@@ -18,7 +18,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from rightofway.audit import search
 from rightofway.audit.report.page import STYLE as REPORT_STYLE
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
 from rightofway.protocol.decisions import answer, invalid
 from rightofway.server.app_state import state_of
@@ -172,7 +172,7 @@ async def render_live(
     def work(engine: Engine) -> Response:
         if settle:
             engine.settle()
-        now = clock.now(engine)
+        now = monitor.now(engine)
         stamp = f"{search.length(engine.store)}-{now // _STALE_AFTER}"
         if request.query_params.get("stamp") == stamp:
             return Response(None, 204, HEADERS)

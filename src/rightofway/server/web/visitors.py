@@ -19,7 +19,7 @@ from starlette.responses import Response
 from rightofway.access import links
 from rightofway.access.calls import Submission
 from rightofway.access.tokens import Tokens
-from rightofway.engine import clock
+from rightofway.engine import monitor
 from rightofway.engine.core import Engine
 from rightofway.policy.model import Caller
 from rightofway.protocol.admin import Token
@@ -51,7 +51,7 @@ class Visitor(NamedTuple):
 
 def identify(engine: Engine, person: str) -> Caller:
     """Looks the person up in the active policy. Raises `HttpError`."""
-    clock.now(engine)
+    monitor.now(engine)
     caller = engine.policy.identify(None, person)
     if caller is None:
         message = f"The policy's scope.people does not have {person}."
@@ -115,7 +115,7 @@ async def sign_in(request: Request) -> Response:
         identify(engine, token.person or "")
         # No two sign-ins have the same cookie, so each can be ended alone.
         words = [token.id, secrets.token_hex(8)]
-        return links.sign(engine, _PURPOSE, words, clock.now(engine) + SESSION_LENGTH)
+        return links.sign(engine, _PURPOSE, words, monitor.now(engine) + SESSION_LENGTH)
 
     wanted = request.query_params.get("next", "")
     response = redirect("./" + (wanted if _OWN_PAGE.fullmatch(wanted) else ""))

@@ -15,7 +15,7 @@ from rightofway.policy.conditions import PARAMS, Facts, RuleError
 from rightofway.policy.model import Policy, Rule
 from rightofway.policy.spec import RuleSpec, RungSpec
 from rightofway.protocol.base import Request
-from rightofway.protocol.decoding import decode_request
+from rightofway.protocol.decoder import decode_request
 from rightofway.state import resources
 from rightofway.values.errors import InvalidValueError
 from rightofway.workbench.coverage import ladders_in_use

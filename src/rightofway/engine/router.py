@@ -9,7 +9,7 @@ from typing import Any, cast
 from rightofway.policy.model import Policy
 from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import Standing
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 from rightofway.state.handler import Handler, Refresh
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Lock, Reader, Store

@@ -22,15 +22,17 @@ from rightofway.protocol.admin import EraseRequest, ReviewedRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.bookings import BookingsRequest, BookRequest, ExportRequest, ImportRequest
 from rightofway.protocol.claims import ClaimRequest, ClaimsRequest, ReleaseRequest, WorkRequest
-from rightofway.protocol.instructions import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.protocol.ledger import AmendRequest, RecordRequest, StatementRequest
 from rightofway.protocol.memory import RecallRequest, RememberRequest
 from rightofway.protocol.records import GetRequest, SyncRequest, UpdateRequest
 from rightofway.protocol.reviews import (
     ApproveRequest,
+    CalibrateRequest,
     CancelRequest,
+    CorrectRequest,
     HistoryRequest,
     InboxRequest,
+    InstructRequest,
     RecommendRequest,
     RejectRequest,
     StatusRequest,

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rightofway._version import __version__
 from rightofway.protocol.decisions import Decision
-from rightofway.protocol.decoding import OPS
+from rightofway.protocol.decoder import OPS
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
