@@ -9,7 +9,7 @@ from rightofway.access.tokens import digest
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.store.base import KEY
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import encode
@@ -78,4 +78,4 @@ def _checked(session: Session, resource: str, person: str) -> str:
 
 def _log(session: Session, event: str, resource: str, person: str) -> None:
     body = encode({"event": event, "resource": resource, "by": person})
-    session.drafts.append(Draft("feed", session.now, session.policy.version, body, ["feeds"]))
+    session.drafts.append(NewEntry("feed", session.now, session.policy.version, body, ["feeds"]))

@@ -12,7 +12,7 @@ from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.protocol.admin import ANY_CHANNEL, Token
 from rightofway.store.base import WHOLE_WORLD, Reader, Row
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import decoder, encode, to_json
@@ -248,4 +248,4 @@ def _by_id(reader: Reader, token_id: str) -> Row | None:
 
 def _log(session: Session, event: str, token: Token | None, by: str | None) -> None:
     body = encode({"event": event, "token": token, "by": by})
-    session.drafts.append(Draft("token", session.now, session.policy.version, body, [_SUBJECT]))
+    session.drafts.append(NewEntry("token", session.now, session.policy.version, body, [_SUBJECT]))

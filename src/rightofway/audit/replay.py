@@ -34,7 +34,7 @@ from rightofway.state import abridgement, log_entries, tickets
 from rightofway.state.leaps import Leap
 from rightofway.store import log
 from rightofway.store.base import WHOLE_WORLD, Lock, Store
-from rightofway.store.log import Draft, Entry
+from rightofway.store.log import Entry, NewEntry
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import StoreError
 from rightofway.values.json_values import decode, decoder, encode, same
@@ -187,7 +187,7 @@ class _Run(Simulation):
     """One replay, by a single policy or, if none is given, by each logged version in turn."""
 
     def __init__(self, source: Engine, versions: Versions, policy: Policy | None) -> None:
-        self._logged: list[Draft] = []
+        self._logged: list[NewEntry] = []
         self._unlogged: list[dict[str, Any]] = []
         self._key = ""
         self._versions = versions if policy is None else None

@@ -13,7 +13,7 @@ from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
 from rightofway.state import tallies, timeouts
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values.errors import InvalidValueError, PolicyWarning, StoreError
 from rightofway.values.json_values import digest, encode
 from rightofway.values.text import listing
@@ -258,11 +258,11 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
         "signed_off_by": signers,
     }
     moves = () if old is None else _calibrate(tx, new, old, now)
-    tx.append([Draft("policy", now, new.version, encode(body), ["policy"]), *moves])
+    tx.append([NewEntry("policy", now, new.version, encode(body), ["policy"]), *moves])
     return Active(revision, new)
 
 
-def _calibrate(tx: Transaction, new: Policy, old: Policy, now: int) -> list[Draft]:
+def _calibrate(tx: Transaction, new: Policy, old: Policy, now: int) -> list[NewEntry]:
     """A timeout that becomes `calibrated` learns from earlier waits before its first review."""
     subjects = [
         subject

@@ -21,7 +21,7 @@ from rightofway.state.tickets import Ticket
 from rightofway.store import archives, log, schema, transfer
 from rightofway.store.archives import Archive, Line, UnreadableArchiveError
 from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
-from rightofway.store.log import Draft, Entry
+from rightofway.store.log import Entry, NewEntry
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import decode, encode
@@ -156,7 +156,7 @@ def _writing(store: Store, opened: Archive) -> Iterator[Transaction]:
 def _log(tx: Transaction, message: str, files: list[str]) -> None:
     ((version,),) = tx.rows("SELECT version FROM policies ORDER BY revision DESC LIMIT 1")
     body = encode({"message": message, "files": files})
-    tx.append([Draft(_ENTRY_TYPE, tx.head().now, version, body, [_ENTRY_TYPE])])
+    tx.append([NewEntry(_ENTRY_TYPE, tx.head().now, version, body, [_ENTRY_TYPE])])
 
 
 def _movable(reader: Reader, old: list[Entry]) -> list[Entry]:

@@ -15,7 +15,7 @@ from rightofway.engine.session import ClockStepped, Session
 from rightofway.state.leaps import Leap, redate_state
 from rightofway.store import log
 from rightofway.store.base import SMALL_STEP, ClockReading, Reader, Store, Transaction
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values.json_values import decode, encode, to_json
 from rightofway.values.text import counted
 from rightofway.values.times import DAY, HOUR, MINUTE, format_time, parse_time
@@ -106,7 +106,7 @@ def _redate_token(tx: Transaction, leap: Leap, token_id: str) -> None:
 def _log(session: Session, now: int, event: str, message: str, **more: Any) -> None:
     body = encode({"event": event, "message": message, **more})
     session.drafts.append(
-        Draft(log.CLOCK_ENTRY, now, session.policy.version, body, [log.CLOCK_ENTRY])
+        NewEntry(log.CLOCK_ENTRY, now, session.policy.version, body, [log.CLOCK_ENTRY])
     )
 
 

@@ -16,7 +16,7 @@ from rightofway.state.context import Answered, Context, Due, Submitted
 from rightofway.state.effects import Effects, LogNote, Write
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import THRESHOLD, Transaction
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values.json_values import encode
 from rightofway.values.times import SECOND
 
@@ -45,7 +45,7 @@ def save(tx: Transaction, effects: Effects) -> None:
 
 def learn(
     tx: Transaction, calibration_samples: Mapping[str, Sequence[Write]], at: int, version: int
-) -> Iterator[Draft]:
+) -> Iterator[NewEntry]:
     """Saves what was learnt about waiting, with an entry for each threshold that moves."""
     # Reviews on unrelated resources teach the same subject.
     tx.lock((THRESHOLD, subject) for subject in calibration_samples)
@@ -68,10 +68,10 @@ def learn(
                 "was_seconds": was.length // SECOND,
                 "was_basis": was.basis,
             }
-            yield Draft("threshold", at, version, encode(body), [subject])
+            yield NewEntry("threshold", at, version, encode(body), [subject])
 
 
-def drafts(effects: Effects, request: Request | None, decision: Decision | None) -> list[Draft]:
+def drafts(effects: Effects, request: Request | None, decision: Decision | None) -> list[NewEntry]:
     """One entry for each ticket that the step touched, and each note.
 
     The first is about the event itself, and holds the request if one caused it.
@@ -92,7 +92,7 @@ def drafts(effects: Effects, request: Request | None, decision: Decision | None)
         if is_own and decision is not None:
             note.details["decision"] = decision.without_result()
         notes.insert(0 if is_own else len(notes), note)
-    entries: list[Draft] = []
+    entries: list[NewEntry] = []
     for note in notes:
         if request is not None and not entries:
             is_filed = own is not None and request is own.request
@@ -102,7 +102,7 @@ def drafts(effects: Effects, request: Request | None, decision: Decision | None)
         effective, body = note.effective or context.now, encode(note.details)
         if note.type in abridgement.TYPES:
             body = abridgement.abridge(body)
-        entries.append(Draft(note.type, effective, context.policy.version, body, subjects))
+        entries.append(NewEntry(note.type, effective, context.policy.version, body, subjects))
     return entries
 
 

@@ -19,7 +19,7 @@ from rightofway.state.effects import Effects, Search
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Head, OutOfOrder, Transaction, read_each
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values.errors import InvalidValueError
 
 # What a step can raise that is neither the store's fault nor a signal to the engine.
@@ -76,7 +76,7 @@ class Session:
         self._is_rehearsal = False
         # Whether the store holds any claim. Until `read_clock` it is a guess, for the read-ahead.
         self.any_claims = any_claims
-        self.drafts: list[Draft] = []
+        self.drafts: list[NewEntry] = []
         # The targets that it has left notices for.
         self.notified: set[str] = set()
         # The tickets that it has saved, and the earliest deadline that it gave one.

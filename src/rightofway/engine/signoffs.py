@@ -10,7 +10,7 @@ from rightofway.policy.model import Policy
 from rightofway.policy.spec import PolicySpec
 from rightofway.store import log
 from rightofway.store.base import Reader, Store
-from rightofway.store.log import Draft
+from rightofway.store.log import NewEntry
 from rightofway.values.json_values import decode, digest, encode
 
 PEOPLE_NEEDED = 3
@@ -33,7 +33,7 @@ def record(store: Store, policy: Policy, sitting: Mapping[str, Any]) -> None:
     body = encode({**sitting, "meaning": _meaning(policy)})
     with store.transaction() as tx:
         now = tx.head().now
-        tx.append([Draft(_TYPE, now, policy.version, body, [_subject(policy)])])
+        tx.append([NewEntry(_TYPE, now, policy.version, body, [_subject(policy)])])
 
 
 def sittings(reader: Reader, policy: Policy) -> list[dict[str, Any]]:

@@ -441,7 +441,7 @@ class PostgresTransaction(Transaction):
         head = head_from(found[:-4], self._store.simulated_now or clock, logged, moved_to)
         return head, store_id, moved_to
 
-    def append(self, drafts: Sequence[log.Draft]) -> None:
+    def append(self, drafts: Sequence[log.NewEntry]) -> None:
         assert self._standing is not None, "the clock is read before anything is logged"
         store_id, moved_to, now = self._standing
         schema.check_standing(self._store, store_id, moved_to)
