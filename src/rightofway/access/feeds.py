@@ -8,8 +8,7 @@ from rightofway.access.links import check_address
 from rightofway.access.tokens import digest
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
-from rightofway.store.base import KEY
-from rightofway.store.log import NewEntry
+from rightofway.store.base import KEY, NewEntry
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import encode

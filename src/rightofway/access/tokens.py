@@ -11,8 +11,7 @@ from rightofway.engine import monitor, signing_key
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.protocol.admin import ANY_CHANNEL, Token
-from rightofway.store.base import WHOLE_WORLD, Reader, Row
-from rightofway.store.log import NewEntry
+from rightofway.store.base import WHOLE_WORLD, NewEntry, Reader, Row
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import decoder, encode, to_json

@@ -33,8 +33,8 @@ from rightofway.policy.model import Policy
 from rightofway.state import abridgement, log_entries, tickets
 from rightofway.state.leaps import Leap
 from rightofway.store import log
-from rightofway.store.base import WHOLE_WORLD, Lock, Store
-from rightofway.store.log import Entry, NewEntry
+from rightofway.store.base import WHOLE_WORLD, Lock, NewEntry, Store
+from rightofway.store.log import Entry
 from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import StoreError
 from rightofway.values.json_values import decode, decoder, encode, same

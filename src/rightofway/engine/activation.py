@@ -12,8 +12,7 @@ from rightofway.policy.accounts import KeptDecimals, decimals_of
 from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
 from rightofway.state import tallies, timeouts
-from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
-from rightofway.store.log import NewEntry
+from rightofway.store.base import WHOLE_WORLD, NewEntry, Reader, Store, Transaction
 from rightofway.values.errors import InvalidValueError, PolicyWarning, StoreError
 from rightofway.values.json_values import digest, encode
 from rightofway.values.text import listing

@@ -20,8 +20,8 @@ from rightofway.state import log_entries, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import archives, log, schema, transfer
 from rightofway.store.archives import Archive, Line, UnreadableArchiveError
-from rightofway.store.base import WHOLE_WORLD, Reader, Store, Transaction
-from rightofway.store.log import Entry, NewEntry
+from rightofway.store.base import WHOLE_WORLD, NewEntry, Reader, Store, Transaction
+from rightofway.store.log import Entry
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError, StoreError
 from rightofway.values.json_values import decode, encode

@@ -14,8 +14,7 @@ from rightofway.engine import signing_key
 from rightofway.engine.session import ClockStepped, Session
 from rightofway.state.leaps import Leap, redate_state
 from rightofway.store import log
-from rightofway.store.base import SMALL_STEP, ClockReading, Reader, Store, Transaction
-from rightofway.store.log import NewEntry
+from rightofway.store.base import SMALL_STEP, ClockReading, NewEntry, Reader, Store, Transaction
 from rightofway.values.json_values import decode, encode, to_json
 from rightofway.values.text import counted
 from rightofway.values.times import DAY, HOUR, MINUTE, format_time, parse_time

@@ -15,8 +15,7 @@ from rightofway.state import abridgement, tallies, tickets, timeouts
 from rightofway.state.context import Answered, Context, Due, Submitted
 from rightofway.state.effects import Effects, LogNote, Write
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import THRESHOLD, Transaction
-from rightofway.store.log import NewEntry
+from rightofway.store.base import THRESHOLD, NewEntry, Transaction
 from rightofway.values.json_values import encode
 from rightofway.values.times import SECOND
 

@@ -18,8 +18,7 @@ from rightofway.state.context import Answered, Context, Due, Event, Rechecked, S
 from rightofway.state.effects import Effects, Search
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import KEY, Head, OutOfOrder, Transaction, read_each
-from rightofway.store.log import NewEntry
+from rightofway.store.base import KEY, Head, NewEntry, OutOfOrder, Transaction, read_each
 from rightofway.values.errors import InvalidValueError
 
 # What a step can raise that is neither the store's fault nor a signal to the engine.

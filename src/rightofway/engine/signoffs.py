@@ -9,8 +9,7 @@ from rightofway.policy.differences import differences
 from rightofway.policy.model import Policy
 from rightofway.policy.spec import PolicySpec
 from rightofway.store import log
-from rightofway.store.base import Reader, Store
-from rightofway.store.log import NewEntry
+from rightofway.store.base import NewEntry, Reader, Store
 from rightofway.values.json_values import decode, digest, encode
 
 PEOPLE_NEEDED = 3

@@ -29,6 +29,7 @@ from rightofway.store.base import (
     WHOLE_WORLD,
     Head,
     Lock,
+    NewEntry,
     Reader,
     RolledBackError,
     Row,
@@ -441,7 +442,7 @@ class PostgresTransaction(Transaction):
         head = head_from(found[:-4], self._store.simulated_now or clock, logged, moved_to)
         return head, store_id, moved_to
 
-    def append(self, drafts: Sequence[log.NewEntry]) -> None:
+    def append(self, drafts: Sequence[NewEntry]) -> None:
         assert self._standing is not None, "the clock is read before anything is logged"
         store_id, moved_to, now = self._standing
         schema.check_standing(self._store, store_id, moved_to)

@@ -21,6 +21,7 @@ from rightofway.store.base import (
     LOCK_SECONDS,
     Head,
     Lock,
+    NewEntry,
     Row,
     Store,
     Transaction,
@@ -349,7 +350,7 @@ class _Transaction(Transaction):
         self._tail = (seq or 0, last or log.GENESIS, head.now)
         return head
 
-    def append(self, drafts: Sequence[log.NewEntry]) -> None:
+    def append(self, drafts: Sequence[NewEntry]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
         schema.check_standing(self.store, self._id, self._moved_to)
         seq, previous, now = self._tail
