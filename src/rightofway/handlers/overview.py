@@ -51,15 +51,19 @@ def load(reader: Reader, context: Context) -> InboxState | list[log.Entry] | Non
 
 
 def _load_own(reader: Reader, caller: Caller, request: InboxRequest) -> InboxState:
-    mine = f"{caller.name}:"
-    condition = f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?"
-    # Any other op's `action` begins with a colon. A caller may have thousands of claims open.
-    condition += " AND substr(action, 1, 1) <> ':'"
+    if request.resource is None:
+        mine = f"{caller.name}:"
+        condition = f"open_on IS NOT NULL AND substr(id, 1, {len(mine)}) = ?"
+        # Any other op's `action` begins with a colon. A caller may have thousands of claims open.
+        found = tickets.numbered(reader, f"{condition} AND substr(action, 1, 1) <> ':'", (mine,))
+    else:
+        found = tickets.numbered(
+            reader, "open_on = ? OR open_origin = ?", (request.resource, request.origin or "")
+        )
     acts = {
         seq: each
-        for seq, each in tickets.numbered(reader, condition, (mine,))
-        if reviews.is_caller(caller, each, each.author)
-        and request.resource in (None, each.request.filed_under)
+        for seq, each in found
+        if each.request.op == "act" and reviews.is_caller(caller, each, each.author)
     }
     waiting = [seq for seq, each in acts.items() if each.status == "pending"]
     ready = [seq for seq, each in acts.items() if each.status == "granted"]

@@ -141,7 +141,8 @@ def _start(
     is_repeat = is_first and job.earlier_origins
     if is_repeat and (found := (yield from _in_history(job, partial(_is_in_transcript, job)))):
         return found
-    own: FullDecision = yield _ask(request, "inbox", own=True, limit=limits.PAGE)
+    bearing = {"resource": request.get("resource"), "origin": job.origin}
+    own: FullDecision = yield _ask(request, "inbox", own=True, limit=limits.PAGE, **bearing)
     waiting = {each.id: each.request for each in own.ready or ()}
     waiting |= {each["id"]: each["request"] for each in own.waiting or ()}
     if job.origin is None:

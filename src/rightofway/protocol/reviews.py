@@ -85,6 +85,8 @@ class InboxRequest(Request, kw_only=True):
     resource: str | None = None
     # List only the caller's own acts that have not begun: `ready` if granted, else `waiting`.
     own: bool = False
+    # With `own` and `resource`, also list the acts that this tool call made on other resources.
+    origin: str | None = None
 
     @property
     def after(self) -> tuple[int, int]:
@@ -96,6 +98,8 @@ class InboxRequest(Request, kw_only=True):
         check_page(self.limit, 0)
         if self.cursor and not re.fullmatch(r"[0-9]{1,18}-[0-9]{1,18}", self.cursor):
             raise InvalidValueError("`cursor` must be the one that the last page returned.")
+        if self.origin is not None and not self.own:
+            raise InvalidValueError("`origin` finds the caller's own acts, so it needs `own`.")
         if self.own and (self.queue or self.type):
             raise InvalidValueError("`own` lists no reviews, so it takes no `queue` or `type`.")
 

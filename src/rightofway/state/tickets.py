@@ -320,13 +320,13 @@ def put_off(tx: Transaction, ticket_id: str, until: int) -> None:
 
 _INSERT = (
     "INSERT INTO tickets (open_on, action, ready_for, holds_on, review, due, twin_key, "
-    "waits_for, audience, asker, parties, precedence, body, id) "
-    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    "waits_for, open_origin, audience, asker, parties, precedence, body, id) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 )
 _UPDATE = (
     "UPDATE tickets SET open_on = ?, action = ?, ready_for = ?, holds_on = ?, review = ?, "
-    "due = ?, twin_key = ?, waits_for = ?, audience = ?, asker = ?, parties = ?, "
-    "precedence = ?, body = ? WHERE id = ?"
+    "due = ?, twin_key = ?, waits_for = ?, open_origin = ?, audience = ?, asker = ?, "
+    "parties = ?, precedence = ?, body = ? WHERE id = ?"
 )
 
 
@@ -368,6 +368,7 @@ def save(tx: Transaction, ticket: Ticket, *, is_new: bool = False) -> None:
         ticket.due,
         _twin_key(ticket),
         ticket.waits_for if ticket.is_open else None,
+        getattr(request, "origin", None) if ticket.is_open else None,
         *_inbox_columns(ticket),
         body if ticket.is_open else phrases.shorten(body),
         ticket.id,

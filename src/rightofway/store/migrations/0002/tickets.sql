@@ -6,6 +6,10 @@ CREATE INDEX tickets_twins ON tickets (twin_key, seq) WHERE twin_key IS NOT NULL
 ALTER TABLE tickets ADD COLUMN waits_for TEXT;
 CREATE INDEX tickets_waiting ON tickets (waits_for) WHERE waits_for IS NOT NULL;
 
+-- The tool call that made an act, while the act is open.
+ALTER TABLE tickets ADD COLUMN open_origin TEXT;
+CREATE INDEX tickets_origin ON tickets (open_origin) WHERE open_origin IS NOT NULL;
+
 -- For a ticket in review: what an inbox finds it by. values/audiences.py says what each holds.
 ALTER TABLE tickets ADD COLUMN audience TEXT;
 ALTER TABLE tickets ADD COLUMN asker TEXT;
