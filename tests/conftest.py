@@ -1,4 +1,5 @@
 import os
+import signal
 import textwrap
 from contextlib import closing
 from importlib.util import find_spec
@@ -33,6 +34,9 @@ settings.load_profile("seeded")
 Transaction.orders_locks = True
 # An agent whose shell runs the tests must not be taken for their caller.
 _INHERITED = ("RIGHTOFWAY_", "CLAUDE_CODE_SESSION", "CLAUDE_ENV_FILE", "CODEX_")
+
+# A shell starts a background job with SIGINT ignored, and the tests that interrupt need it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

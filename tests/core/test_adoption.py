@@ -67,7 +67,7 @@ def test_an_earlier_draft_undoes_nothing(offer, text, name, saved):
 
 def test_the_same_path_on_another_machine_is_another_file(offer, monkeypatch):
     offer(FIRST), offer(SECOND)
-    monkeypatch.setattr("socket.gethostname", lambda: "worker-2")
+    monkeypatch.setattr("platform.node", lambda: "worker-2")
     with pytest.warns(rightofway.PolicyWarning, match="earlier draft"):
         assert offer(FIRST)
 

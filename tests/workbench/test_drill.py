@@ -43,7 +43,7 @@ SABOTAGE = {
     "skew": (
         "from rightofway.store.sqlite import _Transaction as T\n"
         "def head(self, sound=T.head):\n"
-        "    found, now = sound(self), self._store.simulated_now\n"
+        "    found, now = sound(self), self.store.simulated_now\n"
         "    self._tail = (*self._tail[:2], now)\n"
         "    found.now = now\n"
         "    return found\n"

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 SCRIPT = """
-from rightofway.cli.progress import bar
-with bar("Adding [up]", 5) as advance:
+from rightofway.cli.terminal import progress_bar
+with progress_bar("Adding [up]", 5) as advance:
     advance(5)
 print(10)
 """

@@ -9,10 +9,11 @@ import os
 import sys
 import threading
 from contextlib import suppress
-from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+
+import msgspec
 
 from rightofway.policy.queues import Target, scheme_of
 from rightofway.store import is_url
@@ -115,11 +116,14 @@ class UnusableError(RightOfWayError):
     """This process cannot send to a target, though another may. The message holds no secret."""
 
 
-@dataclass(frozen=True)
-class Address:
-    url: str = field(repr=False)
+class Address(msgspec.Struct, frozen=True):
+    url: str
     # A webhook's signing secrets. An address without any is for Apprise.
-    secrets: tuple[str, ...] = field(default=(), repr=False)
+    secrets: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """Both fields are secrets, and must stay out of tracebacks."""
+        return "Address(...)"
 
     @property
     def mark(self) -> str:
