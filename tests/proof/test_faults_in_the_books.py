@@ -1,5 +1,7 @@
 """Faults that the simulator found where the books, reviews and observing meet."""
 
+import itertools
+
 import pytest
 
 from rightofway.access.calls import Submission
@@ -116,4 +118,18 @@ def test_within_is_not_measured_from_a_success_that_was_amended_to_failed(simula
         bob.finish(id=bob.act("check", "order:1", key=key, begin=True).id, outcome="done")
     amend = {"op": "amend", "person": "dana", "id": "bob:new", "outcome": "failed"}
     assert row.submit({**amend, "reason": "It never ran."}).status == "failed"
+    assert outcome(bob.act("ship", "order:1", key="ship")) == ("denied", "only_after")
+
+
+@pytest.mark.parametrize("order", ["".join(keys) for keys in itertools.permutations("bcd")])
+def test_within_skips_every_success_that_was_taken_back_in_any_order(simulate, order):
+    ordered = "actions: {check: {}, ship: {only_after: [check], within: 60h}}"
+    row = simulate(POLICY.replace("mode: observe, actions: {ship: {}}", ordered))
+    bob = row.agent("bob")
+    for key in "abcd":
+        row.engine.store.simulated_now += DAY
+        bob.finish(id=bob.act("check", "order:1", key=key, begin=True).id, outcome="done")
+    for key in order:
+        amend = {"op": "amend", "person": "dana", "id": f"bob:{key}", "outcome": "failed"}
+        assert row.submit({**amend, "reason": "It never ran."}).status == "failed"
     assert outcome(bob.act("ship", "order:1", key="ship")) == ("denied", "only_after")

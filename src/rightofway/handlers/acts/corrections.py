@@ -182,10 +182,21 @@ def _lift_marks(effects: Effects, ticket: Ticket) -> None:
     for name in ticket.left_marks:
         effects.context.marks.add(name, -1)
     ticket.left_marks = []
-    # `within` must not measure from a success that has been taken back.
-    marks, done_at = effects.context.marks, f"at:{ticket.request.name}"
-    if (times := ticket.notes.pop(lifecycle.DONE_TIMES, None)) and marks.total(done_at) <= times[1]:
-        marks.put(done_at, min(times[0], marks.total(done_at)), "")
+    if times := ticket.notes.pop(lifecycle.DONE_TIMES, None):
+        _take_back_time(effects, ticket.request.name, *times)
+
+
+def _take_back_time(effects: Effects, action: str, before: int, after: int) -> None:
+    """Keeps `within` from measuring from a success that has been taken back."""
+    marks, done_at = effects.context.marks, f"at:{action}"
+    if before < after:
+        # A later success may be taken back too, and must not fall back on this one's time.
+        marks.put(f"undone:{action}:{after}", before, "")
+    if (latest := marks.total(done_at)) <= after:
+        standing = min(before, latest)
+        while earlier := marks.total(f"undone:{action}:{standing}"):
+            standing = earlier
+        marks.put(done_at, standing, "")
 
 
 def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseRequest) -> Decision:
