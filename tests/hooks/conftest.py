@@ -32,3 +32,15 @@ def one(repo):
 @pytest.fixture
 def two(repo):
     return Claude(repo, "two")
+
+
+@pytest.fixture
+def hooks(cli, repo, monkeypatch):
+    monkeypatch.chdir(repo)
+
+    def run(*args, status=0):
+        result = cli("hooks", *args)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run

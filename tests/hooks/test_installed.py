@@ -17,18 +17,6 @@ THEIRS = {
 }
 
 
-@pytest.fixture
-def hooks(cli, repo, monkeypatch):
-    monkeypatch.chdir(repo)
-
-    def run(*args, status=0):
-        result = cli("hooks", *args)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return run
-
-
 def files(root):
     found = (path for path in root.rglob("*") if path.is_file() and ".rightofway" not in path.parts)
     return {path: path.read_bytes() for path in found}

@@ -4,25 +4,11 @@ import json
 import os
 import subprocess
 
-import pytest
-
 from rightofway.integrations.hooks import precommit
 from rightofway.integrations.hooks.status import codex_hashes
 from support.coding import Claude, git
 
 RELEASED = 'PATH="$(git config rightofway.bin || echo /bin):$PATH" rightofway-hook'
-
-
-@pytest.fixture
-def hooks(cli, repo, monkeypatch):
-    monkeypatch.chdir(repo)
-
-    def run(*args, status=0):
-        result = cli("hooks", *args)
-        assert result.exit_code == status, result.output
-        return result.output
-
-    return run
 
 
 def status(hooks, name):
