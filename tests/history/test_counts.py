@@ -306,3 +306,23 @@ def test_deciding_without_a_store_keeps_to_a_limit(write_policy):
 def test_a_senseless_rule_does_not_load(write_policy, rule, fault):
     with pytest.raises(rightofway.PolicyError, match=fault):
         rightofway.load_policy(write_policy(policy(rule)))
+
+
+@pytest.mark.parametrize("is_recounted", [False, True])
+def test_a_loser_is_told_who_holds_its_own_limit(start, is_recounted):
+    each = "limits: [{count: 2, per: 1h, by: agent}]"
+    row = start("" if is_recounted else each)
+    mail(row, 1, None, "bob"), mail(row, 2, None), mail(row, 3, None, begin=False)
+    mail(row, 4, "failed", "bob")
+    adopt(row, policy(each, version=2))
+    lost = mail(row, 5)
+    assert (lost.rule, lost.writeup.owner) == ("reserve_held", "ann")
+    assert [rival.id for rival in lost.rivals] == ["ann:mail-2", "ann:mail-3"]
+
+
+def test_a_loser_is_told_who_is_running(start):
+    row = start("at_once: 2")
+    mail(row, 1), mail(row, 2, None, begin=False), mail(row, 3, None, "bob"), mail(row, 4, None)
+    lost = mail(row, 5)
+    assert (lost.rule, lost.writeup.owner) == ("at_once", "bob")
+    assert [rival.id for rival in lost.rivals] == ["bob:mail-3", "ann:mail-4"]

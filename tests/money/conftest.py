@@ -1,5 +1,7 @@
 import pytest
 
+from rightofway.engine import activation
+
 SHOP = """
 policy_version: 1
 scope:
@@ -56,6 +58,12 @@ class Shop:
 
     def status(self, asked):
         return self.row.person("dana").status(id=asked.id)
+
+    def adopt(self, policy):
+        """Makes the text, which says version 1, the second version."""
+        change = "changes: [{version: 2, date: 2030-01-01, approved_by: dana, reason: Why.}]"
+        text = policy.replace("policy_version: 1", f"policy_version: 2\n{change}")
+        activation.adopt(self.row.engine.store, text, "rightofway.yaml")
 
     def wait(self, length):
         self.send({"op": "inbox", "person": "dana", "after": length})

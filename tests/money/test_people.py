@@ -58,6 +58,36 @@ def test_a_review_never_moves_to_where_only_its_author_may_answer(open_shop, sho
     assert shop.status(asked).status == "expired"
 
 
+def test_a_request_skips_a_queue_that_only_its_author_answers(open_shop, shop_policy):
+    onward = "{answered_by: [lee], timeout: never, on_timeout: leads}, leads: {answered_by: [kim]}"
+    shop = open_shop(shop_policy + queue(onward))
+    asked = accepted(shop, "lee")
+    assert [each.queue for each in shop.row.person("kim").inbox().reviews] == ["leads"]
+    assert shop.row.person("kim").approve(asked.id).status == "granted"
+
+
+@pytest.mark.parametrize("ending", ["expire", "wait", "proceed"])
+@pytest.mark.parametrize("alone", ["answered_by: [lee]", "signatures: 3"])
+def test_a_policy_that_leaves_only_the_author_to_answer_ends_the_wait(
+    open_shop, shop_policy, alone, ending
+):
+    shop = open_shop(shop_policy + queue("{timeout: never}"))
+    own, agents = accepted(shop, "lee"), shop.ask("pay", 2, "other", 5000)
+    shop.adopt(shop_policy + queue(f"{{timeout: never, on_timeout: {ending}, {alone}}}"))
+    ended = shop.status(own)
+    assert ended.status == "expired" and "too few others may answer" in ended.message
+    assert shop.status(agents).status == "pending"
+    assert shop.row.person("dana").balance("till").held == "5000.00"
+
+
+def test_such_a_policy_moves_the_review_on_where_it_can(open_shop, shop_policy):
+    shop = open_shop(shop_policy + queue("{timeout: never}"))
+    asked = accepted(shop, "lee")
+    shop.adopt(shop_policy + queue("{answered_by: [lee], on_timeout: leads}, leads: {}"))
+    assert shop.status(asked).review.queue == "leads"
+    assert shop.row.person("kim").approve(asked.id).status == "granted"
+
+
 def test_a_gate_that_only_history_raises_is_refused_too(open_shop, shop_policy):
     shop = open_shop(shop_policy.replace(*ALONE))
     shop.do("credit", 1, "a", 80)

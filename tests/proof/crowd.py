@@ -393,10 +393,6 @@ class Crowd:
             if ":halt" in name:
                 self.send({"op": "cancel", **ADMIN, "id": name})
 
-    def withdraw(self, names):
-        for name in names:
-            self.send({"op": "cancel", "person": "lee", "id": name})
-
     def take_stock(self):
         """Reads back everything that was written."""
         # A metered call with no outcome is charged, so it is in no inbox.

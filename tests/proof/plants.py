@@ -169,6 +169,19 @@ PLANTS = [
         "tests/history/test_counts.py::test_a_hold_counts_until_it_fails_is_cancelled_or_expires",
     ),
     Plant(
+        "leave a person's request in nobody's inbox",
+        "engine/activation.py",
+        "inboxes.time_out_stranded(tx, new, now)",
+        "pass",
+        "tests/money/test_people.py",
+    ),
+    Plant(
+        "hide who holds an action's limit",
+        "state/tallies.py",
+        "if after.held:",
+        "if False:",
+    ),
+    Plant(
         "run one more than at_once allows",
         "handlers/acts/counts.py",
         "state.running < most",
@@ -371,13 +384,13 @@ PLANTS = [
     ),
     Plant(
         "forget that a resource was paid",
-        "handlers/acts/decide.py",
+        "handlers/acts/past.py",
         "done = done_before(state, ticket)",
         "done = None",
     ),
     Plant(
         "start beside a rival that has begun",
-        "handlers/acts/decide.py",
+        "handlers/acts/contest.py",
         "if begun := [",
         "if begun := False and [",
     ),
@@ -410,7 +423,7 @@ PLANTS = [
     ),
     Plant(
         "ignore others' holds",
-        "handlers/acts/decide.py",
+        "handlers/acts/contest.py",
         "cap.room - cap.held < money.asked",
         "cap.room < money.asked",
     ),
@@ -465,7 +478,7 @@ PLANTS = [
     ),
     Plant(
         "hide who won",
-        "handlers/acts/decide.py",
+        "handlers/acts/contest.py",
         "each.as_rival() for each in winners",
         "each.as_rival() for each in winners[:0]",
     ),

@@ -82,9 +82,6 @@ class Run:
             self.store.simulated_now += 60 * DAY
             if not self.crowd.answer_everything():
                 break
-        self.crowd.withdraw(self.checker.answers.stranded())
-        while self.crowd.answer_everything():
-            pass
         self.store.simulated_now += 60 * DAY
         self.crowd.take_stock()
 

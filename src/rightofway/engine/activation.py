@@ -224,6 +224,7 @@ def _replaces(new: Policy, old: Policy) -> bool:
 def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -> Active:
     # Most processes find their policy installed, and start sooner without these.
     from rightofway.engine import signoffs
+    from rightofway.state import inboxes
     from rightofway.state.compatibility import check_fixed_settings
 
     now = tx.head().now
@@ -231,6 +232,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     if old is not None:
         check_fixed_settings(tx, new, old)
         tallies.recount(tx, new, old)
+        inboxes.time_out_stranded(tx, new, now)
     _open_accounts(tx, new, old)
     if old is not None and old.observes_anything:
         observation.wake_enforced(tx, new, now)

@@ -9,7 +9,7 @@ import msgspec
 from rightofway.policy import modes
 from rightofway.policy.accounts import for_rules
 from rightofway.policy.conditions import Facts, RuleError
-from rightofway.policy.gates import Gate, hard_gates, is_answerable, last_gate
+from rightofway.policy.gates import Gate, answering_queue, hard_gates, last_gate
 from rightofway.policy.ladder import Rank
 from rightofway.policy.model import Caller, Policy, Rule
 from rightofway.policy.spec import ActionSpec, RuleSpec
@@ -187,7 +187,7 @@ def admit(
     if caller.is_person:
         # This is checked before any rival, so that a refused request displaces nobody.
         for gate in gates + last_gate(policy, request, facts[0], confirms=False):
-            if not is_answerable(policy, request, gate):
+            if answering_queue(policy, request, gate) is None:
                 return self_approval(gate)
     return Admitted(caller, terms.action, facts[0], rank, gates, confirms)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rightofway.policy.conditions import Facts
 from rightofway.policy.model import Policy
-from rightofway.policy.queues import APPROVALS
+from rightofway.policy.queues import APPROVALS, ENDINGS
 from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import ActRequest, ProposeRequest
 from rightofway.protocol.base import Request
@@ -106,16 +106,19 @@ def named_answerers(policy: Policy, gate: str, queue: str, account: str | None) 
     return policy.queue(queue).answered_by
 
 
-def is_answerable(policy: Policy, request: Request, gate: Gate) -> bool:
-    """Whether anyone could open the gate. A person's own approval may not count."""
+def answering_queue(policy: Policy, request: Request, gate: Gate) -> str | None:
+    """The first queue on the gate's way in which anyone could open it, if there is one.
+
+    A person's own approval may not count, so their request skips a queue that only they answer.
+    """
     if request.person is None or gate.rule == SINGLE_WRITER:
-        return True
+        return gate.queue
     name = gate.queue
-    while (queue := policy.queues.get(name)) is not None:
-        if queue.self_approval or _has_others(policy, request, gate, name):
-            return True
-        name = queue.on_timeout
-    return False
+    while name not in ENDINGS:
+        if policy.queue(name).self_approval or _has_others(policy, request, gate, name):
+            return name
+        name = policy.queue(name).on_timeout
+    return None
 
 
 def _has_others(policy: Policy, request: Request, gate: Gate, queue: str) -> bool:

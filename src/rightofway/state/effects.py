@@ -97,6 +97,20 @@ class Effects(msgspec.Struct):
         ticket.wake = decision.room_at = None
         self.expire_at(ticket, expires)
 
+    def lose(
+        self,
+        ticket: Ticket,
+        rule: str,
+        message: str,
+        next: str,
+        rivals: list[Rival],
+        owner: str | None,
+    ) -> None:
+        """Ends a ticket that these rivals keep out. Its message is also its write-up."""
+        concern = ticket.request.concern_text
+        writeup = Writeup(decision=message, rule=rule, concern=concern, owner=owner)
+        self.move(ticket, "lost", rule, message, next, rivals=rivals, writeup=writeup)
+
     def deny(self, ticket: Ticket, denial: Denial) -> None:
         self.move(ticket, "denied", *denial)
         self.write_off(ticket)

@@ -8,7 +8,7 @@ from typing import cast
 import msgspec
 
 from rightofway.policy.admission import Admitted, self_approval
-from rightofway.policy.gates import REFUSED_BEFORE, Gate, is_answerable, last_gate
+from rightofway.policy.gates import REFUSED_BEFORE, Gate, answering_queue, last_gate
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import INSTRUCTIONS
 from rightofway.protocol.base import Request
@@ -237,10 +237,10 @@ def hold(
     if ticket.review is not None and ticket.review.gate == token:
         return False
 
-    if not is_answerable(context.policy, ticket.request, gate):
+    if (queue := answering_queue(context.policy, ticket.request, gate)) is None:
         effects.deny(ticket, self_approval(gate))
         return False
-    review = _draft(effects, ticket, gate, instruction)
+    review = _draft(effects, ticket, gate._replace(queue=queue), instruction)
     if cover(effects, ticket, gate, review):
         return True
     effects.move(ticket, "pending", gate.rule, "", reviews.WAIT)

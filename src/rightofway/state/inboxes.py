@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from rightofway.policy.model import Caller, Policy
 from rightofway.state import reviews, tickets
 from rightofway.state.tickets import Review, Ticket
-from rightofway.store.base import Reader, read_each
+from rightofway.store.base import Reader, Transaction, read_each
 from rightofway.values import audiences
 
 # Steps through the index from one audience to the next, and gives the first ticket of each.
@@ -178,3 +178,11 @@ def ready(
     total = reader.rows(f"SELECT count(*) FROM tickets WHERE {condition}", args)
     found = dict(tickets.numbered(reader, page, (*args, after, most)))
     return found, int(total[0][0]) if total else 0
+
+
+def time_out_stranded(tx: Transaction, policy: Policy, now: int) -> None:
+    """Makes each review due that a new policy leaves in nobody's inbox, so it moves on or ends."""
+    for ticket in tickets.where(tx, "audience IS NOT NULL AND asker <> ''"):
+        if ticket.review and reviews.is_stranded(policy, ticket.request, ticket.review):
+            ticket.review.deadline = now
+            tickets.save(tx, ticket)

@@ -8,10 +8,17 @@ from typing import Any, Literal
 
 import msgspec
 
-from rightofway.policy.gates import FOR_PEOPLE, SINGLE_WRITER, Gate, is_answerable, named_answerers
+from rightofway.policy.gates import (
+    FOR_PEOPLE,
+    SINGLE_WRITER,
+    Gate,
+    answering_queue,
+    named_answerers,
+)
 from rightofway.policy.ladder import Comparison
 from rightofway.policy.model import Caller, Policy
 from rightofway.policy.queues import ENDINGS
+from rightofway.protocol.base import Request
 from rightofway.protocol.decisions import AbortRequest, ReviewRef
 from rightofway.protocol.reviews import AnswerRequest
 from rightofway.state import proposals, timeouts
@@ -147,14 +154,22 @@ def notify(
 
 def on_timeout(policy: Policy, review: Review, members: Sequence[Ticket]) -> str:
     """`expire`, `wait`, `proceed` or the next queue's name."""
-    then = policy.queue(review.queue).on_timeout
+    then, request = policy.queue(review.queue).on_timeout, members[0].request
+    if (review.type == "gate" and then not in ENDINGS) or is_stranded(policy, request, review):
+        return answering_queue(policy, request, _gate_in(then, review)) or "expire"
     if then == "proceed":
         return "proceed" if proposals.taken_on_silence(policy, review, members) else "wait"
-    if then not in ENDINGS and review.type == "gate":
-        # A queue in which only the author may answer would keep the review for ever.
-        moved = Gate(review.rule, review.question, then, review.gate)
-        return then if is_answerable(policy, members[0].request, moved) else "expire"
     return then
+
+
+def is_stranded(policy: Policy, request: Request, review: Review) -> bool:
+    """Whether a new policy has left a person's request in a queue that too few others answer."""
+    gate = _gate_in(review.queue, review)
+    return review.type == "gate" and answering_queue(policy, request, gate) != review.queue
+
+
+def _gate_in(queue: str, review: Review) -> Gate:
+    return Gate(review.rule, review.question, queue, review.gate)
 
 
 def time_out(effects: Effects, members: Sequence[Ticket], present: int) -> ReviewOutcome | None:
@@ -320,6 +335,8 @@ def refuse(effects: Effects, ticket: Ticket, answer: Answered, refusals: Iterabl
         waited = f" in the queue {answer.review.queue}" if answer.review else ""
         message = f"Nobody answered its review{waited} in time."
         next = "Send it again if it is still needed."
+        if answer.review and is_stranded(effects.context.policy, ticket.request, answer.review):
+            message = f"The policy has changed, and too few others may answer its review{waited}."
         if answer.review and answer.review.instructor:
             next = f"Send it again once {answer.review.instructor}'s instruction is lifted."
         effects.move(ticket, "expired", "timeout", message, next)

@@ -18,6 +18,7 @@ from rightofway.state import tickets
 from rightofway.state.periods import LAST_ROW, LimitUsage, Series
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import ACCOUNT, Lock, Reader, Transaction
+from rightofway.values import limits
 
 _OWN = "action = ? AND whose = ?"
 _TOTAL = f"SELECT total_charged, at, number FROM tallies WHERE {_OWN} {LAST_ROW}"
@@ -27,6 +28,8 @@ _ADD_OPEN = (
     "INSERT INTO open_tallies VALUES (?, ?, ?, ?) ON CONFLICT (action, whose) DO UPDATE SET "
     "held = open_tallies.held + excluded.held, running = open_tallies.running + excluded.running"
 )
+_ADD_SHARE = "INSERT INTO open_shares VALUES (?, ?, ?, ?)"
+_DROP_SHARE = f"DELETE FROM open_shares WHERE {_OWN} AND running = ? AND ticket = ?"
 _PAGE = 1000
 
 
@@ -57,6 +60,15 @@ def running(reader: Reader, action: Counted) -> int:
     return int((reader.row(_OPEN, (action.name, "")) or (0, 0))[1])
 
 
+def sharers(
+    reader: Reader, action: Counted, whose: str, *, only_running: bool = False
+) -> list[Ticket]:
+    """Some of the open acts that a tally counts."""
+    ids = f"SELECT ticket FROM open_shares WHERE {_OWN} AND running >= ? ORDER BY running, ticket"
+    args = (action.name, whose, int(only_running), limits.RIVALS_LISTED)
+    return tickets.where(reader, f"id IN ({ids} LIMIT ?)", args)
+
+
 def usage(reader: Reader, action: Counted, limit: Limit, ticket: Ticket, now: int) -> LimitUsage:
     """How much is taken of the limit that the ticket comes under. It needs the action's lock."""
     key = (action.name, action.whose(limit, ticket.request))
@@ -82,7 +94,11 @@ def follow(tx: Transaction, policy: Policy, ticket: Ticket, now: int) -> None:
         key = (action.name, whose)
         if (before.held, before.running) != (after.held, after.running):
             tx.run(_ADD_OPEN, (*key, after.held - before.held, after.running - before.running))
-            if whose and not after.held:
+            if before.held:
+                tx.run(_DROP_SHARE, (*key, before.running, ticket.id))
+            if after.held:
+                tx.run(_ADD_SHARE, (*key, after.running, ticket.id))
+            elif whose:
                 tx.run(f"DELETE FROM open_tallies WHERE {_OWN} AND held = 0", key)
         if action.limits and before.spent_at != after.spent_at:
             if before.spent_at is not None:
@@ -113,7 +129,7 @@ def recount(tx: Transaction, new: Policy, old: Policy) -> None:
             or was.periods != action.periods
             or (action.kind == ANY_KIND and lists_other_kinds)
         ):
-            for table in ("tallies", "open_tallies"):
+            for table in ("tallies", "open_tallies", "open_shares"):
                 tx.run(f"DELETE FROM {table} WHERE action = ?", (name,))
             if action is not None:
                 _count_past(tx, new, action)
@@ -130,6 +146,7 @@ def _count_past(tx: Transaction, policy: Policy, action: Counted) -> None:
             if share.held:
                 held[whose] += 1
                 begun[whose] += share.running
+                tx.run(_ADD_SHARE, (action.name, whose, share.running, ticket.id))
             if action.limits and share.spent_at is not None:
                 times[whose].append(share.spent_at)
     for whose, count in held.items():

@@ -34,16 +34,6 @@ class Answers:
         if move.decision["status"] == "running" != move.before.get("status") and state.allowed:
             self._check_lowered(move)
 
-    def stranded(self):
-        """The requests that wait in a queue which only their author answers, and now may not."""
-        return [
-            state.id
-            for state in self.history.states.values()
-            if state.status == "pending" and "review" in state.decision
-            if (queue := self._queue(state.decision["review"]["queue"]))
-            if queue.get("answered_by") == [state.author] and not queue["self_approval"]
-        ]
-
     def _queue(self, name):
         return self.history.policy["escalation"]["queues"][name]
 

@@ -4,7 +4,7 @@ from proof.checker.history import FILED, outcome_of, require
 
 _REFUSALS = ("lost", "denied", "rejected", "expired", "cancelled", "error")
 # Those who lose by these rules have met nobody.
-_UNRIVALLED = ("lease_lost", "owner", "atomic", "at_once", "belief_expired")
+_UNRIVALLED = ("lease_lost", "owner", "atomic", "belief_expired")
 _READS = (
     *("status", "inbox", "history", "balance", "claims", "bookings", "get", "recall"),
     *("statement", "export"),
@@ -71,8 +71,6 @@ class Replies:
 def _check_refusal(call, *, is_erased):
     reply = call.reply
     require(reply["rule"] and reply["message"] and reply["next"], "a refusal is no help", call)
-    # A count keeps no list of those who use it up.
-    is_count = reply["rule"] == "reserve_held" and "amount" not in reply
-    if reply["status"] == "lost" and not (reply["rule"] in _UNRIVALLED or is_count or is_erased):
+    if reply["status"] == "lost" and not (reply["rule"] in _UNRIVALLED or is_erased):
         require(reply.get("rivals"), "a loser was not told who won", call)
         require(reply.get("writeup"), "a loser has no write-up", call)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from rightofway.handlers.acts import decide, funds, lifecycle
+from rightofway.handlers.acts import decide, funds, lifecycle, past
 from rightofway.handlers.acts.state import ActState, describe
 from rightofway.policy import money as money_rules
 from rightofway.protocol.acts import REVERSED, ActRequest, ReverseRequest
-from rightofway.protocol.decisions import Decision, Writeup, ok
+from rightofway.protocol.decisions import Decision, ok
 from rightofway.protocol.ledger import AmendRequest, RecordRequest
 from rightofway.state import instalments, resources, statements
 from rightofway.state.effects import Effects
@@ -40,20 +40,8 @@ def record(effects: Effects, state: ActState, ticket: Ticket, request: RecordReq
     assert ticket.money is not None
     if (same := _entered_before(state, ticket, request, is_instalment=bool(total))) is not None:
         message = f"The books already have this amount on {request.resource} ({same.id})."
-        effects.move(
-            ticket,
-            "lost",
-            "already_done",
-            message,
-            "If it really was paid a second time, record it with `again`.",
-            rivals=[same.as_rival()],
-            writeup=Writeup(
-                decision=message,
-                rule="already_done",
-                concern=request.concern_text,
-                owner=same.author,
-            ),
-        )
+        next = "If it really was paid a second time, record it with `again`."
+        effects.lose(ticket, "already_done", message, next, [same.as_rival()], same.author)
         return
     funds.check_total(state, ticket.money.asked)
     ticket.grant_rule, ticket.decision.reference = RECORDED, request.reference
@@ -95,7 +83,7 @@ def _entered_before(
 
 def _enter(effects: Effects, state: ActState, ticket: Ticket, paid_at: int, words: str) -> None:
     """Makes an act done, and tells the admin if that shows it to have been done twice."""
-    earlier, money = decide.done_before(state, ticket), ticket.money
+    earlier, money = past.done_before(state, ticket), ticket.money
     excess = None if earlier else funds.check_standing(state, ticket)
     lifecycle.succeed(effects, state, ticket, money.asked if money else 0, at=paid_at)
     decision, ticket.ended = ticket.decision, paid_at
@@ -118,7 +106,7 @@ def _stop_outdated(effects: Effects, state: ActState, ticket: Ticket) -> None:
     """Decides the waiting acts on the resource again, so that nobody is asked about a dead one."""
     for other in state.tickets:
         if other is not ticket and other.request.op == "act":
-            if other.is_open and not other.has_begun and decide.is_outdated(state, other):
+            if other.is_open and not other.has_begun and past.is_outdated(state, other):
                 decide.advance(effects, state, other)
 
 

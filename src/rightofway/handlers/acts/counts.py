@@ -16,7 +16,7 @@ from rightofway.state import tallies
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader
-from rightofway.values import text
+from rightofway.values import limits, text
 from rightofway.values.times import format_time
 
 
@@ -28,10 +28,15 @@ def load(reader: Reader, state: ActState, ticket: Ticket) -> None:
         return
     if action.spec.at_once is not None:
         state.running = tallies.running(reader, action)
+        if state.running >= action.spec.at_once and not ticket.contending:
+            state.runners = tallies.sharers(reader, action, "", only_running=True)
     if not ticket.contending:
         state.counts = [
             tallies.usage(reader, action, limit, ticket, context.now) for limit in action.limits
         ]
+        full = (use for use in state.counts if use.held and use.spent + use.held >= use.limit.units)
+        for whose in {action.whose(use.limit, ticket.request) for use in full}:
+            state.sharers[whose] = tallies.sharers(reader, action, whose)
 
 
 def fit(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Ticket]) -> bool:
@@ -50,10 +55,24 @@ def fit(effects: Effects, state: ActState, ticket: Ticket, beaten: Sequence[Tick
         held = use.held - sum(action.whose(use.limit, each) == whose for each in freed)
         if use.spent + held >= use.limit.units:
             message = f"{action.describe(use.limit, request)}, and open requests hold what is left."
-            next = "Send it again when they have finished or expired."
-            effects.move(ticket, "lost", "reserve_held", message, next)
+            lose_to_holders(effects, ticket, message, state.sharers[whose])
             return False
     return True
+
+
+def lose_to_holders(
+    effects: Effects, ticket: Ticket, message: str, holders: Sequence[Ticket]
+) -> None:
+    """Ends a ticket that would fit, in money or in number, but for what open requests hold."""
+    next = "Send it again when they have finished or expired."
+    _lose_to(effects, ticket, "reserve_held", message, next, holders)
+
+
+def _lose_to(
+    effects: Effects, ticket: Ticket, rule: str, message: str, next: str, others: Sequence[Ticket]
+) -> None:
+    rivals = [each.as_rival() for each in others[: limits.RIVALS_LISTED]]
+    effects.lose(ticket, rule, message, next, rivals, others[0].executor if others else None)
 
 
 def deny_until(effects: Effects, ticket: Ticket, denial: Denial, room_at: int | None) -> None:
@@ -78,7 +97,7 @@ def has_place(state: ActState, ticket: Ticket) -> bool:
 def turn_away(effects: Effects, state: ActState, ticket: Ticket) -> None:
     """Ends a new ticket that has no place, so that it holds nothing while its caller waits."""
     next = "Send it again when one of them has finished, or send it with `wait`."
-    effects.move(ticket, "lost", AT_ONCE, _no_place(state, ticket), next)
+    _lose_to(effects, ticket, AT_ONCE, _no_place(state, ticket), next, state.runners)
     funds.release(effects, ticket)
 
 

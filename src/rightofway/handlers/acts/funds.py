@@ -254,3 +254,12 @@ def refund(effects: Effects, ticket: Ticket, units: int | None = None) -> None:
     """Takes back `units` of what the ticket has spent, or all of it."""
     if (money := ticket.money) is not None and money.spent:
         _post(effects, ticket, "refund", spent=-(units or money.spent), spent_at=money.spent_at)
+
+
+def is_writer(state: ActState, ticket: Ticket) -> bool:
+    """Whether the ticket's executor may write to the ticket's account."""
+    if ticket.money is None:
+        return True
+    assert isinstance(ticket.request, ActRequest)
+    account = state.context.policy.accounts[ticket.money.account]
+    return rules.is_writer(account, ticket.request, ticket.executor)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import msgspec
 
-from rightofway.handlers.acts import counts, decide, funds, observed
+from rightofway.handlers.acts import counts, decide, funds, observed, past
 from rightofway.handlers.acts.state import ActState, describe, is_deferral, lifetime
 from rightofway.policy.admission import Admitted
 from rightofway.policy.model import Caller
@@ -95,8 +95,8 @@ def _may_try_again(state: ActState, ticket: Ticket) -> bool:
         return False
     refused = decide.refused_before(state, ticket)
     return (
-        decide.is_writer(state, ticket)
-        and not decide.is_outdated(state, ticket)
+        funds.is_writer(state, ticket)
+        and not past.is_outdated(state, ticket)
         and not gates.would_hold(state.context, ticket, admitted, refused)
     )
 

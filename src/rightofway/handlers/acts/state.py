@@ -66,6 +66,9 @@ class ActState(msgspec.Struct):
     # How much of its action's limits is taken, and how many of that action are running.
     counts: Sequence[LimitUsage] = ()
     running: int = 0
+    # Where those leave no room: some that hold a part of each tally, and some that are running.
+    sharers: dict[str, list[Ticket]] = {}
+    runners: Sequence[Ticket] = ()
     # If that ticket is over a limit of either kind: when all of them will have room for it.
     room_at: int | None = None
     # Twin key -> the payments that have it, on any resource.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from rightofway.handlers.acts import funds, twins
-from rightofway.handlers.acts.decide import advance, gates_ahead, lose, refused_before
+from rightofway.handlers.acts.contest import lose
+from rightofway.handlers.acts.decide import advance, gates_ahead, refused_before
 from rightofway.handlers.acts.peers import TieMap
 from rightofway.handlers.acts.state import ActState, describe, is_deferral, refusal_name, write_up
 from rightofway.policy.gates import SINGLE_WRITER

@@ -38,3 +38,12 @@ CREATE TABLE open_tallies (
     running BIGINT NOT NULL,
     PRIMARY KEY (action, whose)
 ) CLUSTERED;
+
+-- Which acts those are, so that a loser is told.
+CREATE TABLE open_shares (
+    action TEXT NOT NULL,
+    whose TEXT NOT NULL,
+    running BIGINT NOT NULL,
+    ticket TEXT NOT NULL,
+    PRIMARY KEY (action, whose, running, ticket)
+) CLUSTERED;
