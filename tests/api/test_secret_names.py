@@ -115,3 +115,32 @@ def test_a_key_that_spells_the_amount_anew_does_not_pay_again(simulate, payee):
     with pytest.raises(rightofway.Refused) as caught:
         refund("400.00")
     assert caught.value.decision.rule == "possible_duplicate"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *({name: SECRET} for name in ("stripe_secret_key", "aws_secret_access_key", "privateKey")),
+        *({name: SECRET} for name in ("refresh_token", "X-Auth-Token", "cvc", "key_passphrase")),
+        {"api_keys": [SECRET]},
+        {"card": {"number": SECRET}},
+        {"paid_by": {"card": [{"number": SECRET}]}},
+        {"dsn": f"postgresql+psycopg://app:{SECRET}@db/shop"},
+        {"brokers": [f"redis://:{SECRET}@cache:6379"]},
+    ],
+    ids=str,
+)
+def test_the_usual_credentials_are_hidden(arguments):
+    concealed = secrets.conceal(arguments)
+    assert SECRET not in str(concealed) + str(secrets.mask(arguments))
+    assert secrets.conceal(concealed) == concealed
+
+
+def test_their_lookalikes_stay_visible():
+    arguments = {
+        "issue": {"key": "OPS-1", "number": 7},
+        "page_token": "p2",
+        "public_key": "ssh-ed25519 AAAA",
+        "links": ["https://shop.example:8443/a@b", "ssh://git@host/repo", "mailto:a@b.example"],
+    }
+    assert secrets.conceal(arguments) == secrets.mask(arguments) == arguments

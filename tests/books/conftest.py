@@ -57,6 +57,11 @@ class Shop:
 
 
 @pytest.fixture
+def shop_policy():
+    return POLICY
+
+
+@pytest.fixture
 def shop(simulate):
     return Shop(simulate(POLICY))
 

@@ -96,12 +96,6 @@ def test_a_part_is_reversed_once_and_the_rest_stays_paid(shop):
     assert shop.pay("b", 400).status == "done"
 
 
-def test_a_deposit_is_neither_reversed_nor_amended(shop):
-    shop.dana.deposit("till", 5, key="d")
-    assert shop.dana.reverse("dana:d").rule == "wrong_state"
-    assert shop.dana.amend("dana:d", "failed", reason="x").rule == "wrong_state"
-
-
 def test_months_add_up_and_follow_one_another(shop):
     shop.pay("a", "400.10")
     shop.dana.deposit("till", 50, key="d")
@@ -179,3 +173,51 @@ def test_the_commands_the_log_and_a_replay(real_shop, cli):
     for words in (["replay"], ["explain", log[-1]["rivals"]], ["explain", "clerk:f"], ["report"]):
         ran = cli(*words)
         assert ran.exit_code == 0, ran.output
+
+
+def test_a_repeated_amendment_does_not_undo_a_later_attempt(shop):
+    paid = shop.pay("k", 200)
+    assert shop.dana.amend(paid.id, "failed", reason="It never went.").status == "failed"
+    shop.pay("k", 200)
+    again = shop.dana.amend(paid.id, "failed", reason="It never went.")
+    assert again.rule == "wrong_state" and "another `reason`" in again.next
+    assert shop.dana.balance("till").spent == "200.00"
+    assert shop.dana.amend(paid.id, "failed", reason="Nor did this.").status == "failed"
+
+
+def test_a_repeated_resolve_does_not_fail_a_later_attempt(real_shop, cli):
+    unknown = real_shop.pay("k", 200, outcome="unknown")
+    assert f"resolve {unknown.id} done --attempt 1" in cli("inbox").output
+    assert cli("resolve", unknown.id, "failed").exit_code == 0
+    real_shop.pay("k", 200, outcome="unknown")
+    assert "--attempt 2" in cli("resolve", unknown.id, "failed").output
+    assert cli("resolve", unknown.id, "failed", "--attempt", "1").exit_code != 0
+    assert real_shop.dana.status(id=unknown.id).status == "unknown"
+    assert cli("resolve", unknown.id, "failed", "--attempt", "2").exit_code == 0
+
+
+def test_a_payment_in_doubt_is_resolved_and_not_recorded_as_well(shop):
+    unknown = shop.pay("k", 100, outcome="unknown")
+    refused = shop.record(100, reference="TX9")
+    assert (refused.rule, refused.rivals[0].id) == ("in_progress", unknown.id)
+    assert shop.record(60).status == shop.record(100, reference="TX9", again=True).status == "done"
+
+
+def test_a_wrong_deposit_is_taken_back_once_and_no_further(shop):
+    dana = shop.dana
+    typed = dana.deposit("till", 50000, key="top-up")
+    assert "`reverse`" in dana.amend(typed.id, "failed", reason="A slip.").next
+    for _ in range(2):
+        assert dana.reverse(typed.id, amount=45000, reason="A slip.").status == "ok"
+        assert dana.deposit("till", 50000, key="top-up").replayed
+    assert dana.balance("till").balance == "95000.00"
+    assert dana.reverse(typed.id, amount=5001, reason="More.").rule == "wrong_state"
+    assert [dana.reverse(typed.id).amount, dana.reverse(typed.id).replayed] == ["5000.00", True]
+    statement = dana.statement("till")
+    assert [(line.type, line.amount) for line in statement.lines] == [
+        ("deposit", "50000.00"),
+        ("reversal", "-45000.00"),
+        ("reversal", "-5000.00"),
+    ]
+    assert statement.closing == "90000.00"
+    assert shop.row.report() and shop.row.explain(typed.id)

@@ -4,6 +4,7 @@ import pytest
 
 from rightofway import FileError
 from rightofway.audit.books.files import Layout, read_export
+from rightofway.values.times import DAY
 from support.serving import Served
 
 
@@ -125,6 +126,7 @@ def test_outcomes_are_proposed_and_change_only_with_apply(shop, reconcile):
     # The bank may still pay what a short export lacks.
     assert not reconcile(*rows, apply=True).agrees
     assert statuses() == ["done", "unknown", "done"]
+    shop.advance("5d")
     assert reconcile(*rows, until="2030-01-06", apply=True).agrees
     assert statuses() == ["done", "failed", "done"]
 
@@ -165,3 +167,56 @@ def test_the_books_work_over_http(real_shop, export):
         file = export(f"Date,Amount,Payee,Cheque\n{day},-10,Acme,\n{day},-20,,558\n")
         assert dana.reconcile("till", file, apply=True).agrees
         assert dana.amend("clerk:a", "failed", reason="Recalled.").status == "failed"
+
+
+@pytest.fixture
+def doubt(shop):
+    """A payment of 250 whose outcome is unknown, beside one of 100 that went, on 1 January."""
+    shop.pay("went", 100)
+    return shop.pay("lost", 250, invoice=2, outcome="unknown", payee="Brandt")
+
+
+WENT = "2030-01-01,-100,Acme,"
+
+
+@pytest.mark.parametrize(
+    ("waited", "days", "status"), [("1h", 5, "unknown"), ("5d", 5, "failed"), ("5d", 6, "unknown")]
+)
+def test_an_export_covers_no_day_that_is_to_come(shop, reconcile, doubt, waited, days, status):
+    shop.advance(waited)
+    reconcile(WENT, until="2030-01-31", days=days, apply=True)
+    assert shop.dana.status(id=doubt.id).status == status
+
+
+@pytest.mark.parametrize(("state", "status"), [("Pending", "unknown"), ("Declined", "failed")])
+def test_a_pending_row_may_be_the_payment(shop, export, doubt, state, status):
+    shop.advance("9d")
+    rows = f"2030-01-01,-100,Acme,Booked\n2030-01-01,-250,Brandt,{state}\n,,,Pending\n"
+    file = export("Date,Amount,Payee,Status\n" + rows)
+    shop.dana.reconcile("till", file, until="2030-01-09", apply=True)
+    assert shop.dana.status(id=doubt.id).status == status
+
+
+def test_another_accounts_export_settles_nothing(shop, reconcile, doubt):
+    shop.advance("9d")
+    result = reconcile("2030-01-01,-3100,Payroll,", "2030-01-09,-2900,Payroll,", apply=True)
+    assert any("Check that it is the right one" in each.message for each in result.findings)
+    assert shop.dana.status(id=doubt.id).status == "unknown"
+
+
+def test_the_bank_is_given_time_from_the_latest_try(simulate, shop_policy, export):
+    row = simulate(shop_policy.replace("pay: {money: true}", "pay: {money: true, retry_safe: 9d}"))
+    clerk, dana = row.agent("clerk"), row.person("dana")
+    for attempt in (1, 2):
+        clerk.act("pay", "invoice:1", key="k", account="till", amount=250, begin=True)
+        clerk.finish("k", outcome="unknown", attempt=attempt)
+        row.engine.advance(6 * DAY if attempt == 1 else DAY)
+    file = export("Date,Amount\n2030-01-01,-1\n2030-01-08,-1\n")
+    (unknown,) = (f for f in dana.reconcile("till", file).findings if f.type == "unknown")
+    assert (unknown.certain, "2030-01-12" in unknown.message) == (False, True)
+
+
+def test_a_deposit_that_was_put_right_matches_the_bank(shop, reconcile):
+    shop.dana.reverse(shop.dana.deposit("till", 50000, key="a").id, amount=45000)
+    shop.dana.reverse(shop.dana.deposit("till", 7, key="b").id)
+    assert reconcile("2030-01-01,5000,,", spending="negative").agrees

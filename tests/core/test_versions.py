@@ -113,6 +113,23 @@ def test_bump_edits_only_the_header(cli, tmp_path, header, newline):
     assert path.read_bytes().decode() == text
 
 
+def test_a_bump_reaches_agents_that_are_running(open_row, cli, store, tmp_path):
+    clerk = open_row(PAYABLES).agent("treasury-agent")
+    bump = ("policy", "bump", "--approved-by", "dana", "--reason", "Why.", "--store", store)
+    (tmp_path / "candidate.yaml").write_text(PAYABLES)
+    assert "still decides by version 1" in cli(*bump, "candidate.yaml").output
+    assert clerk.inbox().policy_version == 1
+    assert "The store decides by it" in cli(*bump).output
+    assert clerk.inbox().policy_version == 2
+
+
+def test_a_used_account_is_not_refilled_by_a_new_name(open_row):
+    row = open_row(PAYABLES)
+    row.person("dana").deposit("operating", 5, key="k")
+    with pytest.raises(rightofway.PolicyError, match="operating under a new name"):
+        open_row(second(PAYABLES).replace("operating", "main"))
+
+
 def test_a_deadline_that_has_passed_falls_under_the_policy_of_its_time(open_row):
     lapsing = PAYABLES.replace("{answered_by: [dana]}", "{timeout: 0.001s}")
     row = open_row(lapsing)

@@ -117,7 +117,7 @@ def test_an_edit_loads_nothing_that_is_slow_to_import(repo, hooks, one, monkeypa
     assert not printed and "rightofway.engine.core" in loaded
     slow = {"ruamel", "click", "rich", "asyncio", "logging", "dataclasses", "socket", "subprocess"}
     slow |= {f"rightofway.{name}" for name in ("audit", "api.telemetry", "handlers.acts")}
-    slow |= {"rightofway.policy.validation", "rightofway.state.compatibility"}
+    slow |= {"rightofway.policy.validation", "rightofway.state.fixed_settings"}
     assert loaded & slow == set()
 
 

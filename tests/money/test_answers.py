@@ -296,3 +296,28 @@ def test_the_answers_work_over_http(row):
         ]
         lee.reject(sides[0].id, review=card(served).id, all=True)
         assert lee.status(id=sides[1].id).status == "rejected"
+
+
+@pytest.mark.parametrize("key", ["k", "another"])
+@pytest.mark.parametrize("ending", ["failed", "expired"])
+def test_a_lowered_amount_outlasts_its_request(row, ending, key):
+    clerk, lee = row.agent("clerk"), row.person("lee")
+    lowered = lee.approve(ask(row, 7000).id, amount=500)
+    if ending == "failed":
+        clerk.begin("k", amount=500)
+        clerk.finish("k", outcome="failed")
+    assert later(row, "25h", lowered.id).status == ending
+    if (ending, key) == ("expired", "k"):
+        assert ask(row, 900).rule == "key_reused"
+        return
+    assert ask(row, 900, key=key, dry_run=True).rule == "refused_before"
+    assert ask(row, 400, key=key, account="yen", dry_run=True).rule == "refused_before"
+    assert ask(row, 500, key=key, begin=True).status == "started"
+
+
+def test_one_approval_lifts_a_lowered_amount_and_passes_the_threshold(row):
+    lee = row.person("lee")
+    later(row, "25h", lee.approve(ask(row, 7000).id, amount=500).id)
+    again = ask(row, 7000, key="again")
+    assert [gate.rule for gate in card(row).requests[0].gates] == ["refused_before"]
+    assert lee.approve(again.id).status == "granted"

@@ -71,6 +71,7 @@ def test_a_clean_policy_has_no_advice(check):
         ("[lee]", "[]", "unanswerable_queue", 26, "Nobody can answer the queue conflicts"),
         ("[lee]", "[lee, sam], signatures: 2", "unanswerable_queue", 26, "only lee can"),
         ("[dana]", "[sam]", "unanswerable_queue", 23, "Nobody can answer for main"),
+        ("dana: admin", "dana: approver", "no_admin", 3, "Make one person an admin"),
         ('[lee], notify: ["env:CHAT"]', "[lee]", "unheard_queue", 26, "queues.conflicts.notify"),
         ('    approvals: {notify: ["env:CHAT"]}\n', "", "unheard_queue", 10, "queue approvals"),
         (", window: 5s", "", "no_window", 8, "With no `window`, pay can"),

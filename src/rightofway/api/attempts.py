@@ -29,7 +29,7 @@ from rightofway.api.waits import Wait, ask
 from rightofway.protocol.acts import DEFAULT_TTL
 from rightofway.protocol.decisions import Decision
 from rightofway.values import limits
-from rightofway.values.amounts import format_units, parse_amount, to_units
+from rightofway.values.amounts import format_units, parse_amount, places_in, to_units
 from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
 from rightofway.values.text import printable
 from rightofway.values.times import parse_duration
@@ -92,7 +92,7 @@ class Attempt:
 
     @amount.setter
     def amount(self, value: Decimal | str | int | float) -> None:
-        decimals = len((self.decision.amount or "").partition(".")[2])
+        decimals = places_in(self.decision.amount)
         units = to_units(parse_amount(value), decimals, round_up=True)
         if units < 0 or self.decision.amount is None:
             raise InvalidValueError("`amount` must not be negative, and needs an act with money.")

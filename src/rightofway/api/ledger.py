@@ -17,7 +17,7 @@ from rightofway.protocol.decisions import Decision, FullDecision, ok
 from rightofway.protocol.ledger import Finding, Reconciliation, Statement, parse_date
 from rightofway.protocol.views import Balance
 from rightofway.values import limits, names
-from rightofway.values.amounts import format_units, parse_amount
+from rightofway.values.amounts import format_units, parse_amount, places_in
 from rightofway.values.errors import FileError, InvalidValueError, Problem
 from rightofway.values.json_values import digest
 from rightofway.values.text import counted, quote
@@ -56,10 +56,6 @@ def with_cure(answer: Decision) -> Decision:
         return answer
     cure = "Nothing was added. If this is another payment, give it its own `reference` or `date`."
     return msgspec.structs.replace(answer, next=cure)
-
-
-def _decimals(amount: str | None) -> int:
-    return len((amount or "").partition(".")[2])
 
 
 class LedgerRequests(BaseHandle):
@@ -131,7 +127,7 @@ class LedgerRequests(BaseHandle):
         if balance.refused:
             return FullDecision.of(balance)
         name, currency = os.fspath(file), balance.currency or ""
-        read = files.read_payments(file, files.Layout(**layout), currency, _decimals(balance.spent))
+        read = files.read_payments(file, files.Layout(**layout), currency, places_in(balance.spent))
         given = {"account": account, "reason": reason, "action": action}
         rows = [(line, with_key(given | fields)) for line, fields in read]
         problems: list[Problem] = []
@@ -196,19 +192,19 @@ class LedgerRequests(BaseHandle):
         minutes: Decimal | float | None = None,
         **common: Unpack[Common],
     ) -> Plan[Decision]:
-        """Returns a done payment's money, or a part of it. Only an admin may.
+        """Takes back a done payment or a deposit, or a part of one. Only an admin may.
 
-        Once all of it is back, its resource can be paid again.
+        Once all of a payment is back, its resource can be paid again.
 
         Args:
-            id: The payment's id.
+            id: The payment's or the deposit's id.
             amount: The part to return, by default all that is left. The same amount with the same
                 `reference`, or else the same `reason`, is a retry and is returned once.
             reference: What the bank calls the return.
             minutes: How long the clean-up took, for the report.
 
         Returns:
-            `ok`; `denied`; or `error` if it is not a done payment, or has less left.
+            `ok`; `denied`; or `error` if it is neither of those, or has less left.
         """
         fields = {"amount": amount, "reference": reference, "minutes": minutes}
         return self._send(Decision, "reverse", id=id, **fields, **common)
@@ -276,7 +272,7 @@ class LedgerRequests(BaseHandle):
         statement = yield from self._statement(account=account, zone=zone, attempts=True)
         if statement.refused:
             return Reconciliation(**_common_fields(statement))
-        decimals, currency = _decimals(statement.opening), statement.currency or ""
+        decimals, currency = places_in(statement.opening), statement.currency or ""
         export = files.read_export(file, files.Layout(**layout), currency, decimals)
         first = since and parse_date("since", str(since))
         last = until and parse_date("until", str(until))
@@ -291,7 +287,11 @@ class LedgerRequests(BaseHandle):
         period = matches.Period(start.toordinal(), end.toordinal())
         attempts = {each.id: each for each in statement.attempts}
         books = matches.entries(statement.lines, list(attempts.values()), decimals)
-        matcher = matches.Matcher(books, export.lines, covered, days)
+        # No export can show what the bank does tomorrow.
+        today = parse_date("today", statement.today or "").toordinal()
+        matcher = matches.Matcher(
+            books, export, covered._replace(last=min(covered.last, today)), days
+        )
         found = matcher.run(period)
         result = Reconciliation(**_common_fields(statement))
         result.since, result.until = start.isoformat(), end.isoformat()

@@ -6,6 +6,7 @@ import re
 from decimal import Decimal
 
 from rightofway.protocol.decisions import Decision, Handoff
+from rightofway.values.amounts import places_in
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest
 
@@ -17,11 +18,6 @@ _NEEDS_REASON = {
     "reject_all": "Give a reason for rejecting them. The agents are told, and it is logged.",
     "failed": "Say how you know that it did not happen: it may now be tried again.",
 }
-
-
-def choices(review: Handoff) -> tuple[str, str]:
-    """Returns the two answers that a review takes."""
-    return ("done", "failed") if review.type == "unknown" else ("approve", "reject")
 
 
 def fingerprint(review: Handoff) -> str:
@@ -66,7 +62,7 @@ def ungrouped(typed: str | None) -> str | None:
 def spell(amount: Decimal, like: str, currency: str | None) -> str:
     """Writes an amount with the decimals of `like`, so that 1.250 reads as 1.25."""
     whole, _, fraction = f"{amount:,f}".partition(".")
-    fraction = fraction.rstrip("0").ljust(len(like.partition(".")[2]), "0")
+    fraction = fraction.rstrip("0").ljust(places_in(like), "0")
     return f"{whole}{'.' * bool(fraction)}{fraction} {currency or ''}".rstrip()
 
 
@@ -82,19 +78,6 @@ def is_far_off(amount: Decimal, held: str) -> bool:
     """Says whether an amount is as far from the one held as a misread decimal mark would put it."""
     low, high = sorted((amount, Decimal(held)))
     return low > 0 and high >= 100 * low
-
-
-def attempt_to_resolve(act: Decision, named: int | None) -> int | None:
-    """Returns the attempt whose outcome a person records: the one named, or else the latest.
-
-    Raises `InvalidValueError` for a running act unless an attempt is named, because its worker
-    may yet succeed, and `failed` would let the effect happen twice.
-    """
-    if act.status == "running" and named is None:
-        raise InvalidValueError(
-            f"It is still running, and its outcome is unknown only after {act.expires}."
-        )
-    return named or act.attempt
 
 
 def came_too_late(decision: Decision, review_id: str | None = None) -> bool:

@@ -180,7 +180,7 @@ def _is_stale(
 
 def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> None:
     """Raises the `PolicyError` that `adopt` would, and changes nothing."""
-    from rightofway.state.compatibility import check_fixed_settings
+    from rightofway.state.fixed_settings import check_fixed_settings
 
     with store.reading() as reader:
         active = stored(reader)
@@ -195,7 +195,7 @@ def check_fit(store: Store, offered: Policy, *, once_bumped: bool = False) -> No
 
 
 def _replaces(new: Policy, old: Policy) -> bool:
-    from rightofway.state.compatibility import refusal
+    from rightofway.state.fixed_settings import refusal
 
     if new.version < old.version:
         return False
@@ -225,7 +225,7 @@ def _install(tx: Transaction, new: Policy, old: Policy | None, by: str | None) -
     # Most processes find their policy installed, and start sooner without these.
     from rightofway.engine import signoffs
     from rightofway.state import inboxes
-    from rightofway.state.compatibility import check_fixed_settings
+    from rightofway.state.fixed_settings import check_fixed_settings
 
     now = tx.head().now
     drafts.forget_all(tx)

@@ -123,7 +123,7 @@ def file(ticket_id: str, request: KeyedRequest, earlier: Ticket | None, now: int
     if earlier is not None:
         ticket.attempt, ticket.reported = earlier.attempt, earlier.reported
         ticket.reviews_opened, ticket.holds_made = earlier.reviews_opened, earlier.holds_made
-        ticket.lapses = earlier.lapses
+        ticket.lapses, ticket.amendments = earlier.lapses, earlier.amendments
         former = dict.fromkeys([*earlier.former_subjects, subjects(earlier)[0]])
         former.pop(subjects(ticket)[0], None)
         ticket.former_subjects = list(former)[: limits.RIVALS_LISTED]

@@ -56,6 +56,7 @@ def load(reader: Reader, context: Context) -> Decision:
         currency=account.currency,
         opening=opening,
         closing=closing,
+        today=describer.day(context.now),
         lines=lines,
         attempts=attempts,
     )

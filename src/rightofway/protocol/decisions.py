@@ -247,7 +247,8 @@ class StatementLine(Part, kw_only=True):
 
     `type` is `payment`, `recorded`, `reversal`, `amendment` or `deposit`. An attempt that is not
     known to have moved money is `running`, `unknown` or `failed`. `date` is the day on which the
-    money moved, and `entered` the time at which the books learnt of it.
+    money moved, and `entered` the time at which the books learnt of it. For an attempt, `date` is
+    the day of its first try, and `last_tried` that of its latest.
     """
 
     type: str
@@ -265,6 +266,7 @@ class StatementLine(Part, kw_only=True):
     provider_key: str | None = None
     reference: str | None = None
     attempt: int | None = None
+    last_tried: str | None = None
     entered: str | None = None
 
 
@@ -385,6 +387,7 @@ class FullDecision(Decision, kw_only=True):
     limits: list[LimitUse] | None = None
     opening: str | None = None
     closing: str | None = None
+    today: str | None = None
     lines: list[StatementLine] | None = None
     attempts: list[StatementLine] | None = None
 

@@ -99,10 +99,14 @@ class StatementRequest(Request, kw_only=True):
 
 
 class Statement(Decision, kw_only=True):
-    """An account's lines, oldest first. `opening` plus their amounts is `closing`."""
+    """An account's lines, oldest first. `opening` plus their amounts is `closing`.
+
+    `today` is the store's date, in the time zone that was asked for.
+    """
 
     opening: str | None = None
     closing: str | None = None
+    today: str | None = None
     _lines: list[StatementLine] | None = field(default=None, name="lines")
     _attempts: list[StatementLine] | None = field(default=None, name="attempts")
     cursor: int | None = None

@@ -8,14 +8,19 @@ from typing import Any
 
 import msgspec
 
+from rightofway.policy.gates import REFUSED_BEFORE, Gate
 from rightofway.protocol.acts import AMOUNT_LOWERED, ActRequest
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import AbortRequest
+from rightofway.state.resources import ResourceState
 from rightofway.state.tickets import Ticket
-from rightofway.values.amounts import format_units, to_units
+from rightofway.values.amounts import finest, format_units, to_units
 from rightofway.values.arguments import parse_number
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import quote
+
+# The mark of a lowered payment. Its detail is the currency and the request.
+_ALLOWED = "lowered"
 
 
 def check(ticket: Ticket, amount: Decimal) -> str | None:
@@ -31,6 +36,31 @@ def check(ticket: Ticket, amount: Decimal) -> str | None:
             "it sent again."
         )
     return None if units == money.asked else format_units(units, money.decimals)
+
+
+def remember(marks: ResourceState, ticket: Ticket) -> None:
+    """Keeps a person's lower amount on the resource, since the ticket may fail or expire."""
+    assert ticket.money is not None
+    allowed = finest(ticket.money.asked, ticket.money.decimals)
+    marks.put(_ALLOWED, allowed, f"{ticket.decision.currency} {ticket.id}")
+
+
+def forget(marks: ResourceState, ticket: Ticket) -> None:
+    """Lifts the lower amount, once a payment that a person has approved has taken effect."""
+    if marks.total(_ALLOWED) and ticket.decision.approvers:
+        marks.put(_ALLOWED, 0, "")
+
+
+def gates(marks: ResourceState, ticket: Ticket) -> list[Gate]:
+    """The gate for an agent's payment of more than a person has allowed on its resource."""
+    money, allowed = ticket.money, marks.total(_ALLOWED)
+    if not allowed or money is None or ticket.request.person is not None:
+        return []
+    currency, _, earlier = (marks.detail(_ALLOWED) or "").partition(" ")
+    if currency == ticket.decision.currency and finest(money.asked, money.decimals) <= allowed:
+        return []
+    reason = f"a person allowed less than this for a request like it ({earlier})"
+    return [Gate(REFUSED_BEFORE, reason, evidence=(earlier,), may_proceed=False)]
 
 
 def with_amount(request: KeyedRequest, amount: str) -> ActRequest:

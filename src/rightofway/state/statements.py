@@ -116,7 +116,9 @@ class Describer:
     def line(self, row: PostingRow) -> StatementLine:
         ticket = self.tickets[row.request]
         line = particulars(ticket)
-        if row.type == "refund":
+        if row.type == "deposit" and row.units < 0:
+            line.type = "reversal"
+        elif row.type == "refund":
             # With no correction on file, it undid a budget's estimate, or format 1 made it.
             line.type = "amendment" if ticket.money and ticket.money.metered else "reversal"
         for number, correction in self._corrections.get(row.request, ()):
@@ -132,7 +134,7 @@ class Describer:
         if row.type == "spend":
             # An outcome that was unknown is entered some time after its attempt ended.
             paid = row.spent_at or min(ticket.ended or row.at, row.at)
-        line.date, line.entered = self._day(paid or row.at), format_time(row.at)
+        line.date, line.entered = self.day(paid or row.at), format_time(row.at)
         if row.type == "spend" and line.type == "recorded":
             line.date = getattr(ticket.request, "date", None) or line.date
         line.amount, line.currency = self._account.format(row.units), self._account.currency
@@ -144,12 +146,13 @@ class Describer:
         assert ticket.money is not None
         line = particulars(ticket)
         line.type = {"running": "running", "unknown": "unknown"}.get(ticket.status, "failed")
-        line.date, line.attempt = self._day(ticket.series_began or ticket.arrived), ticket.attempt
+        line.date, line.attempt = self.day(ticket.series_began or ticket.arrived), ticket.attempt
+        line.last_tried = self.day(max(ticket.ended or 0, ticket.series_began or ticket.arrived))
         line.amount = self._account.format(-ticket.money.asked)
         line.currency = self._account.currency
         return line
 
-    def _day(self, instant: int) -> str:
+    def day(self, instant: int) -> str:
         return to_datetime(instant).astimezone(self._zone).date().isoformat()
 
 

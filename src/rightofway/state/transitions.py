@@ -55,7 +55,7 @@ BY_OP: Mapping[str, Transitions] = {
     "record": {"pending": {"done"}, **_AMENDED},
     # A proposal can be finished without `begin`.
     "propose": {**_CARRIED_OUT, "granted": {"running", "done", "failed"}},
-    "deposit": {"pending": {"done"}},
+    "deposit": {"pending": {"done"}, "done": {"done"}},
     "claim": {
         # A claim joins the queue in the step in which it loses.
         "lost": {"pending", "lost"},

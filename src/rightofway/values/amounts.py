@@ -61,3 +61,8 @@ def finest(units: int, decimals: int) -> int:
 
 def from_finest(scaled: int, decimals: int) -> int:
     return scaled // finest(1, decimals)
+
+
+def places_in(amount: str | None) -> int:
+    """How many decimals a formatted amount has, which for an account's amounts is its scale."""
+    return len((amount or "").partition(".")[2])

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import deque
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -100,7 +100,13 @@ _TYPED = re.compile(r"\(secret ([0-9a-f]{64})\)")
 
 # These say who calls and not what is asked for, and a job outlives their rotation.
 _CREDENTIALS = frozenset({"apikey", "accesstoken", "clientsecret", "authorization"})
-_SECRETS = _CREDENTIALS | {"secret", "password", "pin", "cvv", "cardnumber"}
+_SECRETS = (
+    _CREDENTIALS
+    | {"secret", "password", "passwd", "passphrase", "pin", "cvv", "cvc", "cardnumber"}
+    | {"secretkey", "privatekey", "accesskey", "apikeys", "secrets", "passwords"}
+    | {"apitoken", "authtoken", "bearertoken", "refreshtoken", "sessiontoken"}
+)
+_URL_WITH_PASSWORD = re.compile(r"[a-z][a-z0-9+.:-]{0,31}://[^\s/?#:@]*+:[^\s/?#@]++@\S*+", re.I)
 # No other word ends in these, so they need no separator before them: PGPASSWORD.
 _UNMISTAKABLE = ("apikey", "accesstoken", "clientsecret", "secret", "password", "cvv", "cardnumber")
 _WORDS = re.compile(r"[^\W\d_]+")
@@ -122,6 +128,13 @@ def _endings(name: str) -> frozenset[str]:
 
 def is_secret_name(name: str) -> bool:
     return not _SECRETS.isdisjoint(_endings(name[-_ENDING_CHARS:]))
+
+
+def _is_secret_part(outer: str, name: str, value: Any) -> bool:
+    """Whether a value is a secret though its own name is not, as the `number` of a `card` is."""
+    if type(value) is str and "@" in value and _URL_WITH_PASSWORD.fullmatch(value):
+        return True
+    return bool(outer) and name.isalpha() and is_secret_name(f"{outer} {name}")
 
 
 def is_credential_name(name: str) -> bool:
@@ -147,17 +160,20 @@ def conceal(arguments: object, *, hide: Collection[str] = (), used: Collection[s
     a credential among them is part of the job. Raises `InvalidValueError`.
     """
 
-    def walk(value: Any, source: Any) -> Any:
+    def walk(value: Any, source: Any, outer: str = "") -> Any:
         if type(value) is not dict and type(value) is not list:
             is_typed = type(value) is str and value[:7] == "(secret" and _TYPED.fullmatch(value)
             return _unkeyed(value) if is_typed else value
         for place, names, part in named_parts(value, source):
-            value[place] = under(names, value[place], part)
+            value[place] = under(names, value[place], part, outer)
         return value
 
-    def under(names: Collection[str], value: Any, source: Any) -> Any:
+    def under(names: Sequence[str], value: Any, source: Any, outer: str) -> Any:
         if not any(map(is_secret_name, names)):
-            return walk(value, source)
+            name = names[0] if names else ""
+            if _is_secret_part(outer, name, value):
+                return _unkeyed(value)
+            return walk(value, source, name or outer)
         is_credential = all(map(is_credential_name, filter(is_secret_name, names)))
         if is_credential and value is not None and not any(name in used for name in names):
             return value if is_hidden(value) else HIDDEN
@@ -214,15 +230,12 @@ def _replace_markers(value: Any, replace: Callable[[str], str]) -> Any:
     return replace(value) if is_hidden(value) else value
 
 
-def mask(stored: Any) -> Any:
+def mask(stored: Any, outer: str = "", name: str = "") -> Any:
     """Hides the secrets in stored values that may still hold them, so that they can be shown."""
+    if is_secret_name(name) or _is_secret_part(outer, name, stored):
+        return stored if stored is None or is_hidden(stored) else HIDDEN
     if type(stored) is list:
-        return [mask(item) for item in stored]
-    if type(stored) is not dict:
-        return stored
-    return {
-        name: HIDDEN
-        if is_secret_name(name) and item is not None and not is_hidden(item)
-        else mask(item)
-        for name, item in stored.items()
-    }
+        return [mask(item, name or outer) for item in stored]
+    if type(stored) is dict:
+        return {key: mask(item, name or outer, key) for key, item in stored.items()}
+    return stored

@@ -209,6 +209,16 @@ def _unanswerable(policy: Policy) -> Findings:
                 yield ("money", "accounts", name, "approvers"), f"{fault} for {name}. {cure}"
 
 
+def _no_admin(policy: Policy) -> Findings:
+    people = policy.spec.scope.people
+    if people is not None and policy.accounts and "admin" not in people.values():
+        yield (
+            ("scope", "people"),
+            "Nobody is an admin, so no person can settle a payment whose outcome is unknown, or "
+            "correct the books. Make one person an admin.",
+        )
+
+
 def _unheard(policy: Policy) -> Findings:
     for name, place in _queues_in_use(policy).items():
         queue = policy.queues[name]
@@ -276,6 +286,7 @@ CHECKS: dict[str, Callable[[Policy], Findings]] = {
     "unused_role": _unused_roles,
     "no_counterexample": _no_counterexample,
     "unanswerable_queue": _unanswerable,
+    "no_admin": _no_admin,
     "unheard_queue": _unheard,
     "no_window": _no_window,
     "several_writers": _several_writers,

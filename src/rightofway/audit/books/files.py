@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
@@ -26,9 +27,10 @@ from rightofway.values.tables import Row, Table
 from rightofway.values.text import quote
 
 _PENDING = re.compile(
-    r"pending|processing|authori[sz]ed|reserved|declined|failed|reverted|cancell?ed"
+    r"pending|processing|authori[sz]ed|reserved"
     r"|(umsatz )?vorgemerkt|reserverat|en attente|pendiente|pendente|in behandeling"
 )
+_UNBOOKED = re.compile(rf"{_PENDING.pattern}|declined|failed|reverted|cancell?ed")
 _BALANCE_ROW = re.compile(
     r"((opening|closing|beginning|ending|starting|previous|final|initial) balance"
     r"|(balance )?(brought|carried) forward|balance (forward|b f|c f)|s a l d o"
@@ -71,6 +73,8 @@ class Export(NamedTuple):
     lines: list[Booked]
     # How many rows are pending, or state a balance.
     skipped: int
+    # The amounts of the pending rows, without their signs.
+    pending: set[int]
 
 
 def _open(path: str | os.PathLike[str], layout: Layout) -> tuple[Table, Columns]:
@@ -115,6 +119,14 @@ class _Amounts:
         """A cell's minor units, and 1 or -1 if the cell marks them as money in or out."""
         return self._table.read(row, column, self._read)
 
+    def readable(self, row: Row, columns: Sequence[int]) -> set[int]:
+        """The sizes of the amounts in a row that is not booked, and so may lack one."""
+        found = set()
+        for column in columns:
+            with suppress(InvalidValueError):
+                found.add(abs(self._read(row.cells[column])[0]))
+        return found
+
     def _parse(self, cell: str) -> tuple[int, int]:
         direction = int(cell.lstrip("$£€¥₹ ").startswith("+"))
         for word in (each.rstrip(".").lower() for each in _WORD.findall(cell)):
@@ -148,18 +160,21 @@ def read_export(
     words = cache(plain)
     rows: list[Row] = []
     texts: list[list[str]] = []
+    pending: set[int] = set()
     skipped, is_continued = 0, False
     for row in table.rows:
         cells = row.cells
         text = [cells[column] for column in described if cells[column]]
-        is_pending = any(
-            _PENDING.fullmatch(words(cells[c])) for c in (when, status) if c is not None
-        )
+        states = [words(cells[column]) for column in (when, status) if column is not None]
         labels = [*text, cells[0], cells[when], "" if payee is None else cells[payee]]
         if not any(map(str.isalnum, "".join(cells))):
             # A row of stars or dashes is a rule across the page.
             is_continued = False
-        elif is_pending or any(_BALANCE_ROW.fullmatch(words(label)) for label in labels):
+        elif any(map(_UNBOOKED.fullmatch, states)):
+            skipped, is_continued = skipped + 1, False
+            if any(map(_PENDING.fullmatch, states)):
+                pending |= amounts.readable(row, money)
+        elif any(_BALANCE_ROW.fullmatch(words(label)) for label in labels):
             skipped, is_continued = skipped + 1, False
         elif cells[when] or any(cells[column] for column in money):
             # A note under the table has words in one cell, and nothing else.
@@ -184,7 +199,7 @@ def read_export(
             references=[row.cells[column] for column in references if row.cells[column]],
         )
         lines += [Booked(shown, day.toordinal(), units)] if units else []
-    return Export(lines, skipped + len(rows) - len(lines))
+    return Export(lines, skipped + len(rows) - len(lines), pending)
 
 
 def _money_columns(table: Table, columns: Columns) -> list[int]:

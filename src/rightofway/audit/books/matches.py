@@ -16,7 +16,9 @@ from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from rightofway.audit.books.files import Booked
+import msgspec
+
+from rightofway.audit.books.files import Booked, Export
 from rightofway.protocol.decisions import StatementLine
 from rightofway.protocol.ledger import Finding
 from rightofway.values.amounts import to_units
@@ -26,6 +28,7 @@ from rightofway.values.names import fold_payee
 _TELLING_CHARS = 8
 _MOST_WORDS = 6
 _OPEN = ("unknown", "running")
+_PAID = ("payment", "recorded")
 _WORDS = re.compile(r"[^\W_]+")
 
 
@@ -88,15 +91,21 @@ def _lengths(phrases: Iterable[str]) -> list[int]:
 def entries(
     lines: Sequence[StatementLine], attempts: Sequence[StatementLine], decimals: int
 ) -> list[BookEntry]:
-    """What the bank may show. A payment and the amendment that undid it cancel out."""
+    """What the bank may show. What was amended or never deposited cancels out."""
     standing: dict[int, StatementLine] = {}
     latest: dict[str, int] = {}
     for number, line in enumerate(lines):
-        if line.type == "amendment" and line.id in latest:
+        earlier = standing.get(latest.get(line.id, -1))
+        if earlier and line.type == "amendment":
             del standing[latest.pop(line.id)]
+        elif earlier and earlier.type == "deposit":
+            left = Decimal(earlier.amount) + Decimal(line.amount)
+            standing[latest[line.id]] = msgspec.structs.replace(earlier, amount=f"{left:f}")
+            if not left:
+                del standing[latest[line.id]]
         else:
             standing[number] = line
-            if line.type in ("payment", "recorded"):
+            if line.type in (*_PAID, "deposit"):
                 latest[line.id] = number
     return [
         BookEntry(
@@ -114,11 +123,11 @@ class Matcher:
     """`covered` is what the export is known to cover, and `days` how long a payment may take."""
 
     def __init__(
-        self, books: Sequence[BookEntry], bank: Sequence[Booked], covered: Period, days: int
+        self, books: Sequence[BookEntry], bank: Export, covered: Period, days: int
     ) -> None:
-        self._covered, self._days = covered, days
+        self._covered, self._days, self._pending = covered, days, bank.pending
         self._books = {entry.number: entry for entry in books}
-        self._lines = sorted(bank, key=lambda each: each.day)
+        self._lines = sorted(bank.lines, key=lambda each: each.day)
         self._bank = {line.shown.line: line for line in self._lines}
         self._payees = {entry.payee for entry in books} - {""}
         self._payee_lengths = _lengths(self._payees)
@@ -312,10 +321,10 @@ class Matcher:
                 finding.message = f"The bank has it {len(finding.bank)} times, by amount and payee."
 
     def _leftovers(self, period: Period) -> None:
-        leads = self._with_leads()
+        leads, is_foreign = self._with_leads(), self._is_another_accounts()
         for entry in list(self._books.values()):
             if entry.shown.type in _OPEN:
-                self._absent(entry, has_lead=entry.number in leads)
+                self._absent(entry, has_lead=entry.number in leads, is_foreign=is_foreign)
             elif entry.shown.type != "failed" and period.has(entry.day):
                 self._note("only_in_books", "The bank's export does not have it.", [entry], [])
         for number, line in list(self._bank.items()):
@@ -325,6 +334,13 @@ class Matcher:
                 message += f" It has the reference of {other.shown.id}"
                 message += ": if that came back, `reverse` it." if is_return else "."
             self._note("only_at_bank", message, [], [line])
+
+    def _is_another_accounts(self) -> bool:
+        """Whether the export has none of the books' lines, and should have had a payment."""
+        due = self._covered._replace(last=self._covered.last - self._days)
+        return not any(each.books and each.bank for each in self.findings) and any(
+            entry.shown.type in _PAID and due.has(entry.day) for entry in self._books.values()
+        )
 
     def _with_leads(self) -> set[int]:
         """The unmatched entries that some unexplained line of the bank's could still stand for."""
@@ -346,20 +362,27 @@ class Matcher:
             if latest.get(key, 0) >= entry.day - 1
         }
 
-    def _absent(self, entry: BookEntry, *, has_lead: bool) -> None:
+    def _absent(self, entry: BookEntry, *, has_lead: bool, is_foreign: bool) -> None:
         """Proposes an answer for an unknown outcome that no line of the bank's matches."""
         proposed, certain = None, None
         if entry.shown.type == "running":
             message = "It is still running."
         elif has_lead:
             message = "An unexplained line has its amount, payee or reference. Ask the bank."
+        elif abs(entry.units) in self._pending:
+            message = "The bank has a pending payment of its amount. Wait until that is booked."
         elif entry.day < self._covered.first:
             message = "The export begins after it. Export from an earlier day."
+        elif is_foreign:
+            message = (
+                "The export has none of this account's payments. Check that it is the right one."
+            )
         else:
-            proposed, certain = "failed", entry.day + self._days <= self._covered.last
+            shown_by = _day(entry.shown.last_tried or entry.shown.date) + self._days
+            proposed, certain = "failed", shown_by <= self._covered.last
             message = "The bank did not pay it."
             if not certain:
-                until = date.fromordinal(entry.day + self._days)
+                until = date.fromordinal(shown_by)
                 message = f"The bank has not paid it yet. An export to {until} settles it."
         self._note("unknown", message, [entry], [], proposed=proposed, certain=certain)
 

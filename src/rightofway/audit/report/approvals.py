@@ -178,7 +178,7 @@ class Payments:
             postings = [posting["type"] for posting in shown.get("postings", ())]
             if "spend" in postings and shown["outcome"] == "done":
                 self._classes[shown["account"], shown["action"]].payments += 1
-            elif postings and shown["type"] == "reverse":
+            elif "refund" in postings and shown["type"] == "reverse":
                 self._add_reversal(shown)
 
     def _add_reversal(self, shown: Shown) -> None:

@@ -159,7 +159,7 @@ def amend(
 @options.caller
 @options.as_json
 def reverse(request_id: str, as_json: bool, **given: Any) -> None:
-    """Enter a payment, or a part of one, that came back."""
+    """Take back a payment that came back or a wrong deposit, or a part of one."""
     output.conclude(options.open_handle().reverse(request_id, **given), as_json=as_json)
 
 

@@ -207,7 +207,8 @@ def suggest(as_json: bool) -> None:
 def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) -> None:
     """Raise policy_version by one, and record who approved the change.
 
-    A store adopts the new version the next time that it is opened.
+    The store adopts it at once, so running agents and servers decide by it from their next request.
+    A POLICY other than the project's own is adopted when the store is first opened with it.
     """
     path = options.policy_path(file)
     approver, today = locate.find_person(approved_by), date.today().isoformat()
@@ -215,15 +216,34 @@ def bump(file: str | None, reason: str, approved_by: str | None, as_json: bool) 
     try:
         store = options.open_unadopted(options.site_of(path))
     except StoreError:
-        pass  # The file can be bumped where its store is out of reach.
-    else:
+        store = None  # The file can be bumped where its store is out of reach.
+    if store is not None:
         activation.check_fit(store, policy, once_bumped=True)
     kept = loader.decimals_in(policy)
     change = editor.bump(path, date=today, approved_by=approver, reason=reason, kept=kept)
+    in_force = None if store is None else _adopt_bumped(store, path)
     if as_json:
-        output.json_line({"file": path, "policy_version": change.version, "change": change})
+        versions = {"policy_version": change.version, "store_version": in_force}
+        output.json_line({"file": path, **versions, "change": change})
+        return
+    output.say(f"{path} is now version {change.version}, approved by {approver}.")
+    if in_force == change.version:
+        output.say("The store decides by it from now on.")
+    elif in_force:
+        output.warn(f"The store still decides by version {in_force}.")
     else:
-        output.say(f"{path} is now version {change.version}, approved by {approver}.")
+        output.say("A store adopts it when it is next opened with this file.")
+
+
+def _adopt_bumped(store: Store, path: Path) -> int | None:
+    """Offers the project's own policy to a store in use. Returns the version that then decides."""
+    with store.reading() as reader:
+        active = activation.stored(reader)
+    if active is None:
+        return None
+    if (own := options.nearby_policy()) is None or not own.samefile(path):
+        return active.policy.version
+    return options.open_store().engine.policy.version
 
 
 @policy_command.command()

@@ -17,7 +17,7 @@ from rightofway.api import review_answers
 from rightofway.cli import log_views, options, output
 from rightofway.cli.registry import HelpSection, Who, run_by
 from rightofway.values.amounts import parse_amount
-from rightofway.values.errors import InvalidValueError, needing
+from rightofway.values.errors import needing
 from rightofway.values.json_values import parse_json, to_json
 from rightofway.values.text import listing
 
@@ -137,7 +137,8 @@ def _show_review(review: Handoff, speaker: str = "") -> None:
         _show_consequences(party)
         target = shlex.quote(party.id or "")
         if review.type == "unknown":
-            output.verbatim(f"    rightofway resolve {target} done{speaker}  # or: failed")
+            pinned = f"done --attempt {party.attempt}{speaker}"
+            output.verbatim(f"    rightofway resolve {target} {pinned}  # or: failed")
         else:
             other = "  # or: reject" if len(review.requests) == 1 else ""
             output.verbatim(f"    rightofway approve {target} --review {review.id}{speaker}{other}")
@@ -254,7 +255,7 @@ def _answer(
 @click.option("--amount", help="What was really spent, if not the amount held.")
 @click.option("--reference", help="What the bank calls the payment.")
 @click.option("--result", metavar="JSON", help="What a retry of the request gets back.")
-@click.option("--attempt", type=int, help="The attempt that you checked. Default: the latest.")
+@click.option("--attempt", type=int, help="The attempt that you checked, as `inbox` shows it.")
 @click.option("--reason", help="How you know. It is logged.")
 @click.option("--yes", "-y", is_flag=True, help="Take --amount without reading it back.")
 @options.caller
@@ -276,11 +277,7 @@ def resolve(
     """
     handle = options.open_handle()
     state = handle.status(id=request_id)
-    try:
-        attempt = review_answers.attempt_to_resolve(state, attempt)
-    except InvalidValueError as error:
-        cure = f"If you are sure that its worker is gone, add --attempt {state.attempt}."
-        raise click.UsageError(f"{error} {cure}") from None
+    attempt = attempt or _attempt_meant(state, outcome)
     amount = review_answers.ungrouped(amount)
     if amount is not None and outcome == "done" and not yes:
         _read_back(parse_amount(amount), state, as_json=as_json)
@@ -294,6 +291,21 @@ def resolve(
         reason=reason,
     )
     output.conclude(answer, as_json=as_json, succeeded=answer.status == outcome, is_own=False)
+
+
+def _attempt_meant(act: Decision, outcome: str) -> int | None:
+    """The latest attempt, unless taking it unasked could let the effect happen twice."""
+    cure = f"add --attempt {act.attempt}."
+    if act.status == "running":
+        raise click.UsageError(
+            f"It is still running, and its outcome is unknown only after {act.expires}. "
+            f"If you are sure that its worker is gone, {cure}"
+        )
+    if act.status == "unknown" and outcome == "failed" and (act.attempt or 0) > 1:
+        raise click.UsageError(
+            f"{act.id} has been tried {act.attempt} times. If you have checked the latest, {cure}"
+        )
+    return act.attempt
 
 
 def _read_back(amount: Decimal, act: Decision, *, as_json: bool) -> None:

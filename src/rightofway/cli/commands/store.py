@@ -253,7 +253,10 @@ def _supersede_default(site: Site, store: Store) -> None:
 def _warn_of_archives(source: Store) -> None:
     with source.reading() as reader:
         for each in archives.every(reader):
-            output.warn(f"The archive {each.path} is not copied. The copy reads it there: keep it.")
+            cure = "The copy reads it there: keep it."
+            if not os.path.exists(each.path):
+                cure = "It is no longer there. Find it, and run `rightofway store attach FILE`."
+            output.warn(f"The archive {each.path} is not copied. {cure}")
 
 
 def _report(source: Store, target: str, copied: transfer.Copied, *, as_json: bool) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
+
 from rightofway.handlers.acts import decide, funds, lifecycle, past
 from rightofway.handlers.acts.state import ActState, describe
 from rightofway.policy import money as money_rules
@@ -10,14 +12,17 @@ from rightofway.protocol.decisions import Decision, ok
 from rightofway.protocol.ledger import AmendRequest, RecordRequest
 from rightofway.state import instalments, resources, statements
 from rightofway.state.effects import Effects
+from rightofway.state.ledger import Posting
 from rightofway.state.statements import Correction
 from rightofway.state.tickets import Money, Ticket
-from rightofway.values.amounts import format_units, to_units
+from rightofway.values.amounts import format_units, places_in, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest
 from rightofway.values.times import HOUR, parse_time
 
 RECORDED, AMENDED = "recorded", "amended"
+# In a deposit's `notes`: the minor units of it that have been reversed.
+_TAKEN_OUT = "taken_out"
 # The day begins this much earlier in the zone that is furthest east.
 _EARLIEST_ZONE = 14 * HOUR
 
@@ -43,6 +48,14 @@ def record(effects: Effects, state: ActState, ticket: Ticket, request: RecordReq
         next = "If it really was paid a second time, record it with `again`."
         effects.lose(ticket, "already_done", message, next, [same.as_rival()], same.author)
         return
+    if (doubt := _in_doubt(state, ticket, request)) is not None:
+        message = f"{doubt.id} is for this amount on {request.resource}, with an unknown outcome."
+        next = (
+            "If this is that payment, `finish` it as done (`rightofway resolve`). If it is a "
+            "second one, record it with `again`."
+        )
+        effects.lose(ticket, "in_progress", message, next, [doubt.as_rival()], doubt.executor)
+        return
     funds.check_total(state, ticket.money.asked)
     ticket.grant_rule, ticket.decision.reference = RECORDED, request.reference
     _enter(effects, state, ticket, paid_at, f"is recorded as paid on {request.resource}")
@@ -63,11 +76,7 @@ def _entered_before(
     """A payment in the books that this one may only be another account of."""
     for other in () if request.again else state.paid_before:
         theirs = other.request
-        if not (isinstance(theirs, ActRequest) and other.money and other.money.spent):
-            continue
-        if (theirs.resource, theirs.amount) != (request.resource, request.amount):
-            continue
-        if (state.once_as(other) or theirs.name) != (state.once_as(ticket) or request.name):
+        if not (other.money and other.money.spent and _is_alike(state, ticket, other)):
             continue
         if request.reference is not None and other.decision.reference is not None:
             if request.reference == other.decision.reference:
@@ -79,6 +88,23 @@ def _entered_before(
             if other.author != ticket.author:
                 return other
     return None
+
+
+def _in_doubt(state: ActState, ticket: Ticket, request: RecordRequest) -> Ticket | None:
+    """A payment with an unknown outcome, which the admin may have found at the bank."""
+    unknown = (each for each in state.tickets if each.status == "unknown" and not request.again)
+    return next((each for each in unknown if _is_alike(state, ticket, each)), None)
+
+
+def _is_alike(state: ActState, ticket: Ticket, other: Ticket) -> bool:
+    """Whether two payments have the same resource and amount, and count as the same action."""
+    mine, theirs = ticket.request, other.request
+    return (
+        isinstance(mine, ActRequest)
+        and isinstance(theirs, ActRequest)
+        and (theirs.resource, theirs.amount) == (mine.resource, mine.amount)
+        and (state.once_as(other) or theirs.name) == (state.once_as(ticket) or mine.name)
+    )
 
 
 def _enter(effects: Effects, state: ActState, ticket: Ticket, paid_at: int, words: str) -> None:
@@ -119,6 +145,8 @@ def amend(
         raise lifecycle.wrong_state(ticket, "has no outcome to amend yet", cure)
     if not isinstance(ticket.request, ActRequest) or not (is_done or ticket.has_failed):
         cure = "If money was paid that the books do not show, `record` it."
+        if ticket.request.op == "deposit":
+            cure = "To take a deposit back, or a part of it, `reverse` it."
         raise lifecycle.wrong_state(ticket, "is not an act that is done or has failed", cure)
     if is_done == (request.outcome == "done"):
         if not is_done or request.reference in (None, ticket.decision.reference):
@@ -153,6 +181,13 @@ def _amend_to_failed(
     if ticket.returns or decision.rule == REVERSED:
         why = "has had money returned, so it did take effect"
         raise lifecycle.wrong_state(ticket, why, "To return what is left of it, `reverse` it.")
+    # An amendment has no key, so its reason tells a repeat from one about a later attempt.
+    name = digest(request.reason)[:16]
+    if (meant := ticket.amendments.get(name, ticket.attempt)) != ticket.attempt:
+        why = f"was amended for that reason on attempt {meant}, and has been carried out since"
+        cure = f"If attempt {ticket.attempt} did not go either, give another `reason`."
+        raise lifecycle.wrong_state(ticket, why, cure)
+    ticket.amendments = {**ticket.amendments, name: ticket.attempt}
     if money is not None and money.spent:
         funds.refund(effects, ticket)
         effects.save(Correction(money.account, "amendment", statements.particulars(ticket), None))
@@ -190,10 +225,14 @@ def _take_back_time(effects: Effects, action: str, before: int, after: int) -> N
 def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseRequest) -> Decision:
     decision = ticket.decision
     is_payment = isinstance(ticket.request, ActRequest) and decision.amount is not None
-    if ticket.status != "done" or not is_payment:
-        raise lifecycle.wrong_state(ticket, "is not a done payment, so there is nothing to return")
+    is_deposit = ticket.request.op == "deposit"
+    if ticket.status != "done" or not (is_payment or is_deposit):
+        why = "is not a done payment or a deposit, so there is nothing to return"
+        raise lifecycle.wrong_state(ticket, why)
     # A payment that was observed on an account which the policy lacks has no `money`.
-    money = ticket.money or Money(account="", decimals=0, asked=0)
+    money = (
+        _deposited(ticket) if is_deposit else ticket.money or Money(account="", decimals=0, asked=0)
+    )
     units = money.spent if request.amount is None else to_units(request.amount, money.decimals)
     # A part has no key, so what the admin says of it tells a retry from a second part.
     name = digest([units, request.reference or request.reason])[:16]
@@ -203,7 +242,10 @@ def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseR
         raise lifecycle.wrong_state(ticket, f"has only {left} left to return", "Return no more.")
     amount = format_units(units, money.decimals) if units else decision.amount
     if not is_repeat:
-        _take_back(effects, ticket, money, request, units)
+        if is_deposit:
+            _take_out(effects, ticket, money, units)
+        else:
+            _take_back(effects, ticket, money, request, units)
         ticket.returns = [*ticket.returns, name]
         _stop_outdated(effects, state, ticket)
     answer = ok(_returned(ticket, amount), id=ticket.id, amount=amount, currency=decision.currency)
@@ -219,7 +261,28 @@ def _with_currency(ticket: Ticket, amount: str | None) -> str:
 
 
 def _returned(ticket: Ticket, amount: str | None) -> str:
-    return f"{_with_currency(ticket, amount)} was returned to {ticket.decision.account}."
+    way = "taken back out of" if ticket.request.op == "deposit" else "returned to"
+    return f"{_with_currency(ticket, amount)} was {way} {ticket.decision.account}."
+
+
+def _deposited(ticket: Ticket) -> Money:
+    """A deposit as a payment would be seen: `spent` is what is left of it to reverse."""
+    amount = ticket.decision.amount or ""
+    decimals = places_in(amount)
+    units = to_units(Decimal(amount), decimals)
+    left = units - ticket.notes.get(_TAKEN_OUT, 0)
+    return Money(account=ticket.decision.account or "", decimals=decimals, asked=units, spent=left)
+
+
+def _take_out(effects: Effects, ticket: Ticket, money: Money, units: int) -> None:
+    ticket.notes[_TAKEN_OUT] = money.asked - money.spent + units
+    now = effects.context.now
+    effects.save(Posting(money.account, ticket.author, ticket.id, "deposit", now, deposited=-units))
+    posting = {"type": "deposit", "amount": format_units(-units, money.decimals)}
+    effects.record(ticket, "postings", posting)
+    if units == money.spent:
+        message = _returned(ticket, ticket.decision.amount)
+        effects.move(ticket, "done", REVERSED, message, "To deposit again, use a new key.")
 
 
 def _take_back(

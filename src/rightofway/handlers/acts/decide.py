@@ -20,7 +20,7 @@ from rightofway.policy import money as money_rules
 from rightofway.policy.admission import Admitted, Denial
 from rightofway.policy.gates import SINGLE_WRITER, writer_gate
 from rightofway.protocol.acts import ActRequest, ProposeRequest
-from rightofway.state import gates
+from rightofway.state import gates, lowered
 from rightofway.state.effects import Effects
 from rightofway.state.holdings import HELD
 from rightofway.state.tickets import Ticket
@@ -129,7 +129,8 @@ def gates_ahead(effects: Effects, state: ActState, ticket: Ticket) -> list[gates
 
 def _clear_gates(effects: Effects, state: ActState, ticket: Ticket, admitted: Admitted) -> bool:
     refused, unapproved = refused_before(state, ticket), funds.unapproved(state, ticket)
-    return gates.clear(effects, ticket, admitted, refused, unapproved)
+    above = lowered.gates(state.context.marks, ticket)
+    return gates.clear(effects, ticket, admitted, refused, unapproved, above)
 
 
 def _sit_out_window(effects: Effects, state: ActState, ticket: Ticket) -> bool:

@@ -15,10 +15,10 @@ scope:
     invoice:
       owner: {"petty-*": cash-agent}
       actions:
-        pay: {money: true}                    # once per invoice, whoever asks
+        pay: {money: true, not_after: [void]}    # once per invoice, whoever asks
         refund: {money: true, once: false, only_after: [pay], capped_by: [pay]}
         void: {not_after: [pay]}
-        freeze: {}
+        freeze: {}    # beats a payment that has not begun. To hold later ones too, use `defer`
         remind: {shared: true, reversible: true}
   rules:
     - id: blocked_vendor

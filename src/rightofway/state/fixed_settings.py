@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from functools import cache
 
 from rightofway.policy import loader
@@ -31,7 +32,28 @@ def check_fixed_settings(reader: Reader, new: Policy, old: Policy) -> None:
             is_untried = old.spec.draft and not ledger.totals(reader, name).postings
             if not is_untried:
                 raise _changed_account(new, name, fixed, known[name])
+    _check_renaming(reader, new, old, known)
     _check_resource_names(reader, new, old)
+
+
+def _check_renaming(reader: Reader, new: Policy, old: Policy, known: Container[str]) -> None:
+    """Refuses to swap a used account for a copy under a new name, which would start full again."""
+    added = {
+        (account.currency, account.opening_balance): name
+        for name, account in new.accounts.items()
+        if name not in known
+    }
+    for name, account in old.accounts.items():
+        renamed = added.get((account.currency, account.opening_balance))
+        if renamed is None or name in new.accounts:
+            continue
+        if (totals := ledger.totals(reader, name)).spent or totals.deposited:
+            message = (
+                f"This looks like {name} under a new name, and would start again with nothing "
+                f"spent. Put the name {name} back. If it is another account, add it in "
+                f"one version and drop {name} in the next."
+            )
+            raise refusal(new, ("money", "accounts", renamed), message)
 
 
 def refusal(policy: Policy, place: Place, message: str) -> PolicyError:
