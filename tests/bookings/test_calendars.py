@@ -123,6 +123,37 @@ def test_a_booking_past_the_horizon_waits_until_the_time_is_known(row):
     assert [row.agent("bot").status(key).rule for key in "kb"] == ["unopposed", "outside_event"]
 
 
+def test_a_persons_waiting_booking_is_not_granted_over_a_new_event(row):
+    enter(row, calendar(), until="2090-01-01")
+    row.person("bo").book("cal:ann", at(9), at(10), key="k")
+    enter(row, calendar(event(9, 10)))
+    assert row.person("bo").status("k").rule == "outside_event"
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "X-CLIPSTART:20900303T080000Z\nX-CLIPEND:20900303T120000Z\n",
+        "BEGIN:VFREEBUSY\nDTSTART:20900303T080000Z\nDTEND:20900303T120000Z\nEND:VFREEBUSY\n",
+    ],
+)
+def test_a_file_is_known_only_for_the_period_that_it_states(row, head):
+    enter(row, calendar(head=head), until=None)
+    rules = [book(row, hour, hour + 1, key=str(hour)).rule for hour in (7, 8, 11, 12)]
+    assert rules == ["past_horizon", "unopposed", "unopposed", "past_horizon"]
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_an_erased_calendar_loses_its_name_and_still_answers_to_it(row, is_forgotten):
+    ann, name = row.person("ann"), "Therapy.ics"
+    enter(row, calendar(event(9, 10)), source=name)
+    for _ in range(2):
+        ann.submit({"op": "erase", "resource": "cal:ann"})
+    assert name not in book(row, 9, 10).message
+    ann.forget_calendar("cal:ann", name) if is_forgotten else enter(row, calendar(), source=name)
+    assert row.agent("bot").status("k").status == "granted"
+
+
 def test_an_erased_calendar_does_not_pass_for_free(row):
     enter(row, calendar(event(9, 10)))
     assert row.submit({"op": "erase", "person": "ann", "resource": "cal:ann"}).status == "ok"
@@ -214,7 +245,7 @@ def test_a_feed_is_served_until_its_link_is_revoked(open_row):
 
 def busy(file, zone=None):
     now = datetime(2030, 1, 1, tzinfo=UTC)
-    events, _, _ = read_busy_times(file.decode(), None, now + timedelta(365), zone, now)
+    events, *_ = read_busy_times(file.decode(), None, now + timedelta(365), zone, now)
     spans = sorted((start, (end - start) // 60) for _, start, end in events)
     return [f"{datetime.fromtimestamp(start, UTC):%m-%d %H:%M} {length}" for start, length in spans]
 

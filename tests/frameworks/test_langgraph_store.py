@@ -21,7 +21,7 @@ scope:
 ladder: [{id: escalate, queue: conflicts, timeout_minutes: 30}]
 merge:
   memory:
-    slots: {diet: one, city: one, "notes/*": one}
+    slots: {diet: one, city: one, "notes/*": one, languages: many}
     writers: {user: {authority: 1, competence: ["*"]}}
 """
 USERS, ADA = [("users", "{subject}")], ("users", "ada")
@@ -200,3 +200,14 @@ def test_erasing_finds_a_subject_whichever_way_its_accents_are_written(row, inne
     user.put(("users", "zo\u00eb"), "diet", {"is": "fish"})
     user.erase("zoe\u0308", admin=row.person("root"))
     assert found(inner) == {}
+
+
+def test_a_slot_of_many_values_is_read_and_not_written(row, user):
+    for _ in range(2):
+        with pytest.raises(InvalidValueError, match="Make the slot `one`"):
+            user.put(ADA, "languages", {"list": ["Tamil"]})
+        row.agent("user").remember("ada", "languages", "Welsh")
+    assert user.get(ADA, "languages").value == {"value": ["Welsh"]}
+    row.agent("user").remember("ada", "diet", ["fish"])
+    user.put(ADA, "diet", {"is": "meat"})
+    assert user.get(ADA, "diet").value == {"is": "meat"}

@@ -118,3 +118,25 @@ def test_the_commands_take_a_ttl_and_a_least_trust(cli, store):
         "0.3",
     ]
     assert json.loads(memory("recall", "u", "--min-trust", "0.5", "--json"))["values"] == {}
+
+
+@pytest.mark.parametrize("slot", ["diet", "languages"])
+@pytest.mark.parametrize(("repeater", "stands"), [("helper", True), ("user", False)])
+def test_only_a_writer_s_own_repeat_puts_a_ttl_on_its_word(simulate, slot, repeater, stands):
+    row = simulate(
+        POLICY.replace("writers: {", 'writers: {user: {authority: 1, competence: ["*"]}, ')
+    )
+    row.agent("user").remember("ada", slot, "x")
+    wait(row, "1m")
+    row.agent(repeater).remember("ada", slot, "x", ttl="1h")
+    wait(row, "2h")
+    assert (slot in row.agent("user").recall("ada").values) == stands
+
+
+def test_a_later_agreement_does_not_hide_that_a_belief_was_replaced(row):
+    row.agent("gossip").remember("ada", "city", "Oslo")
+    for city in ("Lisbon", "Oslo"):
+        wait(row, "1m")
+        row.agent("helper").remember("ada", "city", city, ttl="1h")
+    wait(row, "2h")
+    assert row.agent("helper").recall("ada").values == {}

@@ -2,6 +2,7 @@
 
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -126,3 +127,72 @@ def test_an_unsaved_value_moves_with_the_store_and_goes_with_an_erasure(
                     assert "555-0100" not in repr(reader.rows(f"SELECT * FROM {each.name}"))
             table.change(visits=8)
             assert tuple(table.load()) == ("555-0100", 8)
+
+
+def refuse(changes):
+    raise sqlite3.OperationalError("database is locked")
+
+
+def test_a_save_gets_no_column_that_its_load_leaves_out(table):
+    table.db.execute("UPDATE customers SET phone = NULL")
+    with pytest.raises(sqlite3.Error), table.edit(refuse) as customer:
+        customer["phone"] = "a guess"
+    table.db.execute("UPDATE customers SET phone = 'typed'")
+
+    def visits():
+        return {"visits": table.load()["visits"]}
+
+    with table.agent.edit("customer:1", load=visits, save=table.save) as customer:
+        customer["visits"] += 1
+    assert tuple(table.load()) == ("typed", 6)
+
+
+def test_a_field_that_a_document_lacks_is_saved_by_the_next_edit(table):
+    document = {"visits": 1}
+    edit = partial(table.agent.edit, "customer:2", load=document.copy)
+    with pytest.raises(sqlite3.Error), edit(save=refuse) as customer:
+        customer["phone"] = "2"
+    with edit(save=document.update) as customer:
+        customer["visits"] += 1
+    assert document == {"visits": 2, "phone": "2"}
+
+
+@pytest.mark.parametrize("theirs", [1, 2])
+def test_a_persons_increment_in_the_gap_counts_beside_an_equal_one(table, theirs):
+    def save(changes):
+        if table.load()["visits"] != 5:
+            return table.save(changes)
+        table.db.execute("UPDATE customers SET visits = visits + ?", (theirs,))
+        return False
+
+    with table.edit(save) as customer:
+        customer["visits"] += 1
+    assert table.load()["visits"] == 6 + theirs
+
+
+def test_a_save_that_the_table_ignores_is_no_success(table):
+    table.db.execute("CREATE TRIGGER t BEFORE UPDATE ON customers BEGIN SELECT RAISE(IGNORE); END")
+    edit = table.edit(lambda changes: table.save(changes) or None)
+    with pytest.raises(rightofway.Lost, match="did not take phone"), edit as customer:
+        customer["phone"] = "2"
+    assert table.agent.get("customer:1").shadow["phone"][0]["value"] == "2"
+
+
+def test_a_save_to_a_row_that_has_gone_is_no_success(table):
+    table.change(phone="2")
+    table.db.execute("DELETE FROM customers")
+    with pytest.raises(rightofway.Lost), table.edit(lambda changes: None) as customer:
+        customer["visits"] = 1
+
+
+def test_an_edit_from_before_an_erasure_brings_nothing_back(open_row):
+    row = open_row(POLICY)
+    bot = row.agent("bot")
+    bot.update("customer:1", {"name": "Joan", "visits": 1}, base=0)
+    read = bot.get("customer:1")
+    row.person("dana").submit({"op": "erase", "resource": "customer:1"})
+    stale = bot.update("customer:1", read.values | {"visits": 2}, base=read.revision)
+    assert (stale.rule, bot.get("customer:1").values) == ("stale_base", {})
+    with bot.edit("customer:1") as customer:
+        customer["visits"] = 1
+    assert bot.get("customer:1").values == {"visits": 1}

@@ -35,7 +35,8 @@ class CalendarRequests(BaseHandle):
             file: The path of an .ics file, or its bytes. Only its times leave this process.
             resource: Whose calendar it is.
             since: Events that end by this day or time are left out.
-            until: The horizon, by default a year after today or the last event's start.
+            until: The horizon. By default it is the end of the period that the file says it
+                covers, or else a year after today or the last event's start.
             zone: The time zone of all-day events, floating times, `since` and `until`.
             source: Names the calendar, whose earlier import this one replaces. By default the
                 name comes from the file's path, or from an earlier copy of the same calendar.
@@ -51,7 +52,8 @@ class CalendarRequests(BaseHandle):
         first, last = _moment("since", since, zone), _moment("until", until, zone)
         is_named, source = bool(source), source or _source_of(file)
         try:
-            events, last, title = read_busy_times(_read(file), first, last, zone, datetime.now(UTC))
+            now = datetime.now(UTC)
+            events, first, last, title = read_busy_times(_read(file), first, last, zone, now)
         except InvalidValueError as error:
             name = source if isinstance(file, bytes) else os.fspath(file)
             raise InvalidValueError(f"{name}: {error}") from None

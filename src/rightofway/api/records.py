@@ -257,6 +257,7 @@ def _overrule(decision: FullDecision, overruled: set[str]) -> FullDecision:
         decision,
         status="partial" if any(each.status == "done" for each in fields.values()) else "lost",
         rule=OUTSIDE,
-        message=f"Someone changed {listing(lost)} of {decision.resource} just before the save.",
+        message=f"The row of {decision.resource} did not take {listing(lost)}: it was changed just "
+        "before the save, or ignored it.",
         next="Read the record again. Your value is kept in the shadow.",
     )

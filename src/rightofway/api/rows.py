@@ -115,7 +115,8 @@ class UserRow:
         row = {} if found is None else dict(found)
         self._loaded = dict.fromkeys(self._loaded) | _as_json(row)
         self._examples |= {name: value for name, value in row.items() if value is not None}
-        return (yield from self._sync(values=self._loaded, **flags))
+        absent = sorted(self._loaded.keys() - row.keys()) or None
+        return (yield from self._sync(values=self._loaded, absent=absent, **flags))
 
     def values(self, read: FullDecision) -> dict[str, Any]:
         """The row as it will be once all that has been decided is saved."""
@@ -163,6 +164,7 @@ class UserRow:
             changes = self._typed(due, _fields(due, UNSAVED))
             if self._is_dry_run or not changes:
                 return due
+            self._loaded = dict.fromkeys(changes) | self._loaded
             try:
                 outcome = yield from _call("save", partial(self._save, changes))
             except Exception as error:

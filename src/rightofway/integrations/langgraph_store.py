@@ -143,6 +143,7 @@ class _Call(NamedTuple):
         return [None if isinstance(op, PutOp) else next(found) for op in ops]
 
     def write(self, op: PutOp, subject: str, slot: str) -> Plan[Decision]:
+        yield from self.check_slot(subject, slot)
         decision: BeliefDecision = yield RunFunction(
             lambda: self.handle.remember(
                 subject,
@@ -162,6 +163,16 @@ class _Call(NamedTuple):
         if self.store._on_decision is not None:
             self.store._on_decision(decision)
         return decision
+
+    def check_slot(self, subject: str, slot: str) -> Plan[None]:
+        """Refuses a slot of many values, which `recall` gives as a list of its sources' values."""
+        answer: Recall = yield RunFunction(lambda: self.handle.recall(subject, slot, limit=1))
+        sources = (answer.sources or {}).get(slot) or []
+        if isinstance(answer.value, list) and not (sources and sources[0].value == answer.value):
+            raise InvalidValueError(
+                f"The slot {slot} holds `many` values, and an item is one. Make the slot `one` in "
+                "the policy, or add and retract its values with `remember`."
+            )
 
     def read(self, ops: list[Any]) -> Plan[list[Result]]:
         namespaces, current, is_wide = self.store._namespaces, set(), False

@@ -97,6 +97,8 @@ class SyncRequest(ResourceRequest, kw_only=True):
     # The row as just loaded, and whether the save just before that load wrote anything.
     values: dict[str, Any] | None = None
     saved: bool | None = None
+    # The fields among `values` that the load lacked, and that are null only for that reason.
+    absent: list[str] | None = None
     # Begins a save of the decided values that the row lacks, among these fields.
     saving: list[str] | None = None
     # Fields to leave out of that save, though the row lacks their values.
@@ -107,5 +109,6 @@ class SyncRequest(ResourceRequest, kw_only=True):
         if self.turn is not None:
             names.check_label("turn", self.turn)
         _check_fields("values", self.values or ())
+        _check_fields("absent", self.absent or ())
         _check_fields("saving", self.saving or ())
         _check_fields("skip", self.skip or ())

@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 
+_ERASED = "erased-"
 DIGEST_CHARS = 16
 
 
@@ -13,3 +14,8 @@ def booking_uid(series: str) -> str:
 def event_digest(uid: str) -> str:
     """What is kept of a UID, whose text may hold an address or a title."""
     return sha256(uid.encode(errors="replace")).hexdigest()[:DIGEST_CHARS]
+
+
+def erased_source(source: str) -> str:
+    """What an erased calendar is called, since a file's name can be personal."""
+    return source if source.startswith(_ERASED) else _ERASED + event_digest(source)[:8]

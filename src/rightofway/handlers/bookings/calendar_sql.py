@@ -23,6 +23,7 @@ from rightofway.state import tickets
 from rightofway.store.base import Reader, Transaction
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.times import DAY, SECOND
+from rightofway.values.uids import erased_source
 
 _ROWS_AT_ONCE = 100
 
@@ -57,7 +58,8 @@ class Replace(NamedTuple):
             "DELETE FROM import_parts WHERE resource = ? AND (upload = ? OR arrived < ?)",
             (resource, self.request.upload or "", self.now - DAY),
         )
-        tx.run("DELETE FROM calendars WHERE resource = ? AND source = ?", (resource, source))
+        sql = "DELETE FROM calendars WHERE resource = ? AND source IN (?, ?)"
+        tx.run(sql, (resource, source, erased_source(source)))
         if self.calendar is not None:
             sql = f"INSERT INTO calendars ({', '.join(Calendar._fields)}) VALUES (?, ?, ?, ?, ?)"
             tx.run(sql, self.calendar)

@@ -14,7 +14,7 @@ from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import listing, printable
 from rightofway.values.times import SECOND, parse_time, to_datetime
-from rightofway.values.uids import booking_uid
+from rightofway.values.uids import booking_uid, erased_source
 
 
 def import_events(effects: Effects, request: ImportRequest, state: ImportState) -> Decision:
@@ -23,7 +23,8 @@ def import_events(effects: Effects, request: ImportRequest, state: ImportState) 
         effects.save(KeepPart(request, now))
         message = f"Part {request.part} of {request.parts} is kept."
         return ok(message, "Send the next part.", resource=resource)
-    others = [each.source for each in state.calendars if each.source != source]
+    own = (source, erased_source(source))
+    others = [each.source for each in state.calendars if each.source not in own]
     if len(others) >= limits.CALENDAR_SOURCES:
         raise InvalidValueError(f"{resource} has {len(others)} calendars, the most. Forget one.")
     added, removed = sorted(state.events - state.stored), sorted(state.stored - state.events)

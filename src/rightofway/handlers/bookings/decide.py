@@ -112,7 +112,7 @@ def _advance(effects: Effects, ticket: Ticket, state: BookingState) -> None:
 def _calendar_gates(ticket: Ticket, state: BookingState) -> list[Gate]:
     """The questions that imported calendars raise about a booking that holds its slot."""
     book, found = terms(ticket), {}
-    for event in state.events if book.person is None else ():
+    for event in state.events:
         token = f"outside_event:{event.resource}:{event.starts}/{event.ends}"
         reason = f"{_busy(event)}, and an approval keeps the booking all the same"
         found[token] = Gate("outside_event", reason, token=token, may_proceed=False)

@@ -11,6 +11,7 @@ from rightofway.state import log_entries, resources, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import Reader, Transaction
 from rightofway.values.json_values import decode, to_json
+from rightofway.values.uids import erased_source
 
 _PAGE = 64
 _WIPES = (
@@ -25,7 +26,8 @@ _WIPES = (
     "DELETE FROM beliefs WHERE resource = ?",
     "DELETE FROM belief_slots WHERE resource = ?",
     "DELETE FROM belief_leaders WHERE resource = ?",
-    # `records` keeps the revision, so that an old `base` never stands for new values.
+    # A new revision tells a `base` from before the erasure from one that read the empty record.
+    "UPDATE records SET revision = revision + 1, erased_at = revision + 1 WHERE resource = ?",
     "DELETE FROM record_fields WHERE resource = ?",
     "DELETE FROM record_versions WHERE resource = ?",
     "UPDATE record_rows SET seen = 'null', saving = '{}' WHERE resource = ?",
@@ -109,6 +111,9 @@ class Wipe(NamedTuple):
             tickets.save(tx, ticket)
         for sql in _WIPES:
             tx.run(sql, (self.about,))
+        sql = "UPDATE calendars SET source = ? WHERE resource = ? AND source = ?"
+        for (source,) in tx.rows("SELECT source FROM calendars WHERE resource = ?", (self.about,)):
+            tx.run(sql, (erased_source(source), self.about, source))
         if (own := resources.load(tx, self.about)).total(resources.PRECEDENT):
             own.put(resources.PRECEDENT, 0, "")
             own.save(tx)

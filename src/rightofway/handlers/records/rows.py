@@ -89,11 +89,14 @@ def sync(effects: Effects, state: RowState) -> Decision:
     if request.values is None and request.saving is None:
         return ok(f"The turn at {row.resource} is {'over' if request.release else 'yours'}.")
     _check_allowed(effects.context, state)
-    is_news = bool(news or row.saving or row.seen is None)
+    columns = _new_null_columns(request, row)
+    is_news = bool(news or columns or row.saving or row.seen is None)
     if request.saved is False:
         row.saving = {}
     if request.values is not None:
         _take_in(effects.context, state)
+        loaded = (columns | (row.seen or {})).items()
+        row.seen = {name: value for name, value in loaded if name not in (request.absent or ())}
     seen = row.seen or {}
     unsaved = sorted(
         name
@@ -102,7 +105,7 @@ def sync(effects: Effects, state: RowState) -> Decision:
     )
     if request.saving is not None:
         # A caller who loads only some columns leaves the others to those who load them.
-        unsaved = [name for name in unsaved if name in request.saving or seen.get(name) is None]
+        unsaved = [name for name in unsaved if name in request.saving or name not in seen]
         unsaved = sorted(set(unsaved).difference(request.skip or ()))
         row.saving = {name: record.values.get(name) for name in unsaved}
 
@@ -110,8 +113,8 @@ def sync(effects: Effects, state: RowState) -> Decision:
         effects.save(sql.SaveRecord(record, head.waiting))
         effects.recheck(id for id, names in head.waiting.items() if news.keys() & names)
     if is_news or row.saving:
-        loaded = None if request.values is None else news
-        details = {"resource": row.resource, "revision": record.revision, "loaded": loaded}
+        changed = None if request.values is None else columns | news
+        details = {"resource": row.resource, "revision": record.revision, "loaded": changed}
         effects.log("synced", [row.resource], **details)
     fields = {name: FieldOutcome(status="pending", rule=UNSAVED) for name in unsaved}
     fields |= {loss.field: FieldOutcome(status="lost", rule=OUTSIDE) for loss in record.losses}
@@ -124,6 +127,13 @@ def sync(effects: Effects, state: RowState) -> Decision:
         fields=fields,
         disputed=head.disputed,
     )
+
+
+def _new_null_columns(request: SyncRequest, row: OutsideRow) -> dict[str, None]:
+    """The null fields that the row really has, and that no earlier load has shown."""
+    known = {*(row.seen or ()), *(request.absent or ())}
+    values = (request.values or {}).items()
+    return {name: None for name, value in values if value is None and name not in known}
 
 
 def _take_turn(context: Context, request: SyncRequest, row: OutsideRow) -> Decision | None:
@@ -179,15 +189,34 @@ def _take_in(context: Context, state: RowState) -> None:
                 record.contests[name].backers = []
                 _put(record, name, value, revision)
         elif is_own and same(decided, before):
+            if _was_not_taken(request, row, name):
+                backers = record.contests[name].backers
+                record.losses += [Loss(name, decided, backer, OUTSIDE) for backer in backers]
             if not same(value, decided):
                 _put(record, name, value, revision)
         elif not (is_own and name in row.saving):
             change = FieldChange(name, strategy, value, Version(before))
-            _change_outside(context, record, change, revision, is_in_doubt=is_in_doubt)
+            # After a save that wrote nothing, an equal total is someone else's equal increment.
+            is_theirs = request.saved is False and strategy == "sum"
+            is_echo = same(decided, value) and not is_theirs
+            _change_outside(
+                context, record, change, revision, is_echo=is_echo, is_in_doubt=is_in_doubt
+            )
     if record.versions:
         record.revision = revision
         merges.check_size(record.resource, record.values)
     row.seen, row.saving = seen | news, {}
+
+
+def _was_not_taken(request: SyncRequest, row: OutsideRow, name: str) -> bool:
+    """Whether a field is as it was before a save that claimed to write it, or the row has gone."""
+    values, absent = request.values or {}, request.absent or ()
+    if name not in row.saving or _is_tidied(values[name], row.saving[name]):
+        return False
+    if name in absent:
+        # A column that `save` writes and `load` leaves out shows nothing either way.
+        return len(absent) == len(values)
+    return same(values[name], (row.seen or {}).get(name))
 
 
 def _is_tidied(found: Any, saved: Any) -> bool:
@@ -209,12 +238,18 @@ def _has_additions(found: Any, before: Any, saved: Any) -> bool:
 
 
 def _change_outside(
-    context: Context, record: StoredRecord, change: FieldChange, revision: int, *, is_in_doubt: bool
+    context: Context,
+    record: StoredRecord,
+    change: FieldChange,
+    revision: int,
+    *,
+    is_echo: bool,
+    is_in_doubt: bool,
 ) -> None:
     """Writes the row's value as a person's, merged with any value that was still to be saved."""
     name, value, contest = change.field, change.value, record.contests[change.field]
     decided = record.values.get(name)
-    if not (same(decided, change.base.value) or same(decided, value)):
+    if not (same(decided, change.base.value) or is_echo):
         # A total does not show whether it includes an unreported save, which must not count twice.
         can_merge = not (is_in_doubt and change.strategy == "sum")
         merged = _merged(change.strategy, change.base.value, decided, value) if can_merge else None

@@ -18,6 +18,7 @@ from rightofway.handlers.records.state import (
     Writer,
 )
 from rightofway.handlers.records.summary import shadow_entry
+from rightofway.protocol.decisions import AbortRequest
 from rightofway.protocol.records import GetRequest, UpdateRequest
 from rightofway.state import tickets
 from rightofway.state.context import Context, Submitted
@@ -35,10 +36,12 @@ class RecordHead(NamedTuple):
     waiting: dict[str, list[str]]
     values: dict[str, Any]
     disputed: list[str]
+    erased_at: int = 0
 
 
 def load_head(reader: Reader, resource: str) -> RecordHead:
-    row = reader.row("SELECT revision, waiting FROM records WHERE resource = ?", (resource,))
+    sql = "SELECT revision, waiting, erased_at FROM records WHERE resource = ?"
+    row = reader.row(sql, (resource,))
     if row is None:
         return RecordHead(0, {}, {}, [])
     rows = reader.rows(
@@ -46,7 +49,8 @@ def load_head(reader: Reader, resource: str) -> RecordHead:
         (resource,),
     )
     values = {name: decode(value) for name, value, _ in rows if value != "null"}
-    return RecordHead(row[0], decode(row[1]), values, sorted(each[0] for each in rows if each[2]))
+    disputed = sorted(each[0] for each in rows if each[2])
+    return RecordHead(row[0], decode(row[1]), values, disputed, row[2])
 
 
 def load_field(reader: Reader, resource: str, name: str) -> FieldState:
@@ -189,6 +193,10 @@ def load_update(reader: Reader, context: Context, ticket: Ticket) -> RecordState
     head = load_head(reader, request.resource)
     if isinstance(context.event, Submitted):
         check_revision("base", request.base, request.resource, head.revision)
+        if 0 < request.base < head.erased_at:
+            message = f"{request.resource} has been erased since revision {request.base}."
+            next = "Read it again, and send only what is still to be changed."
+            raise AbortRequest("error", "stale_base", message, next, resource=request.resource)
     record = StoredRecord(context.policy, request.resource, head.revision, head.values)
     own = _load_case(reader, context, record, ticket)
     state = RecordState(record, own, {ticket.id: own})

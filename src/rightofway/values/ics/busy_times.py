@@ -32,6 +32,7 @@ Span = tuple[datetime, datetime]
 class BusyTimes(NamedTuple):
     # The digest of an event's UID, its start and its end, in seconds from the Unix epoch.
     events: list[tuple[str, int, int]]
+    since: datetime | None
     until: datetime
     # The digest of the name that the calendar gives itself, if it has one.
     title: str | None
@@ -63,9 +64,13 @@ def read_busy_times(
 ) -> BusyTimes:
     """Reads the busy times that touch a period. The times given have a UTC offset.
 
-    `until` is by default a year after the later of `now` and the last event's start.
+    The period is by default the one that the file says it covers. If it says none, `until` is a
+    year after the later of `now` and the last event's start.
     """
     calendars, expander = read_calendars(text), Expander()
+    if all(periods := [_stated_period(each) for each in calendars]):
+        starts, ends = zip(*filter(None, periods), strict=True)
+        since, until = since or min(starts), until or max(ends)
     first = _EARLIEST if since is None else _naive(since)
     last = _default_end(calendars, max(first, _naive(now))) if until is None else _naive(until)
     found: set[tuple[str, int, int]] = set()
@@ -81,12 +86,24 @@ def read_busy_times(
                     )
     title = "".join(each.text("X-WR-CALNAME") + each.text("X-WR-RELCALID") for each in calendars)
     return BusyTimes(
-        sorted(found), last.replace(tzinfo=UTC), event_digest(title) if title else None
+        sorted(found), since, last.replace(tzinfo=UTC), event_digest(title) if title else None
     )
 
 
 def _naive(moment: datetime) -> datetime:
     return moment.astimezone(UTC).replace(tzinfo=None)
+
+
+def _stated_period(calendar: Component) -> tuple[datetime, datetime] | None:
+    """The dates that Outlook was asked to export, or the period of a lone free/busy listing."""
+    ends = [calendar.first("X-CLIPSTART"), calendar.first("X-CLIPEND")]
+    if len(listings := calendar.named("VFREEBUSY")) == 1 and not calendar.named("VEVENT"):
+        ends = [listings[0].first("DTSTART"), listings[0].first("DTEND")]
+    times = []
+    for each in filter(None, ends):
+        with each.reading():
+            times.append(datetime.fromisoformat(each.value.strip().upper()).replace(tzinfo=UTC))
+    return (times[0], times[1]) if len(times) == 2 and times[0] < times[1] else None
 
 
 def _default_end(calendars: list[Component], now: datetime) -> datetime:

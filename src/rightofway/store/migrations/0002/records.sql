@@ -14,3 +14,6 @@ CREATE TABLE record_rows (
     turn TEXT,
     renewed BIGINT NOT NULL
 );
+
+-- The revision that the record's last erasure made. Those before it have lost their values.
+ALTER TABLE records ADD COLUMN erased_at BIGINT NOT NULL DEFAULT 0;
