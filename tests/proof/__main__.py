@@ -1,17 +1,19 @@
 """The long runs, by hand: `python -m proof --help`, in `tests`."""
 
+import logging
 import os
 import signal
 import sys
 import tempfile
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import count, product
 from pathlib import Path
 
 import click
 
-from proof import coding, fuzzers, kills, limits, plants, simulator
+from proof import coding, fuzzers, kills, limits, plants, rows, simulator
 from proof.doors.callers import DOORS
 from proof.doors.run import play
 from rightofway.store import open_store
@@ -28,6 +30,19 @@ def main():
 def _show(counts):
     for name, number in sorted(counts.items()):
         click.echo(f"{number:>11,}  {name}")
+
+
+def _play(runs):
+    """Plays each named run, and counts what happened in them all."""
+    counts = Counter()
+    for name, run in runs:
+        try:
+            counts.update(run(), runs=1)
+        except AssertionError as error:
+            click.echo(f"{name} failed: {error}", err=True)
+            counts["failures"] += 1
+    _show(counts)
+    sys.exit(counts["failures"] > 0)
 
 
 @main.command()
@@ -81,15 +96,17 @@ def fingerprint(requests):
 @click.option("--door", type=click.Choice(list(DOORS)), help="Only this door.")
 def play_doors(seeds, seed, moves, door):
     """Drives the decorator, the adapters and the MCP wrapper against a fake bank."""
-    counts = Counter()
-    for each, name in product(range(seed, seed + seeds), [door] if door else DOORS):
-        try:
-            counts.update(play(each, name, moves), runs=1)
-        except AssertionError as error:
-            click.echo(error, err=True)
-            counts["failures"] += 1
-    _show(counts)
-    sys.exit(counts["failures"] > 0)
+    runs = product(range(seed, seed + seeds), [door] if door else DOORS)
+    _play((f"Seed {each} at {name}", partial(play, each, name, moves)) for each, name in runs)
+
+
+@main.command("rows")
+@click.option("--seeds", default=1000, help="How many sessions to play.")
+@click.option("--seed", default=0, help="The first seed.")
+def play_rows(seeds, seed):
+    """Plays agents and a person at one row of a table, whose saves fail, race and die."""
+    logging.getLogger("rightofway").setLevel(logging.ERROR)
+    _play((f"Seed {each}", partial(rows.run, each)) for each in range(seed, seed + seeds))
 
 
 @main.command()
@@ -122,19 +139,15 @@ def play_coding(seeds, seed, moves):
     """Plays coding agents in a git repository, and looks for every version that was written."""
     for name in [name for name in os.environ if name.startswith(("GIT_", "CLAUDE", "CODEX"))]:
         del os.environ[name]
-    counts = Counter()
-    for each in range(seed, seed + seeds):
+
+    def session(each):
         with tempfile.TemporaryDirectory() as folder:
             settings = Path(folder, "gitconfig")
             settings.write_text("[user]\nname = Dana\nemail = dana@example.com\n")
             os.environ.update(GIT_CONFIG_GLOBAL=str(settings), GIT_CONFIG_NOSYSTEM="1")
-            try:
-                counts.update(coding.run(each, folder, moves), seeds=1)
-            except AssertionError as error:
-                click.echo(f"Seed {each} failed: {error}", err=True)
-                counts["failures"] += 1
-    _show(counts)
-    sys.exit(counts["failures"] > 0)
+            return coding.run(each, folder, moves)
+
+    _play((f"Seed {each}", partial(session, each)) for each in range(seed, seed + seeds))
 
 
 @main.command()

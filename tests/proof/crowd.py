@@ -285,7 +285,12 @@ class Crowd:
         events = [[f"{start:0{DIGEST_CHARS}x}", start, start + 1800] for start in starts]
         terms = {"events": events, "until": "2032-01-01T00:00:00Z"}
         request = {"op": "import", **ADMIN, "resource": self.pick.choice(_ROOMS), "source": "work"}
-        self.send({**request, **({"forget": True} if self._chance(0.15) else terms)})
+        if self._chance(0.7):
+            self.send({**request, **({"forget": True} if self._chance(0.2) else terms)})
+            return
+        for part, event in enumerate(events, 1):
+            place = {"upload": f"upload{self.turns}", "part": part, "parts": len(events)}
+            self.send({**request, **terms, **place, "events": [event]})
 
     def update(self):
         """Writes from a recent read, which others may have written from too."""
@@ -350,6 +355,7 @@ class Crowd:
         owner = pick.choice([None, "treasury", "payer-1"])
         requests = [
             {"op": "deposit", "key": self._current("top-up"), "account": "main", "amount": 200},
+            {"op": "reverse", "id": f"dana:{self._current('top-up')}", "amount": 80},
             {"op": "assign", "resource": self._current("invoice:", 30), "owner": owner},
             {"op": "correct", "id": name, "wait": "20m"},
             {"op": "calibrate", "queue": "leads", "spells": ["1h", "2h"]},

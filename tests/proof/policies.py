@@ -17,9 +17,11 @@ AGENTS = {
 }
 BLOCKED_PAYEE = "v-13"
 _WHOSE = [{}, {"by": "agent"}, {"by": "resource"}]
-VARIANTS = 7
+VARIANTS = 9
 # The variant that only observes. The next version is the day of enforcing.
 OBSERVING = 6
+# The variants that observe only some things, each by chance. The second observes all payments too.
+OBSERVING_SOME, OBSERVING_MONEY = 7, 8
 
 
 @cache
@@ -30,6 +32,9 @@ def policy(version, variant):
     people = {name: role for name, role in PEOPLE.items() if name != "kim" or pick.random() < 0.7}
     accounts = _accounts(pick)
     change = {"version": version, "date": "2030-01-01", "approved_by": "dana", "reason": "A trial."}
+    resources, rules = _resources(pick, has_card="card" in accounts), _rules(pick)
+    if variant in (OBSERVING_SOME, OBSERVING_MONEY):
+        _observe_some(pick, resources, rules[1], with_money=variant == OBSERVING_MONEY)
     return {
         "policy_version": version,
         "changes": [change],
@@ -39,8 +44,8 @@ def policy(version, variant):
             "agents": agents,
             "areas": {"finance": ["db"], "support": ["db/schema", "ui"]},
             "precedents": {"api": "rest"},
-            "resources": _resources(pick, has_card="card" in accounts),
-            "rules": _rules(pick),
+            "resources": resources,
+            "rules": rules,
         },
         "ladder": [
             {"id": "human", "when": 'action.source == "human"'},
@@ -53,6 +58,14 @@ def policy(version, variant):
         "money": {"accounts": accounts},
         "escalation": _escalation(pick),
     }
+
+
+def _observe_some(pick, resources, rule, *, with_money):
+    actions = resources["invoice"]["actions"].values()
+    others = [each for each in actions if not each.get("money")]
+    chosen = pick.sample([*others, *(resources[kind] for kind in ("file", "room")), rule], 4)
+    for settings in (*chosen, *(each for each in actions if with_money and each.get("money"))):
+        settings["mode"] = "observe"
 
 
 def _resources(pick, has_card):

@@ -6,6 +6,8 @@ from collections import Counter, deque
 from contextlib import closing, nullcontext
 from functools import cache
 from hashlib import sha256
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from proof import policies
@@ -14,7 +16,7 @@ from proof.checker import Call, Checker
 from proof.crashes import Crash, crashing
 from proof.crowd import Crowd
 from rightofway.access.calls import Submission
-from rightofway.engine import activation
+from rightofway.engine import activation, archival
 from rightofway.engine.core import Engine
 from rightofway.engine.simulation import START
 from rightofway.policy import loader
@@ -39,8 +41,9 @@ def _parsed(version, variant):
 
 
 class Run:
-    def __init__(self, seed, store):
-        self.pick, self.store = random.Random(seed), store
+    def __init__(self, seed, store, folder=None):
+        """Without a `folder`, nothing is archived."""
+        self.pick, self.store, self.folder = random.Random(seed), store, folder
         self.counts, self.replies = Counter(), sha256()
         self.bank, self.checker = Bank(), Checker(store.id)
         self.crowd = Crowd(self.pick, self.send, self.bank)
@@ -66,7 +69,7 @@ class Run:
             self.crowd.move()
         self.is_calm = True
         # The unknown outcomes of observed acts reach an inbox only once they are enforced.
-        while self.checker.observes:
+        while self.checker.observes_anything:
             self.change_policy()
         self._wind_down()
         self.checker.finish(self.bank.record, list(log.stream(self.store)))
@@ -99,6 +102,8 @@ class Run:
             self.change_policy()
         elif chance < (0.04 if self.ahead else 0.025):
             self._leap()
+        elif chance > 0.9985 and self.folder:
+            self._archive()
         elif chance < 0.07 and self.echoes:
             late = pick.sample(self.echoes, min(len(self.echoes), pick.choice([1, 1, 3])))
             self.counts["repeated"] += len(late)
@@ -110,6 +115,21 @@ class Run:
         self.store.simulated_now += change
         self.ahead += change
         self.counts["clock leaps"] += change > 0
+
+    def _archive(self):
+        """Archives what is more than an hour old, or brings everything back."""
+        is_back = self.pick.random() < 0.4
+        file = Path(self.folder, f"{self.pick.getrandbits(64)}.gz")
+        try:
+            with self._danger(0.4):
+                if is_back:
+                    moved = archival.unarchive(self.store)
+                else:
+                    moved = archival.archive(self.store, self.checker.now - HOUR, file)
+            self.counts["entries unarchived" if is_back else "entries archived"] += moved.entries
+        except Crash as crash:
+            self.counts[f"crash: {crash.step}"] += 1
+        self.checker.see([], self._news())
 
     def change_policy(self):
         version, variant = self.version + 1, self.pick.randrange(policies.VARIANTS)
@@ -211,8 +231,9 @@ def _as_seen(outcome):
 def simulate(seed, store, moves=1500):
     """Returns what happened, counted. A failure says how to see it again."""
     try:
-        run = Run(seed, store)
-        run.play(moves)
+        with TemporaryDirectory() as folder:
+            run = Run(seed, store, folder)
+            run.play(moves)
     except Exception as error:
         again = f"python -m proof simulate --seed {seed} --moves {moves} --requests 1"
         raise RunFailedError(f"Seed {seed}: {error!r}\nTo repeat it, in tests: {again}") from error

@@ -19,17 +19,18 @@ JUDGED = [
     *("lowered payments", "observed acts", "only_after", "partial reversals", "recorded payments"),
     *("rejections of all", "sums without approval", "twins approved"),
     *("beliefs with a ttl", "bookings displaced", "imported events", "meetings", "ranked fields"),
+    *("acts observed alone", "deposits reversed", "imports in parts"),
 ]
 
 
 def test_promises_hold_through_every_request_and_every_crash():
     wanted = [
-        # `work` only adds to the log, and the coding sessions send it. `sync` needs a row.
+        # The coding sessions send `work`, and the row sessions `sync`.
         *(f"op: {op}" for op in OPS if op not in ("work", "sync")),
         *(f"crash: {step}" for step in (*crashes.STEPS, "before commit", "after commit")),
         *("clock back", "clock forward", "policies refused", "repeated", "replies lost"),
         *(f"checked: {rule}" for rule in JUDGED),
-        "clock leaps",
+        *("clock leaps", "entries archived", "entries unarchived"),
     ]
     counts = Counter()
     for seed in range(12):

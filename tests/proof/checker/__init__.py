@@ -3,6 +3,7 @@
 Nothing in this package imports rightofway, so a fault there cannot excuse itself here.
 """
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from proof.checker import acts, answers, bodies, chain, kinds, money, past, replies
@@ -23,7 +24,7 @@ class Checker(History):
     def __init__(self, store_id):
         super().__init__()
         self.store_id = store_id
-        self.hashes = []
+        self.hashes, self.uploads = [], defaultdict(dict)
         self.books, self.shelves = money.Books(self), kinds.Shelves(self)
         self.replies, self.past = replies.Replies(self), past.Past(self)
         self.answers = answers.Answers(self)
@@ -33,7 +34,7 @@ class Checker(History):
         self.begin_window()
         for call in calls:
             if call.request["op"] == "import":
-                self.calendars[call.request["reason"]] = call.request.get("events", [])
+                self._note_import(call.request)
         group = []
         for entry in entries:
             self.hashes.append(entry.hash)
@@ -49,6 +50,13 @@ class Checker(History):
                 self.books.check_read(call.request, call.reply)
                 self.shelves.check_read(call.request, call.reply)
                 self.answers.note_read(call.request, call.reply)
+
+    def _note_import(self, request):
+        """The last part of an import stands for all of them."""
+        parts = self.uploads[request.get("upload", request["reason"])]
+        parts[request.get("part", 1)] = request.get("events", [])
+        self.calendars[request["reason"]] = [event for part in parts.values() for event in part]
+        self.seen["imports in parts"] += len(parts) > 1
 
     def _judge(self, group):
         """The entries of one cause. Invariants hold after all of them, not after each."""

@@ -25,10 +25,17 @@ def check(history, move):
         require(status in (was, *BEGUN) or is_reported, "an outcome was made up", move)
     if state.op != "act":
         return
-    if move.decision.get("observed") and status != was and status in ("granted", "running"):
+    # An attempt that began while observed keeps that mark, but its retry must obey the rules.
+    is_taken_over = was == "unknown" and not history.observes(state)
+    if (
+        state.is_observed
+        and not is_taken_over
+        and status != was
+        and status in ("granted", "running")
+    ):
         history.seen["observed acts"] += 1
-        is_observed = history.observes and "mode" not in history.terms(state)
-        require(is_observed, "an enforced act was only observed", move)
+        history.seen["acts observed alone"] += "mode" in history.terms(state)
+        require(history.observes(state), "an enforced act was only observed", move)
         return
     if status == "lost" and status != was:
         _check_loss(history, move)
@@ -105,10 +112,15 @@ def _check_claims(history, move):
             require(is_own or is_free, "it ran inside another's claim", state, claim)
 
 
+def _is_risk_enforced(history):
+    return history.policy["scope"]["rules"][1].get("mode") != "observe"
+
+
 def _check_admission(history, state, cause):
     request, scope = state.request, history.policy["scope"]
     require(state.author in {**scope["agents"], **scope["people"]}, "a stranger started", state)
-    require(not isinstance(request.get("params", {}).get("risk"), str), "a rule failed open", state)
+    is_unreadable = isinstance(request.get("params", {}).get("risk"), str)
+    require(not (is_unreadable and _is_risk_enforced(history)), "a rule failed open", state)
     if state.place:
         action = history.terms(state)
         require(action, "an unlisted action started", state)
@@ -138,7 +150,7 @@ def _check_consent(history, state):
         if above != "never" and max(state.amount, state.towards or 0) > above:
             is_approved = passed.get("approval_threshold") in account["approvers"]
             require(is_approved, "a large payment had no approval", state)
-    if request.get("params", {}).get("risk", 0) > 5:
+    if _is_risk_enforced(history) and request.get("params", {}).get("risk", 0) > 5:
         require("rule:risky" in passed, "it skipped a review rule", state)
     if "person" in request:
         return
@@ -147,6 +159,11 @@ def _check_consent(history, state):
     if state.place and history.refused.get(state.refusable, state.filed) < state.filed:
         by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
         require(by_person, "it got past a person's no", state)
+    allowed, since = history.lowered.get(state.place, (None, state.filed))
+    if state.place and since < state.filed and (state.amount or 0) > allowed:
+        history.seen["payments above a lowered one"] += 1
+        by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
+        require(by_person, "it pays more than a person allowed", state)
     for order in history.open["instruct"].values():
         terms = order.request
         is_told = order.author != state.author and fnmatchcase(state.author, terms["to"][0])

@@ -1,5 +1,6 @@
 """What the log has said so far: each request's state, who answered what, and the active policy."""
 
+import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -140,12 +141,17 @@ class History:
         self.seen = Counter()
         # What a person refused -> the entry in which they first did.
         self.refused = {}
+        # A resource -> the amount to which a person last lowered a payment there, and the entry.
+        self.lowered = {}
         # Since `begin_window`: the statuses that each request has had, and the calls logged.
         self.statuses, self.logged_calls = {}, {}
 
     @property
-    def observes(self):
-        return self.policy["scope"]["mode"] == "observe"
+    def observes_anything(self):
+        return '"observe"' in json.dumps(self.policy["scope"])
+
+    def observes(self, state):
+        return self.terms(state).get("mode", self.policy["scope"]["mode"]) == "observe"
 
     def terms(self, state):
         """What the policy says of an act's action."""
@@ -249,6 +255,11 @@ class History:
             state.passed[covered["gate"]] = covered["by"]
         if "lowered" in body:
             state.request = {**state.request, "amount": Decimal(body["lowered"]["to"])}
+            self.lowered.pop(state.place, None)
+            if "person" in cause and "agent" in state.request:
+                self.lowered[state.place] = (state.amount, seq)
+        if state.status == "done" != was and decision.get("approvers"):
+            self.lowered.pop(state.place, None)
         is_refusal = state.status in ("rejected", "cancelled") and state.status != was
         if is_refusal and state.op == "act" and "person" in cause and "agent" in state.request:
             self.refused.setdefault(state.refusable, seq)

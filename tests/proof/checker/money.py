@@ -13,14 +13,17 @@ class Books:
         self.history = history
         # By account, and then by request.
         self.held, self.spent, self.deposited = Counter(), Counter(), Counter()
-        self.holds, self.spends = Counter(), defaultdict(dict)
+        self.holds, self.deposits, self.spends = Counter(), Counter(), defaultdict(dict)
 
     def post(self, move):
         name, account = move.state.id, move.decision.get("account")
         for posting in move.body.get("postings", ()):
             kind, amount = posting["type"], Decimal(posting["amount"])
             if kind == "deposit":
-                require(not move.before, "a deposit was made twice", move)
+                require(amount < 0 or not move.before, "a deposit was made twice", move)
+                self.history.seen["deposits reversed"] += amount < 0
+                self.deposits[name] += amount
+                require(self.deposits[name] >= 0, "more is taken out than was deposited", move)
                 self.deposited[account] += amount
             elif kind == "refund":
                 self.spent[account] -= amount

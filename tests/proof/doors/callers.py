@@ -16,6 +16,7 @@ from proof.doors import bank
 from rightofway.integrations.tools import Action
 from support import COMMAND
 from support.frameworks import make_rig
+from support.serving import Relay, Served
 
 _TERMS = {"resource": "order:{order}", "account": "shop", "amount": "{amount}"}
 _MAPPING = """
@@ -28,7 +29,8 @@ class Embedded(ExitStack):
     def __init__(self, site, name):
         super().__init__()
         self.site, self.tool = site, site.bank.tool()
-        self.agent = self.enter_context(site.open()).agent(name)
+        self.row = self.enter_context(site.open())
+        self.agent = self.row.agent(name)
 
 
 class Decorator(Embedded):
@@ -43,6 +45,22 @@ class Decorator(Embedded):
             return refund(**arguments)
         except (rightofway.Refused, rightofway.ResultNotKept) as error:
             return f"{type(error).__name__}: {error}"
+
+
+class Remote(Decorator):
+    """The decorator on a client of the server, whose replies are sometimes lost."""
+
+    def __init__(self, site, name):
+        super().__init__(site, name)
+        self.relay = self.enter_context(Relay(self.enter_context(Served(self.row)).url))
+        token = self.row.tokens.create(agent=name)
+        self.agent = self.enter_context(
+            rightofway.connect(self.relay.url, token=token, retry_for="1s")
+        )
+
+    def call(self, calls, conversation):
+        self.relay.losses = [lambda: None] * (int(conversation) % 3)
+        return super().call(calls, conversation)
 
 
 class Framework(Embedded):
@@ -90,6 +108,7 @@ class Wrapper(ExitStack):
 
 DOORS = {
     "decorator": Decorator,
+    "http": Remote,
     "langchain": lambda *given: Framework(*given, "langchain.Sync", "langchain"),
     "langchain-async": lambda *given: Framework(*given, "langchain.Async", "langchain-async"),
     "openai-agents": lambda *given: Framework(*given, "openai_agents.Rig", "openai-agents"),
