@@ -74,7 +74,7 @@ def test_erasure_knows_every_table_that_is_filed_by_resource():
     filed = {table.name for table in transfer.tables() if "resource" in table.columns}
     # These keep no value: a slot's times, a revision, and claims, which must have ended.
     # Of the marks only a precedent is one, and `Wipe.save` lifts it.
-    assert filed - wiped == {"bookings", "records", "holdings", "marks"}
+    assert filed - wiped == {"bookings", "holdings", "marks"}
 
 
 def test_nothing_says_to_install_the_package_by_name():

@@ -104,14 +104,15 @@ def test_a_full_disk_grants_only_what_it_kept(policy, path):
     assert rightofway.open(policy).person("dana").balance("operating").held == f"{1 + started}.00"
 
 
-def test_a_network_file_system_is_refused(tmp_path):
+def test_a_network_file_system_is_refused(tmp_path, monkeypatch):
     mounts = tmp_path / "mounts"
+    monkeypatch.setattr("rightofway.store.sqlite_files._MOUNTS", mounts)
     mounts.write_text("a / ext4 rw\nb /my\\040share nfs4 rw\nc /my\\040share/local ext4 rw\n")
     root = type(tmp_path)("/")
-    refuse_network_disk(root / "my share/local/store.db", mounts)
-    refuse_network_disk(root / "my shared/store.db", mounts)
+    refuse_network_disk(root / "my share/local/store.db")
+    refuse_network_disk(root / "my shared/store.db")
     with pytest.raises(rightofway.StoreError, match="PostgreSQL"):
-        refuse_network_disk(root / "my share/store.db", mounts)
+        refuse_network_disk(root / "my share/store.db")
 
 
 def test_a_new_store_is_private_synced_and_out_of_git(policy, path):

@@ -8,10 +8,9 @@ from rightofway.access.links import check_address
 from rightofway.access.tokens import digest
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
-from rightofway.store.base import KEY, NewEntry
+from rightofway.store.base import KEY
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.json_values import encode
 from rightofway.values.text import quote
 
 PATH = "/calendar/{secret}.ics"
@@ -76,5 +75,4 @@ def _checked(session: Session, resource: str, person: str) -> str:
 
 
 def _log(session: Session, event: str, resource: str, person: str) -> None:
-    body = encode({"event": event, "resource": resource, "by": person})
-    session.drafts.append(NewEntry("feed", session.now, session.policy.version, body, ["feeds"]))
+    session.log("feed", "feeds", {"event": event, "resource": resource, "by": person})

@@ -11,10 +11,10 @@ from rightofway.engine import monitor, signing_key
 from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.protocol.admin import ANY_CHANNEL, Token
-from rightofway.store.base import WHOLE_WORLD, NewEntry, Reader, Row
+from rightofway.store.base import WHOLE_WORLD, Reader, Row
 from rightofway.values import names
 from rightofway.values.errors import InvalidValueError
-from rightofway.values.json_values import decoder, encode, to_json
+from rightofway.values.json_values import decoder, to_json
 from rightofway.values.text import quote, suggest
 from rightofway.values.times import format_time, parse_duration, parse_time
 
@@ -246,5 +246,4 @@ def _by_id(reader: Reader, token_id: str) -> Row | None:
 
 
 def _log(session: Session, event: str, token: Token | None, by: str | None) -> None:
-    body = encode({"event": event, "token": token, "by": by})
-    session.drafts.append(NewEntry("token", session.now, session.policy.version, body, [_SUBJECT]))
+    session.log("token", _SUBJECT, {"event": event, "token": token, "by": by})

@@ -13,7 +13,7 @@ import msgspec
 
 from rightofway.api.plans import Plan
 from rightofway.api.requests import Amount, BaseHandle, Common, sends
-from rightofway.protocol.decisions import Decision, FullDecision, ok
+from rightofway.protocol.decisions import NOTHING_TO_DO, Decision, FullDecision, ok
 from rightofway.protocol.ledger import Finding, Reconciliation, Statement, parse_date
 from rightofway.protocol.views import Balance
 from rightofway.values import limits, names
@@ -311,7 +311,7 @@ class LedgerRequests(BaseHandle):
                 finding.message += "" if finding.applied else f" {answer.message}"
         left = sum(not each.applied for each in result.findings)
         result.message = f"{len(result.matches)} matched, and {left} to look at."
-        result.next = "Read the `findings`." if left else "Nothing to do."
+        result.next = "Read the `findings`." if left else NOTHING_TO_DO
         return result
 
     def _apply(self, finding: Finding, file: str) -> Plan[Decision]:

@@ -169,7 +169,6 @@ def load_held_policy(
         return loader.parse(source, str(path), tolerated=tolerated)
     except PolicyError as refusal:
         from rightofway.engine import activation
-        from rightofway.store import open_store
 
         try:
             with closing(open_store(locate.find_store(path, store), create=False)) as opened:

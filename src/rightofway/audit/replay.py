@@ -209,14 +209,14 @@ class _Run(Simulation):
     def transact(self, work: Callable[[Session], Result], locks: Iterable[Lock] = ()) -> Result:
         def keeping(session: Session) -> Result:
             result = work(session)
-            self._logged += session.drafts
+            self._logged += session.entries
             return result
 
         return super().transact(keeping, locks)
 
     def take_bodies(self) -> list[dict[str, Any]]:
         logged, self._logged = self._logged, []
-        bodies = (abridgement.restore(decode(draft.body)) for draft in logged)
+        bodies = (abridgement.restore(decode(entry.body)) for entry in logged)
         unlogged, self._unlogged = [{"decision": each} for each in self._unlogged], []
         return [restored(self.store, body) for body in bodies] + unlogged
 

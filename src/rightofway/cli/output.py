@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 import click
 
 from rightofway.cli import terminal
+from rightofway.protocol.decisions import NOTHING_TO_DO
 from rightofway.values.json_values import encode, to_json
 from rightofway.values.text import printable
 
@@ -205,7 +206,7 @@ def decision(answer: Decision, *, as_json: bool, is_own: bool = True) -> None:
     if answer.review is not None:
         until = f", until {answer.review.deadline}" if answer.review.deadline else ""
         lines.append(f"Review {answer.review.id} in {answer.review.queue}{until}.")
-    if answer.next != "Nothing to do.":
+    if answer.next != NOTHING_TO_DO:
         is_for_reader = is_own or answer.status in ("denied", "error")
         lines.append(f"{'Next' if is_for_reader else 'Its author is told'}: {answer.next}")
     for line in lines:

@@ -20,7 +20,7 @@ from rightofway.state import log_entries, tickets
 from rightofway.state.tickets import Ticket
 from rightofway.store import archives, log, schema, transfer
 from rightofway.store.archives import Archive, Line, UnreadableArchiveError
-from rightofway.store.base import WHOLE_WORLD, NewEntry, Reader, Store, Transaction
+from rightofway.store.base import WHOLE_WORLD, NewEntry, Reader, Store, Transaction, placeholders
 from rightofway.store.log import Entry
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError, StoreError
@@ -48,7 +48,7 @@ def archive(store: Store, before: int, path: Path) -> Moved:
     entries = requests = 0
     with store.reading() as reader:
         after, end = archives.last_seq(reader), log.length(reader)
-        last_ticket = _last_ticket(reader)
+        last_ticket = tickets.last_number(reader)
     is_old = True
     while is_old and after < end:
         with _writing(store, opened) as tx:
@@ -57,7 +57,7 @@ def archive(store: Store, before: int, path: Path) -> Moved:
             if movable := _movable(tx, old):
                 archives.append(tx, opened, [archives.as_line(entry) for entry in movable])
                 seqs = [entry.seq for entry in movable]
-                tx.run(f"DELETE FROM log WHERE seq IN ({', '.join('?' * len(seqs))})", seqs)
+                tx.run(f"DELETE FROM log WHERE seq IN ({placeholders(seqs)})", seqs)
         entries, after, is_old = entries + len(movable), page[-1].seq, len(old) == len(page)
     for start in range(0, last_ticket, _BLOCK_ROWS):
         with _writing(store, opened) as tx:
@@ -79,7 +79,7 @@ def unarchive(store: Store) -> Moved:
         if files:
             _log(tx, "Everything that is archived returns to the store.", files=files)
     entries = requests = 0
-    insert = f"INSERT INTO log ({log.COLUMNS}) VALUES ({', '.join('?' * len(Entry._fields))})"
+    insert = f"INSERT INTO log ({log.COLUMNS}) VALUES ({placeholders(Entry._fields)})"
     while True:
         with _alone(store) as tx:
             _finish_interrupted(tx)
@@ -165,13 +165,9 @@ def _movable(reader: Reader, old: list[Entry]) -> list[Entry]:
     if not found:
         return []
     ids = [decode(entry.body).get("decision", {}).get("id") or "" for entry in found]
-    sql = f"SELECT id, open_on FROM tickets WHERE id IN ({', '.join('?' * len(ids))})"
+    sql = f"SELECT id, open_on FROM tickets WHERE id IN ({placeholders(ids)})"
     still_open = {each for each, open_on in reader.rows(sql, ids) if open_on is not None}
     return [entry for entry, each in zip(found, ids, strict=True) if each not in still_open]
-
-
-def _last_ticket(reader: Reader) -> int:
-    return int(reader.rows("SELECT max(seq) FROM tickets")[0][0] or 0)
 
 
 def _finished(reader: Reader, start: int, before: int) -> list[Ticket]:

@@ -14,8 +14,8 @@ from rightofway.engine import signing_key
 from rightofway.engine.session import ClockStepped, Session
 from rightofway.state.leaps import Leap, redate_state
 from rightofway.store import log
-from rightofway.store.base import SMALL_STEP, ClockReading, NewEntry, Reader, Store, Transaction
-from rightofway.values.json_values import decode, encode, to_json
+from rightofway.store.base import SMALL_STEP, ClockReading, Reader, Store, Transaction
+from rightofway.values.json_values import decode, to_json
 from rightofway.values.text import counted
 from rightofway.values.times import DAY, HOUR, MINUTE, format_time, parse_time
 
@@ -29,7 +29,7 @@ def follow_clock(store: Store, session: Session) -> None:
     The session must hold the `WHOLE_WORLD` lock.
     """
     tx = session.tx
-    # ClockReading the clock checks the policy, so that the entry names the active one.
+    # Reading the clock checks the policy, so that the entry names the active one.
     with suppress(ClockStepped):
         session.read_clock()
     head = tx.head()
@@ -103,10 +103,7 @@ def _redate_token(tx: Transaction, leap: Leap, token_id: str) -> None:
 
 
 def _log(session: Session, now: int, event: str, message: str, **more: Any) -> None:
-    body = encode({"event": event, "message": message, **more})
-    session.drafts.append(
-        NewEntry(log.CLOCK_ENTRY, now, session.policy.version, body, [log.CLOCK_ENTRY])
-    )
+    session.log(log.CLOCK_ENTRY, log.CLOCK_ENTRY, {"event": event, "message": message, **more}, now)
 
 
 def report(store: Store) -> list[str]:

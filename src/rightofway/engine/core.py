@@ -141,7 +141,7 @@ class Engine:
                 with transaction as tx:
                     session = self._new_session(tx)
                     result = work(session)
-                    session.append_drafts()
+                    session.append_entries()
                 self._any_claims = session.any_claims
                 if session.notified and (notifier := self.notifier) is not None:
                     notifier.wake(session.policy, session.notified)

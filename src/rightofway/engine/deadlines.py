@@ -33,7 +33,7 @@ def apply(session: Session, most: int = 1) -> int | None:
         if ticket.id in session.saved:
             continue
         session.apply_deadline(ticket)
-        session.append_drafts()
+        session.append_entries()
         applied += 1
     return applied
 

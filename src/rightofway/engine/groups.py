@@ -68,7 +68,7 @@ def run(tasks: Sequence[Task], session: Session) -> list[Outcome]:
                 # The tasks before this one may have changed some of what was read for it.
                 lookahead.repeat(session, task)
             outcomes.append(task.run(session))
-            session.append_drafts()
+            session.append_entries()
     except (OutOfOrder, Overdue, PolicyReplaced, ClockStepped):
         raise
     except (InvalidValueError, AbortRequest) as error:

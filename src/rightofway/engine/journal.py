@@ -1,4 +1,4 @@
-"""Saves a step's effects, and drafts their log entries."""
+"""Saves a step's effects, and makes their log entries."""
 
 from __future__ import annotations
 
@@ -70,7 +70,9 @@ def learn(
             yield NewEntry("threshold", at, version, encode(body), [subject])
 
 
-def drafts(effects: Effects, request: Request | None, decision: Decision | None) -> list[NewEntry]:
+def entries_for(
+    effects: Effects, request: Request | None, decision: Decision | None
+) -> list[NewEntry]:
     """One entry for each ticket that the step touched, and each note.
 
     The first is about the event itself, and holds the request if one caused it.

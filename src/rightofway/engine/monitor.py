@@ -9,6 +9,7 @@ from rightofway.engine.core import Engine
 from rightofway.engine.session import Session
 from rightofway.state import tickets
 from rightofway.store import log, schema
+from rightofway.store.base import placeholders
 
 _IDS_AT_ONCE = 500
 
@@ -38,7 +39,7 @@ def statuses(engine: Engine, ids: Sequence[str], since: int | None) -> tuple[int
         last = log.length(reader)
         for start in range(0, len(ids) if last != since else 0, _IDS_AT_ONCE):
             some = ids[start : start + _IDS_AT_ONCE]
-            among = f"id IN ({', '.join('?' * len(some))})"
+            among = f"id IN ({placeholders(some)})"
             found.update((each.id, each.status) for each in tickets.where(reader, among, some))
     return last, found
 

@@ -29,7 +29,6 @@ from rightofway.values.json_values import digest
 
 # What a repeat's key keeps of the first key, so that its number fits.
 _STEM_CHARS = limits.KEY_CHARS - 40
-_PAGE = 1000
 
 
 def subject_of(policy: Policy, request: Request, earlier: Ticket | None) -> Request | None:
@@ -187,7 +186,7 @@ def wake_enforced(tx: Transaction, new: Policy, now: int) -> None:
     the first to list, whose ledger is therefore empty.
     """
     if added := {name for name in new.accounts if not ledger.totals(tx, name).postings}:
-        for ticket in _every_ticket(tx):
+        for ticket in tickets.every(tx):
             if ticket.is_unbooked and ticket.decision.account in added:
                 # Waking each when it was paid books them in that order, under their own dates.
                 ticket.wake = min(ticket.ended or now, now) if ticket.status == "done" else now
@@ -197,10 +196,3 @@ def wake_enforced(tx: Transaction, new: Policy, now: int) -> None:
         if ticket.is_observed and is_waiting and not new.observes(ticket.request):
             ticket.wake = now
             tickets.save(tx, ticket)
-
-
-def _every_ticket(tx: Transaction) -> Iterator[Ticket]:
-    last = 0
-    while page := tickets.numbered(tx, "seq > ? ORDER BY seq LIMIT ?", (last, _PAGE)):
-        yield from (ticket for _, ticket in page)
-        last = page[-1][0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Iterator
+from typing import Any
 
 from rightofway.engine import admission, answers, idempotency, journal, observation
 from rightofway.engine.activation import Active
@@ -20,18 +21,17 @@ from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Head, NewEntry, OutOfOrder, Transaction, read_each
 from rightofway.values.errors import InvalidValueError
+from rightofway.values.json_values import encode
 
 # What a step can raise that is neither the store's fault nor a signal to the engine.
 _STEP_FAULTS = (
-    *(
-        ArithmeticError,
-        AssertionError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AbortRequest,
-    ),
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    AbortRequest,
 )
 
 
@@ -75,7 +75,7 @@ class Session:
         self._is_rehearsal = False
         # Whether the store holds any claim. Until `read_clock` it is a guess, for the read-ahead.
         self.any_claims = any_claims
-        self.drafts: list[NewEntry] = []
+        self.entries: list[NewEntry] = []
         # The targets that it has left notices for.
         self.notified: set[str] = set()
         # The tickets that it has saved, and the earliest deadline that it gave one.
@@ -93,11 +93,16 @@ class Session:
         self._is_shared = True
         self.tx.make_room(requests)
 
-    def append_drafts(self) -> None:
+    def log(self, type: str, subject: str, body: dict[str, Any], at: int | None = None) -> None:
+        """Logs something that is no request, such as a new token."""
+        effective = self.now if at is None else at
+        self.entries.append(NewEntry(type, effective, self.policy.version, encode(body), [subject]))
+
+    def append_entries(self) -> None:
         """Logs the entries of the request or deadline that has just been decided."""
-        if len(self.drafts) > self._appended:
-            self.tx.append(self.drafts[self._appended :])
-            self._appended = len(self.drafts)
+        if len(self.entries) > self._appended:
+            self.tx.append(self.entries[self._appended :])
+            self._appended = len(self.entries)
 
     def read_clock(self) -> int | None:
         """Reads the clock, after the locks. Returns the earliest deadline that has passed."""
@@ -341,7 +346,7 @@ class Session:
                     decision = ticket.decision
         # Samples are saved together, since lifting one instruction can end thousands of waits.
         if effects.calibration_samples:
-            self.drafts += journal.learn(
+            self.entries += journal.learn(
                 self.tx,
                 effects.calibration_samples,
                 effects.context.now,
@@ -361,7 +366,7 @@ class Session:
         journal.save(self.tx, effects)
         if self._is_shared:
             self._note_saved(effects)
-        self.drafts += journal.drafts(effects, request, decision)
+        self.entries += journal.entries_for(effects, request, decision)
         for change in effects.changes:
             if isinstance(change, Notice):
                 self.notified.add(change.target)
@@ -387,7 +392,7 @@ class Session:
         ):
             subjects = [*tickets.subjects(named)]
         effects.log(request.op, subjects)
-        self.drafts += journal.drafts(effects, request, decision)
+        self.entries += journal.entries_for(effects, request, decision)
 
 
 def _stuck(ticket: Ticket) -> AbortRequest:

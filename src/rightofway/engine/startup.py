@@ -131,6 +131,6 @@ class DraftEngine(Engine):
 def _only_reading(work: Callable[[Session], Result], session: Session) -> Result:
     before = session.tx.row("SELECT total_changes()")
     result = work(session)
-    if session.drafts or session.tx.row("SELECT total_changes()") != before:
+    if session.entries or session.tx.row("SELECT total_changes()") != before:
         raise _NeedsStore
     return result

@@ -6,7 +6,7 @@ from rightofway.policy import money
 from rightofway.policy.model import Policy
 from rightofway.protocol.accounts import BalanceRequest, DepositRequest
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision, LimitUse, ok
+from rightofway.protocol.decisions import NOTHING_TO_DO, Decision, LimitUse, ok
 from rightofway.state import ledger
 from rightofway.state.context import Context, Submitted
 from rightofway.state.effects import Effects
@@ -56,7 +56,7 @@ def step(effects: Effects, position: Position) -> Decision | None:
     decision.amount = account.format(units)
     decision.balance = account.format(position.balance + units)
     message = f"{account.money(units)} was added to {account.name}."
-    effects.move(ticket, "done", "unopposed", message, "Nothing to do.")
+    effects.move(ticket, "done", "unopposed", message, NOTHING_TO_DO)
     effects.record(ticket, "postings", {"type": "deposit", "amount": decision.amount})
     return None
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import AbortRequest, Decision, ok
+from rightofway.protocol.decisions import NOTHING_TO_DO, AbortRequest, Decision, ok
 from rightofway.protocol.reviews import CalibrateRequest, CorrectRequest, InstructRequest
 from rightofway.state import reviews, tickets, timeouts
 from rightofway.state.context import Context, Submitted
@@ -57,7 +57,7 @@ def _correct(
 ) -> Decision:
     is_instruction = isinstance(ticket.request, InstructRequest)
     message = f"The decision on {ticket.id} is recorded as wrong"
-    next = "Nothing to do."
+    next = NOTHING_TO_DO
     if ticket.offered and ticket.status == "granted":
         next = "It has not begun yet: `cancel` it if it should not."
     effects.touch(ticket)
@@ -123,4 +123,4 @@ def _import(effects: Effects, request: CalibrateRequest) -> Decision:
     message = (
         f"The imported history of the {subject.replace(':', ' ', 1)} is now {listing(counts)}."
     )
-    return ok(message, _not_in_use(effects.context.policy, subject) or "Nothing to do.")
+    return ok(message, _not_in_use(effects.context.policy, subject) or NOTHING_TO_DO)

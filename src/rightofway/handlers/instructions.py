@@ -5,7 +5,7 @@ from __future__ import annotations
 from rightofway.policy.admission import Denial
 from rightofway.policy.model import Caller, Policy
 from rightofway.protocol.base import Request
-from rightofway.protocol.decisions import Decision
+from rightofway.protocol.decisions import NOTHING_TO_DO, Decision
 from rightofway.protocol.decoder import OPS
 from rightofway.protocol.reviews import InstructRequest
 from rightofway.state import gates, reviews, tickets
@@ -42,9 +42,7 @@ def step(effects: Effects, work: list[Ticket]) -> Decision | None:
         reviews.conclude(effects, event, ())
         ticket.decision.next = "Nothing to do: it no longer holds any work."
     elif isinstance(event, Due):
-        effects.move(
-            ticket, "expired", "timeout", "The instruction's ttl is over.", "Nothing to do."
-        )
+        effects.move(ticket, "expired", "timeout", "The instruction's ttl is over.", NOTHING_TO_DO)
     if ticket.status != "denied":
         covered = (w for w in work if gates.instructions_holding([ticket], w.request, w.executor))
         effects.recheck(each.id for each in covered)

@@ -91,7 +91,7 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
 Getter = Callable[[Facts], Any]
 Condition = Callable[[Facts], bool]
 
-_LITERALS = {"true": True, "false": False, "null": None}
+LITERALS = {"true": True, "false": False, "null": None}
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _ALLOWED = "Use facts, literals, lists, comparisons, in, and, or, not and matches(text, glob)."
 
@@ -129,7 +129,7 @@ def compile_condition(
 ) -> Condition:
     """Compiles a condition. With `strict`, an absent fact may only be compared with `null`."""
     source = _tidy(text)
-    compiler, tree = _Compiler(source, strict, {**_LITERALS, **(constants or {})}), _parse(source)
+    compiler, tree = _Compiler(source, strict, {**LITERALS, **(constants or {})}), _parse(source)
     condition = compiler.test(tree)
 
     def holds(facts: Facts) -> bool:

@@ -60,12 +60,6 @@ def refuse_hazards(policy: Policy, tolerated: Collection[str] = ()) -> None:
         policy.document.raise_problems()
 
 
-def outline(source: str, file: str) -> PolicySpec:
-    """Reads a policy and checks only its shape, which is enough to find its store."""
-    with _as_policy_error():
-        return _shaped(source, file)[0]
-
-
 def _shaped(source: str, file: str) -> tuple[PolicySpec, Document]:
     document = parse_yaml(source, file)
     if document.root is None:
@@ -119,10 +113,8 @@ def variable_of(policy: Path) -> str | None:
     from rightofway.policy.validation import store_variable
 
     source = read_source(policy)
-    try:
+    with _as_policy_error():
         document = parse_yaml(source, str(policy))
         variable = store_variable(document)
         document.raise_problems()
-    except FileError as error:
-        raise PolicyError(error.problems) from None
     return variable

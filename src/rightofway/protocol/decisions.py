@@ -440,13 +440,16 @@ def answer(status: Status, rule: str, message: str, next: str, **fields: Any) ->
     )
 
 
-def ok(message: str, next: str = "Nothing to do.", **fields: Any) -> FullDecision:
+NOTHING_TO_DO = "Nothing to do."
+
+
+def ok(message: str, next: str = NOTHING_TO_DO, **fields: Any) -> FullDecision:
     return answer("ok", "unopposed", message, next, **fields)
 
 
 def paged(message: str, cursor: int | None, **fields: Any) -> FullDecision:
     """A page of a listing. `cursor` is None on the last."""
-    next = "Nothing to do." if cursor is None else "Send `cursor` back for the next page."
+    next = NOTHING_TO_DO if cursor is None else "Send `cursor` back for the next page."
     return ok(message, next, cursor=cursor, **fields)
 
 

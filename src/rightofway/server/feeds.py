@@ -9,9 +9,7 @@ from starlette.routing import Route
 from rightofway.access import feeds
 from rightofway.access.calls import Submission
 from rightofway.server.app_state import state_of
-from rightofway.server.replies import code_of, reply
-
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+from rightofway.server.replies import HEADERS, code_of, reply
 
 
 async def feed(request: Request) -> Response:
@@ -23,10 +21,10 @@ async def feed(request: Request) -> Response:
             job = Submission({"op": "export", "resource": resource, "person": person})
             (decision,) = await state.submit([job])
         if decision.status == "ok":
-            return Response(decision.to_dict()["ics"], media_type="text/calendar", headers=_HEADERS)
+            return Response(decision.to_dict()["ics"], media_type="text/calendar", headers=HEADERS)
         if decision.status == "error":
             return reply(decision, code_of(decision))
-    return PlainTextResponse("This link is revoked, or was never made.", 404, _HEADERS)
+    return PlainTextResponse("This link is revoked, or was never made.", 404, HEADERS)
 
 
 ROUTE = Route(feeds.PATH, feed)

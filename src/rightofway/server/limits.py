@@ -1,4 +1,4 @@
-"""What one token or connection may ask of a server. docs/server.md lists these for users."""
+"""What one token or connection may ask of a server. docs/limits.md lists these for users."""
 
 from __future__ import annotations
 

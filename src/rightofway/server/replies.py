@@ -23,7 +23,7 @@ _CODES = {
     ("error", "server_error"): 500,
     ("error", "store_error"): 503,
 }
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _HEADERS_BY_CODE = {
     401: {"WWW-Authenticate": "Bearer"},
     429: {"Retry-After": "1"},
@@ -44,7 +44,7 @@ class HttpError(Exception):
 
 
 def reply(body: object, code: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    every = {**_HEADERS, **_HEADERS_BY_CODE.get(code, {}), **(headers or {})}
+    every = {**HEADERS, **_HEADERS_BY_CODE.get(code, {}), **(headers or {})}
     return Response(encode(body), code, every, "application/json")
 
 

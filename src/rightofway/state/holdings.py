@@ -14,7 +14,7 @@ from rightofway.state import tickets
 from rightofway.state.context import Context
 from rightofway.state.effects import Effects
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader, Transaction
+from rightofway.store.base import Reader, Transaction, placeholders
 from rightofway.values import limits, paths
 from rightofway.values.times import format_time
 
@@ -143,7 +143,7 @@ def colliding(reader: Reader, policy: Policy, resource: str, now: int) -> list[H
     else:
         sql, past_own = _SELECT + "prefix >= ? AND prefix < ?", own[:-1] + chr(ord(own[-1]) + 1)
         if above:
-            sql += f" UNION ALL {_SELECT}prefix IN ({', '.join('?' * len(above))})"
+            sql += f" UNION ALL {_SELECT}prefix IN ({placeholders(above)})"
         rows = reader.rows(sql, (own, past_own, *above))
     near = map(Holding._make, rows)
     return sorted(h for h in near if h.expires > now and collide(policy, resource, h.resource))
@@ -216,7 +216,7 @@ def lose(effects: Effects, ticket: Ticket, holdings: Sequence[Holding]) -> None:
 
 _KEY, _REST = Holding._fields[:6], Holding._fields[6:]
 _PUT = (
-    f"INSERT INTO holdings ({COLUMNS}) VALUES ({', '.join('?' * len(Holding._fields))}) "
+    f"INSERT INTO holdings ({COLUMNS}) VALUES ({placeholders(Holding._fields)}) "
     f"ON CONFLICT ({', '.join(_KEY)}) DO UPDATE SET "
     + ", ".join(f"{name} = excluded.{name}" for name in _REST)
 )

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from rightofway.policy.model import Caller, Policy
 from rightofway.state import reviews, tickets
 from rightofway.state.tickets import Review, Ticket
-from rightofway.store.base import Reader, Transaction, read_each
+from rightofway.store.base import Reader, Transaction, placeholders, read_each
 from rightofway.values import audiences
 
 # Steps through the index from one audience to the next, and gives the first ticket of each.
@@ -145,7 +145,7 @@ def members(reader: Reader, places: Iterable[InboxPosition]) -> dict[str, list[T
     """Each review's tickets, by the review's id and in the order of `places`."""
     found: dict[str, list[Ticket]] = {place.review: [] for place in places}
     if found:
-        for ticket in tickets.where(reader, f"review IN ({', '.join('?' * len(found))})", [*found]):
+        for ticket in tickets.where(reader, f"review IN ({placeholders(found)})", [*found]):
             assert ticket.review is not None
             found[ticket.review.id].append(ticket)
     return {id: each for id, each in found.items() if each}

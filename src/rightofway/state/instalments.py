@@ -14,7 +14,7 @@ from rightofway.policy.admission import Denial
 from rightofway.policy.model import Policy
 from rightofway.protocol.acts import ActRequest
 from rightofway.protocol.base import Request
-from rightofway.state.resources import ResourceState
+from rightofway.state.resources import DONE, ResourceState
 from rightofway.state.tickets import Ticket
 from rightofway.values.amounts import finest, from_finest, to_units
 
@@ -51,7 +51,7 @@ def check_terms(
 ) -> Denial | None:
     """Checks that a payment agrees with what its resource's first payment stated."""
     account = policy.accounts[request.account or ""]
-    if not total.paid and (earlier := marks.detail(f"done:{_group(policy, request)}")):
+    if not total.paid and (earlier := marks.detail(DONE + _group(policy, request))):
         return Denial(
             TOTAL,
             f"{request.resource} was paid with no total ({earlier}), so it takes no instalments.",
@@ -83,7 +83,7 @@ def aim(policy: Policy, marks: ResourceState, ticket: Ticket) -> None:
         money.towards = None
     if money.towards is not None and not marks.total(money.towards[0]):
         # What was paid with no total is paid in full.
-        if marks.total(f"done:{_group(policy, ticket.request)}"):
+        if marks.total(DONE + _group(policy, ticket.request)):
             money.towards = None
 
 

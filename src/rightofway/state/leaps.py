@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from rightofway.state import resources, tickets
+from rightofway.state.resources import DONE_AT
 from rightofway.state.tickets import Review, Ticket
 from rightofway.store.base import Transaction
 from rightofway.values.json_values import decode, to_json
@@ -76,10 +77,12 @@ def redate_state(tx: Transaction, leap: Leap, ticket_ids: Iterable[str]) -> None
 def _redate_resource(tx: Transaction, leap: Leap, resource: str, acts: list[Ticket]) -> None:
     """Moves back when these acts' actions were last done, and when they paid without approval."""
     found = resources.load(tx, resource)
-    for name in {"latest", *(f"at:{act.request.name}" for act in acts)}:
+    for name in {resources.LATEST, *(DONE_AT + act.request.name for act in acts)}:
         if time := found.total(name):
             found.put(name, leap.redate(time), found.detail(name) or "")
-    for name in {f"paid:{act.request.name}:{act.decision.currency}" for act in acts}:
+    for name in {
+        resources.payout_mark(act.request.name, act.decision.currency or "") for act in acts
+    }:
         if payments := found.detail(name):
             moved = [[leap.redate(time), amount] for time, amount in decode(payments)]
             found.put(name, found.total(name), to_json(moved))

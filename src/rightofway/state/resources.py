@@ -13,7 +13,7 @@ from rightofway.policy.accounts import Account, Rates, exchange, rate_of
 from rightofway.policy.gates import APPROVAL_THRESHOLD
 from rightofway.policy.model import Policy
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader, Transaction
+from rightofway.store.base import Reader, Transaction, placeholders
 from rightofway.values import limits
 from rightofway.values.amounts import finest, format_units, from_finest
 from rightofway.values.json_values import decode, encode, to_json
@@ -24,6 +24,8 @@ LATEST = "latest"
 OWNER = "owner"
 PRECEDENT = "precedent"
 REFUSED = "refused:"
+# Each goes on with an action: how often it has taken effect, and when it last did.
+DONE, DONE_AT = "done:", "at:"
 _NONE = (0, "")
 
 _SAVE = (
@@ -94,7 +96,7 @@ def load(reader: Reader, resource: str) -> ResourceState:
 
 def load_known(reader: Reader, resources: Sequence[str]) -> dict[str, ResourceState]:
     """The marks of those of the resources that have any."""
-    among = ", ".join("?" * len(resources))
+    among = placeholders(resources)
     rows = reader.rows(f"SELECT resource, body FROM marks WHERE resource IN ({among})", resources)
     return {resource: ResourceState(resource, _decode(body)) for resource, body in rows}
 
@@ -104,7 +106,7 @@ UNAPPROVED_WINDOW = 30 * DAY
 _MOST_ENTRIES = 64
 
 
-def _payout_mark(action: str, currency: str) -> str:
+def payout_mark(action: str, currency: str) -> str:
     """The name of a payout mark. Its total is all paid, and its detail the unapproved part."""
     return f"paid:{action}:{currency}"
 
@@ -116,7 +118,7 @@ def _payout_entries(marks: ResourceState, name: str) -> list[list[int]]:
 
 def total_paid(marks: ResourceState, actions: Iterable[str], account: Account) -> int:
     """What the actions have paid in the account's currency, from any account, in its units."""
-    total = sum(marks.total(_payout_mark(action, account.currency)) for action in actions)
+    total = sum(marks.total(payout_mark(action, account.currency)) for action in actions)
     return from_finest(total, account.decimals)
 
 
@@ -136,7 +138,7 @@ def recently_unapproved(
     """What the action has lately paid with no approval, in any currency that has a rate."""
     total = 0
     for currency in rates or [account.currency]:
-        entries = _payout_entries(marks, _payout_mark(action, currency))
+        entries = _payout_entries(marks, payout_mark(action, currency))
         if paid := sum(amount for at, amount in entries if now - at < UNAPPROVED_WINDOW):
             total += exchange(paid, currency, account.currency, rates)
     return from_finest(total, account.decimals)
@@ -151,7 +153,7 @@ def record_payout(
 ) -> None:
     """Adds a payment made `at` that time. Negative `units` take one back."""
     assert ticket.money is not None
-    name = _payout_mark(ticket.request.name, ticket.decision.currency or "")
+    name = payout_mark(ticket.request.name, ticket.decision.currency or "")
     amount, entries = finest(units, ticket.money.decimals), _payout_entries(marks, name)
     if units < 0 and not is_approved(ticket):
         for entry in entries:

@@ -13,7 +13,7 @@ from rightofway.policy.accounts import Account
 from rightofway.protocol.decisions import StatementLine
 from rightofway.state import ledger, tickets
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader, Transaction
+from rightofway.store.base import Reader, Transaction, placeholders
 from rightofway.values.json_values import to_json
 from rightofway.values.times import format_time, to_datetime
 
@@ -159,4 +159,4 @@ class Describer:
 def _batches(ids: list[str]) -> Iterator[tuple[str, list[str]]]:
     for start in range(0, len(ids), _IDS_A_QUERY):
         batch = ids[start : start + _IDS_A_QUERY]
-        yield f"IN ({', '.join('?' * len(batch))})", batch
+        yield f"IN ({placeholders(batch)})", batch

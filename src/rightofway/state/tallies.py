@@ -30,7 +30,6 @@ _ADD_OPEN = (
 )
 _ADD_SHARE = "INSERT INTO open_shares VALUES (?, ?, ?, ?)"
 _DROP_SHARE = f"DELETE FROM open_shares WHERE {_OWN} AND running = ? AND ticket = ?"
-_PAGE = 1000
 
 
 class Share(NamedTuple):
@@ -157,11 +156,5 @@ def _count_past(tx: Transaction, policy: Policy, action: Counted) -> None:
 
 
 def _tickets_of(reader: Reader, policy: Policy, action: Counted) -> Iterator[Ticket]:
-    """Every ticket of the action, read a page at a time."""
-    last = reader.rows("SELECT max(seq) FROM tickets")[0][0] or 0
-    for start in range(0, last, _PAGE):
-        page = (start, start + _PAGE, action.action)
-        condition = "seq > ? AND seq <= ? AND action IN (?, ':record')"
-        for ticket in tickets.where(reader, condition, page):
-            if counted(policy, ticket.request) == action:
-                yield ticket
+    named = tickets.every(reader, "action IN (?, ':record')", (action.action,))
+    return (ticket for ticket in named if counted(policy, ticket.request) == action)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, Literal, cast
 
@@ -20,6 +20,7 @@ from rightofway.values.likeness import twin_key
 
 # A ticket that is about no resource is open on this.
 NO_RESOURCE = ""
+_PAGE = 1000
 
 
 class ListedGate(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -287,6 +288,17 @@ def numbered(reader: Reader, condition: str, args: Sequence[Any]) -> list[tuple[
     """The tickets that meet an SQL condition, each after its number in the order of arrival."""
     rows = reader.rows(f"SELECT seq, action, body FROM tickets WHERE {condition}", args)
     return [(seq, parse(action, body)) for seq, action, body in sorted(rows)]
+
+
+def every(reader: Reader, condition: str = "1 = 1", args: Sequence[Any] = ()) -> Iterator[Ticket]:
+    """Every ticket that meets an SQL condition, read a page at a time."""
+    for start in range(0, last_number(reader), _PAGE):
+        page = f"seq > ? AND seq <= ? AND {condition}"
+        yield from where(reader, page, (start, start + _PAGE, *args))
+
+
+def last_number(reader: Reader) -> int:
+    return int(reader.rows("SELECT max(seq) FROM tickets")[0][0] or 0)
 
 
 def open_on(reader: Reader, subject: str) -> list[Ticket]:

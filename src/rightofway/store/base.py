@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
@@ -208,7 +208,7 @@ class Transaction(ABC):
     def head(self) -> Head: ...
 
     @abstractmethod
-    def append(self, drafts: Sequence[NewEntry]) -> None:
+    def append(self, entries: Sequence[NewEntry]) -> None:
         """Chains one request's entries on to the log. The first is the cause of the rest.
 
         The transaction may go on to further requests, but can take no further locks.
@@ -285,3 +285,8 @@ class Store(ABC):
     def close_without_waiting(self) -> None:
         """Closes the store, though a transaction may still be waiting for its lock."""
         self.close()
+
+
+def placeholders(items: Sized) -> str:
+    """A `?` for each item, to go inside `IN (...)` or `VALUES (...)`."""
+    return ", ".join("?" * len(items))

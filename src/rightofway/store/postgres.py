@@ -95,12 +95,12 @@ SELECT seq, at, effective, type, version, cause, digest, sha256(previous || conv
     '|', {log.FORMAT}, store_id, seq, at, effective, type, version, coalesce(cause, 0), ''
 ), 'UTF8') || digest), salt, body
 FROM (
-    SELECT draft.*, coalesce(last.seq, 0) + 1 AS seq,
+    SELECT entry.*, coalesce(last.seq, 0) + 1 AS seq,
         CASE type WHEN '{log.CLOCK_ENTRY}' THEN effective
             ELSE greatest(last.at, now) END AS at,
         last.seq + 1 - nullif(behind, 0) AS cause, coalesce(last.hash, genesis) AS previous
     FROM (VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))
-        AS draft (store_id, genesis, now, behind, effective, type, version, salt, digest, body)
+        AS entry (store_id, genesis, now, behind, effective, type, version, salt, digest, body)
     LEFT JOIN (SELECT seq, at, hash FROM log ORDER BY seq DESC LIMIT 1) AS last ON true
 ) AS entry
 """
@@ -442,18 +442,18 @@ class PostgresTransaction(Transaction):
         head = head_from(found[:-4], self._store.simulated_now or clock, logged, moved_to)
         return head, store_id, moved_to
 
-    def append(self, drafts: Sequence[NewEntry]) -> None:
+    def append(self, entries: Sequence[NewEntry]) -> None:
         assert self._standing is not None, "the clock is read before anything is logged"
         store_id, moved_to, now = self._standing
         schema.check_standing(self._store, store_id, moved_to)
         self._has_written = True
-        for behind, draft in enumerate(drafts):
-            envelope = (draft.effective, draft.type, draft.policy_version)
-            body = (*log.salted(draft.body), draft.body.decode())
-            entry = (store_id, log.GENESIS, now, behind, *envelope, *body, *draft.subjects[:1])
-            sql = _APPEND_AND_MENTION if draft.subjects else _APPEND
-            self._entries.append(SqlStatement(sql, entry))
-            for subject in draft.subjects[1:]:
+        for behind, entry in enumerate(entries):
+            envelope = (entry.effective, entry.type, entry.policy_version)
+            body = (*log.salted(entry.body), entry.body.decode())
+            row = (store_id, log.GENESIS, now, behind, *envelope, *body, *entry.subjects[:1])
+            sql = _APPEND_AND_MENTION if entry.subjects else _APPEND
+            self._entries.append(SqlStatement(sql, row))
+            for subject in entry.subjects[1:]:
                 self._entries.append(SqlStatement(_MENTION, (subject,)))
 
     def resume_serial(self, table: str, column: str) -> None:

@@ -350,20 +350,20 @@ class _Transaction(Transaction):
         self._tail = (seq or 0, last or log.GENESIS, head.now)
         return head
 
-    def append(self, drafts: Sequence[NewEntry]) -> None:
+    def append(self, entries: Sequence[NewEntry]) -> None:
         assert self._tail is not None, "the clock is read before anything is logged"
         schema.check_standing(self.store, self._id, self._moved_to)
         seq, previous, now = self._tail
         cause = None
-        for draft in drafts:
+        for entry in entries:
             seq += 1
-            if draft.type == log.CLOCK_ENTRY:
-                now = draft.effective
-            envelope = (seq, now, draft.effective, draft.type, draft.policy_version, cause)
-            salt, digest = log.salted(draft.body)
+            if entry.type == log.CLOCK_ENTRY:
+                now = entry.effective
+            envelope = (seq, now, entry.effective, entry.type, entry.policy_version, cause)
+            salt, digest = log.salted(entry.body)
             previous = log.link(previous, self._id, envelope, digest)
-            self.execute(_APPEND, (*envelope, digest, previous, salt, draft.body.decode()))
-            for subject in draft.subjects:
+            self.execute(_APPEND, (*envelope, digest, previous, salt, entry.body.decode()))
+            for subject in entry.subjects:
                 self.execute(_MENTION, (subject, seq))
             cause = cause or seq
         self._tail = (seq, previous, now)

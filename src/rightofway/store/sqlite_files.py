@@ -46,13 +46,13 @@ def make_folder(folder: Path) -> None:
             (folder / ".gitignore").write_text("*\n")
 
 
-def refuse_network_disk(path: Path, mounts: Path | None = None) -> None:
+def refuse_network_disk(path: Path) -> None:
     """Refuses a path on a network disk, or in a folder that a virtual machine shares.
 
     WAL needs shared memory, so two kernels on one file would each think they were alone. No other
     journal mode would help on a share, since file locks do not cross from host to guest either.
     """
-    system = _file_system(path, mounts or _MOUNTS)
+    system = _file_system(path, _MOUNTS)
     if system.removeprefix("fuse.") in _VM_SHARES:
         raise StoreError(
             f"The store {path} is in a folder that a virtual machine or container shares with its "

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rightofway.store import archives, schema
-from rightofway.store.base import WHOLE_WORLD, Reader, Row, Store, Transaction
+from rightofway.store.base import WHOLE_WORLD, Reader, Row, Store, Transaction, placeholders
 from rightofway.store.sqlite import SqliteStore
 from rightofway.store.sqlite_files import make_folder
 from rightofway.values.errors import StoreError
@@ -145,7 +145,7 @@ def _copy(source: Store, tx: Transaction) -> Copied:
     with source.reading() as reader:
         _refuse_empty(source, reader)
         for table in tables():
-            marks = ", ".join("?" * len(table.columns))
+            marks = placeholders(table.columns)
             insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({marks})"
             for row in _rows(reader, table):
                 tx.run(insert, row)
@@ -163,7 +163,7 @@ def _rows(reader: Reader, table: TableLayout) -> Iterator[Row]:
     if not table.key:
         yield from reader.rows(select)
         return
-    key, marks = ", ".join(table.key), ", ".join("?" * len(table.key))
+    key, marks = ", ".join(table.key), placeholders(table.key)
     order = f"ORDER BY {key} LIMIT {_PAGE}"
     page = reader.rows(f"{select} {order}")
     while page:

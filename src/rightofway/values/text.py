@@ -55,4 +55,4 @@ def listing(words: Iterable[str], joiner: str = "and") -> str:
 
 def counted(count: int, noun: str) -> str:
     """A number with its noun, as in `1 case` and `2 cases`."""
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}"

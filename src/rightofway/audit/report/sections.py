@@ -10,7 +10,7 @@ from rightofway.audit.report.charts import Bar
 from rightofway.audit.report.enforcement import READY_STREAK, Enforcement
 from rightofway.audit.report.escalations import FEWEST_ANSWERS, Cluster
 from rightofway.audit.report.rules import RuleUse
-from rightofway.values.text import listing
+from rightofway.values.text import counted, listing
 from rightofway.values.times import SECOND, format_duration
 
 
@@ -54,18 +54,14 @@ def _saved_work(report: Report) -> Iterator[Block]:
     saved = report.saved_work
     assert saved is not None
     yield Text(
-        f"The hooks refused {_count(saved.refusals, 'tool call')}, and "
-        f"{_count(saved.restores, 'file')} {'was' if saved.restores == 1 else 'were'} restored."
+        f"The hooks refused {counted(saved.refusals, 'tool call')}, and "
+        f"{counted(saved.restores, 'file')} {'was' if saved.restores == 1 else 'were'} restored."
     )
     if saved.would_refuse:
-        yield Text(f"Enforcing would have refused {_count(saved.would_refuse, 'more call')}.")
+        yield Text(f"Enforcing would have refused {counted(saved.would_refuse, 'more call')}.")
     yield ReportTable(("Rule", "Refusals"), list(saved.refusals_by_rule.items()))
     rows = [(each.file, each.refusals, each.restores) for each in saved.files]
     yield ReportTable(("File", "Refusals", "Restores"), rows)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _minute(time: str) -> str:
@@ -80,7 +76,7 @@ def _would_change(report: Report) -> Iterator[Block]:
     yield from _stops(report.observed, "observed request", "Money paid")
     if report.unknown:
         yield Text(
-            f"The outcome of {_count(len(report.unknown), 'observed act')} is unknown, such as "
+            f"The outcome of {counted(len(report.unknown), 'observed act')} is unknown, such as "
             f"{report.unknown[-1]}. Once enforced, each blocks its resource and opens a review. "
             "Settle them with `rightofway resolve`.",
             "finding",
@@ -115,9 +111,9 @@ def _stops(found: Enforcement, noun: str, money_heading: str) -> Iterator[Block]
         "Reviews": found.reviews,
     }
     if not any(stops.count for stops in sorts.values()):
-        yield Text(f"No duplicate, collision, denial or review in {_count(found.requests, noun)}.")
+        yield Text(f"No duplicate, collision, denial or review in {counted(found.requests, noun)}.")
         return
-    yield Text(f"In {_count(found.requests, noun)}:")
+    yield Text(f"In {counted(found.requests, noun)}:")
     rows = []
     for name, stops in sorts.items():
         money = ", ".join(f"{amount:,f} {unit}" for unit, amount in sorted(stops.money.items()))
@@ -139,7 +135,7 @@ def _stops(found: Enforcement, noun: str, money_heading: str) -> Iterator[Block]
 
 def _summary(report: Report) -> Iterator[Block]:
     yield Text(
-        f"{_count(report.requests, 'request')} and {_count(report.conflicts, 'conflict')} from "
+        f"{counted(report.requests, 'request')} and {counted(report.conflicts, 'conflict')} from "
         f"{_minute(report.since)} to {_minute(report.until)} UTC."
     )
     yield Text(f"The policy is version {report.policy_version}.")
@@ -188,7 +184,7 @@ def _escalations(report: Report) -> Iterator[Block]:
         return
     yield Text(
         f"The escalation rate is {report.escalation_rate:.1%}: {report.escalations:,} of "
-        f"{_count(report.conflicts, 'conflict')} went to a queue."
+        f"{counted(report.conflicts, 'conflict')} went to a queue."
     )
     for cluster in report.clusters:
         yield from _cluster(cluster)
@@ -198,12 +194,12 @@ def _cluster(cluster: Cluster) -> Iterator[Block]:
     yield Text(f"{cluster.kind}: {' against '.join(cluster.sides)}", "subheading")
     chosen = listing(f"{side} ({count:,})" for side, count in cluster.chosen.items())
     yield Text(
-        f"{_count(cluster.count, 'tie')} at {cluster.rung}, such as {cluster.example}. "
+        f"{counted(cluster.count, 'tie')} at {cluster.rung}, such as {cluster.example}. "
         + (f"Reviewers chose {chosen}." if chosen else "No side was ever chosen.")
     )
     if (candidate := cluster.candidate) is not None:
         yield Text(
-            f"This rung would have settled {_count(candidate.would_settle, 'past escalation')}: "
+            f"This rung would have settled {counted(candidate.would_settle, 'past escalation')}: "
             f"{candidate.agrees:,} as reviewers did, and {candidate.contradicts:,} against them. "
             f"Put it above `{candidate.above}` in `{candidate.ladder}`, add it to any `beats` list "
             "higher up, and try it with `rightofway replay`.",

@@ -10,6 +10,7 @@ import click
 
 from rightofway.cli import options, output
 from rightofway.cli.registry import HelpSection, Who, run_by
+from rightofway.protocol.decisions import NOTHING_TO_DO
 
 if TYPE_CHECKING:
     from rightofway.protocol.ledger import Finding, Reconciliation, Statement
@@ -77,7 +78,6 @@ def ledger() -> None:
 @click.argument("account")
 @click.argument("resource", metavar="[RESOURCE AMOUNT | FILE]", required=False)
 @click.argument("amount", metavar="", required=False)
-@click.option("--csv", "file", type=_FILE, help="A file of payments, in place of one.")
 @click.option("--reason", help="How it was paid. It is needed, unless each row has one.")
 @click.option("--action", help="The action that it was. Default: pay.")
 @click.option("--payee", help="Who was paid.")
@@ -93,7 +93,6 @@ def record(
     account: str,
     resource: str | None,
     amount: str | None,
-    file: str | None,
     reason: str | None,
     action: str | None,
     as_json: bool,
@@ -105,22 +104,18 @@ def record(
     action, total, key and reason. Running either form again adds nothing.
     """
     layout = {name: given.pop(name) for name in ("columns", "decimal", "dates", "encoding")}
-    if resource is not None and amount is not None and file is None:
+    if resource is not None and amount is not None:
         handle = options.open_handle()
         answer = handle.record(account, resource, amount, reason=reason, action=action, **given)
         output.conclude(answer, as_json=as_json)
-    path = file or resource
-    if (
-        path is None
-        or (file and resource)
-        or (":" in path and not path.lower().endswith(".csv") and not file)
-    ):
+    path = resource
+    if path is None or (":" in path and not path.lower().endswith(".csv")):
         raise click.UsageError("Give a RESOURCE and an AMOUNT, or one CSV file.")
     if single := [name for name, value in given.items() if value]:
         raise click.UsageError(f"--{single[0]} is for one payment. In a file, use a column.")
     whole = options.open_handle().record_file(account, path, reason=reason, action=action, **layout)
     for row in () if as_json else whole.entries or ():
-        if row["status"] != "done" or (row["next"] != "Nothing to do." and not row["replayed"]):
+        if row["status"] != "done" or (row["next"] != NOTHING_TO_DO and not row["replayed"]):
             output.warn(f"{path}:{row['line']}: {row['message']} {row['next']}")
     failed = any(row["status"] in ("denied", "error") for row in whole.entries or ())
     output.conclude(whole, as_json=as_json, succeeded=not (whole.refused or failed))

@@ -45,7 +45,7 @@ def step(effects: Effects, state: ActState) -> Decision | None:
     elif isinstance(event, Answered):
         ties.answer(effects, state, event)
     elif isinstance(event, Due) and ticket.wake is None:
-        lifecycle.expire(effects, state, ticket)
+        lifecycle.expire(effects, ticket)
     elif isinstance(event, Due) and (ticket.is_observed or ticket.is_unbooked):
         observed.take_over(effects, state, ticket)
     elif ticket.is_open and not ticket.has_begun:

@@ -13,6 +13,7 @@ from rightofway.protocol.ledger import AmendRequest, RecordRequest
 from rightofway.state import instalments, resources, statements
 from rightofway.state.effects import Effects
 from rightofway.state.ledger import Posting
+from rightofway.state.resources import DONE_AT
 from rightofway.state.statements import Correction
 from rightofway.state.tickets import Money, Ticket
 from rightofway.values.amounts import format_units, places_in, to_units
@@ -211,7 +212,7 @@ def _lift_marks(effects: Effects, ticket: Ticket) -> None:
 
 def _take_back_time(effects: Effects, action: str, before: int, after: int) -> None:
     """Keeps `within` from measuring from a success that has been taken back."""
-    marks, done_at = effects.context.marks, f"at:{action}"
+    marks, done_at = effects.context.marks, DONE_AT + action
     if before < after:
         # A later success may be taken back too, and must not fall back on this one's time.
         marks.put(f"undone:{action}:{after}", before, "")

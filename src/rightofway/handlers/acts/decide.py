@@ -33,7 +33,7 @@ def advance(effects: Effects, state: ActState, ticket: Ticket) -> None:
     """Takes a ticket that has not begun as far as it can go now."""
     is_standing = is_deferral(ticket) and ticket.status == "granted"
     if not is_standing and qualify(effects, state, ticket):
-        grant(effects, state, ticket)
+        grant(effects, ticket)
 
 
 def qualify(effects: Effects, state: ActState, ticket: Ticket) -> bool:
@@ -166,7 +166,7 @@ def _outwait_claims(effects: Effects, state: ActState, ticket: Ticket) -> bool:
     return False
 
 
-def grant(effects: Effects, state: ActState, ticket: Ticket) -> None:
+def grant(effects: Effects, ticket: Ticket) -> None:
     if ticket.status == "granted":
         return
     # An approval can come at any hour, and its executor may not look for a while.

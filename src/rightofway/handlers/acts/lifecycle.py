@@ -22,11 +22,11 @@ from rightofway.protocol.acts import (
     RenewRequest,
     provider_key,
 )
-from rightofway.protocol.decisions import AbortRequest, Decision
+from rightofway.protocol.decisions import NOTHING_TO_DO, AbortRequest, Decision
 from rightofway.state import gates, lowered, resources, reviews
 from rightofway.state.context import Submitted
 from rightofway.state.effects import Effects
-from rightofway.state.resources import LATEST
+from rightofway.state.resources import DONE, DONE_AT, LATEST
 from rightofway.state.tickets import Ticket
 from rightofway.values.amounts import format_units, to_units
 from rightofway.values.errors import InvalidValueError
@@ -112,10 +112,10 @@ def start(effects: Effects, state: ActState, ticket: Ticket, caller: Caller) -> 
         if is_new and effects.touched.keys() <= {ticket.id}:
             counts.turn_away(effects, state, ticket)
             return None
-        decide.grant(effects, state, ticket)
+        decide.grant(effects, ticket)
         return counts.not_yet(state, ticket)
     if effects.context.dry_run or not is_executor:
-        decide.grant(effects, state, ticket)
+        decide.grant(effects, ticket)
         return None
     ticket.series, ticket.series_began = _next_attempt(ticket), effects.context.now
     return _run(effects, ticket)
@@ -165,7 +165,7 @@ def _renew(effects: Effects, ticket: Ticket, request: RenewRequest) -> Decision 
     return None
 
 
-def expire(effects: Effects, state: ActState, ticket: Ticket) -> None:
+def expire(effects: Effects, ticket: Ticket) -> None:
     if ticket.status == "running":
         _lose_track(effects, ticket, "timeout", "its ttl ran out before it finished")
         return
@@ -298,18 +298,18 @@ def succeed(
     if isinstance(request, ProposeRequest):
         resources.establish_precedent(context.marks, context.policy, request.topic, request.choice)
     else:
-        if context.marks.has_any("done:"):
+        if context.marks.has_any(DONE):
             context.marks.put(LATEST, context.now, ticket.repeat_of or ticket.id)
-        done_at = f"at:{request.name}"
-        earlier = context.marks.total(done_at) if context.marks.total(f"done:{request.name}") else 0
+        done_at = DONE_AT + request.name
+        earlier = context.marks.total(done_at) if context.marks.total(DONE + request.name) else 0
         context.marks.put(done_at, context.now if at is None else max(at, earlier), "")
         if earlier:
             ticket.notes[DONE_TIMES] = [earlier, context.marks.total(done_at)]
-        ticket.left_marks = [f"done:{request.name}"]
+        ticket.left_marks = [DONE + request.name]
         if state.once_as(ticket) == PAYMENT:
-            ticket.left_marks.append(f"done:{PAYMENT}")
+            ticket.left_marks.append(DONE + PAYMENT)
         for name in ticket.left_marks:
             context.marks.add(name, 1, ticket.id)
     effects.move(
-        ticket, "done", ticket.grant_rule, f"{describe(ticket)} took effect.", "Nothing to do."
+        ticket, "done", ticket.grant_rule, f"{describe(ticket)} took effect.", NOTHING_TO_DO
     )

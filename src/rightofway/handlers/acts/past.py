@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from rightofway.handlers.acts import funds
-from rightofway.handlers.acts.state import (
-    ActState,
-)
+from rightofway.handlers.acts.state import ActState
 from rightofway.policy import rivalry
 from rightofway.policy.admission import Denial
 from rightofway.policy.rivalry import PAYMENT
@@ -13,6 +11,7 @@ from rightofway.protocol.acts import ActRequest
 from rightofway.protocol.decisions import Rival
 from rightofway.state import instalments
 from rightofway.state.effects import Effects
+from rightofway.state.resources import DONE, DONE_AT
 from rightofway.state.tickets import Ticket
 
 
@@ -30,7 +29,7 @@ def done_before(state: ActState, ticket: Ticket) -> tuple[str, str] | None:
         barring = []
     barring += state.action(ticket).not_after
     for action in barring:
-        if (earlier := state.context.marks.detail(f"done:{action}")) is not None:
+        if (earlier := state.context.marks.detail(DONE + action)) is not None:
             return "payment" if action == PAYMENT else action, earlier
     return None
 
@@ -79,8 +78,8 @@ def _missing_prerequisite(state: ActState, ticket: Ticket) -> Denial | None:
     context = state.context
 
     def age_of(action: str) -> int | None:
-        is_done = context.marks.total(f"done:{action}") > 0
-        return context.now - context.marks.total(f"at:{action}") if is_done else None
+        is_done = context.marks.total(DONE + action) > 0
+        return context.now - context.marks.total(DONE_AT + action) if is_done else None
 
     return rivalry.check_prerequisites(context.policy, ticket.request, age_of)
 

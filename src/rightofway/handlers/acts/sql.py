@@ -16,8 +16,9 @@ from rightofway.state import holdings, ledger, lowered, periods, resources, tall
 from rightofway.state.context import Answered, Context, Submitted
 from rightofway.state.effects import Write
 from rightofway.state.handler import resource_locks
+from rightofway.state.resources import DONE
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader
+from rightofway.store.base import ACCOUNT, RESOURCE, Lock, Reader, placeholders
 from rightofway.values import likeness, limits
 
 
@@ -124,7 +125,7 @@ def _paid_before(
     assert request.resource and request.amount and request.account
     currency = state.context.policy.accounts[request.account].currency
     key = likeness.twin_key(request.resource, request.amount, currency, request.payee)
-    latest = state.context.marks.detail(f"done:{state.once_as(ticket) or request.name}")
+    latest = state.context.marks.detail(DONE + (state.once_as(ticket) or request.name))
     found = latest and tickets.find(reader, latest)
     return tickets.with_twin_key(reader, key) + ([found] if found else [])
 
@@ -164,7 +165,7 @@ def _bystanders(kind: ResourceKind | None) -> tuple[tuple[str, ...], str]:
     """
     actions = (kind and kind.spec.actions) or {}
     names = tuple(name for name, action in actions.items() if action.is_bystander)
-    others = f" AND (action NOT IN ({', '.join('?' * len(names))}) OR review IS NOT NULL)"
+    others = f" AND (action NOT IN ({placeholders(names)}) OR review IS NOT NULL)"
     return names, "open_on = ?" + others * bool(names)
 
 

@@ -117,7 +117,7 @@ def answer(effects: Effects, state: ActState, event: Answered) -> None:
         funds.release(effects, ticket)
 
 
-def _refuse(effects: Effects, state: ActState, ticket: Ticket, event: Answered) -> None:
+def _refuse(effects: Effects, ticket: Ticket, event: Answered) -> None:
     reviews.refuse(effects, ticket, event, [refusal_name(ticket)])
     funds.release(effects, ticket)
 
@@ -128,7 +128,7 @@ def _answer_tie(effects: Effects, state: ActState, event: Answered, review: Revi
         for member in members:
             effects.end_review(member, event.verdict, event.by and event.by.name)
             if not is_deferral(member):
-                _refuse(effects, state, member, event)
+                _refuse(effects, member, event)
     elif event.verdict == "rejected":
         _reject(effects, state, event)
     elif event.verdict == "approved":
@@ -149,7 +149,7 @@ def _reject(effects: Effects, state: ActState, event: Answered) -> None:
             "Approve the act that should go past it, or cancel the deferral.",
         )
     rivals = [meeting.rival for meeting in state.ties(ticket)]
-    _refuse(effects, state, ticket, event)
+    _refuse(effects, ticket, event)
     ticket.decision.rivals = [rival.as_rival() for rival in rivals[: limits.RIVALS_LISTED]]
     for rival in rivals:
         if not state.is_tied(rival):
@@ -157,7 +157,7 @@ def _reject(effects: Effects, state: ActState, event: Answered) -> None:
             if event.by is not None and not is_deferral(rival):
                 reviews.add_approvers(rival, [event.by.name])
                 effects.touch(rival, released={"by": event.by.name, "rejected": ticket.id})
-            _mark_picked(effects, state, rival, by_person=False)
+            _mark_picked(effects, rival, by_person=False)
             ticket.decision.writeup = write_up(rival, ticket, ticket.decision.rule)
 
 
@@ -168,7 +168,7 @@ def _pick(
     rivals = [meeting.rival for meeting in state.ties(winner)]
     effects.end_review(winner, event.verdict, by and by.name)
     reviews.pass_gate(effects, winner, review, event.verdict)
-    _mark_picked(effects, state, winner, by_person=by is not None and by.is_person)
+    _mark_picked(effects, winner, by_person=by is not None and by.is_person)
     reason = f"{describe(winner)} was chosen" + (f" ({event.reason})" if event.reason else ".")
     for rival in rivals:
         rival.picked = False
@@ -178,7 +178,7 @@ def _pick(
             lose(effects, state, rival, [winner], "timeout")
         else:
             effects.end_review(rival, "rejected", by.name)
-            _refuse(effects, state, rival, Answered(rival, "rejected", review, by, reason))
+            _refuse(effects, rival, Answered(rival, "rejected", review, by, reason))
             rival.decision.rivals = [winner.as_rival()]
             rival.decision.writeup = write_up(winner, rival, review.rule)
     if event.lowered_to is not None:
@@ -186,7 +186,7 @@ def _pick(
     advance(effects, state, winner)
 
 
-def _mark_picked(effects: Effects, state: ActState, ticket: Ticket, *, by_person: bool) -> None:
+def _mark_picked(effects: Effects, ticket: Ticket, *, by_person: bool) -> None:
     ticket.picked = True
     was_unrefused = bool(ticket.notes.get(_UNREFUSED))
     ties.pass_earlier_refusal(ticket, by_person=by_person, was_unrefused=was_unrefused)

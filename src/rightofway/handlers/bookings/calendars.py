@@ -7,7 +7,7 @@ import msgspec
 from rightofway.handlers.bookings.calendar_sql import KeepPart, Replace, busy_time, whole_seconds
 from rightofway.handlers.bookings.state import EVER, REOPENED, Calendar, ExportState, ImportState
 from rightofway.protocol.bookings import ExportRequest, ImportRequest
-from rightofway.protocol.decisions import AbortRequest, Decision, ok
+from rightofway.protocol.decisions import NOTHING_TO_DO, AbortRequest, Decision, ok
 from rightofway.state import reviews
 from rightofway.state.effects import Effects
 from rightofway.values import limits
@@ -44,7 +44,7 @@ def import_events(effects: Effects, request: ImportRequest, state: ImportState) 
         )
         next = "Import it again when it changes."
     elif len(others) < len(state.calendars):
-        calendar, next = None, "Nothing to do."
+        calendar, next = None, NOTHING_TO_DO
         message = f"{resource} no longer has the calendar {source}."
     else:
         cure = f"It has {listing(others)}." if others else "Check the resource's name."

@@ -14,7 +14,7 @@ from rightofway.state.context import Context, Due, Submitted
 from rightofway.state.handler import resource_locks
 from rightofway.state.holdings import COLUMNS, Holder, Holding, holder_of
 from rightofway.state.tickets import Ticket
-from rightofway.store.base import Reader, Transaction, read_each
+from rightofway.store.base import Reader, Transaction, placeholders, read_each
 
 
 class RaiseFence(NamedTuple):
@@ -41,7 +41,7 @@ class SaveQuietly(NamedTuple):
 def highest_token(reader: Reader, resources: Sequence[str]) -> int:
     """The highest fencing token of these resources or their kinds, in case `paths` has changed."""
     scopes = sorted({*resources, *(resource.partition(":")[0] for resource in resources)})
-    sql = f"SELECT max(token) FROM fences WHERE scope IN ({', '.join('?' * len(scopes))})"
+    sql = f"SELECT max(token) FROM fences WHERE scope IN ({placeholders(scopes)})"
     row = reader.row(sql, scopes)
     return (row and row[0]) or 0
 
@@ -126,8 +126,8 @@ def _that_hold_something(reader: Reader, context: Context, claims: Iterable[Tick
     callers, instances = sorted({h.caller for h in holders}), sorted({h.instance for h in holders})
     sql = (
         "SELECT DISTINCT caller, is_person, instance FROM holdings WHERE expires > ? "
-        f"AND caller IN ({', '.join('?' * len(callers))}) "
-        f"AND instance IN ({', '.join('?' * len(instances))})"
+        f"AND caller IN ({placeholders(callers)}) "
+        f"AND instance IN ({placeholders(instances)})"
     )
     return {Holder(*row) for row in reader.rows(sql, (context.now, *callers, *instances))}
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rightofway.protocol.decisions import FullDecision, Rival
+from rightofway.protocol.decisions import NOTHING_TO_DO, FullDecision, Rival
 from rightofway.state import tickets
 from rightofway.state.tickets import Ticket
 
@@ -40,7 +40,7 @@ def _keeping(part: Part, kept: frozenset[str]) -> Part:
 def bare(decision: FullDecision) -> FullDecision:
     left = _keeping(decision, _OF_A_DECISION)
     left.message = f"It is {left.status}, and its details have been erased."
-    left.next = "Nothing to do."
+    left.next = NOTHING_TO_DO
     return left
 
 

@@ -14,7 +14,7 @@ from rightofway.policy.beliefs import Belief, belief_of, in_one_form
 from rightofway.policy.gates import Gate
 from rightofway.policy.model import Policy
 from rightofway.policy.modes import OBSERVED
-from rightofway.protocol.decisions import Rival, Standing, Writeup
+from rightofway.protocol.decisions import NOTHING_TO_DO, Rival, Standing, Writeup
 from rightofway.protocol.memory import RememberRequest
 from rightofway.state import gates, reviews, tickets, transitions
 from rightofway.state.context import Answered, Submitted
@@ -177,7 +177,7 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
     decision.expires = None if end is None else format_time(end)
     if outcome.holds:
         transitions.set_status(ticket, "done")
-        decision.next = "Nothing to do."
+        decision.next = NOTHING_TO_DO
         decision.message = f"{_whose(belief)} holds for {where}."
         return
     if outcome.rival is None:
@@ -188,7 +188,7 @@ def _describe(ticket: Ticket, board: SlotState, own: Ranked, outcome: BeliefOutc
     winner = outcome.rival.belief
     if ticket.is_observed and board.policy.observes(ticket.request):
         transitions.set_status(ticket, "done")
-        decision.rule, decision.next = OBSERVED, "Nothing to do."
+        decision.rule, decision.next = OBSERVED, NOTHING_TO_DO
         decision.message = f"It is stored, but `recall` gives {_whose(winner)} for {where}."
         return
     transitions.set_status(ticket, "lost")

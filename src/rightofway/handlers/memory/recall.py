@@ -12,7 +12,7 @@ from rightofway.handlers.memory.sql import Place
 from rightofway.handlers.memory.state import Ranked, SlotState, rank
 from rightofway.policy.beliefs import Belief
 from rightofway.policy.model import Policy
-from rightofway.protocol.decisions import AbortRequest, BeliefSource, Decision, ok
+from rightofway.protocol.decisions import NOTHING_TO_DO, AbortRequest, BeliefSource, Decision, ok
 from rightofway.protocol.memory import RecallRequest
 from rightofway.state.effects import Effects, Write
 from rightofway.store.base import Reader
@@ -81,7 +81,7 @@ def answer(effects: Effects, request: RecallRequest, state: RecallState) -> Deci
     found = f"{best.belief.writer}'s word stands" if best else "There is no value"
     return ok(
         f"{found} for {request.subject}'s {request.slot}{terms}.",
-        "Send `cursor` back for more of its history." if has_more else "Nothing to do.",
+        "Send `cursor` back for more of its history." if has_more else NOTHING_TO_DO,
         resource=request.filed_under,
         value=board.value_of(held[request.slot]),
         agent=best and best.belief.writer,

@@ -20,7 +20,7 @@ from rightofway.handlers.memory.state import (
 from rightofway.policy import trust
 from rightofway.policy.beliefs import FOR_EVER, Belief, key_of
 from rightofway.policy.model import Policy
-from rightofway.store.base import Reader, Transaction
+from rightofway.store.base import Reader, Transaction, placeholders
 from rightofway.values.json_values import decode, digest, to_json
 
 END_OF_TIME = 2**62
@@ -29,7 +29,7 @@ _BATCH = 2000
 _BOARD_RULES = 2
 _COLUMNS = Belief.__struct_fields__
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM beliefs"
-_INSERT = f"INSERT INTO beliefs ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
+_INSERT = f"INSERT INTO beliefs ({', '.join(_COLUMNS)}) VALUES ({placeholders(_COLUMNS)})"
 _IN_SLOT = "resource = ? AND slot = ?"
 _IN_ORDER = "said, arrival, digest, id"
 _LEADERS = (
@@ -224,7 +224,7 @@ def load_slot_for(reader: Reader, policy: Policy, belief: Belief, now: int) -> S
 def _load_leaders(reader: Reader, place: Place, board: SlotState, contests: Iterable[str]) -> None:
     """Loads the leaders of these contests, or of all contests if none is named."""
     named, width = with_side_contests(contests), len(_COLUMNS)
-    only = f" AND contest IN ({', '.join('?' * len(named))})" if named else ""
+    only = f" AND contest IN ({placeholders(named)})" if named else ""
     for contest, *both in reader.rows(_LEADERS + only, (*place, *named)):
         best = rank(board.policy, _belief(both[:width]))
         runner_up = None if both[width] is None else rank(board.policy, _belief(both[width:]))

@@ -18,7 +18,14 @@ from rightofway.handlers.records.state import FieldChange, Loss, StoredRecord, V
 from rightofway.policy import admission
 from rightofway.policy.conditions import Facts
 from rightofway.policy.spec import Strategy
-from rightofway.protocol.decisions import AbortRequest, Decision, FieldOutcome, answer, ok
+from rightofway.protocol.decisions import (
+    NOTHING_TO_DO,
+    AbortRequest,
+    Decision,
+    FieldOutcome,
+    answer,
+    ok,
+)
 from rightofway.protocol.records import OUTSIDE, TURN_KEPT, UNSAVED, SyncRequest, UpdateRequest
 from rightofway.state.context import Context
 from rightofway.state.effects import Effects
@@ -120,7 +127,7 @@ def sync(effects: Effects, state: RowState) -> Decision:
     fields |= {loss.field: FieldOutcome(status="lost", rule=OUTSIDE) for loss in record.losses}
     return ok(
         f"This is revision {record.revision} of {row.resource}.",
-        "Save its pending fields to the row." if unsaved else "Nothing to do.",
+        "Save its pending fields to the row." if unsaved else NOTHING_TO_DO,
         resource=row.resource,
         revision=record.revision,
         values=dict(sorted(record.values.items())),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rightofway.handlers.records.merges import ATOMIC
 from rightofway.handlers.records.rules import UNOPPOSED
 from rightofway.handlers.records.state import Edit, FieldVerdict, Writer
-from rightofway.protocol.decisions import FieldOutcome, Rival, Status, Writeup
+from rightofway.protocol.decisions import NOTHING_TO_DO, FieldOutcome, Rival, Status, Writeup
 from rightofway.values import limits
 from rightofway.values.text import listing
 
@@ -71,7 +71,7 @@ def summarise(edit: Edit) -> Summary:
             if done
             else f"It changes no value of {resource}."
         )
-        return Summary("done", rule, message, "Nothing to do.")
+        return Summary("done", rule, message, NOTHING_TO_DO)
     name, loss = lost[0]
     why, cure = _why(edit, loss)
     others = f" (and {few(each for each, _ in lost[1:])} too)" if lost[1:] else ""

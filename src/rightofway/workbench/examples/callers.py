@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rightofway.policy import trust
 from rightofway.policy.accounts import Account
-from rightofway.policy.conditions import ATTRIBUTES, PARAMS, condition_meaning
+from rightofway.policy.conditions import ATTRIBUTES, LITERALS, PARAMS, condition_meaning
 from rightofway.policy.model import Policy, Rule
 from rightofway.policy.spec import ActionSpec, KindSpec, OrderSpec, RuleSpec, RungSpec
 from rightofway.policy.validation import GOVERNED_OPS
@@ -22,7 +22,6 @@ from rightofway.values import names
 from rightofway.values.json_values import canonical, is_number
 from rightofway.workbench.coverage import has_disputes
 
-_WORDS = {"true": True, "false": False, "null": None}
 # Examples vary who asks and who owns, so comparing these two hides nothing from them.
 _OWNERSHIP = {"agent.id", "resource.owner_agent_id"}
 
@@ -119,8 +118,8 @@ def _literals(node: ast.expr) -> list[Any] | None:
         case ast.List(elts=items):
             found = [_literals(item) for item in items]
             return None if None in found else [each for some in found for each in some or ()]
-        case ast.Name(id=word) if word in _WORDS:
-            return [_WORDS[word]]
+        case ast.Name(id=word) if word in LITERALS:
+            return [LITERALS[word]]
         case ast.Constant(value=float(number)):
             return [Decimal(repr(number))]
         case ast.Constant(value=bytes(digits)):
