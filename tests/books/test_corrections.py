@@ -221,3 +221,26 @@ def test_a_wrong_deposit_is_taken_back_once_and_no_further(shop):
     ]
     assert statement.closing == "90000.00"
     assert shop.row.report() and shop.row.explain(typed.id)
+
+
+def test_a_reversed_deposit_keeps_its_reference_and_says_what_is_short(shop):
+    typed = shop.dana.deposit("till", 900, key="top-up")
+    shop.record(89_950, date="2029-01-01")
+    assert shop.ask("k", 800, invoice=2).status == "granted"
+    taken = shop.dana.reverse(typed.id, reference="RT-1")
+    assert "750.00 USD short" in taken.message and "`cancel`" in taken.next
+    assert shop.dana.statement("till").lines[-1].reference == "RT-1"
+
+
+def test_an_amendment_that_changed_nothing_is_not_kept_for_a_later_payment(shop):
+    failed = shop.pay("k", 200, outcome="failed")
+    assert shop.dana.amend(failed.id, "failed", reason="Not there.").status == "failed"
+    shop.pay("k", 200)
+    assert shop.dana.amend(failed.id, "failed", reason="Not there.").rule == "wrong_state"
+
+
+def test_a_file_says_which_rows_it_did_not_enter(real_shop, cli, tmp_path):
+    real_shop.ask("k", 100, invoice="INV-7", begin=True)
+    (tmp_path / "paid.csv").write_text("resource,amount,payee\ninvoice:inv-007,100,Acme\n")
+    ran = cli("ledger", "record", "till", "paid.csv", "--reason", "By hand.")
+    assert ran.exit_code == 1 and "already had 0. Not entered: 1." in ran.output

@@ -188,18 +188,32 @@ def test_an_export_covers_no_day_that_is_to_come(shop, reconcile, doubt, waited,
     assert shop.dana.status(id=doubt.id).status == status
 
 
-@pytest.mark.parametrize(("state", "status"), [("Pending", "unknown"), ("Declined", "failed")])
-def test_a_pending_row_may_be_the_payment(shop, export, doubt, state, status):
+@pytest.mark.parametrize(
+    ("row", "status"),
+    [
+        ("-250,,Pending", "unknown"),
+        ("-252.50,Brandt,Pending approval", "unknown"),
+        ("-250,Brandt,Returned", "unknown"),
+        ("-250,Brandt,Rejected", "failed"),
+        ("-250,Brandt,Completed", "done"),
+    ],
+)
+def test_only_a_status_that_is_known_settles_a_payment(shop, export, doubt, row, status):
     shop.advance("9d")
-    rows = f"2030-01-01,-100,Acme,Booked\n2030-01-01,-250,Brandt,{state}\n,,,Pending\n"
+    rows = f"2030-01-01,-100,Acme,Booked\n2030-01-01,{row}\n,,,Pending\n"
     file = export("Date,Amount,Payee,Status\n" + rows)
     shop.dana.reconcile("till", file, until="2030-01-09", apply=True)
     assert shop.dana.status(id=doubt.id).status == status
 
 
-def test_another_accounts_export_settles_nothing(shop, reconcile, doubt):
+@pytest.mark.parametrize("first", ["2030-01-01,-3100,Payroll,", "2030-01-02,-60,,"])
+def test_another_accounts_export_settles_nothing(shop, reconcile, first):
+    shop.pay("went", 100)
+    shop.advance("1d")
+    shop.pay("too", 60, invoice=3)
+    doubt = shop.pay("lost", 250, invoice=2, outcome="unknown")
     shop.advance("9d")
-    result = reconcile("2030-01-01,-3100,Payroll,", "2030-01-09,-2900,Payroll,", apply=True)
+    result = reconcile(first, "2030-01-09,-2900,Payroll,", apply=True)
     assert any("Check that it is the right one" in each.message for each in result.findings)
     assert shop.dana.status(id=doubt.id).status == "unknown"
 

@@ -321,3 +321,14 @@ def test_one_approval_lifts_a_lowered_amount_and_passes_the_threshold(row):
     again = ask(row, 7000, key="again")
     assert [gate.rule for gate in card(row).requests[0].gates] == ["refused_before"]
     assert lee.approve(again.id).status == "granted"
+
+
+def test_a_lowered_amount_outlasts_an_amendment_and_covers_only_its_own_action(row):
+    clerk, dana = row.agent("clerk"), row.person("dana")
+    lowered = dana.approve(ask(row, 7000).id, amount=500)
+    clerk.begin("k", amount=500)
+    clerk.finish("k", outcome="done")
+    dana.amend(lowered.id, "failed", reason="It never went.")
+    assert ask(row, 900, key="more", dry_run=True).rule == "refused_before"
+    assert ask(row, 500, key="part", total=1000, dry_run=True).rule == "refused_before"
+    assert clerk.act("tip", "invoice:1", key="tip", account="till", amount=600).status == "granted"

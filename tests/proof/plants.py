@@ -563,8 +563,8 @@ PLANTS = [
     Plant(
         "fail a payment that the bank lists as pending",
         "audit/books/matches.py",
-        "abs(entry.units) in self._pending",
-        "False",
+        "elif self._may_be_pending(entry):",
+        "elif False:",
         "tests/books/test_reconciling.py",
     ),
     Plant(
@@ -572,6 +572,13 @@ PLANTS = [
         "audit/books/matches.py",
         "elif is_foreign:",
         "elif False:",
+        "tests/books/test_reconciling.py",
+    ),
+    Plant(
+        "take a row with a strange status for paid",
+        "audit/books/matches.py",
+        "if lines[0].is_doubtful and",
+        "if False and",
         "tests/books/test_reconciling.py",
     ),
     Plant(
@@ -591,15 +598,15 @@ PLANTS = [
     Plant(
         "let a repeated amendment undo a later attempt",
         "handlers/acts/corrections.py",
-        "ticket.amendments = {**ticket.amendments, name: ticket.attempt}",
-        "pass",
+        "name not in ticket.amendments",
+        "True",
         "tests/books/test_corrections.py",
     ),
     Plant(
         "record a payment that is also in doubt",
         "handlers/acts/corrections.py",
-        "and not request.again)",
-        "and False)",
+        "None if request.again else next(begun, None)",
+        "None",
         "tests/books/test_corrections.py",
     ),
     Plant(
@@ -612,7 +619,7 @@ PLANTS = [
     Plant(
         "forget a person's lower amount",
         "handlers/acts/funds.py",
-        "lowered.remember(effects.context.marks, ticket)",
+        "lowered.remember(effects.context, ticket)",
         "pass",
         "tests/money/test_answers.py",
     ),

@@ -154,9 +154,12 @@ class LedgerRequests(BaseHandle):
             answer = yield from self._send(Decision, "record", **fields)
             answers.append(msgspec.structs.replace(answer, line=line))
         new = sum(each.status == "done" and not each.replayed for each in answers)
-        known = sum(each.replayed or each.status == "lost" for each in answers)
+        known = sum(each.replayed or each.rule == "already_done" for each in answers)
+        message = f"Recorded {counted(new, 'payment')}. The books already had {known}."
+        left = len(answers) - new - known
         return ok(
-            f"Recorded {counted(new, 'payment')}. The books already had {known}.",
+            message + f" Not entered: {left}." * bool(left),
+            "Do what each of those rows says, then run this again." if left else NOTHING_TO_DO,
             account=account,
             entries=[each.to_dict() for each in answers],
         )

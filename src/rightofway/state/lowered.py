@@ -8,19 +8,19 @@ from typing import Any
 
 import msgspec
 
+from rightofway.policy import rivalry
 from rightofway.policy.gates import REFUSED_BEFORE, Gate
+from rightofway.policy.model import Policy
 from rightofway.protocol.acts import AMOUNT_LOWERED, ActRequest
 from rightofway.protocol.base import KeyedRequest
 from rightofway.protocol.decisions import AbortRequest
-from rightofway.state.resources import ResourceState
+from rightofway.state.context import Context
+from rightofway.state.resources import DONE
 from rightofway.state.tickets import Ticket
 from rightofway.values.amounts import finest, format_units, to_units
 from rightofway.values.arguments import parse_number
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import quote
-
-# The mark of a lowered payment. Its detail is the currency and the request.
-_ALLOWED = "lowered"
 
 
 def check(ticket: Ticket, amount: Decimal) -> str | None:
@@ -38,26 +38,33 @@ def check(ticket: Ticket, amount: Decimal) -> str | None:
     return None if units == money.asked else format_units(units, money.decimals)
 
 
-def remember(marks: ResourceState, ticket: Ticket) -> None:
+def _mark(policy: Policy, ticket: Ticket) -> str:
+    """Names the mark of a lowered payment. Its detail is the currency and the request."""
+    return f"lowered:{rivalry.once_as(policy, ticket.request) or ticket.request.name}"
+
+
+def remember(context: Context, ticket: Ticket) -> None:
     """Keeps a person's lower amount on the resource, since the ticket may fail or expire."""
     assert ticket.money is not None
     allowed = finest(ticket.money.asked, ticket.money.decimals)
-    marks.put(_ALLOWED, allowed, f"{ticket.decision.currency} {ticket.id}")
+    detail = f"{ticket.decision.currency} {ticket.id}"
+    context.marks.put(_mark(context.policy, ticket), allowed, detail)
 
 
-def forget(marks: ResourceState, ticket: Ticket) -> None:
-    """Lifts the lower amount, once a payment that a person has approved has taken effect."""
-    if marks.total(_ALLOWED) and ticket.decision.approvers:
-        marks.put(_ALLOWED, 0, "")
-
-
-def gates(marks: ResourceState, ticket: Ticket) -> list[Gate]:
+def gates(context: Context, ticket: Ticket) -> list[Gate]:
     """The gate for an agent's payment of more than a person has allowed on its resource."""
-    money, allowed = ticket.money, marks.total(_ALLOWED)
-    if not allowed or money is None or ticket.request.person is not None:
+    marks, request, decision = context.marks, ticket.request, ticket.decision
+    if not marks or ticket.money is None or request.person or decision.lowered_from:
         return []
-    currency, _, earlier = (marks.detail(_ALLOWED) or "").partition(" ")
-    if currency == ticket.decision.currency and finest(money.asked, money.decimals) <= allowed:
+    if (detail := marks.detail(name := _mark(context.policy, ticket))) is None:
+        return []
+    assert isinstance(request, ActRequest) and request.amount is not None
+    # A first instalment would open the way to all of its total.
+    is_first = not marks.total(DONE + name.partition(":")[2])
+    decimals = ticket.money.decimals
+    asked = finest(to_units((is_first and request.total) or request.amount, decimals), decimals)
+    currency, _, earlier = detail.partition(" ")
+    if currency == decision.currency and asked <= marks.total(name):
         return []
     reason = f"a person allowed less than this for a request like it ({earlier})"
     return [Gate(REFUSED_BEFORE, reason, evidence=(earlier,), may_proceed=False)]

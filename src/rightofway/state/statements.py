@@ -116,9 +116,7 @@ class Describer:
     def line(self, row: PostingRow) -> StatementLine:
         ticket = self.tickets[row.request]
         line = particulars(ticket)
-        if row.type == "deposit" and row.units < 0:
-            line.type = "reversal"
-        elif row.type == "refund":
+        if row.type == "refund":
             # With no correction on file, it undid a budget's estimate, or format 1 made it.
             line.type = "amendment" if ticket.money and ticket.money.metered else "reversal"
         for number, correction in self._corrections.get(row.request, ()):

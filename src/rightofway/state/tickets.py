@@ -147,8 +147,8 @@ class Ticket(msgspec.Struct, kw_only=True, omit_defaults=True):
     series: int = 0
     series_began: int = 0
     reported: str | None = None
-    # A digest of each reason for which the act was amended to failed -> the attempt that it meant.
-    amendments: dict[str, int] = {}
+    # A digest of each reason that an admin has given for calling the act failed.
+    amendments: list[str] = []
     # Whether the act was granted, and has not begun since.
     offered: bool = False
     # When the ticket's first holding runs out, whatever its status has become since.

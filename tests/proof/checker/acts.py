@@ -159,8 +159,8 @@ def _check_consent(history, state):
     if state.place and history.refused.get(state.refusable, state.filed) < state.filed:
         by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
         require(by_person, "it got past a person's no", state)
-    allowed, since = history.lowered.get(state.place, (None, state.filed))
-    if state.place and since < state.filed and (state.amount or 0) > allowed:
+    allowed, since = history.lowered.get((state.place, state.action), (None, state.filed))
+    if state.place and since < state.filed and not state.allowed and state.amount > allowed:
         history.seen["payments above a lowered one"] += 1
         by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
         require(by_person, "it pays more than a person allowed", state)

@@ -141,7 +141,7 @@ class History:
         self.seen = Counter()
         # What a person refused -> the entry in which they first did.
         self.refused = {}
-        # A resource -> the amount to which a person last lowered a payment there, and the entry.
+        # A resource and an action -> the amount to which a person last lowered it, and the entry.
         self.lowered = {}
         # Since `begin_window`: the statuses that each request has had, and the calls logged.
         self.statuses, self.logged_calls = {}, {}
@@ -255,11 +255,9 @@ class History:
             state.passed[covered["gate"]] = covered["by"]
         if "lowered" in body:
             state.request = {**state.request, "amount": Decimal(body["lowered"]["to"])}
-            self.lowered.pop(state.place, None)
+            self.lowered.pop((state.place, state.action), None)
             if "person" in cause and "agent" in state.request:
-                self.lowered[state.place] = (state.amount, seq)
-        if state.status == "done" != was and decision.get("approvers"):
-            self.lowered.pop(state.place, None)
+                self.lowered[state.place, state.action] = (state.amount, seq)
         is_refusal = state.status in ("rejected", "cancelled") and state.status != was
         if is_refusal and state.op == "act" and "person" in cause and "agent" in state.request:
             self.refused.setdefault(state.refusable, seq)

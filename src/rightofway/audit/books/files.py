@@ -27,10 +27,15 @@ from rightofway.values.tables import Row, Table
 from rightofway.values.text import quote
 
 _PENDING = re.compile(
-    r"pending|processing|authori[sz]ed|reserved"
+    r"pending( \w+)?|processing|authori[sz]ed|reserved|on hold|scheduled"
     r"|(umsatz )?vorgemerkt|reserverat|en attente|pendiente|pendente|in behandeling"
 )
-_UNBOOKED = re.compile(rf"{_PENDING.pattern}|declined|failed|reverted|cancell?ed")
+_UNBOOKED = re.compile(rf"{_PENDING.pattern}|declined|rejected|failed|reverted|cancell?ed")
+_BOOKED = re.compile(
+    r"|booked|posted|cleared|settled|complete|completed|paid|sent|executed|processed|succeeded"
+    r"|success|successful|reconciled|(umsatz )?gebucht|ausgefuhrt|bokfort?d?|utford|geboekt"
+    r"|comptabilise|execute|contabilizado|realizado|efetivado|concluido|eseguito"
+)
 _BALANCE_ROW = re.compile(
     r"((opening|closing|beginning|ending|starting|previous|final|initial) balance"
     r"|(balance )?(brought|carried) forward|balance (forward|b f|c f)|s a l d o"
@@ -67,14 +72,17 @@ class Booked(NamedTuple):
     shown: BankLine
     day: int
     units: int
+    # Its status is none that is known, so it may not have been paid.
+    is_doubtful: bool = False
 
 
 class Export(NamedTuple):
     lines: list[Booked]
     # How many rows are pending, or state a balance.
     skipped: int
-    # The amounts of the pending rows, without their signs.
+    # The pending rows: their amounts without signs, and all of their text.
     pending: set[int]
+    pending_text: str
 
 
 def _open(path: str | os.PathLike[str], layout: Layout) -> tuple[Table, Columns]:
@@ -161,6 +169,7 @@ def read_export(
     rows: list[Row] = []
     texts: list[list[str]] = []
     pending: set[int] = set()
+    pending_text: list[str] = []
     skipped, is_continued = 0, False
     for row in table.rows:
         cells = row.cells
@@ -174,6 +183,7 @@ def read_export(
             skipped, is_continued = skipped + 1, False
             if any(map(_PENDING.fullmatch, states)):
                 pending |= amounts.readable(row, money)
+                pending_text += cells
         elif any(_BALANCE_ROW.fullmatch(words(label)) for label in labels):
             skipped, is_continued = skipped + 1, False
         elif cells[when] or any(cells[column] for column in money):
@@ -198,8 +208,9 @@ def read_export(
             description=" ".join(text) or None,
             references=[row.cells[column] for column in references if row.cells[column]],
         )
-        lines += [Booked(shown, day.toordinal(), units)] if units else []
-    return Export(lines, skipped + len(rows) - len(lines), pending)
+        is_doubtful = status is not None and not _BOOKED.fullmatch(words(row.cells[status]))
+        lines += [Booked(shown, day.toordinal(), units, is_doubtful)] if units else []
+    return Export(lines, skipped + len(rows) - len(lines), pending, " ".join(pending_text))
 
 
 def _money_columns(table: Table, columns: Columns) -> list[int]:

@@ -126,6 +126,9 @@ class Matcher:
         self, books: Sequence[BookEntry], bank: Export, covered: Period, days: int
     ) -> None:
         self._covered, self._days, self._pending = covered, days, bank.pending
+        self._pending_words = f" {' '.join(_name_words(bank.pending_text))} "
+        # A match by reference or payee shows that the export is this account's.
+        self._is_recognised = False
         self._books = {entry.number: entry for entry in books}
         self._lines = sorted(bank.lines, key=lambda each: each.day)
         self._bank = {line.shown.line: line for line in self._lines}
@@ -183,7 +186,11 @@ class Matcher:
 
     def _pair(self, entry: BookEntry, lines: Sequence[Booked], by: str) -> None:
         kind, is_strong = entry.shown.type, by != "amount and date"
-        if len(lines) > 1:
+        self._is_recognised |= is_strong
+        if lines[0].is_doubtful and kind in (*_OPEN, "failed"):
+            message = f"The bank has it, by {by}, with a status that may not mean paid. Check it."
+            self._note("unknown" if kind in _OPEN else "ambiguous", message, [entry], lines)
+        elif len(lines) > 1:
             message = f"The bank has it {len(lines)} times, by {by}."
             type = "paid_twice" if entry.units < 0 else "ambiguous"
             proposed = "done" if kind in (*_OPEN, "failed") else None
@@ -321,7 +328,7 @@ class Matcher:
                 finding.message = f"The bank has it {len(finding.bank)} times, by amount and payee."
 
     def _leftovers(self, period: Period) -> None:
-        leads, is_foreign = self._with_leads(), self._is_another_accounts()
+        leads, is_foreign = self._with_leads(), self._is_another_accounts(period)
         for entry in list(self._books.values()):
             if entry.shown.type in _OPEN:
                 self._absent(entry, has_lead=entry.number in leads, is_foreign=is_foreign)
@@ -335,12 +342,23 @@ class Matcher:
                 message += ": if that came back, `reverse` it." if is_return else "."
             self._note("only_at_bank", message, [], [line])
 
-    def _is_another_accounts(self) -> bool:
-        """Whether the export has none of the books' lines, and should have had a payment."""
-        due = self._covered._replace(last=self._covered.last - self._days)
-        return not any(each.books and each.bank for each in self.findings) and any(
-            entry.shown.type in _PAID and due.has(entry.day) for entry in self._books.values()
+    def _is_another_accounts(self, period: Period) -> bool:
+        """Whether the export lacks as many of the period's payments as it matches by chance."""
+        due = period._replace(last=min(period.last, self._covered.last - self._days))
+        missing = sum(
+            each.shown.type in _PAID and due.has(each.day) for each in self._books.values()
         )
+        matched = sum(each.type == "matched" for each in self.findings)
+        return not self._is_recognised and missing >= max(matched, 1)
+
+    def _may_be_pending(self, entry: BookEntry) -> bool:
+        shown = entry.shown
+        names = (
+            " ".join(_name_words(each))
+            for each in (shown.payee, shown.provider_key, shown.reference)
+        )
+        is_named = any(name and f" {name} " in self._pending_words for name in names)
+        return is_named or abs(entry.units) in self._pending
 
     def _with_leads(self) -> set[int]:
         """The unmatched entries that some unexplained line of the bank's could still stand for."""
@@ -369,14 +387,12 @@ class Matcher:
             message = "It is still running."
         elif has_lead:
             message = "An unexplained line has its amount, payee or reference. Ask the bank."
-        elif abs(entry.units) in self._pending:
-            message = "The bank has a pending payment of its amount. Wait until that is booked."
+        elif self._may_be_pending(entry):
+            message = "The bank has a pending payment like it. Wait until that is booked."
         elif entry.day < self._covered.first:
             message = "The export begins after it. Export from an earlier day."
         elif is_foreign:
-            message = (
-                "The export has none of this account's payments. Check that it is the right one."
-            )
+            message = "The export lacks this account's payments. Check that it is the right one."
         else:
             shown_by = _day(entry.shown.last_tried or entry.shown.date) + self._days
             proposed, certain = "failed", shown_by <= self._covered.last

@@ -117,8 +117,7 @@ def record(
     for row in () if as_json else whole.entries or ():
         if row["status"] != "done" or (row["next"] != NOTHING_TO_DO and not row["replayed"]):
             output.warn(f"{path}:{row['line']}: {row['message']} {row['next']}")
-    failed = any(row["status"] in ("denied", "error") for row in whole.entries or ())
-    output.conclude(whole, as_json=as_json, succeeded=not (whole.refused or failed))
+    output.conclude(whole, as_json=as_json, succeeded=whole.next == NOTHING_TO_DO)
 
 
 @ledger.command("amend")

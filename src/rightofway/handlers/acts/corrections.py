@@ -16,6 +16,7 @@ from rightofway.state.ledger import Posting
 from rightofway.state.resources import DONE_AT
 from rightofway.state.statements import Correction
 from rightofway.state.tickets import Money, Ticket
+from rightofway.values import limits
 from rightofway.values.amounts import format_units, places_in, to_units
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest
@@ -50,7 +51,9 @@ def record(effects: Effects, state: ActState, ticket: Ticket, request: RecordReq
         effects.lose(ticket, "already_done", message, next, [same.as_rival()], same.author)
         return
     if (doubt := _in_doubt(state, ticket, request)) is not None:
-        message = f"{doubt.id} is for this amount on {request.resource}, with an unknown outcome."
+        message = (
+            f"{doubt.id} is for this amount on {doubt.request.filed_under}, and has no outcome yet."
+        )
         next = (
             "If this is that payment, `finish` it as done (`rightofway resolve`). If it is a "
             "second one, record it with `again`."
@@ -92,9 +95,10 @@ def _entered_before(
 
 
 def _in_doubt(state: ActState, ticket: Ticket, request: RecordRequest) -> Ticket | None:
-    """A payment with an unknown outcome, which the admin may have found at the bank."""
-    unknown = (each for each in state.tickets if each.status == "unknown" and not request.again)
-    return next((each for each in unknown if _is_alike(state, ticket, each)), None)
+    """A payment with no outcome yet, here or on a near twin, that the admin may have seen go."""
+    alike = [each for each in state.tickets if _is_alike(state, ticket, each)]
+    begun = (each for each in (*alike, *state.paid_before) if each.has_begun)
+    return None if request.again else next(begun, None)
 
 
 def _is_alike(state: ActState, ticket: Ticket, other: Ticket) -> bool:
@@ -150,6 +154,8 @@ def amend(
             cure = "To take a deposit back, or a part of it, `reverse` it."
         raise lifecycle.wrong_state(ticket, "is not an act that is done or has failed", cure)
     if is_done == (request.outcome == "done"):
+        if not is_done:
+            _note_reason(effects, ticket, request)
         if not is_done or request.reference in (None, ticket.decision.reference):
             return ticket.replay()
         ticket.decision.reference = request.reference
@@ -159,6 +165,15 @@ def amend(
     else:
         _amend_to_done(effects, state, ticket, request)
     return None
+
+
+def _note_reason(effects: Effects, ticket: Ticket, request: AmendRequest) -> bool:
+    """Returns whether the reason is new. An amendment has no key, so that tells a repeat."""
+    name = digest(request.reason)[:16]
+    if is_new := name not in ticket.amendments:
+        ticket.amendments = [*ticket.amendments[-limits.RIVALS_LISTED :], name]
+        effects.touch(ticket)
+    return is_new
 
 
 def _amend_to_done(
@@ -182,13 +197,10 @@ def _amend_to_failed(
     if ticket.returns or decision.rule == REVERSED:
         why = "has had money returned, so it did take effect"
         raise lifecycle.wrong_state(ticket, why, "To return what is left of it, `reverse` it.")
-    # An amendment has no key, so its reason tells a repeat from one about a later attempt.
-    name = digest(request.reason)[:16]
-    if (meant := ticket.amendments.get(name, ticket.attempt)) != ticket.attempt:
-        why = f"was amended for that reason on attempt {meant}, and has been carried out since"
-        cure = f"If attempt {ticket.attempt} did not go either, give another `reason`."
+    if not _note_reason(effects, ticket, request):
+        why = "was amended for that reason before, and has been done since"
+        cure = "If this did not go either, give another `reason`."
         raise lifecycle.wrong_state(ticket, why, cure)
-    ticket.amendments = {**ticket.amendments, name: ticket.attempt}
     if money is not None and money.spent:
         funds.refund(effects, ticket)
         effects.save(Correction(money.account, "amendment", statements.particulars(ticket), None))
@@ -244,7 +256,7 @@ def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseR
     amount = format_units(units, money.decimals) if units else decision.amount
     if not is_repeat:
         if is_deposit:
-            _take_out(effects, ticket, money, units)
+            _take_out(effects, ticket, money, request, units)
         else:
             _take_back(effects, ticket, money, request, units)
         ticket.returns = [*ticket.returns, name]
@@ -254,6 +266,10 @@ def reverse(effects: Effects, state: ActState, ticket: Ticket, request: ReverseR
     answer.rule, answer.replayed = REVERSED, is_repeat
     if is_repeat and money.spent:
         answer.next = "That is on record. For a second part, give another `reference` or `reason`."
+    elif is_deposit and not is_repeat and (position := state.position):
+        if (short := position.totals.held + units - (position.balance or 0)) > 0:
+            answer.message += f" That leaves it {position.account.money(short)} short."
+            answer.next = "`cancel` the payments that hold its money and have not begun."
     return answer
 
 
@@ -275,10 +291,14 @@ def _deposited(ticket: Ticket) -> Money:
     return Money(account=ticket.decision.account or "", decimals=decimals, asked=units, spent=left)
 
 
-def _take_out(effects: Effects, ticket: Ticket, money: Money, units: int) -> None:
+def _take_out(
+    effects: Effects, ticket: Ticket, money: Money, request: ReverseRequest, units: int
+) -> None:
     ticket.notes[_TAKEN_OUT] = money.asked - money.spent + units
     now = effects.context.now
     effects.save(Posting(money.account, ticket.author, ticket.id, "deposit", now, deposited=-units))
+    deposit = statements.particulars(ticket)
+    effects.save(Correction(money.account, "reversal", deposit, request.reference))
     posting = {"type": "deposit", "amount": format_units(-units, money.decimals)}
     effects.record(ticket, "postings", posting)
     if units == money.spent:

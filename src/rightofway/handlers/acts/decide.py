@@ -129,7 +129,7 @@ def gates_ahead(effects: Effects, state: ActState, ticket: Ticket) -> list[gates
 
 def _clear_gates(effects: Effects, state: ActState, ticket: Ticket, admitted: Admitted) -> bool:
     refused, unapproved = refused_before(state, ticket), funds.unapproved(state, ticket)
-    above = lowered.gates(state.context.marks, ticket)
+    above = lowered.gates(state.context, ticket)
     return gates.clear(effects, ticket, admitted, refused, unapproved, above)
 
 

@@ -235,7 +235,7 @@ def lower(effects: Effects, state: ActState, ticket: Ticket, answer: Answered) -
         _post(effects, ticket, "release", held=money.asked - money.held)
     has_person = set(answer.review.signed) - set(answer.review.signed_as_agent)
     if has_person and ticket.request.person is None:
-        lowered.remember(effects.context.marks, ticket)
+        lowered.remember(effects.context, ticket)
     # The new amount can have twins of its own, which nobody has been shown.
     ticket.passed = [gate for gate in ticket.passed if gate != POSSIBLE_DUPLICATE]
     state.forget(ticket)

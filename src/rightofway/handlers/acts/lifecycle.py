@@ -294,7 +294,6 @@ def succeed(
     request = ticket.request
     if ticket.money is not None:
         funds.spend(effects, ticket, units, at)
-        lowered.forget(context.marks, ticket)
     if isinstance(request, ProposeRequest):
         resources.establish_precedent(context.marks, context.policy, request.topic, request.choice)
     else:

@@ -9,6 +9,7 @@ from rightofway.handlers.acts import counts, funds, twins
 from rightofway.handlers.acts.state import ActState
 from rightofway.policy.counts import counted
 from rightofway.policy.model import Policy, ResourceKind
+from rightofway.protocol.accounts import DepositRequest
 from rightofway.protocol.acts import ActRequest, ContendingRequest, FinishRequest, ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.ledger import RecordRequest
@@ -73,6 +74,10 @@ def load(reader: Reader, context: Context) -> ActState:
     ticket = context.event.ticket
     if ticket is None:
         return ActState(context, [])
+    if isinstance(ticket.request, DepositRequest):
+        account = context.policy.accounts.get(ticket.request.account)
+        position = ledger.position(reader, account, "", context.now) if account else None
+        return ActState(context, [ticket], position)
     sent = context.event.request if isinstance(context.event, Submitted) else None
     # An act that has begun has no rivals, and needs no totals to finish within its hold.
     if isinstance(sent, FinishRequest) and ticket.has_begun and sent.amount is None:
