@@ -332,3 +332,10 @@ def test_a_lowered_amount_outlasts_an_amendment_and_covers_only_its_own_action(r
     assert ask(row, 900, key="more", dry_run=True).rule == "refused_before"
     assert ask(row, 500, key="part", total=1000, dry_run=True).rule == "refused_before"
     assert clerk.act("tip", "invoice:1", key="tip", account="till", amount=600).status == "granted"
+
+
+def test_one_signer_s_lower_amount_outlasts_a_review_that_lapses(row):
+    asked = ask(row, 900, payee="far")
+    assert row.person("dana").approve(asked.id, amount=500).status == "pending"
+    assert later(row, "25h", asked.id).status == "expired"
+    assert ask(row, 900, key="again").rule == "refused_before"

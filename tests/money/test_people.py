@@ -156,3 +156,21 @@ def test_with_no_store_nobody_else_is_a_refusal_too(write_policy, shop_policy):
     rules = rightofway.load_policy(write_policy(shop_policy.replace(*ALONE)))
     wish = {"person": "dana", "action": "pay", "account": "till", "amount": 9000}
     assert rules.decide([wish], resource="invoice:1").rule == "self_approval"
+
+
+def test_one_person_is_one_signature_however_spelt(open_shop, shop_policy):
+    anyone = shop_policy.replace(
+        "  people: {dana: admin, lee: approver, kim: approver, sam: viewer}\n", ""
+    )
+    shop = open_shop(anyone + queue("{signatures: 2}"))
+    asked = shop.ask("pay", 1, "k", 9000)
+    answers = [shop.row.person(name).approve(asked.id).status for name in ("dana", "Dana", "lee")]
+    assert answers == ["pending", "pending", "granted"]
+
+
+@pytest.mark.parametrize(
+    ("to", "is_doubted"), [("clerk_*", True), ("clerk-*", False), ("*", False)]
+)
+def test_an_instruction_says_when_its_glob_holds_nobody(shop, to, is_doubted):
+    given = shop.row.person("dana").instruct(to, "Stop.", key="k")
+    assert ("holds nobody" in given.next) == is_doubted

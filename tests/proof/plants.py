@@ -618,8 +618,8 @@ PLANTS = [
     ),
     Plant(
         "forget a person's lower amount",
-        "handlers/acts/funds.py",
-        "lowered.remember(effects.context, ticket)",
+        "engine/answers.py",
+        "lowered.remember(effects.context, ticket, review.lowered_to)",
         "pass",
         "tests/money/test_answers.py",
     ),
@@ -671,6 +671,20 @@ PLANTS = [
         "each.value_key != belief.value_key for each in rivals",
         "rivals",
         "tests/memory/test_expiry.py",
+    ),
+    Plant(
+        "count one person's two spellings as two signatures",
+        "engine/answers.py",
+        "caller.name.casefold() in map(str.casefold, signed)",
+        "caller.name in signed",
+        "tests/money/test_people.py",
+    ),
+    Plant(
+        "miss the twin of an erased payment",
+        "handlers/acts/twins.py",
+        " or ticket.fingerprint is not None",
+        "",
+        "tests/proof/test_faults_in_the_books.py",
     ),
 ]
 

@@ -133,3 +133,11 @@ def test_within_skips_every_success_that_was_taken_back_in_any_order(simulate, o
         amend = {"op": "amend", "person": "dana", "id": f"bob:{key}", "outcome": "failed"}
         assert row.submit({**amend, "reason": "It never ran."}).status == "failed"
     assert outcome(bob.act("ship", "order:1", key="ship")) == ("denied", "only_after")
+
+
+def test_an_erased_payment_still_has_near_twins(row):
+    bob, terms = row.agent("bob"), {"account": "main", "amount": 40, "payee": "v-7", "begin": True}
+    bob.act("pay", "invoice:12", key="first", **terms)
+    bob.finish("first", outcome="done")
+    assert row.submit({"op": "erase", "person": "dana", "resource": "invoice:12"}).status == "ok"
+    assert bob.act("pay", "invoice:012", key="again", **terms).rule == "possible_duplicate"

@@ -107,9 +107,12 @@ def _sign(
     policy, was_lowered_to = effects.context.policy, review.lowered_to
     if request.amount is not None and (amount := lowered.check(ticket, request.amount)):
         review.lowered_to = min(amount, was_lowered_to or amount, key=Decimal)
+        if caller.is_person and ticket.request.person is None:
+            lowered.remember(effects.context, ticket, review.lowered_to)
     # A signature counts only while the active policy still lets its signer answer.
     signed = [name for name in review.signed if _still_answers(policy, name, ticket)]
-    is_repeat = caller.name in signed
+    # Where the policy lists no people, any name is one, and Dana is not someone other than dana.
+    is_repeat = caller.name.casefold() in map(str.casefold, signed)
     review.signed = signed if is_repeat else [*signed, caller.name]
     if not (is_repeat or caller.is_person):
         review.signed_as_agent = [*review.signed_as_agent, caller.name]

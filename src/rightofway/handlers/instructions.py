@@ -40,7 +40,7 @@ def step(effects: Effects, work: list[Ticket]) -> Decision | None:
         _give(effects, ticket, event.caller)
     elif isinstance(event, Answered):
         reviews.conclude(effects, event, ())
-        ticket.decision.next = "Nothing to do: it no longer holds any work."
+        ticket.decision.next = "It no longer holds any work. To give it again, use a new key."
     elif isinstance(event, Due):
         effects.move(ticket, "expired", "timeout", "The instruction's ttl is over.", NOTHING_TO_DO)
     if ticket.status != "denied":
@@ -74,9 +74,12 @@ def _give(effects: Effects, ticket: Ticket, caller: Caller) -> None:
 
 def _doubt(policy: Policy, request: InstructRequest) -> str:
     """Warns of a name that the policy lacks. The name is allowed, as a later policy may add it."""
+    agents = policy.spec.scope.agents or ()
     for name in request.to:
-        if not names.is_glob(name) and policy.identify(name, None) is None:
-            hint = suggest(name, policy.spec.scope.agents or ())
+        # One glob may overlap another, so a glob is judged only against plain names.
+        may_match = (names.is_glob(each) or names.matches(each, name) for each in agents)
+        if policy.identify(name, None) is None and not (names.is_glob(name) and any(may_match)):
+            hint = suggest(name, agents)
             return f"The policy has no agent {quote(name)}, so that name holds nobody. {hint} "
     kinds = policy.spec.scope.resources
     if kinds == "*" or any(kind.actions is None for kind in kinds.values()):

@@ -22,6 +22,9 @@ from rightofway.values.arguments import parse_number
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import quote
 
+# What a person's approval passes, for a payment above one that a person lowered.
+ABOVE_LOWERED = "above_lowered"
+
 
 def check(ticket: Ticket, amount: Decimal) -> str | None:
     """Returns an approved amount in the account's form, or None if it is the whole amount."""
@@ -43,31 +46,34 @@ def _mark(policy: Policy, ticket: Ticket) -> str:
     return f"lowered:{rivalry.once_as(policy, ticket.request) or ticket.request.name}"
 
 
-def remember(context: Context, ticket: Ticket) -> None:
-    """Keeps a person's lower amount on the resource, since the ticket may fail or expire."""
+def remember(context: Context, ticket: Ticket, amount: str) -> None:
+    """Keeps a person's lower amount on the resource, since its review or ticket may lapse."""
     assert ticket.money is not None
-    allowed = finest(ticket.money.asked, ticket.money.decimals)
+    allowed = finest(to_units(Decimal(amount), ticket.money.decimals), ticket.money.decimals)
     detail = f"{ticket.decision.currency} {ticket.id}"
     context.marks.put(_mark(context.policy, ticket), allowed, detail)
+    ticket.passed = [gate for gate in ticket.passed if gate != ABOVE_LOWERED]
 
 
 def gates(context: Context, ticket: Ticket) -> list[Gate]:
     """The gate for an agent's payment of more than a person has allowed on its resource."""
     marks, request, decision = context.marks, ticket.request, ticket.decision
-    if not marks or ticket.money is None or request.person or decision.lowered_from:
+    if not marks or ticket.money is None or request.person:
         return []
     if (detail := marks.detail(name := _mark(context.policy, ticket))) is None:
         return []
     assert isinstance(request, ActRequest) and request.amount is not None
     # A first instalment would open the way to all of its total.
-    is_first = not marks.total(DONE + name.partition(":")[2])
+    is_first = not (decision.lowered_from or marks.total(DONE + name.partition(":")[2]))
     decimals = ticket.money.decimals
     asked = finest(to_units((is_first and request.total) or request.amount, decimals), decimals)
     currency, _, earlier = detail.partition(" ")
     if currency == decision.currency and asked <= marks.total(name):
         return []
     reason = f"a person allowed less than this for a request like it ({earlier})"
-    return [Gate(REFUSED_BEFORE, reason, evidence=(earlier,), may_proceed=False)]
+    return [
+        Gate(REFUSED_BEFORE, reason, token=ABOVE_LOWERED, evidence=(earlier,), may_proceed=False)
+    ]
 
 
 def with_amount(request: KeyedRequest, amount: str) -> ActRequest:

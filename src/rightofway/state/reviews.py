@@ -244,7 +244,7 @@ def is_answerer(policy: Policy, caller: Caller, ticket: Ticket) -> bool:
         return is_named and not caller.is_person
     if caller.is_person:
         return named is None or is_named or caller.name == review.instructor
-    if caller.name in review.parties or review.gate in FOR_PEOPLE:
+    if caller.name in review.parties or review.rule in FOR_PEOPLE:
         return False
     return caller.name == review.instructor or (is_named and policy.names_an_agent(caller.name))
 

@@ -159,11 +159,11 @@ def _check_consent(history, state):
     if state.place and history.refused.get(state.refusable, state.filed) < state.filed:
         by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
         require(by_person, "it got past a person's no", state)
-    allowed, since = history.lowered.get((state.place, state.action), (None, state.filed))
-    if state.place and since < state.filed and not state.allowed and state.amount > allowed:
+    job = state.place, "pay" if request["action"] == "charge" else request["action"]
+    allowed, since = history.lowered.get(job, (None, None))
+    if state.place and allowed and since < state.filed and state.amount > allowed:
         history.seen["payments above a lowered one"] += 1
-        by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
-        require(by_person, "it pays more than a person allowed", state)
+        require(passed.get("above_lowered") in PEOPLE, "it pays more than a person allowed", state)
     for order in history.open["instruct"].values():
         terms = order.request
         is_told = order.author != state.author and fnmatchcase(state.author, terms["to"][0])

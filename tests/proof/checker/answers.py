@@ -27,7 +27,11 @@ class Answers:
         for covered in move.body.get("covered", ()):
             self.history.seen["gates covered"] += 1
             is_person = covered["by"] in PEOPLE
-            is_for_people = covered["gate"] in ("possible_duplicate", "refused_before")
+            is_for_people = covered["gate"] in (
+                "possible_duplicate",
+                "refused_before",
+                "above_lowered",
+            )
             require(is_person or not is_for_people, "an agent passed a person's gate", move)
         if cause.get("all") and cause["id"] == state.id and state.status == "rejected":
             self._check_all_rejected(move)

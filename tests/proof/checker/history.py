@@ -230,6 +230,11 @@ class History:
             self.acts[state.place][state.id] = state
         return state
 
+    def _note_lowering(self, state, cause, seq):
+        if "person" in cause and "agent" in state.request and state.allowed < state.amount:
+            job = state.place, "pay" if state.action == "charge" else state.action
+            self.lowered[job] = (Decimal(str(cause["amount"])), seq)
+
     def _move(self, state, decision, body, cause, seq):
         was, state.decision = state.status, decision
         if state.status == "granted":
@@ -249,15 +254,16 @@ class History:
                     state.allowed = min(
                         Decimal(str(cause["amount"])), state.allowed or state.amount
                     )
+                    self._note_lowering(state, cause, seq)
+            # What was signed in a review that lapsed no longer binds the request itself.
+            if review["event"] == "withdrawn" and "lowered_from" not in decision:
+                state.allowed = None
         for covered in body.get("covered", ()):
             was_signed = f"{covered['review']} by {covered['by']}" in state.passed
             require(was_signed, "a gate was passed by someone who gave no answer", state, covered)
             state.passed[covered["gate"]] = covered["by"]
         if "lowered" in body:
             state.request = {**state.request, "amount": Decimal(body["lowered"]["to"])}
-            self.lowered.pop((state.place, state.action), None)
-            if "person" in cause and "agent" in state.request:
-                self.lowered[state.place, state.action] = (state.amount, seq)
         is_refusal = state.status in ("rejected", "cancelled") and state.status != was
         if is_refusal and state.op == "act" and "person" in cause and "agent" in state.request:
             self.refused.setdefault(state.refusable, seq)

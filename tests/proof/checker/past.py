@@ -120,7 +120,9 @@ class Past:
                 is_recent = other.spent and now - other.ended < (1 if is_here else 30) * _DAY
                 is_live = is_recent or (other.status in _GOING and "reservation" in other.decision)
                 # A person who approved the other one was shown both.
-                if is_live and "possible_duplicate" not in other.passed:
+                # A policy that drops an action no longer knows that it may be repeated.
+                is_comparable = self.history.terms(other) or not is_here
+                if is_live and is_comparable and "possible_duplicate" not in other.passed:
                     mine, theirs = ((s.amount, s.request.get("payee")) for s in (state, other))
                     require(mine != theirs, "a near twin went unasked", state, other)
 

@@ -124,7 +124,8 @@ def gates_ahead(effects: Effects, state: ActState, ticket: Ticket) -> list[gates
     if isinstance(admitted, Denial):
         return []
     refused, unapproved = refused_before(state, ticket), funds.unapproved(state, ticket)
-    return gates.ahead(effects, ticket, admitted, refused, unapproved)
+    above = [(gate, None) for gate in lowered.gates(state.context, ticket)]
+    return [*gates.ahead(effects, ticket, admitted, refused, unapproved), *above]
 
 
 def _clear_gates(effects: Effects, state: ActState, ticket: Ticket, admitted: Admitted) -> bool:

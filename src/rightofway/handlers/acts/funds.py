@@ -223,19 +223,16 @@ def release(
         _post(effects, ticket, type, held=-ticket.money.held)
 
 
-def lower(effects: Effects, state: ActState, ticket: Ticket, answer: Answered) -> None:
+def lower(effects: Effects, state: ActState, ticket: Ticket, amount: str) -> None:
     """Makes the ticket a payment of a smaller amount, and releases the rest of its hold."""
-    money, decision, amount = ticket.money, ticket.decision, answer.lowered_to
-    assert money is not None and amount is not None and answer.review is not None
+    money, decision = ticket.money, ticket.decision
+    assert money is not None
     ticket.request = lowered.with_amount(ticket.request, amount)
     money.asked = to_units(Decimal(amount), money.decimals)
     effects.touch(ticket, lowered={"from": decision.amount, "to": amount})
     decision.lowered_from, decision.amount = decision.lowered_from or decision.amount, amount
     if money.held:
         _post(effects, ticket, "release", held=money.asked - money.held)
-    has_person = set(answer.review.signed) - set(answer.review.signed_as_agent)
-    if has_person and ticket.request.person is None:
-        lowered.remember(effects.context, ticket)
     # The new amount can have twins of its own, which nobody has been shown.
     ticket.passed = [gate for gate in ticket.passed if gate != POSSIBLE_DUPLICATE]
     state.forget(ticket)

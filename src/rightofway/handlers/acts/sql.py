@@ -147,10 +147,10 @@ def _load_obstacles(reader: Reader, state: ActState, ticket: Ticket) -> None:
 
 
 def _lookalikes(reader: Reader, policy: Policy, request: Request, key: str) -> list[Ticket]:
-    """The payments with the twin key, and like ones that an admin recorded with no payee."""
+    """The payments with the twin key, and like ones whose payee was erased or never recorded."""
     bare = twins.key_without_payee(policy, request)
     unnamed = tickets.with_twin_key(reader, bare) if bare else []
-    recorded = [each for each in unnamed if isinstance(each.request, RecordRequest)]
+    recorded = [each for each in unnamed if twins.may_have_any_payee(each)]
     return tickets.with_twin_key(reader, key) + recorded
 
 

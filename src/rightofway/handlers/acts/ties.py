@@ -111,7 +111,7 @@ def answer(effects: Effects, state: ActState, event: Answered) -> None:
         if review is not None and review.gate == SINGLE_WRITER and event.by is not None:
             ticket.decision.executor = event.by.name
         if event.lowered_to is not None:
-            funds.lower(effects, state, ticket, event)
+            funds.lower(effects, state, ticket, event.lowered_to)
         advance(effects, state, ticket)
     else:
         funds.release(effects, ticket)
@@ -182,7 +182,7 @@ def _pick(
             rival.decision.rivals = [winner.as_rival()]
             rival.decision.writeup = write_up(winner, rival, review.rule)
     if event.lowered_to is not None:
-        funds.lower(effects, state, winner, event)
+        funds.lower(effects, state, winner, event.lowered_to)
     advance(effects, state, winner)
 
 

@@ -41,10 +41,16 @@ def key_of(policy: Policy, request: Request) -> str | None:
 
 
 def key_without_payee(policy: Policy, request: Request) -> str | None:
-    """The twin key of a like payment that an admin recorded with no payee, who could be anyone."""
+    """The twin key of a like payment with no payee."""
     if not isinstance(request, ActRequest) or request.payee is None:
         return None
     return key_of(policy, msgspec.structs.replace(request, payee=None))
+
+
+def may_have_any_payee(ticket: Ticket) -> bool:
+    """Whether a payment's payee is not known: an admin recorded none, or it was erased."""
+    is_unnamed = getattr(ticket.request, "payee", None) is None
+    return is_unnamed and (ticket.request.op == "record" or ticket.fingerprint is not None)
 
 
 def _find(state: ActState, ticket: Ticket, ignored: Collection[str] = ()) -> list[Ticket]:
@@ -117,11 +123,7 @@ def _reason(ticket: Ticket, twins: list[Ticket]) -> str:
     state = "is still open"
     if not twin.money.held:
         state = f"was paid at {format_time(twin.money.spent_at or 0)[:16].replace('T', ' ')} UTC"
-    same = (
-        "amount and payee"
-        if twin.request.op != "record" or twin.request.payload().get("payee")
-        else "amount"
-    )
+    same = "amount" if may_have_any_payee(twin) else "amount and payee"
     more = f", and of {len(twins) - 1} more" if twins[1:] else ""
     return (
         f"{decision.amount} {decision.currency} on {ticket.request.filed_under} may be a "
