@@ -4,7 +4,8 @@ import pytest
 
 import rightofway
 from rightofway.api.plans import run
-from rightofway.integrations.tools import Action, ToolCall, ToolGuard, refusal_text
+from rightofway.integrations.tools import Action, ToolCall, ToolGuard
+from rightofway.integrations.wording import refusal_text
 
 POLICY = """
 policy_version: 1

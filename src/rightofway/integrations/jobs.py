@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -18,16 +18,15 @@ Entry = Mapping[str, Any]
 
 # Jobs that differ only in a secret share a key but for its number, and are tried one by one.
 _NUMBERED_KEYS = 1000
-_ENDED = ("lost", "expired")
-_DECIDED_AFRESH = ("failed", "denied", *_ENDED)
-_NOT_BEGUN = ("pending", "granted")
+ENDED = ("lost", "expired")
+DECIDED_AFRESH = ("failed", "denied", *ENDED)
 _BEGUN = ("running", "unknown", "done")
 
 
 class ToolJob(NamedTuple):
     request: Request
-    # The same call as release 0.1 sent it, which its store may hold.
-    released: Request
+    # The same call in each form that release 0.1 may have filed, the likeliest first.
+    former: Sequence[Request]
     # The application named the job, so there is one key to look under.
     is_named: bool
     # As a `key_reused` names them.
@@ -56,28 +55,25 @@ class Found(NamedTuple):
 
 def find(job: ToolJob) -> Plan[Found]:
     """Raises `Refused` if this very call has ended, since sending it would open it again."""
-    if found := (yield from _as_released(job)):
-        return found
-    job = job._replace(request=(yield from _under_known_name(job)))
     if job.is_named:
-        found = _found(job, job.request, (yield from _state(job.request)))
-        if found.state is not None and found.is_rerun and found.state.status in _ENDED:
+        found = found_as(job, job.request, (yield from state_of(job.request)))
+        if found.state is not None and found.is_rerun and found.state.status in ENDED:
             raise refusal(found.state)
         return found
     vacant = ended = None
     for number in range(1, _NUMBERED_KEYS + 1):
         request = _under(job.request, job.request["key"] + f".{number}" * (number > 1))
-        state = yield from _state(request)
+        state = yield from state_of(request)
         if state is None:
             return (yield from _start(job, vacant or request, ended, is_first=number == 1))
         is_rerun = job.origin is not None and state.origin == job.origin
         if taken := (yield from _taken_over(job, state)):
             return taken._replace(is_rerun=is_rerun)
-        if state.status in _DECIDED_AFRESH:
-            if is_rerun and state.status in _ENDED:
+        if state.status in DECIDED_AFRESH:
+            if is_rerun and state.status in ENDED:
                 ended = state
             elif not (vacant or (state.rule == "duplicate" and job.secret_fields)):
-                vacant = None if (yield from _try(request)).rule == "key_reused" else request
+                vacant = None if (yield from try_out(request)).rule == "key_reused" else request
         elif state.status == "cancelled" and job.origin is not None:
             ended = state if is_rerun else ended
         elif not (yield from _differs_only_in_secrets(job, request)):
@@ -93,43 +89,8 @@ def find(job: ToolJob) -> Plan[Found]:
 def _differs_only_in_secrets(job: ToolJob, request: Request) -> Plan[bool]:
     if not job.secret_fields:
         return False
-    tried = yield from _try(request)
+    tried = yield from try_out(request)
     return not tried.replayed and job.secret_fields.issuperset(tried.disputed or ())
-
-
-def _as_released(job: ToolJob) -> Plan[Found | None]:
-    request = job.released
-    if request == job.request or "key" not in request:
-        return None
-    state = yield from _state(request)
-    if state is None:
-        return None
-    is_by_id = job.origin is not None and not job.is_named
-    is_this_call = is_by_id and not job.shares_id
-    if is_this_call and state.status in _ENDED:
-        raise refusal(state)
-    if state.status in _DECIDED_AFRESH:
-        return None
-    tried = yield from _try(request)
-    if tried.replayed:
-        return Found(request, state, True) if is_by_id else _found(job, request, state)
-    if is_this_call and state.status in _NOT_BEGUN:
-        yield from _withdraw(request, state.id)
-    elif tried.rule == "key_reused" and not (job.shares_id or request["key"] == job.request["key"]):
-        raise refusal(tried)
-    return None
-
-
-def _under_known_name(job: ToolJob) -> Plan[Request]:
-    """Keeps a resource's released spelling if the store knows it, so that it stays paid."""
-    request, former = job.request, job.released.get("resource")
-    if former is None or former == request.get("resource"):
-        return request
-    if not (yield _ask(request, "history", resource=former, limit=1)).entries:
-        return request
-    if (yield from _try(request)).status == "lost":
-        return request
-    return {**request, "resource": former}
 
 
 def _start(
@@ -142,7 +103,7 @@ def _start(
     if is_repeat and (found := (yield from _in_history(job, partial(_is_in_transcript, job)))):
         return found
     bearing = {"resource": request.get("resource"), "origin": job.origin}
-    own: FullDecision = yield _ask(request, "inbox", own=True, limit=limits.PAGE, **bearing)
+    own: FullDecision = yield asking(request, "inbox", own=True, limit=limits.PAGE, **bearing)
     waiting = {each.id: each.request for each in own.ready or ()}
     waiting |= {each["id"]: each["request"] for each in own.waiting or ()}
     if job.origin is None:
@@ -154,7 +115,7 @@ def _start(
             if found := (yield from _same_job(job, id)):
                 return found
             # The arguments were edited during the pause. No approval of the old ones holds.
-            yield from _withdraw(request, id)
+            yield from withdraw(request, id)
             ended = None
     if ended is not None:
         raise refusal(ended)
@@ -165,7 +126,7 @@ def _take_over(
     job: ToolJob, request: Request, waiting: Mapping[str | None, Request]
 ) -> Plan[Found | None]:
     """An approved request of this agent's for the job. A trace leads this call's repeats to it."""
-    tried, note = (yield from _try(request)), f"Taken over by {request['key']}."
+    tried, note = (yield from try_out(request)), f"Taken over by {request['key']}."
     may_be_repeat = tried.status == "pending" or tried.rule == "already_done"
     if may_be_repeat and (found := (yield from _in_history(job, _has_reason(note)))):
         return found
@@ -174,7 +135,7 @@ def _take_over(
         if is_alike and (found := (yield from _approved(job, id))):
             # Its own request loses and names the winner, unless the action has no rivals.
             is_twin = tried.rule == "duplicate"
-            yield Send(request) if is_twin else _ask(request, "renew", id=id, reason=note)
+            yield Send(request) if is_twin else asking(request, "renew", id=id, reason=note)
             return found
     return None
 
@@ -210,7 +171,7 @@ def _in_history(job: ToolJob, is_wanted: Callable[[Entry], bool]) -> Plan[Found 
     ids: dict[str, None] = {}
     cursor: int | str | None = 0 if "resource" in request else None
     while cursor is not None:
-        page: FullDecision = yield _ask(
+        page: FullDecision = yield asking(
             request, "history", resource=request["resource"], cursor=cursor, limit=limits.PAGE
         )
         for entry in page.entries or ():
@@ -225,31 +186,31 @@ def _in_history(job: ToolJob, is_wanted: Callable[[Entry], bool]) -> Plan[Found 
 
 def _same_job(job: ToolJob, id: str | None) -> Plan[Found | None]:
     """Asks the store whether the request is this job, since only it has the secrets' digests."""
-    for form in (job.request, job.released):
+    for form in (job.request, *job.former[:1]):
         request = _under(form, str(id).partition(":")[2])
-        if (yield from _try(request)).replayed:
-            return _found(job, request, (yield from _state(request)))
+        if (yield from try_out(request)).replayed:
+            return found_as(job, request, (yield from state_of(request)))
     return None
 
 
-def _found(job: ToolJob, request: Request, state: FullDecision | None) -> Found:
+def found_as(job: ToolJob, request: Request, state: FullDecision | None) -> Found:
     is_rerun = state is not None and job.origin is not None and state.origin == job.origin
     return Found(request, state, is_rerun)
 
 
-def _withdraw(request: Request, id: str | None) -> Plan[None]:
-    decision: FullDecision = yield _ask(request, "cancel", id=id)
+def withdraw(request: Request, id: str | None) -> Plan[None]:
+    decision: FullDecision = yield asking(request, "cancel", id=id)
     if decision.status != "cancelled":
         raise refusal(decision)
 
 
-def _state(request: Request) -> Plan[FullDecision | None]:
-    decision: FullDecision = yield _ask(request, "status", key=request["key"])
+def state_of(request: Request) -> Plan[FullDecision | None]:
+    decision: FullDecision = yield asking(request, "status", key=request["key"])
     # Whatever else is wrong, the request itself will meet it too.
     return None if decision.status == "error" or decision.rule == "unknown_caller" else decision
 
 
-def _try(request: Request) -> Plan[FullDecision]:
+def try_out(request: Request) -> Plan[FullDecision]:
     decision: FullDecision = yield Send({**request, "dry_run": True})
     would = decision.would
     if would is None or not decision.observed:
@@ -268,5 +229,5 @@ def _under(request: Request, key: str) -> Request:
     return {**request, "key": key}
 
 
-def _ask(request: Request, op: str, **fields: Any) -> Send:
+def asking(request: Request, op: str, **fields: Any) -> Send:
     return Send({"op": op, "agent": request["agent"], **fields})

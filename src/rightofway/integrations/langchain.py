@@ -12,7 +12,8 @@ from typing import Any
 from rightofway.api.handles import Agent
 from rightofway.api.plans import Plan, RunFunction, run, run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
-from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
+from rightofway.integrations.actions import Action, Arguments, ToolCall
+from rightofway.integrations.wording import refusal_text, unknown_text
 from rightofway.protocol.decisions import invalid
 from rightofway.values.errors import RightOfWayError, needing
 from rightofway.values.json_values import to_json
@@ -28,7 +29,7 @@ with needing("langgraph", __name__, ImportError):
     from langgraph.types import Command, interrupt
     from pydantic import BaseModel
 
-    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject
     from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]

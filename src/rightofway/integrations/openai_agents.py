@@ -11,7 +11,8 @@ from typing import Any, cast
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
-from rightofway.integrations.tools import Action, ToolCall, refusal_text
+from rightofway.integrations.actions import Action, ToolCall
+from rightofway.integrations.wording import refusal_text, unknown_text
 from rightofway.protocol.decisions import Decision, invalid
 from rightofway.values.errors import InvalidValueError, needing
 
@@ -24,7 +25,7 @@ with needing("openai-agents", __name__, ImportError):
     )
     from agents.tool_context import ToolContext
 
-    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject
     from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "GuardedTools", "Pause", "approve", "reject"]

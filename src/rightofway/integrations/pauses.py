@@ -19,9 +19,10 @@ from rightofway.api.refusals import Refused, ResultNotKept, refusal
 from rightofway.api.requests import Amount
 from rightofway.api.review_answers import was_refused
 from rightofway.api.waits import Wait, ask, read_status, try_dry
+from rightofway.integrations.actions import ALL_ARGUMENTS, Action, ToolCall
 from rightofway.integrations.jobs import Found
-from rightofway.integrations.tools import ALL_ARGUMENTS, Action, ToolCall, ToolGuard, refusal_text
-from rightofway.protocol.decisions import Decision, answer
+from rightofway.integrations.tools import ToolGuard
+from rightofway.protocol.decisions import Decision
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import to_json
@@ -196,8 +197,3 @@ def _is_behind_running(decision: Decision) -> bool:
 
 def _as_json(stored: Any) -> Any:
     return json.loads(to_json(stored))
-
-
-def unknown_text(how: str) -> str:
-    """For the model, in place of a framework's error message, which invites a second try."""
-    return refusal_text(answer("unknown", "unknown", f"The tool {how}.", ""))

@@ -14,7 +14,8 @@ from typing import Any
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import Pending, Refused
-from rightofway.integrations.tools import Action, Arguments, ToolCall, refusal_text
+from rightofway.integrations.actions import Action, Arguments, ToolCall
+from rightofway.integrations.wording import refusal_text, unknown_text
 from rightofway.values.errors import needing
 
 with needing("pydantic-ai", __name__, ImportError):
@@ -25,7 +26,7 @@ with needing("pydantic-ai", __name__, ImportError):
     from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
-    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject
     from rightofway.integrations.validation import validated, without_generated
 
 __all__ = ["Action", "Pause", "RightOfWayCapability", "approve", "reject"]

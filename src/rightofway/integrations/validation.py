@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import BaseModel, ValidationError
 
 from rightofway.api.refusals import InvalidRequest
-from rightofway.integrations.tools import Arguments
+from rightofway.integrations.actions import Arguments
 from rightofway.protocol.decisions import invalid
 
 _LISTED_FAULTS = 5

@@ -5,8 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import logging
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Collection
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -16,19 +15,20 @@ import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from rightofway.api.handles import Agent
-from rightofway.api.plans import run_async, send
+from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Refused, ResultNotKept
 from rightofway.integrations.mcp.downstream import NO_ANSWER, call_options
 from rightofway.integrations.mcp.schemas import Shape, essence_of, shape_of, understood
 from rightofway.integrations.mcp.tool_map import KEY_PREFIX, ToolMapping, ToolSpec
 from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
-from rightofway.integrations.tools import Action, ToolCall, ToolGuard, refusal_text
+from rightofway.integrations.tools import Action, ToolCall, ToolGuard
+from rightofway.integrations.wording import refusal_text
 from rightofway.protocol.decisions import answer, invalid
 from rightofway.values import limits, secrets
 from rightofway.values.arguments import parse_instant
 from rightofway.values.errors import InvalidValueError, StoreError
-from rightofway.values.json_values import digest, encode, to_json_value
-from rightofway.values.text import printable, quote
+from rightofway.values.json_values import encode, to_json_value
+from rightofway.values.text import quote
 
 # The rest of a request needs some room too.
 _ARGUMENT_BYTES = limits.REQUEST_BYTES - 16 * 1024
@@ -45,9 +45,10 @@ def as_call(name: str, sent: dict[str, Any], shape: Shape, spec: ToolSpec) -> To
         raise InvalidRequest(invalid(str(error))) from error
     arguments = understood(stored, shape)
     essence = essence_of(arguments, shape)
+    spellings = (stored, dict(essence), dict(arguments))
     essence[_CLEARED] = sorted(name for name, value in essence.items() if value is None) or None
     arguments |= {name: _with_instants(arguments[name]) for name in naming & arguments.keys()}
-    return ToolCall(name, arguments, as_sent=stored, essence=essence)
+    return ToolCall(name, arguments, spellings=spellings, essence=essence)
 
 
 def _storable(sent: dict[str, Any], naming: Collection[str]) -> dict[str, Any]:
@@ -81,27 +82,6 @@ def _with_instants(value: Any) -> Any:
     if isinstance(value, str) and parse_instant(value) is not None:
         return datetime.fromisoformat(value.upper())
     return value
-
-
-def as_released(
-    call: ToolCall, shape: Shape, action: Action, spec: ToolSpec
-) -> Iterator[dict[str, Any]]:
-    """The fields that release 0.1 gave this call: as it is spelt now, then in its usual spellings.
-
-    They hold a plain digest of hidden values, so they are only looked up, and never filed anew.
-    """
-    assert call.as_sent is not None
-    full = understood(dict(call.as_sent), shape)
-    for spelling in (call.as_sent, essence_of(full, shape), full):
-        given = {name: value for name, value in spelling.items() if value is not None}
-        with suppress(InvalidValueError):
-            fields = action.released_fields(call._replace(as_sent=given))
-            about = f"{fields['action']} {fields.get('resource')} {fields.get('account')}"
-            job = f"{printable(call.name)[:64].strip()}.{digest([about, call.name, given])[:24]}"
-            label = f".{digest(call.conversation)[:12]}" if call.conversation else ""
-            hidden = {name: f"hidden {digest(given)[:8]}" for name in spec.hide if name in given}
-            key = KEY_PREFIX + (fields["key"] if spec.key else job) + label
-            yield {"key": key, "params": given | hidden}
 
 
 _logger = logging.getLogger("rightofway")
@@ -148,7 +128,6 @@ class Calls:
         announce: Callable[[Any], Awaitable[None]],
     ) -> None:
         self._guard = ToolGuard(agent, mapping.actions, key_prefix=KEY_PREFIX)
-        self._agent = agent
         self._mapping, self._upstream, self._announce = mapping, upstream, announce
         # Tools that are not `repeatable`, but whose model has been told how to repeat a call.
         self._told_to_repeat: set[str] = set()
@@ -196,7 +175,7 @@ class Calls:
         shape = shape_of(tool.input_schema)
         label = arguments.get(_REPEAT) if _REPEAT in shape.names else arguments.pop(_REPEAT, None)
         call = as_call(name, arguments, shape, spec)
-        run = partial(self._run, action, spec, shape, arguments)
+        run = partial(self._run, action, spec, arguments)
         again = call._replace(conversation=str(label)) if label else call
         try:
             return await run(again if spec.repeatable else call)
@@ -212,25 +191,8 @@ class Calls:
                     await self._announce(types.ToolListChangedNotification())
             return _error(refusal_text(refused.decision) + f" {_HOW_TO_REPEAT}" * is_respelt)
 
-    async def _released(
-        self, action: Action, spec: ToolSpec, shape: Shape, call: ToolCall
-    ) -> dict[str, Any] | None:
-        forms = list(as_released(call, shape, action, spec))
-        for key in dict.fromkeys(form["key"] for form in forms):
-            try:
-                state = await self._agent.aio.submit({"op": "status", "key": key})
-            except StoreError:
-                # Only an observed call goes on without its store, and that needs no earlier key.
-                request = {**self._guard.request(action, call), "dry_run": True}
-                if (await run_async(send(request), self._guard.transport)).observed:
-                    return None
-                raise
-            if state.status != "error":
-                return next(form for form in forms if form["key"] == key)
-        return None
-
     async def _run(
-        self, action: Action, spec: ToolSpec, shape: Shape, sent: dict[str, Any], call: ToolCall
+        self, action: Action, spec: ToolSpec, sent: dict[str, Any], call: ToolCall
     ) -> types.CallToolResult:
         fresh: list[types.CallToolResult] = []
 
@@ -243,7 +205,6 @@ class Calls:
             call,
             tool,
             (_DidNotHappenError, UpstreamError),
-            released=await self._released(action, spec, shape, call),
             how_to_repeat=_HOW_TO_REPEAT,
         )
         try:
