@@ -4,11 +4,12 @@ import uuid
 from types import FunctionType
 
 import pytest
-from pydantic_ai import RunContext, Tool, ToolApproved
+from pydantic_ai import Agent, NativeOutput, RunContext, TextOutput, Tool, ToolApproved, ToolOutput
 from pydantic_ai.exceptions import ApprovalRequired, CallDeferred, ModelRetry, ToolFailed
-from pydantic_ai.messages import ToolReturn
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturn
+from pydantic_ai.models.function import FunctionModel
 
-from rightofway.integrations.pydantic_ai import approve
+from rightofway.integrations.pydantic_ai import RightOfWayCapability, approve
 from support.frameworks import LARGE, SMALL, DeclinedError, refunding
 from support.frameworks.pydantic_ai import Rig
 
@@ -107,3 +108,47 @@ def test_an_error_that_the_framework_relays_is_no_proof_of_failure(rig, row, fai
 
     told = rig(refund, fails_on=fails_on).start(SMALL).told
     assert is_unknown(row) == ("may have taken effect" in told) == (not fails_on)
+
+
+@pytest.mark.parametrize("form", ["tool", "named tool", "text", "union"])
+@pytest.mark.parametrize(
+    ("listed", "may_run"),
+    [
+        ({}, False),
+        ({"refund": refunding(), "*": None}, False),
+        ({"ref*": refunding(), "*": None}, False),
+        ({"refund": None, "decline": None}, True),
+        ({"*": None}, True),
+    ],
+)
+def test_an_output_function_runs_only_if_it_is_listed_as_unguarded(row, form, listed, may_run):
+    ran = []
+
+    def refund(order: str) -> str:
+        ran.append(order)
+        return "sent"
+
+    def pay_back(order: str) -> str:
+        return refund(order)
+
+    def decline(why: str) -> str:
+        return why
+
+    chosen = {"result": {"kind": "refund", "data": {"order": "1"}}}
+    output, part = {
+        "tool": (refund, ToolCallPart("final_result", {"order": "1"})),
+        "named tool": (ToolOutput(pay_back, name="refund"), ToolCallPart("refund", {"order": "1"})),
+        "text": (TextOutput(refund), TextPart("1")),
+        "union": (NativeOutput([decline, refund]), TextPart(json.dumps(chosen))),
+    }[form]
+    agent = Agent(
+        FunctionModel(lambda messages, info: ModelResponse([part])),
+        output_type=output,
+        capabilities=[RightOfWayCapability(row.agent("support"), listed)],
+    )
+    if may_run:
+        assert asyncio.run(agent.run("Go.")).output == "sent"
+    else:
+        with pytest.raises(TypeError, match="make it a tool"):
+            asyncio.run(agent.run("Go."))
+    assert ran == ["1"] * may_run

@@ -1,5 +1,6 @@
 """Which calls are one job, in each framework."""
 
+import dataclasses
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from ipaddress import IPv4Address
 from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field, HttpUrl, SecretStr
+from pydantic import BaseModel, Field, HttpUrl, SecretStr, computed_field
 
 import rightofway
 from rightofway.api.plans import run
@@ -264,7 +265,7 @@ def test_what_was_paid_under_a_time_as_sent_stays_paid(talk, row):
 
 
 @pytest.mark.parametrize("was_done", [False, True])
-def test_a_call_under_its_released_key_keeps_its_approval_and_its_result(row, was_done):
+def test_a_call_under_its_former_key_keeps_its_approval_and_its_result(row, was_done):
     agent, key = row.agent("support"), "call_0.4a165f7eeb8b739ae522c3f3"
     asked = agent.act("refund", "order:1", key=key, account="shop", amount=400, params=LARGE)
     row.person("dana").approve(asked.id, review=asked.review.id)
@@ -275,3 +276,70 @@ def test_a_call_under_its_released_key_keeps_its_approval_and_its_result(row, wa
     plan = guard.carry_out(refunding(), ToolCall("refund", LARGE, "call_0", "a"), lambda: "now")
     assert run(plan, guard.transport) == ("then" if was_done else "now")
     assert agent.status(key).status == "done"
+
+
+@pytest.mark.parametrize("place", ["parameter", "model", "computed", "tuple", "dataclass"])
+def test_a_default_from_a_coarse_clock_makes_no_new_job(talk, ran, place):
+    def clock():
+        """It moves only while the tool runs."""
+        return len(ran)
+
+    class Mail(BaseModel):
+        at: int = Field(default_factory=clock)
+
+    class Stamped(Mail):
+        @computed_field
+        def due(self) -> int:
+            return self.at + 1
+
+    @dataclasses.dataclass(frozen=True)
+    class Letter:
+        at: int = dataclasses.field(default_factory=clock)
+
+    kind, left_out, given = {
+        "parameter": (Annotated[int, Field(default_factory=clock)], {}, 77),
+        "model": (Mail, {"mail": {}}, {"at": 77}),
+        "computed": (Stamped, {"mail": {}}, {"at": 77}),
+        "tuple": (tuple[Mail, ...], {"mail": [{}]}, [{"at": 77}]),
+        "dataclass": (Letter, {"mail": {}}, {"at": 77}),
+    }[place]
+
+    def send(order: int, mail: kind) -> str:
+        """Sends a mail."""
+        ran.append(order)
+        return f"mail {len(ran)}"
+
+    calls = [{"order": 1, **left_out}] * 2 + [{"order": 1, "mail": given}]
+    assert talk(REMIND, send).say(*calls) == ["mail 1", "mail 1", "mail 2"]
+
+
+def test_a_template_reads_a_factorys_default_and_a_constant_one_is_shown(talk):
+    settings = {"fee": "400"}
+
+    class Terms(BaseModel):
+        amount: str = Field(default_factory=lambda: settings["fee"])
+        tags: list[str] = Field(default_factory=list)
+        by: list[str] = Field(default_factory=lambda: ["card"])
+
+    def refund(order: int, terms: Terms) -> str:
+        """Refunds an order."""
+
+    [pause] = talk(refunding(amount="{terms.amount}"), refund).say({"order": 1, "terms": {}})
+    assert pause["amount"] == "400.00"
+    assert pause["params"]["terms"] == {"amount": None, "tags": [], "by": ["card"]}
+
+
+def test_a_lone_dataclass_keeps_what_the_model_gave(row, ran):
+    @dataclasses.dataclass
+    class Letter:
+        order: int
+        ticket: str = dataclasses.field(default_factory=lambda: str(len(ran)))
+
+    def send(letter: Letter) -> str:
+        ran.append(letter.ticket)
+        return "sent"
+
+    action = Action("remind", resource="order:{letter.order}")
+    calls = [{"order": 1}] * 2 + [{"order": 1, "ticket": each} for each in "ab"]
+    TALKS["pydantic-ai"](row.agent("support"), send, action).say(*calls)
+    assert ran == ["0", "a", "b"]

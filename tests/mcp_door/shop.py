@@ -22,7 +22,7 @@ def get_process() -> dict[str, int | list[str]]:
 
 @shop.tool()
 async def refund(order: str, amount: float, how: str = "well", card: str = "") -> dict[str, float]:
-    if how == "declined":
+    if how == "unpaid":
         raise ToolError("The card was Declined.")
     effect(f"refund {order}")
     if how == "crash":

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from rightofway.integrations.mcp.schemas import essence_of, shape_of, understood
+from rightofway.integrations.mcp.failures import says_it_failed
+from rightofway.integrations.schemas import essence_of, shape_of, understood
 from rightofway.values.json_values import digest, to_json_value
 from support import run_cli
 
@@ -56,6 +57,53 @@ async def test_fails_on_reads_a_protocol_error_too(row, talk, effects):
     reply = {"error": {"code": -32000, "message": "Declined"}}
     assert await talk([{"amount": "20"}] * 2, tool="refund", reply=reply) == ["Declined"] * 2
     assert (len(effects()), row.agent("bot").balance("refunds").held) == (2, "0.00")
+
+
+async def test_words_that_an_error_quotes_from_the_call_prove_nothing(row, talk, effects):
+    reply = {"error": {"code": -32000, "message": "Timed out (customer declined deliv...)"}}
+    call = {"amount": "20", "to": "customer declined delivery"}
+    said = await talk([call] * 2, tool="refund", reply=reply)
+    assert all("(unknown" in each for each in said) and len(effects()) == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "arguments", "has_failed"),
+    [
+        ("Order closed: 4", {"order": 4, "why": "the order came late", "grade": "d"}, True),
+        ("Timed out setting order closed", {"status": "Closed"}, False),
+        ("Timed out: order closed", {"lines": [{"why": "order\n  closed"}]}, False),
+        ("Timed out: {'order closed': 1}", {"tags": {"order closed": 1}}, False),
+    ],
+)
+def test_only_the_servers_own_words_count(error, arguments, has_failed):
+    assert says_it_failed(error, ["order closed"], arguments) is has_failed
+
+
+async def test_a_password_and_a_nested_hidden_name_are_not_stored(row, talk, effects):
+    word = {"type": "string", "format": "password"}
+    properties = {
+        "iban": {"anyOf": [word, {"type": "null"}]},
+        "bank": {"properties": {"words": {"items": {"$ref": "#/properties/iban"}}, "code": TEXT}},
+    }
+    call = {"iban": "hush-1", "bank": {"words": ["hush-2"], "code": "hush-3"}}
+    assert await talk([call, call, call | {"iban": "hush-4"}], properties) == ["ok"] * 3
+    assert len(effects()) == 2 and "hush-1" in effects()[0]
+    assert "hush" not in row.person("dana").history("order:1").to_json()
+
+
+async def test_what_release_0_1_stored_of_a_password_still_replays(row, talk, effects):
+    params = {"order": "1", "iban": "DE89"}
+    key = "mcp/set_status." + digest(["set_status order:1 None", "set_status", params])[:24]
+    row.agent("bot").act("set_status", "order:1", key=key, params=params, begin=True)
+    row.agent("bot").finish(key, outcome="done", result={"content": []})
+    assert await talk([params], {"iban": {"type": "string", "format": "password"}}) == ["ok"]
+    assert effects() == []
+
+
+async def test_a_field_that_the_tool_lacks_is_not_blamed_on_the_model(talk, tmp_path):
+    (tmp_path / "rightofway-mcp.yaml").write_text(MAPPING.replace("{order}", "{order.id}"))
+    [told] = await talk([{}])
+    assert "The developer must mend this" in told and "no field 'id'" in told
 
 
 async def test_the_server_alone_judges_the_arguments(talk, effects):

@@ -76,7 +76,7 @@ async def test_calls_are_governed_and_the_rest_passes_through(row, over_stdio, e
 async def test_a_doubtful_outcome_is_held_and_never_repeated(row, over_stdio, effects):
     async with over_stdio(*WRAP) as client:
         for _ in range(2):
-            assert "Declined" in await say(client, "refund", order="0", amount=1, how="declined")
+            assert "Declined" in await say(client, "refund", order="0", amount=1, how="unpaid")
             assert "(unknown" in await say(client, "refund", order="1", amount=10, how="vague")
             assert "(unknown" in await say(client, "refund", order="2", amount=20, how="crash")
         said = await say(client, "refund", order="0", amount=1, how=["soon"])

@@ -26,6 +26,13 @@ _PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[^\]]+\])*")
 _STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
 
 
+class MissingArgumentError(InvalidValueError):
+    """The template of `field` leads nowhere. The last of `steps` is the one that is missing."""
+
+    field: str
+    steps: list[str | int]
+
+
 class Template:
     """`{argument}`, `{argument.field}` and `{argument[0]}`, with Python's formats.
 
@@ -65,7 +72,7 @@ class Template:
         """The filled text, or None for a lone argument that is None. Raises `InvalidValueError`.
 
         `strict` is for arguments that a model chose: each must be one value, and not blank or
-        padded. Prose prints no secret, nor any argument in `hide`.
+        padded. Prose prints no secret, nor a value with a name in `hide`.
         """
         filled = ""
         for text, path, spec, conversion in self._pieces:
@@ -86,7 +93,7 @@ class Template:
 
     def _find(self, path: str, arguments: Mapping[str, Any]) -> Any:
         value: Any = arguments
-        for step in self._steps[path]:
+        for depth, step in enumerate(self._steps[path], 1):
             try:
                 if isinstance(value, Mapping) and step in value:
                     value = value[step]
@@ -97,7 +104,11 @@ class Template:
                 else:
                     value = getattr(value, step)
             except (LookupError, AttributeError, TypeError):
-                raise _not_given(path) from None
+                if value is None:
+                    raise _not_given(path) from None
+                missing = MissingArgumentError(str(_not_given(path)))
+                missing.field, missing.steps = self._field, self._steps[path][:depth]
+                raise missing from None
             if is_secret(value):
                 break
         return value
@@ -126,16 +137,17 @@ class Template:
         self, path: str, value: Any, spec: str | None, conversion: str | None, hide: Collection[str]
     ) -> str:
         steps = self._steps[path]
-        if steps[0] in hide or any(secrets.is_secret_name(str(step)) for step in steps):
+        if any(step in hide or secrets.is_secret_name(str(step)) for step in steps):
             return secrets.HIDDEN
         try:
-            concealed = secrets.conceal(value)
+            concealed = secrets.conceal(value, hide=hide)
         except InvalidValueError:
             # What cannot be looked into may hold anything, and an object may print its fields.
             if isinstance(value, Mapping | list | tuple | Set):
                 return secrets.HIDDEN
             text = self._format(path, value, spec, conversion)
-            names_secret = any(map(secrets.is_secret_name, _LABEL.findall(text)))
+            labels = _LABEL.findall(text)
+            names_secret = any(each in hide or secrets.is_secret_name(each) for each in labels)
             return secrets.HIDDEN if names_secret else text
         if not secrets.holds_hidden(concealed):
             return self._format(path, value, spec, conversion)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from rightofway.api.attempts import Failures, check_failures
 from rightofway.api.plans import Span
 from rightofway.api.refusals import InvalidRequest
 from rightofway.api.requests import Amount
+from rightofway.integrations.schemas import names_in, shape_of
 from rightofway.protocol.decisions import invalid
 from rightofway.values import secrets
 from rightofway.values.amounts import parse_amount
@@ -19,7 +21,7 @@ from rightofway.values.arguments import comparable
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import digest, to_json_value
 from rightofway.values.levels import Level
-from rightofway.values.text import printable
+from rightofway.values.text import listing, printable, quote, suggest
 
 Arguments = Mapping[str, Any]
 # Text with `{argument}` or `{argument.field}` in it, or a function of the arguments as one mapping.
@@ -34,6 +36,13 @@ _TEMPLATED = (
 _SHOWN_ID_CHARS = 64
 
 
+_logger = logging.getLogger("rightofway")
+
+
+class MisfitError(TypeError):
+    """An `Action` names what its tool does not have. That is for the developer to mend."""
+
+
 class ToolCall(NamedTuple):
     name: str
     arguments: Arguments
@@ -42,8 +51,12 @@ class ToolCall(NamedTuple):
     scope: str = ""
     # Equal calls within it are one job.
     conversation: str = ""
-    # The arguments before a door normalised them, if it did.
-    as_sent: Arguments | None = None
+    # The JSON Schema of `arguments`, if the door has one.
+    schema: Mapping[str, Any] = {}
+    # The arguments with the defaults that factories made, if `arguments` has None for them.
+    for_templates: Arguments | None = None
+    # The arguments as release 0.1 read them, if it read them otherwise.
+    former: Arguments | None = None
     # An MCP call's arguments in each way that a client is likely to have written them before.
     spellings: Sequence[Arguments] = ()
     # The arguments that name the job, if not all do. A difference in the rest is `key_reused`.
@@ -52,6 +65,10 @@ class ToolCall(NamedTuple):
     place: str | None = None
     # The calls of this tool that the transcript shows before it.
     earlier: Sequence[ToolCall] = ()
+
+    @property
+    def filled(self) -> Arguments:
+        return self.arguments if self.for_templates is None else self.for_templates
 
     @property
     def origin(self) -> str | None:
@@ -72,7 +89,7 @@ class Action:
 
     The fields are those of `Agent.action`, but a function is given the arguments as one mapping.
     `params` defaults to the arguments. With no `key`, equal calls in one conversation are one job,
-    unless the tool is `repeatable`. `hide` names arguments to treat as secrets.
+    unless the tool is `repeatable`. `hide` names further secrets, at any depth.
     """
 
     action: str | None = None
@@ -107,43 +124,81 @@ class Action:
         if isinstance(self.hide, str):
             raise InvalidValueError(f"`hide` is a list of names, as in [{self.hide!r}].")
         check_failures(self.fails_on)
-        self._templates()
+        # Reading them refuses a broken one at once.
+        _ = self._templates
 
+    @functools.cached_property
     def _templates(self) -> dict[str, templates.Template]:
         given = {name: getattr(self, name) for name in _TEMPLATED}
         return {name: _parse(name, text) for name, text in given.items() if isinstance(text, str)}
 
+    def check_hide(self, call: ToolCall) -> None:
+        """Raises `MisfitError` for a name in `hide` that the tool cannot have."""
+        for name in self.hide:
+            if name not in call.arguments and name not in (known := names_in(call.schema)).listed:
+                fault = (
+                    f"`hide` has {quote(name)}, which the tool {quote(call.name)} does not list."
+                )
+                if not known.may_be_more:
+                    raise MisfitError(f"{fault} {suggest(name, known.listed)}")
+                warn_once(f"{fault} It is hidden only where a call has that very name.")
+
     def fields(self, call: ToolCall) -> dict[str, Any]:
-        """The fields of the act. Raises `InvalidRequest` if the arguments do not make one."""
+        """The fields of the act. Raises `InvalidRequest` if the arguments do not make one.
+
+        Raises `MisfitError` if no arguments of this tool could.
+        """
         try:
             if not isinstance(call.arguments, Mapping):
                 raise InvalidValueError("The arguments must be a JSON object.")
-            fields = self.fill(call, call.arguments)
+            fields = self.fill(call, call.filled)
             if self.key is None:
                 self._name_job(call, fields)
             elif isinstance(self.key, str):
-                spelt = self._with_amount_as_number(call.arguments, fields.get("amount"))
+                spelt = self._with_amount_as_number(call.filled, fields.get("amount"))
                 fields["key"] = _parse("key", self.key).fill(spelt, strict=True)
         except InvalidValueError as error:
+            if isinstance(error, templates.MissingArgumentError):
+                self._check_could_be_given(call, error)
             raise InvalidRequest(invalid(str(error))) from error
         return fields
+
+    def _check_could_be_given(self, call: ToolCall, error: templates.MissingArgumentError) -> None:
+        *outer, missing = error.steps
+        shape = shape_of(call.schema)
+        for step in outer:
+            shape = shape.field(step) if isinstance(step, str) else shape.items()[: step + 1][-1]
+        if isinstance(missing, int) or missing in shape.names or shape.is_open:
+            return
+        owner = f"Its argument `{'.'.join(map(str, outer))}`" if outer else "It"
+        has = f"has {listing(f'`{each}`' for each in shape.names)}" if shape.names else "has none"
+        raise MisfitError(
+            f"The `{error.field}` of the tool {quote(call.name)} is "
+            f"{quote(getattr(self, error.field))}, but the tool has no "
+            f"{'field' if outer else 'argument'} {quote(missing)}. {owner} {has}."
+        ) from None
 
     def fill(self, call: ToolCall, for_templates: Arguments) -> dict[str, Any]:
         """The fields, with no default `key`. Raises `InvalidValueError`."""
         fields: dict[str, Any] = {"action": self.action or call.name, "params": call.arguments}
-        parsed = self._templates()
+        parsed, hide = self._templates, self._hidden(call)
         for name in _TEMPLATED:
             source = getattr(self, name)
             if name in parsed:
-                fields[name] = parsed[name].fill(for_templates, strict=True, hide=self.hide)
+                fields[name] = parsed[name].fill(for_templates, strict=True, hide=hide)
             elif callable(source):
-                fields[name] = _compute(name, source, call.arguments)
+                # A retry must have the same `params`, whatever its factories make.
+                given = call.arguments if name == "params" else call.filled
+                fields[name] = _compute(name, source, given)
             elif source is not None:
                 fields[name] = source
         if not isinstance(fields["params"], Mapping | None):
             raise InvalidValueError("`params` must be a mapping.")
-        fields["params"] = self._conceal(fields["params"] or {})
+        fields["params"] = self._conceal(fields["params"] or {}, hide)
         return {**fields, "ttl": self.ttl, "urgent": self.urgent or None, "origin": call.origin}
+
+    def _hidden(self, call: ToolCall) -> Collection[str]:
+        return names_in(call.schema).passwords.union(self.hide)
 
     def _with_amount_as_number(self, arguments: Arguments, amount: Any) -> Arguments:
         """Gives the amount one form, so that "400" and "400.00" make the same key."""
@@ -151,10 +206,10 @@ class Action:
         numbers = {name: parse_amount(amount) for name in roots if arguments[name] == amount}
         return {**arguments, **numbers}
 
-    def _conceal(self, arguments: Arguments) -> Any:
-        parsed = self._templates()
+    def _conceal(self, arguments: Arguments, hide: Collection[str]) -> Any:
+        parsed = self._templates
         used = [name for field in parsed if field != "reason" for name in parsed[field].names]
-        return secrets.conceal(arguments, hide=self.hide, used=used)
+        return secrets.conceal(arguments, hide=hide, used=used)
 
     def _name_job(self, call: ToolCall, fields: dict[str, Any]) -> None:
         """Makes the key only from what the log shows anyway, since the key is logged."""
@@ -165,7 +220,7 @@ class Action:
             payee=payee if isinstance(payee, str) else None,
         )
         given = call.arguments if call.essence is None else call.essence
-        arguments = shown = normalise(self._conceal(given))
+        arguments = shown = normalise(self._conceal(given, self._hidden(call)))
         if self.params is not None:
             params = normalise(fields["params"])
             shown = {name: item for name, item in arguments.items() if params.get(name) == item}
@@ -183,6 +238,11 @@ class Action:
 @functools.lru_cache(maxsize=1024)
 def _parse(field: str, text: str) -> templates.Template:
     return templates.Template(field, text)
+
+
+@functools.lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    _logger.warning("%s", message)
 
 
 def _compute(name: str, function: Callable[[Arguments], Any], arguments: Arguments) -> Any:

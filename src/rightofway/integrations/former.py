@@ -21,7 +21,7 @@ def fields(action: Action, call: ToolCall) -> list[dict[str, Any]]:
     """The fields that the call may have had, once for each key."""
     spell = _by_arguments if call.spellings else _by_call_id
     forms: dict[Any, dict[str, Any]] = {}
-    for arguments in call.spellings or [call.arguments if call.as_sent is None else call.as_sent]:
+    for arguments in call.spellings or [call.filled if call.former is None else call.former]:
         # What cannot be spelt in the former way was never sent in it.
         with suppress(InvalidValueError):
             form = spell(action, call, arguments)
@@ -32,7 +32,8 @@ def fields(action: Action, call: ToolCall) -> list[dict[str, Any]]:
 def _by_call_id(action: Action, call: ToolCall, arguments: Arguments) -> dict[str, Any]:
     """As the framework adapters made them. Templates read the arguments as JSON."""
     as_json = to_json_value(arguments, on_secret=lambda secret: secrets.HIDDEN)
-    return {"key": call.origin, **action.fill(call._replace(arguments=arguments), as_json)}
+    as_then = call._replace(arguments=arguments, for_templates=None)
+    return {"key": call.origin, **action.fill(as_then, as_json)}
 
 
 def _by_arguments(action: Action, call: ToolCall, arguments: Arguments) -> dict[str, Any]:

@@ -86,23 +86,24 @@ class _Door:
         run_id = self._run_id(context.context)
         if not (run_id and isinstance(run_id, str)):
             raise InvalidValueError("`run_id` must return text that names this run.")
-        name, earlier = self._tool.qualified_name, []
+        earlier = []
         # The SDK names no conversation, but a run's input holds the calls of the runs before it.
         for item in cast("list[dict[str, Any]]", context.turn_input):
             if item.get("type") == "function_call" and item["name"] == self._tool.name:
                 with suppress(Refused):
-                    earlier.append(ToolCall(name, self._read(item["arguments"]), item["call_id"]))
-        call = ToolCall(name, self._read(sent), id, run_id, earlier=earlier)
-        return call if self._schema else call._replace(as_sent=json.loads(sent or "{}"))
+                    earlier.append(self._read(item["arguments"])._replace(id=item["call_id"]))
+        return self._read(sent)._replace(id=id, scope=run_id, earlier=earlier)
 
-    def _read(self, sent: str | None) -> Any:
+    def _read(self, sent: str | None) -> ToolCall:
+        name, schema = self._tool.qualified_name, self._tool.params_json_schema
         try:
             arguments = json.loads(sent or "{}")
         except (ValueError, RecursionError):
             raise InvalidRequest(invalid("The arguments are not JSON.")) from None
         if self._schema:
-            return validated(self._schema.params_pydantic_model.model_validate, arguments)
-        return with_defaults(self._tool.params_json_schema, arguments)
+            validate = self._schema.params_pydantic_model.model_validate
+            return validated(name, validate, arguments, schema)
+        return ToolCall(name, with_defaults(schema, arguments), schema=schema, former=arguments)
 
     async def pause(
         self, context: RunContextWrapper[Any], sent: str | None, id: str | None

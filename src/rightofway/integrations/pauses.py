@@ -95,6 +95,7 @@ class PausingGuard(ToolGuard):
         self, action: Action, call: ToolCall, tool: Callable[[], Any], also_fails_on: Failures = ()
     ) -> Plan[Any]:
         """Like `perform`, for a call that may have been here before. `Pending` means pause."""
+        action.check_hide(call)
 
         def attempt(found: Found) -> Plan[Any]:
             # A result that someone else reported is JSON, with no types to restore.
@@ -113,6 +114,7 @@ class PausingGuard(ToolGuard):
 
     def look_ahead(self, action: Action, call: ToolCall) -> Plan[None]:
         """Raises `Pending` where `carry_out` would. It asks in earnest only if it has to wait."""
+        action.check_hide(call)
 
         def attempt(found: Found) -> Plan[None]:
             decision = yield from try_dry(found.request)

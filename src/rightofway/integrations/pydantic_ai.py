@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import traceback
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +14,11 @@ from typing import Any
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import Pending, Refused
-from rightofway.integrations.actions import Action, Arguments, ToolCall
+from rightofway.integrations.actions import Action, ToolCall
+from rightofway.integrations.schemas import shape_of
 from rightofway.integrations.wording import refusal_text, unknown_text
 from rightofway.values.errors import needing
+from rightofway.values.text import quote
 
 with needing("pydantic-ai", __name__, ImportError):
     from pydantic import TypeAdapter
@@ -24,10 +26,11 @@ with needing("pydantic-ai", __name__, ImportError):
     from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.exceptions import ApprovalRequired, ModelRetry, ToolFailed
     from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturn
+    from pydantic_ai.output import OutputContext
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 
     from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject
-    from rightofway.integrations.validation import validated, without_generated
+    from rightofway.integrations.validation import as_call, validated
 
 __all__ = ["Action", "Pause", "RightOfWayCapability", "approve", "reject"]
 
@@ -47,6 +50,37 @@ class RightOfWayCapability(AbstractCapability[Any]):
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _GuardedToolset(toolset, self._guard)
 
+    async def before_output_process(
+        self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any
+    ) -> Any:
+        """Lets only an unguarded output function run, since the framework cannot pause one."""
+        for name in _output_functions(output_context, self._guard):
+            with suppress(Refused):
+                if self._guard.action_for(name, _offered(ctx)) is None:
+                    continue
+            raise TypeError(
+                f"{quote(name)} is an output function, which cannot be guarded. If it has an "
+                "effect, make it a tool. If it has none, list it with None."
+            )
+        return output
+
+
+def _output_functions(context: OutputContext, guard: PausingGuard) -> list[str]:
+    """The names under which the functions that may make this output must be listed."""
+    if not context.has_function:
+        return []
+    if context.function_name is None:
+        # Of a union, the framework does not say which member the model chose.
+        schema = context.object_def.json_schema if context.object_def else {}
+        return shape_of(schema).field("result").field("kind").said("const") or ["output"]
+    names = [context.function_name, *([context.tool_def.name] if context.tool_def else [])]
+    entries = {name: entry for name in names if (entry := guard.entry_for(name)) is not None}
+    return [name for name in entries if entries[name] == name] or list(entries) or names[:1]
+
+
+def _offered(ctx: RunContext[Any]) -> Iterator[str]:
+    yield from ctx.tools
+
 
 class _Masked(BaseException):
     """A retry that stands for another error. No `fails_on=Exception` may take it for a failure."""
@@ -60,7 +94,7 @@ class _GuardedToolset(WrapperToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         try:
-            action = self.guard.action_for(name)
+            action = self.guard.action_for(name, _offered(ctx))
         except Refused as refused:
             raise ToolFailed(refusal_text(refused.decision)) from refused
         if action is None:
@@ -113,16 +147,19 @@ def _call(
 ) -> ToolCall:
     validate = partial(tool.args_validator.validate_python, context=ctx.validation_context)
 
-    def read(part: ToolCallPart) -> Arguments | None:
+    schema = tool.tool_def.parameters_json_schema
+
+    def read(part: ToolCallPart) -> ToolCall | None:
         with suppress(Refused, ValueError):
-            return validated(validate, part.args_as_dict())
+            call = validated(name, validate, part.args_as_dict(), schema)
+            return call._replace(id=part.tool_call_id)
         return None
 
     said = [each for each in ctx.messages if isinstance(each, ModelResponse)]
     while said and all(part.tool_call_id != ctx.tool_call_id for part in said[-1].tool_calls):
         said.pop()
     scope = f"{ctx.run_id}\n{ctx.run_step}" if ctx.tool_call_id else uuid.uuid4().hex
-    conversation = ctx.conversation_id or ""
+    conversation, call = ctx.conversation_id or "", None
     if said:
         # A resume is a new run, but its history holds the response that made the call.
         response = said.pop()
@@ -135,13 +172,17 @@ def _call(
         own = next(part for part in response.tool_calls if part.tool_call_id == ctx.tool_call_id)
         if (as_called := read(own)) is not None:
             sent = own.args_as_dict()
-            steady = without_generated(arguments, validate(sent), sent)
-            # Otherwise the application has overridden them, and every one of its values counts.
-            arguments = steady if steady == as_called else arguments
+            call = as_call(name, arguments, validate(sent), sent, schema)
+            if call.arguments != as_called.arguments:
+                # The application has overridden them, and every one of its values counts.
+                call = as_call(name, arguments, arguments, arguments, as_called.schema)
+    call = call or as_call(name, arguments, arguments, arguments, schema)
     earlier = [
-        ToolCall(name, before, part.tool_call_id)
+        before
         for response in said
         for part in response.tool_calls
         if part.tool_name == name and (before := read(part)) is not None
     ]
-    return ToolCall(name, arguments, ctx.tool_call_id, scope, conversation, earlier=earlier)
+    return call._replace(
+        id=ctx.tool_call_id, scope=scope, conversation=conversation, earlier=earlier
+    )

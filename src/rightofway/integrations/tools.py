@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from rightofway.api.refusals import Denied, InvalidRequest, Lost, Refused
 from rightofway.api.requests import BaseHandle, parts_of
 from rightofway.api.waits import try_dry
 from rightofway.integrations import former, jobs
-from rightofway.integrations.actions import Action, ToolCall, in_key
+from rightofway.integrations.actions import Action, MisfitError, ToolCall, in_key, warn_once
 from rightofway.integrations.wording import HOW_TO_REPEAT, HOW_TO_REPEAT_NAMED
 from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import answer, invalid
@@ -44,16 +44,42 @@ class ToolGuard:
             if not isinstance(action, Action | None):
                 raise TypeError(f"The tool {quote(name)} needs an `Action`, or None.")
         self.transport, self.identity = parts_of(agent)
-        self._tools, self._key_prefix = dict(tools), key_prefix
+        self._key_prefix = key_prefix
+        # Of two globs that match, the one that guards counts.
+        self._tools = dict(sorted(tools.items(), key=lambda entry: entry[1] is None))
+        # The entries with an action that have yet to match a tool.
+        self._unmatched = {name: None for name in tools if tools[name] is not None}
 
-    def action_for(self, name: str) -> Action | None:
-        """A tool's action, by exact name or else the first glob. Raises `Denied` if none fits."""
-        listed = name if name in self._tools else names.first_match(name, self._tools)
+    def entry_for(self, name: str) -> str | None:
+        """The exact name or else the glob under which a tool is listed."""
+        return name if name in self._tools else names.first_match(name, self._tools)
+
+    def action_for(self, name: str, offered: Iterable[str] = ()) -> Action | None:
+        """A tool's action. Raises `Denied` if it is not listed.
+
+        `offered` names all of the agent's tools, if the door can see them.
+        """
+        listed = self.entry_for(name)
         if listed is None:
             message = f"The tool {quote(name)} is not among those that this agent may call."
             cure = "Ask the developer to list it, with an action or as unguarded."
             raise Denied(answer("denied", "out_of_scope", message, cure))
+        self._unmatched.pop(listed, None)
+        if self._unmatched and listed != name and self._tools[listed] is None:
+            self._warn_of_unmatched(name, listed, list(offered))
         return self._tools[listed]
+
+    def _warn_of_unmatched(self, name: str, glob: str, offered: list[str]) -> None:
+        """Raises nothing, since the entry's tool may be another agent's, or may appear later."""
+        for entry in list(self._unmatched) if offered else ():
+            if any(names.matches(each, entry) for each in offered):
+                self._unmatched.pop(entry, None)
+            else:
+                warn_once(
+                    f"The tool {quote(name)} runs unguarded, by {quote(glob)}, while the action "
+                    f"for {quote(entry)} matches none of this agent's tools. Correct that name, "
+                    f"or list {quote(name)} itself with None."
+                )
 
     def request(self, action: Action, call: ToolCall) -> dict[str, Any]:
         """The act, not yet begun. The caller and the channel come only from the handle."""
@@ -89,7 +115,7 @@ class ToolGuard:
         revive: Callable[[Any], Any] | None,
         found: jobs.Found,
     ) -> Plan[Any]:
-        reconcile = action.reconcile and functools.partial(action.reconcile, call.arguments)
+        reconcile = action.reconcile and functools.partial(action.reconcile, call.filled)
         failures = (*as_tuple(action.fails_on), *as_tuple(also_fails_on))
         effect = Effect(tool, failures, reconcile, revive)
         return perform(self.transport, {**found.request, "begin": True}, effect, action.wait)
@@ -123,8 +149,8 @@ class ToolGuard:
             raise InvalidRequest(invalid("The `key` must be text."))
         origins = []
         for each in () if action.repeatable or action.key is not None else call.earlier:
-            with suppress(Refused):
-                as_now = call._replace(arguments=each.arguments)
+            with suppress(Refused, MisfitError):
+                as_now = call._replace(arguments=each.arguments, for_templates=each.for_templates)
                 if each.id and self.request(action, as_now)["key"] == request["key"]:
                     origins.append(f"{in_key(each.id)}.")
         return jobs.ToolJob(

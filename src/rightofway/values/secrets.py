@@ -156,24 +156,29 @@ def holds_hidden(value: object) -> bool:
 def conceal(arguments: object, *, hide: Collection[str] = (), used: Collection[str] = ()) -> Any:
     """A plain copy with a marker for each secret. Concealing it again changes nothing.
 
-    `hide` names further arguments to treat as secrets. `used` holds the names that templates use:
-    a credential among them is part of the job. Raises `InvalidValueError`.
+    `hide` has further names to treat as secrets, at any depth. `used` holds the names that
+    templates use: a credential among them is part of the job. Raises `InvalidValueError`.
     """
 
-    def walk(value: Any, source: Any, outer: str = "") -> Any:
+    def walk(value: Any, source: Any, outer: str, hide: Collection[str]) -> Any:
         if type(value) is not dict and type(value) is not list:
             is_typed = type(value) is str and value[:7] == "(secret" and _TYPED.fullmatch(value)
             return _unkeyed(value) if is_typed else value
         for place, names, part in named_parts(value, source):
-            value[place] = under(names, value[place], part, outer)
+            value[place] = under(names, value[place], part, outer, hide)
         return value
 
-    def under(names: Sequence[str], value: Any, source: Any, outer: str) -> Any:
+    def under(
+        names: Sequence[str], value: Any, source: Any, outer: str, hide: Collection[str]
+    ) -> Any:
         if not any(map(is_secret_name, names)):
             name = names[0] if names else ""
             if _is_secret_part(outer, name, value):
                 return _unkeyed(value)
-            return walk(value, source, name or outer)
+            if hide and any(each in hide for each in names):
+                # Its digest must not depend on what else is hidden.
+                return _unkeyed(walk(value, source, name, ()))
+            return walk(value, source, name or outer, hide)
         is_credential = all(map(is_credential_name, filter(is_secret_name, names)))
         if is_credential and value is not None and not any(name in used for name in names):
             return value if is_hidden(value) else HIDDEN
@@ -182,11 +187,7 @@ def conceal(arguments: object, *, hide: Collection[str] = (), used: Collection[s
     copy = to_json_value(
         arguments, on_secret=lambda secret: f"(secret {digest(to_json_value(secret))})"
     )
-    concealed = walk(copy, arguments)
-    for name in hide:
-        if name in concealed:
-            concealed[name] = _unkeyed(concealed[name])
-    return concealed
+    return walk(copy, arguments, "", hide)
 
 
 def _unkeyed(value: Any) -> Any:

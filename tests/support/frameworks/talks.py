@@ -28,6 +28,7 @@ class Talk:
     def __init__(self, agent, tool, action, is_async=False):
         self.agent, self.tool, self.action, self.is_async = agent, tool, action, is_async
         self.name, self.history = tool.__name__, []
+        self.listed = {self.name: action}
         self.ids = (f"call_{n}" for n in itertools.count())
         self.saver, self.thread = InMemorySaver(), uuid.uuid4().hex
 
@@ -50,7 +51,7 @@ class LangChain(Talk):
         graph = create_agent(
             Scripted(messages=iter([*said, "Done."])),
             [self.tool],
-            middleware=[RightOfWayMiddleware(self.agent, {self.name: self.action})],
+            middleware=[RightOfWayMiddleware(self.agent, self.listed)],
             checkpointer=self.saver,
         )
         given = {"messages": [*self.history, "Go."]}, {"configurable": {"thread_id": self.thread}}
@@ -91,7 +92,7 @@ class PydanticAI(Talk):
             FunctionModel(lambda history, info: ModelResponse(next(said, [TextPart("Done.")]))),
             tools=[self.tool],
             output_type=[str, pydantic_ai.DeferredToolRequests],
-            capabilities=[RightOfWayCapability(self.agent, {self.name: self.action})],
+            capabilities=[RightOfWayCapability(self.agent, self.listed)],
         )
         result = asyncio.run(agent.run("Go.", message_history=self.history))
         if not isinstance(result.output, str):

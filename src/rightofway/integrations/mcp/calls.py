@@ -17,11 +17,13 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Refused, ResultNotKept
+from rightofway.integrations.actions import Action, MisfitError, ToolCall
 from rightofway.integrations.mcp.downstream import NO_ANSWER, call_options
-from rightofway.integrations.mcp.schemas import Shape, essence_of, shape_of, understood
+from rightofway.integrations.mcp.failures import says_it_failed
 from rightofway.integrations.mcp.tool_map import KEY_PREFIX, ToolMapping, ToolSpec
 from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
-from rightofway.integrations.tools import Action, ToolCall, ToolGuard
+from rightofway.integrations.schemas import essence_of, shape_of, understood
+from rightofway.integrations.tools import ToolGuard
 from rightofway.integrations.wording import refusal_text
 from rightofway.protocol.decisions import answer, invalid
 from rightofway.values import limits, secrets
@@ -36,9 +38,9 @@ _ARGUMENT_BYTES = limits.REQUEST_BYTES - 16 * 1024
 _CLEARED = "(null)"
 
 
-def as_call(name: str, sent: dict[str, Any], shape: Shape, spec: ToolSpec) -> ToolCall:
+def as_call(name: str, sent: dict[str, Any], schema: dict[str, Any], spec: ToolSpec) -> ToolCall:
     """Builds the guard's call. Raises `InvalidRequest` if a naming argument cannot be stored."""
-    naming = spec.naming_arguments()
+    naming, shape = spec.naming_arguments(), shape_of(schema)
     try:
         stored = _storable(sent, naming)
     except InvalidValueError as error:
@@ -48,7 +50,7 @@ def as_call(name: str, sent: dict[str, Any], shape: Shape, spec: ToolSpec) -> To
     spellings = (stored, dict(essence), dict(arguments))
     essence[_CLEARED] = sorted(name for name, value in essence.items() if value is None) or None
     arguments |= {name: _with_instants(arguments[name]) for name in naming & arguments.keys()}
-    return ToolCall(name, arguments, spellings=spellings, essence=essence)
+    return ToolCall(name, arguments, schema=schema, spellings=spellings, essence=essence)
 
 
 def _storable(sent: dict[str, Any], naming: Collection[str]) -> dict[str, Any]:
@@ -158,6 +160,9 @@ class Calls:
             return _error(refusal_text(refused.decision))
         except UpstreamError as error:
             return _error(f"This call was not carried out. {error}")
+        except MisfitError as error:
+            _logger.error("%s", error)
+            return _error(f"This call was not carried out. The developer must mend this: {error}")
         except StoreError as error:
             _logger.error("%s", error)
             return _error("This call was not carried out: the policy's store is out of reach.")
@@ -174,7 +179,7 @@ class Calls:
             raise InvalidRequest(invalid(f"The server has no tool {quote(name)}."))
         shape = shape_of(tool.input_schema)
         label = arguments.get(_REPEAT) if _REPEAT in shape.names else arguments.pop(_REPEAT, None)
-        call = as_call(name, arguments, shape, spec)
+        call = as_call(name, arguments, tool.input_schema, spec)
         run = partial(self._run, action, spec, arguments)
         again = call._replace(conversation=str(label)) if label else call
         try:
@@ -247,7 +252,7 @@ class Calls:
             )
         else:
             return said
-        if any(words == "*" or words.casefold() in text.casefold() for words in spec.fails_on):
+        if says_it_failed(text, spec.fails_on, arguments):
             raise _DidNotHappenError(said)
         raise _NoSuccessError(said)
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from rightofway.api.templates import Template
-from rightofway.integrations.mcp.schemas import shape_of
+from rightofway.integrations.schemas import names_in, shape_of
 from rightofway.integrations.tools import Action
 from rightofway.policy.model import Policy
 from rightofway.policy.yaml_document import Document, fit, parse_yaml, read_text
@@ -171,12 +171,17 @@ class ToolMapping:
                 warnings.append(f"{document.file}: {message}")
             elif entry in self.spec.tools and (known := shape_of(schema).names):
                 spec = self.spec.tools[entry]
+                nested = names_in(schema)
                 for field, argument in [("hide", name) for name in spec.hide] + spec.arguments():
-                    if argument not in known:
-                        fault = f"{quote(tool)} has no argument {quote(argument)}."
-                        document.complain(
-                            ("tools", entry, field), f"{fault} {suggest(argument, known)}"
-                        )
+                    choices = nested.listed if field == "hide" else known
+                    if argument in choices:
+                        continue
+                    fault = f"{quote(tool)} has no argument {quote(argument)}."
+                    problem = ("tools", entry, field), f"{fault} {suggest(argument, choices)}"
+                    if field == "hide" and nested.may_be_more:
+                        warnings.append(str(document.problem(*problem)))
+                    else:
+                        document.complain(*problem)
         document.raise_problems()
         return warnings
 

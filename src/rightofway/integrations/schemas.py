@@ -1,6 +1,6 @@
-"""A call's arguments as its server is likely to read them, by the tool's JSON Schema.
+"""What a tool's JSON Schema says: the names in it, and how a server is likely to read a call.
 
-Nothing is refused here: only the server knows what it accepts. It gets the arguments as they came.
+Nothing is refused here: only the tool knows what it accepts. It gets the arguments as they came.
 """
 
 from __future__ import annotations
@@ -9,9 +9,12 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 from uuid import UUID
+
+import msgspec
 
 from rightofway.values import limits
 from rightofway.values.errors import InvalidValueError
@@ -69,6 +72,17 @@ class Shape:
         return any(each is not False for word in words for each in self.said(word))
 
     @property
+    def is_open(self) -> bool:
+        """Whether the value may hold names that the schema does not list."""
+        may_be_object = "object" in self.types or not self.types
+        return self.takes_other_names or (may_be_object and not self.said("properties"))
+
+    @property
+    def identity(self) -> tuple[int, ...]:
+        """Equal for two shapes of the same parts, and empty where the schema says nothing."""
+        return tuple(map(id, self._parts))
+
+    @property
     def types(self) -> set[str]:
         return {str(name) for each in self.said("type") for name in _listed(each)}
 
@@ -101,6 +115,38 @@ class Shape:
 
 def shape_of(schema: Mapping[str, Any]) -> Shape:
     return Shape(schema, [schema])
+
+
+class Names(NamedTuple):
+    """The names of a tool's arguments and of their fields, at any depth."""
+
+    listed: tuple[str, ...]
+    # Those of values with `format: password`, which is how a `SecretStr` is described.
+    passwords: frozenset[str]
+    may_be_more: bool
+
+
+def names_in(schema: Mapping[str, Any]) -> Names:
+    return _names_in(msgspec.json.encode(schema, enc_hook=str))
+
+
+@lru_cache(maxsize=512)
+def _names_in(schema: bytes) -> Names:
+    waiting, passwords, may_be_more = [("", shape_of(json.loads(schema)))], set(), False
+    seen: dict[tuple[str, tuple[int, ...]], None] = {}
+    while waiting:
+        name, shape = waiting.pop(0)
+        if (name, shape.identity) in seen:
+            continue
+        seen[name, shape.identity] = None
+        if "password" in shape.said("format"):
+            passwords.add(name)
+        may_be_more |= bool(shape.identity) and shape.is_open
+        waiting += [(each, shape.field(each)) for each in shape.names]
+        # The items of a list, and the values of a mapping, go by its name.
+        waiting += [(name, each) for each in (*shape.items(), shape.field(""))]
+    listed = tuple({name: None for name, _ in seen if name})
+    return Names(listed, frozenset(passwords), may_be_more)
 
 
 def _is_list(value: object) -> bool:
