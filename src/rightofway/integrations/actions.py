@@ -206,10 +206,13 @@ class Action:
         numbers = {name: parse_amount(amount) for name in roots if arguments[name] == amount}
         return {**arguments, **numbers}
 
-    def _conceal(self, arguments: Arguments, hide: Collection[str]) -> Any:
+    @functools.cached_property
+    def _used_names(self) -> list[str]:
         parsed = self._templates
-        used = [name for field in parsed if field != "reason" for name in parsed[field].names]
-        return secrets.conceal(arguments, hide=hide, used=used)
+        return [name for field in parsed if field != "reason" for name in parsed[field].names]
+
+    def _conceal(self, arguments: Arguments, hide: Collection[str]) -> Any:
+        return secrets.conceal(arguments, hide=hide, used=self._used_names)
 
     def _name_job(self, call: ToolCall, fields: dict[str, Any]) -> None:
         """Makes the key only from what the log shows anyway, since the key is logged."""
@@ -219,8 +222,11 @@ class Action:
             amount=None if amount is None else parse_amount(amount),
             payee=payee if isinstance(payee, str) else None,
         )
-        given = call.arguments if call.essence is None else call.essence
-        arguments = shown = normalise(self._conceal(given, self._hidden(call)))
+        concealed = fields["params"]
+        if self.params is not None or call.essence is not None:
+            given = call.arguments if call.essence is None else call.essence
+            concealed = self._conceal(given, self._hidden(call))
+        arguments = shown = normalise(concealed)
         if self.params is not None:
             params = normalise(fields["params"])
             shown = {name: item for name, item in arguments.items() if params.get(name) == item}

@@ -66,7 +66,7 @@ def _without_generated(first: Any, second: Any, sent: Any, made: Collection[str]
 
     Unless `made` is None, so is each unset field with a factory. In a dict, `made` names those.
     """
-    if type(first) is not type(second):
+    if type(first) in _COMPARABLE or type(first) is not type(second):
         return first
     within = None if made is None else ()
     if isinstance(first, _SEQUENCES) and len(first) == len(second):
@@ -99,7 +99,7 @@ def _without_generated(first: Any, second: Any, sent: Any, made: Collection[str]
 
 def _fields(value: Any) -> dict[str, Any]:
     if isinstance(value, dict | BaseModel):
-        return dict(value)
+        return value if isinstance(value, dict) else vars(value)
     names = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
     return {each.name: getattr(value, each.name, None) for each in names}
 
