@@ -11,7 +11,8 @@ from typing import Any, cast
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Pending, Refused
-from rightofway.integrations.tools import Action, ToolCall, refusal_text
+from rightofway.integrations.actions import Action, ToolCall
+from rightofway.integrations.wording import refusal_text, unknown_text
 from rightofway.protocol.decisions import Decision, invalid
 from rightofway.values.errors import InvalidValueError, needing
 
@@ -24,7 +25,7 @@ with needing("openai-agents", __name__, ImportError):
     )
     from agents.tool_context import ToolContext
 
-    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject, unknown_text
+    from rightofway.integrations.pauses import Pause, PausingGuard, approve, reject
     from rightofway.integrations.validation import validated, with_defaults
 
 __all__ = ["Action", "GuardedTools", "Pause", "approve", "reject"]
@@ -85,23 +86,24 @@ class _Door:
         run_id = self._run_id(context.context)
         if not (run_id and isinstance(run_id, str)):
             raise InvalidValueError("`run_id` must return text that names this run.")
-        name, earlier = self._tool.qualified_name, []
+        earlier = []
         # The SDK names no conversation, but a run's input holds the calls of the runs before it.
         for item in cast("list[dict[str, Any]]", context.turn_input):
             if item.get("type") == "function_call" and item["name"] == self._tool.name:
                 with suppress(Refused):
-                    earlier.append(ToolCall(name, self._read(item["arguments"]), item["call_id"]))
-        call = ToolCall(name, self._read(sent), id, run_id, earlier=earlier)
-        return call if self._schema else call._replace(as_sent=json.loads(sent or "{}"))
+                    earlier.append(self._read(item["arguments"])._replace(id=item["call_id"]))
+        return self._read(sent)._replace(id=id, scope=run_id, earlier=earlier)
 
-    def _read(self, sent: str | None) -> Any:
+    def _read(self, sent: str | None) -> ToolCall:
+        name, schema = self._tool.qualified_name, self._tool.params_json_schema
         try:
             arguments = json.loads(sent or "{}")
         except (ValueError, RecursionError):
             raise InvalidRequest(invalid("The arguments are not JSON.")) from None
         if self._schema:
-            return validated(self._schema.params_pydantic_model.model_validate, arguments)
-        return with_defaults(self._tool.params_json_schema, arguments)
+            validate = self._schema.params_pydantic_model.model_validate
+            return validated(name, validate, arguments, schema)
+        return ToolCall(name, with_defaults(schema, arguments), schema=schema, former=arguments)
 
     async def pause(
         self, context: RunContextWrapper[Any], sent: str | None, id: str | None
