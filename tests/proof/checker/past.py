@@ -63,7 +63,7 @@ class Past:
                 self._check_order(state, move.effective)
                 self._check_cap(state)
         if status in ("granted", "running") and was not in _GOING:
-            if state.amount:
+            if state.amount and state.is_open:
                 self._check_twins(state, move.effective)
                 self._check_sum(state, move.effective)
             if move.body.get("request", {}).get("op") == "act" and was != "pending":
