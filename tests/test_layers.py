@@ -32,7 +32,7 @@ def test_no_door_holds_sql():
         lambda node: isinstance(node, ast.Constant) and SQL.search(str(node.value))
     )
     allowed = {"store", "state", "handlers", "engine", "access", "notices", "audit"}
-    # The demo's bank and the hooks' ledger are files of their own, and no part of the store.
+    # The demo's bank and the hooks' database are files of their own, and no part of the store.
     own_files = {name for name in found if name.startswith(("demo/bank", "integrations/hooks/"))}
     assert folders(found - own_files) == allowed
 

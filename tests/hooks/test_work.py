@@ -11,7 +11,7 @@ import pytest
 
 import rightofway
 from rightofway.integrations.hooks import changes, versions
-from rightofway.integrations.hooks.ledger import Ledger
+from rightofway.integrations.hooks.work_db import WorkDb
 from support.coding import (
     Claude,
     call_hook,
@@ -163,9 +163,9 @@ def test_keeping_touches_no_ref_or_index_and_copies_no_ignored_file(repo, one, t
 
 
 def kept(repo):
-    ledger = Ledger(str(repo / ".git"))
-    digests = [row.digest for row in ledger.run("SELECT digest FROM contents")]
-    ledger.close()
+    db = WorkDb(str(repo / ".git"))
+    digests = [row.digest for row in db.run("SELECT digest FROM contents")]
+    db.close()
     return digests
 
 
@@ -334,7 +334,7 @@ def test_the_report_shows_what_was_saved(repo, two, cli):
     assert cli("replay").exit_code == cli("log", "verify").exit_code == 0
 
 
-def test_a_damaged_ledger_stops_changes_but_not_looking(repo, one):
+def test_a_damaged_work_db_stops_changes_but_not_looking(repo, one):
     (repo / ".git/rightofway/work.db").write_text("junk" * 1000)
     assert "move it aside" in one.run("make")
     assert one.run("ls") is None and one.stop() is None

@@ -21,12 +21,12 @@ from rightofway.api.refusals import Refused
 from rightofway.cli import options, output
 from rightofway.cli.options import Command
 from rightofway.cli.registry import HelpSection, Who, run_by
-from rightofway.integrations.hooks import callers, places, work
+from rightofway.integrations.hooks import callers, git, places, work
 
 if TYPE_CHECKING:
     from rightofway.api.handles import Agent
     from rightofway.api.leases import Lease
-    from rightofway.integrations.hooks.ledger import WorkHolder
+    from rightofway.integrations.hooks.work_db import WorkHolder
 
 HELP = HelpSection.STATE, 20
 
@@ -41,10 +41,10 @@ def _name_worktree(ctx: click.Context, parameter: click.Parameter, given: str | 
     if given is None or not os.path.isdir(given):
         return given
     folder = places.real(given)
-    root = places.worktree_of(folder)
+    root = git.worktree_of(str(folder))
     # A bare name may be any label, and only happen to be a folder's too.
-    is_path = given.startswith(".") or os.sep in given or root == folder
-    return str(root) if root and is_path else given
+    is_path = given.startswith(".") or os.sep in given or root == str(folder)
+    return root if root and is_path else given
 
 
 _instance = click.option("--instance", metavar="NAME", help="Which running copy of the agent.")

@@ -9,7 +9,7 @@ import click
 from rightofway.api import locate
 from rightofway.cli import options, output
 from rightofway.cli.registry import Who, run_by
-from rightofway.integrations.hooks import places, precommit, settings
+from rightofway.integrations.hooks import git, places, precommit, settings
 from rightofway.integrations.hooks.programs import PROGRAMS, Program
 from rightofway.integrations.hooks.settings import LOCAL, PROJECT, SCOPES, USER, SettingsChange
 from rightofway.integrations.hooks.status import HookStatus, survey
@@ -108,14 +108,15 @@ def _hosts(names: tuple[str, ...]) -> list[Program]:
 
 
 def _worktree() -> Path:
-    if (root := places.worktree_of(places.real("."))) is None:
+    if (root := git.worktree_of(str(places.real(".")))) is None:
         raise click.UsageError("This is not a git repository's worktree. Run `git init` first.")
-    return root
+    return Path(root)
 
 
 def _governed_worktree() -> Path | None:
     here = places.real(".")
-    return places.worktree_of(here) if places.tree_of(here) else None
+    root = git.worktree_of(str(here))
+    return Path(root) if root and places.tree_of(here) else None
 
 
 def _check_policy(agents: list[str]) -> None:

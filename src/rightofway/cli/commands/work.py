@@ -149,25 +149,15 @@ def give(paths: tuple[str, ...], name: str, as_json: bool) -> None:
 
 @group.command()
 @run_by(Who.ANYONE)
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
-@click.option(
-    "--of",
-    "name",
-    metavar="NAME",
-    help="Only this conversation's files. With no PATH, all of them.",
-)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @options.as_json
-def release(paths: tuple[str, ...], name: str | None, as_json: bool) -> None:
+def release(paths: tuple[str, ...], as_json: bool) -> None:
     """End the ownership of files or folders, and leave their content as it is.
 
     A person ends anyone's, and an agent only its own.
     """
-    if not paths and name is None:
-        raise click.UsageError(
-            "Name a PATH, such as `.` for all below this folder, or give --of NAME."
-        )
     with _opened() as opened:
-        freed = opened.release([*map(opened.resolve, paths)], name)
+        freed = opened.release([*map(opened.resolve, paths)])
     if as_json:
         output.json_line({"released": freed})
     else:

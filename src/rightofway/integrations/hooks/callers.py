@@ -7,14 +7,14 @@ import re
 from contextlib import closing
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.ledger import (
-    Ledger,
-    LedgerRow,
+from rightofway.integrations.hooks.programs import AGENT_VARIABLE, PROGRAMS
+from rightofway.integrations.hooks.work_db import (
+    WorkDb,
     WorkHolder,
+    WorkRow,
     exists,
     shared_folder_of,
 )
-from rightofway.integrations.hooks.programs import AGENT_VARIABLE, PROGRAMS
 
 _OWN_VARIABLE = "RIGHTOFWAY_INSTANCE"
 # Codex alone tells a subagent's shell which subagent it is.
@@ -29,13 +29,13 @@ def find_caller() -> WorkHolder | None:
     Where overlapping commands cannot be told apart, it is the one that began last.
     """
     shared = shared_folder_of(os.path.realpath("."))
-    with closing(Ledger(shared if exists(shared) else None)) as ledger:
-        return next(iter(candidates(ledger)), None)
+    with closing(WorkDb(shared if exists(shared) else None)) as db:
+        return next(iter(candidates(db)), None)
 
 
-def candidates(ledger: Ledger, verb: str | None = None) -> list[WorkHolder]:
+def candidates(db: WorkDb, verb: str | None = None) -> list[WorkHolder]:
     """The holders that may be running this process, which may be part of `git VERB`."""
-    running = list({each.holder: each for each in ledger.commands()}.values())
+    running = list({each.holder: each for each in db.commands()}.values())
     variables = {_OWN_VARIABLE: "agent", **{p.shell_variable: p.name for p in PROGRAMS.values()}}
     named = {
         os.environ[name]: agent
@@ -50,7 +50,7 @@ def candidates(ledger: Ledger, verb: str | None = None) -> list[WorkHolder]:
         ]
         return [each.owner for each in matching]
     # An agent that another agent started has the variables of both.
-    known = [each for each in ledger.holders() if each.conversation[1] in named]
+    known = [each for each in db.holders() if each.conversation[1] in named]
     thread = os.environ.get(_THREAD_VARIABLE)
     if exact := [each for each in known if thread and each.instance.rpartition("/")[2] == thread]:
         if len(named) == 1:
@@ -62,10 +62,10 @@ def candidates(ledger: Ledger, verb: str | None = None) -> list[WorkHolder]:
         return [each.owner for each in own]
     instance, agent = next(iter(named.items()))
     conversations = [each for each in known if each.parent is None]
-    return conversations[:1] or [ledger.enter(os.environ.get(AGENT_VARIABLE) or agent, instance)]
+    return conversations[:1] or [db.enter(os.environ.get(AGENT_VARIABLE) or agent, instance)]
 
 
-def _in_ancestry(commands: list[LedgerRow]) -> list[LedgerRow]:
+def _in_ancestry(commands: list[WorkRow]) -> list[WorkRow]:
     """The commands whose text is in the command line of this process's nearest such ancestor."""
     texts = [(_letters(each.text), each) for each in commands]
     lines = [_letters(line) for line in _ancestors()] if commands else []

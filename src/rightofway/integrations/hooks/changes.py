@@ -1,4 +1,4 @@
-"""Compares a worktree with the ledger: keeps what is new, finds who changed it, and tells them.
+"""Compares a worktree with its record: keeps what is new, finds who changed it, and tells them.
 
 This is what protects work. It judges by the files, whatever the command was.
 """
@@ -9,8 +9,8 @@ import os
 from collections import Counter
 
 from rightofway.integrations.hooks import git, history, versions
-from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder
 from rightofway.integrations.hooks.refusals import brief, files, word
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow
 
 MOST_UNTRACKED_FILES = 5000
 # Files that are first seen stop being kept here, so that earlier versions always have room.
@@ -25,13 +25,13 @@ Victim = tuple[WorkHolder | None, WorkHolder | None, str]
 class WorktreeComparison:
     """One look at one worktree, for `caller`, who is None if a person is asking."""
 
-    def __init__(self, ledger: Ledger, worktree: str, caller: WorkHolder | None) -> None:
-        self.ledger, self.worktree, self.caller = ledger, worktree, caller
-        self.commands = ledger.commands(worktree)
+    def __init__(self, db: WorkDb, worktree: str, caller: WorkHolder | None) -> None:
+        self.db, self.worktree, self.caller = db, worktree, caller
+        self.commands = db.commands(worktree)
         # The files that the caller is found to have changed.
         self.changed: list[str] = []
-        self._shares: dict[str, list[LedgerRow]] = {}
-        for share in ledger.work("worktree = ?", worktree):
+        self._shares: dict[str, list[WorkRow]] = {}
+        for share in db.work("worktree = ?", worktree):
             self._shares.setdefault(share.path, []).append(share)
         # Each file whose work was changed, by who changed it, whose it was, and the cause.
         self._losses: dict[tuple[int | None, int | None, str], list[str]] = {}
@@ -43,16 +43,16 @@ class WorktreeComparison:
 
     def everything(self) -> None:
         """Looks at every uncommitted file, at HEAD and at the stash."""
-        ledger, worktree = self.ledger, self.worktree
-        if ledger.shared is None:
+        db, worktree = self.db, self.worktree
+        if db.shared is None:
             return
         is_there = os.path.exists(f"{worktree}/.git") and git.shared_folder(worktree)
         uncommitted = git.uncommitted(worktree) if is_there else {}
-        self._committed = history.follow_head(ledger, worktree)
-        history.follow_stash(ledger, worktree)
-        self._room -= versions.current_bytes(ledger)
+        self._committed = history.follow_head(db, worktree)
+        history.follow_stash(db, worktree)
+        self._room -= versions.current_bytes(db)
         known = {
-            row.path: row for row in ledger.run("SELECT * FROM files WHERE worktree = ?", worktree)
+            row.path: row for row in db.run("SELECT * FROM files WHERE worktree = ?", worktree)
         }
         for path in {**known, **self._shares, **dict.fromkeys(self._within_bounds(uncommitted))}:
             self._compare(path, known.get(path), is_uncommitted=path in uncommitted)
@@ -60,7 +60,7 @@ class WorktreeComparison:
 
     def one_file(self, path: str) -> None:
         """Looks at a file that is not ignored, and keeps it even if it is as committed."""
-        known = self.ledger.first("SELECT * FROM files WHERE path = ?", path)
+        known = self.db.first("SELECT * FROM files WHERE path = ?", path)
         if known is None:
             self._keep(path, versions.look(path), None, False)
         else:
@@ -69,7 +69,7 @@ class WorktreeComparison:
 
     def is_as_noted(self, path: str) -> bool:
         """Whether one file is still uncommitted and unchanged, without a look at all the others."""
-        known = self.ledger.first("SELECT * FROM files WHERE path = ?", path)
+        known = self.db.first("SELECT * FROM files WHERE path = ?", path)
         if known is None or versions.look(path, known).digest != known.digest:
             return False
         return path in git.uncommitted_in(self.worktree, self.worktree, [f":(literal){path}"])
@@ -85,9 +85,9 @@ class WorktreeComparison:
             left_out = untracked[MOST_UNTRACKED_FILES:]
             del untracked[MOST_UNTRACKED_FILES:]
             folders = sorted({"/".join([self.worktree, *tops[path][:1], ""]) for path in left_out})
-            if self.caller and versions.seen(self.ledger, self.caller.id, folders[0]) is None:
-                versions.note_seen(self.ledger, self.caller.id, folders[0], "crowded")
-                self.ledger.tell(
+            if self.caller and versions.seen(self.db, self.caller.id, folders[0]) is None:
+                versions.note_seen(self.db, self.caller.id, folders[0], "crowded")
+                self.db.tell(
                     self.caller,
                     f"Only {MOST_UNTRACKED_FILES} untracked files are kept, so {len(left_out)} in "
                     f"{files(folders, None)} could not be restored. Have git ignore them.",
@@ -95,11 +95,11 @@ class WorktreeComparison:
         return [path for path, state in uncommitted.items() if state != git.UNTRACKED] + untracked
 
     def _compare(
-        self, path: str, known: LedgerRow | None, *, is_uncommitted: bool, is_listed: bool = True
+        self, path: str, known: WorkRow | None, *, is_uncommitted: bool, is_listed: bool = True
     ) -> None:
         has_place = path in self._shares or (known is not None and known.is_kept)
         room = versions.MOST_FILE_BYTES if has_place else self._room
-        ledger, now = self.ledger, versions.look(path, known, room=room)
+        db, now = self.db, versions.look(path, known, room=room)
         is_changed = now.digest != known.digest if known else is_uncommitted
         if is_changed:
             self._account_for(path, known, now, is_uncommitted)
@@ -109,38 +109,36 @@ class WorktreeComparison:
                 self._keep(path, now, known, is_listed)
             return
         if not is_changed and path in self._committed:
-            ledger.run("UPDATE changes SET is_loss = 0 WHERE path = ?", path)
+            db.run("UPDATE changes SET is_loss = 0 WHERE path = ?", path)
             self._note_commit_of_others(path)
-        ledger.end_work("path = ? AND expected IS NULL", path)
-        ledger.run("UPDATE work SET changed = 0 WHERE path = ? AND changed", path)
+        db.end_work("path = ? AND expected IS NULL", path)
+        db.run("UPDATE work SET changed = 0 WHERE path = ? AND changed", path)
         # An edit that is still to come needs the content that was kept for it.
-        if is_changed or not ledger.work("path = ?", path):
-            ledger.run("DELETE FROM files WHERE path = ?", path)
+        if is_changed or not db.work("path = ?", path):
+            db.run("DELETE FROM files WHERE path = ?", path)
         else:
-            ledger.run("UPDATE files SET is_listed = 0 WHERE path = ? AND is_listed", path)
+            db.run("UPDATE files SET is_listed = 0 WHERE path = ? AND is_listed", path)
 
-    def _keep(
-        self, path: str, version: LedgerRow, known: LedgerRow | None, is_listed: bool
-    ) -> None:
-        is_kept = versions.keep(self.ledger, self.worktree, path, version, is_listed)
+    def _keep(self, path: str, version: WorkRow, known: WorkRow | None, is_listed: bool) -> None:
+        is_kept = versions.keep(self.db, self.worktree, path, version, is_listed)
         if not is_kept and (known is None or known.is_kept):
             self._unkept.append(path)
 
     def _account_for(
-        self, path: str, known: LedgerRow | None, now: LedgerRow, is_uncommitted: bool
+        self, path: str, known: WorkRow | None, now: WorkRow, is_uncommitted: bool
     ) -> None:
         """Finds who changed a file, records the version that it replaced, and settles ownership."""
-        ledger, shares = self.ledger, self._shares.get(path, [])
+        db, shares = self.db, self._shares.get(path, [])
         actor, cause, is_intended = self._find_actor(path, shares)
         owners = [share.owner for share in shares if share.changed]
         if actor is None and path in self._committed:
-            ledger.end_work("path = ? AND expected IS NULL", path)
+            db.end_work("path = ? AND expected IS NULL", path)
             owners = []
         undone = self._undone_loss(path, now) if is_uncommitted else None
         others = [owner for owner in owners if not (actor and actor.acts_for(owner))]
-        last_seen = actor and versions.seen(ledger, actor.id, path)
+        last_seen = actor and versions.seen(db, actor.id, path)
         if known is not None:
-            version = versions.replace(ledger, known, actor, cause, owners)
+            version = versions.replace(db, known, actor, cause, owners)
             # An uncommitted file that no agent has changed is a person's.
             is_unasked = cause != _AN_EDIT and not (is_intended and last_seen == known.digest)
             is_persons = bool(
@@ -156,19 +154,19 @@ class WorktreeComparison:
         if actor is not None and actor is self.caller:
             self.changed.append(path)
         if actor and (last_seen == known.digest if last_seen and known else not others):
-            versions.note_seen(ledger, actor.id, path, now.digest)
+            versions.note_seen(db, actor.id, path, now.digest)
         if undone is not None:
-            ledger.run("UPDATE changes SET is_loss = 0 WHERE id = ?", undone.id)
-            versions.return_to_owners(ledger, undone)
+            db.run("UPDATE changes SET is_loss = 0 WHERE id = ?", undone.id)
+            versions.return_to_owners(db, undone)
         # Running a formatter over someone's work gives no share in it.
         elif actor and is_uncommitted and (is_intended or not others):
-            ledger.add_work(actor, self.worktree, path, changed=1, in_turn=1, expected=None)
+            db.add_work(actor, self.worktree, path, changed=1, in_turn=1, expected=None)
 
     def _note_loss(
-        self, version: int, known: LedgerRow, victims: list[Victim], *, is_gone: bool
+        self, version: int, known: WorkRow, victims: list[Victim], *, is_gone: bool
     ) -> None:
         """Notes whom to tell, and marks the version that `work restore` should bring back."""
-        ledger, path = self.ledger, known.path
+        db, path = self.db, known.path
         if not known.is_kept:
             self._too_late.add(path)
         for actor, owner, cause in victims:
@@ -176,27 +174,25 @@ class WorktreeComparison:
             self._losses.setdefault(key, []).append(path)
         culprits = [actor for actor, _, cause in victims if actor and cause != _AN_EDIT]
         for culprit in culprits[:1]:
-            ledger.run("UPDATE changes SET actor = ? WHERE id = ?", culprit.id, version)
+            db.run("UPDATE changes SET actor = ? WHERE id = ?", culprit.id, version)
             # Where one command is seen to change a file twice, the first version is the one lost.
             again = (
                 "SELECT id FROM changes "
                 "WHERE path = ? AND is_loss AND actor = ? AND at > ? AND cause != ?"
             )
             began = [each.began for each in self.commands if each.holder == culprit.id]
-            if began and ledger.first(again, path, culprit.id, began[0], versions.RESTORE):
+            if began and db.first(again, path, culprit.id, began[0], versions.RESTORE):
                 return
         if culprits or is_gone:
-            ledger.run("UPDATE changes SET is_loss = 1 WHERE id = ?", version)
+            db.run("UPDATE changes SET is_loss = 1 WHERE id = ?", version)
 
-    def _undone_loss(self, path: str, now: LedgerRow) -> LedgerRow | None:
+    def _undone_loss(self, path: str, now: WorkRow) -> WorkRow | None:
         """The file's latest change, if it took work away that is now back, as from a stash."""
-        latest = self.ledger.first("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
+        latest = self.db.first("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
         is_loss = latest and latest.is_loss and latest.cause != versions.RESTORE
         return latest if latest and is_loss and latest.digest == now.digest else None
 
-    def _find_actor(
-        self, path: str, shares: list[LedgerRow]
-    ) -> tuple[WorkHolder | None, str, bool]:
+    def _find_actor(self, path: str, shares: list[WorkRow]) -> tuple[WorkHolder | None, str, bool]:
         """Who changed a file, by what, and whether they had said that they would."""
         for share in reversed(shares):
             if share.expected:
@@ -226,36 +222,36 @@ class WorktreeComparison:
         if committer and shares and not committer.acts_for(shares[0].owner):
             owner = shares[0].owner
             for reader in (owner, committer):
-                self.ledger.tell(
+                self.db.tell(
                     reader,
                     f"A commit by {committer.name} took in {owner.name}'s uncommitted work in "
                     f"{files([path], reader)}. The file is unchanged. Tell the user.",
                 )
 
     def _report(self) -> None:
-        ledger = self.ledger
+        db = self.db
         for (by, of, cause), paths in self._losses.items():
-            actor, owner = (ledger.holder(number) if number else None for number in (by, of))
+            actor, owner = (db.holder(number) if number else None for number in (by, of))
             if actor is not None and cause != _AN_EDIT:
                 # Wiping a file out is not the freedom that the actor was waiting for.
                 for path in paths:
-                    ledger.run("DELETE FROM waits WHERE holder = ? AND path = ?", actor.id, path)
+                    db.run("DELETE FROM waits WHERE holder = ? AND path = ?", actor.id, path)
                 whose = f"{owner.name}'s" if owner else "the user's"
-                ledger.tell(
+                db.tell(
                     actor,
                     f"Your command {cause} changed {whose} uncommitted work in "
                     f"{files(paths, actor)}. {self._cure(paths, actor)}",
                 )
             if owner is not None:
                 by_whom = f"{actor.name}, with " if actor else ""
-                ledger.tell(
+                db.tell(
                     owner,
                     f"Your uncommitted work in {files(paths, owner)} was changed by "
                     f"{by_whom}{cause.rstrip(',')}. Read it afresh. "
                     f"{self._cure(paths, owner)}",
                 )
         if self._unkept and self.caller is not None:
-            ledger.tell(
+            db.tell(
                 self.caller,
                 f"No copy is kept of {files(self._unkept, self.caller)}: too large (the limit is "
                 f"{versions.MOST_FILE_BYTES // 2**20} MB a file, and "
@@ -263,8 +259,8 @@ class WorktreeComparison:
                 "cannot be undone.",
             )
         self._losses, self._unkept = {}, []
-        if versions.is_full(ledger):
-            versions.prune(ledger)
+        if versions.is_full(db):
+            versions.prune(db)
 
     def _cure(self, paths: list[str], reader: WorkHolder) -> str:
         kept = [path for path in paths if path not in self._too_late]

@@ -14,11 +14,11 @@ from rightofway.integrations.hooks import git, places, refusals, reserved, versi
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.git_rules import GitReach
-from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder, exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import SHELL
 from rightofway.integrations.hooks.refusals import Blocked, introduce
 from rightofway.integrations.hooks.stores import Stores
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow, exists, shown
 
 _OWN_CHECKOUT = "work in a checkout of your own (`git worktree add`)."
 
@@ -42,7 +42,7 @@ class Checks:
 
     def run(self, plan: Plan, writes: list[FileWrite]) -> None:
         """Runs the checks one by one, so that a refusal which is only observed skips no other."""
-        if not self.conversation.ledgers:
+        if not self.conversation.dbs:
             return
         for _, words in plan.own_commands:
             with self._enforcing():
@@ -63,7 +63,7 @@ class Checks:
                 self._claim(tree, [write for write in writes if write.tree is tree])
 
     def _enforcing(self, worktree: str | None = None) -> AbstractContextManager[None]:
-        home = next(iter(self.conversation.ledgers.values()))
+        home = next(iter(self.conversation.dbs.values()))
         return self.stores.enforcing(*(self.conversation.of(worktree) if worktree else home))
 
     def _git_reaches(self, plan: Plan) -> list[GitReach]:
@@ -75,8 +75,8 @@ class Checks:
             if worktree is None or not exists(git.shared_folder(worktree)):
                 continue
             if worktree not in reaches:
-                ledger, holder = self.conversation.of(worktree)
-                reaches[worktree] = GitReach(ledger, holder, worktree, writes=bool(plan.writes))
+                db, holder = self.conversation.of(worktree)
+                reaches[worktree] = GitReach(db, holder, worktree, writes=bool(plan.writes))
             with self._enforcing(worktree):
                 reaches[worktree].add(call)
         return list(reaches.values())
@@ -87,17 +87,17 @@ class Checks:
         if reach.unchecked:
             from rightofway.integrations.hooks.commits import check_files
 
-            check_files(reach.ledger, self.stores, reach.worktree, reach.unchecked, [reach.caller])
+            check_files(reach.db, self.stores, reach.worktree, reach.unchecked, [reach.caller])
 
     def _check_worktrees(self, removals: list[tuple[str, str]]) -> None:
-        """Refuses to remove a folder that holds the ledger, or a worktree that another is using."""
-        for ledger, holder in self.conversation.ledgers.values() if removals else ():
-            others = (each for each in ledger.holders() if each.conversation != holder.conversation)
+        """Refuses to remove a folder that holds the copies, or a worktree that another uses."""
+        for db, holder in self.conversation.dbs.values() if removals else ():
+            others = (each for each in db.holders() if each.conversation != holder.conversation)
             users = {each.worktree: each for each in others if each.worktree}
-            users |= {each.worktree: each.owner for each in ledger.work("holder != ?", holder.id)}
+            users |= {each.worktree: each.owner for each in db.work("holder != ?", holder.id)}
             for path, command in removals:
-                with self.stores.enforcing(ledger, holder):
-                    reserved.check_ledger(ledger, path)
+                with self.stores.enforcing(db, holder):
+                    reserved.check_work_db(db, path)
                     if worktree := next(
                         (each for each in users if git.is_within(each, path)), None
                     ):
@@ -121,13 +121,13 @@ class Checks:
                 self._check_holders(tree, paths, command)
 
     def _check_holders(self, tree: Tree, paths: list[Path], command: str) -> None:
-        ledger, holder = self.conversation.of(tree.worktree)
+        db, holder = self.conversation.of(tree.worktree)
         problem = f"`{command}` would discard or move uncommitted work that is not yours."
-        if others := [share for path in paths for share in ledger.others(holder, str(path))]:
+        if others := [share for path in paths for share in db.others(holder, str(path))]:
             cure = f"Name only your own files, or {_OWN_CHECKOUT}"
             raise refusals.held(holder, others, problem, cure, edit=False)
         if there := [path for path in paths if os.path.lexists(path)]:
-            self.stores.release_freed(ledger)
+            self.stores.release_freed(db)
             is_git = command.startswith("git ")
             self.stores.check_claims(tree, there, [holder], problem, edits=not is_git)
 
@@ -145,16 +145,16 @@ class Checks:
                 self.stores.client(tree).check_rules(self.names, resources, **self._terms(tree))
 
     def _check_write(self, write: FileWrite) -> None:
-        ledger, holder = self.conversation.of(write.tree.worktree)
+        db, holder = self.conversation.of(write.tree.worktree)
         reserved.check_path(write.tree, Path(write.path), with_contents=False)
-        reserved.check_ledger(ledger, write.path)
-        if (others := ledger.obstacles(holder, write.path)) and not self._preempts(write, others):
+        reserved.check_work_db(db, write.path)
+        if (others := db.obstacles(holder, write.path)) and not self._preempts(write, others):
             problem = "Another agent is editing this file."
             cure = f"Do not change it in another way. Work on other files, or {_OWN_CHECKOUT}"
             raise refusals.held(holder, others, problem, cure, edit=True)
         # Programs write ignored files all the time, so a command's output may replace one.
         can_be_stale = write.is_whole and (write.is_followed or self.call.tool != SHELL)
-        if can_be_stale and _is_stale(ledger, holder, write.path):
+        if can_be_stale and _is_stale(db, holder, write.path):
             raise Blocked(
                 "stale",
                 f"{shown(write.path, holder)} has a change that you have not seen, and this would "
@@ -162,18 +162,18 @@ class Checks:
                 [write.path],
             )
 
-    def _preempts(self, write: FileWrite, others: list[LedgerRow]) -> bool:
+    def _preempts(self, write: FileWrite, others: list[WorkRow]) -> bool:
         """Whether the policy lets this agent take the file from those who have claimed it."""
         client, terms = self.stores.client(write.tree), self._terms(write.tree)
         is_claimed = all(share.claimed for share in others)
         return is_claimed and client.would_preempt(self.names, write.resource, **terms)
 
     def _claim(self, tree: Tree, writes: list[FileWrite]) -> None:
-        ledger, holder = self.conversation.of(tree.worktree)
-        self.stores.release_freed(ledger)
+        db, holder = self.conversation.of(tree.worktree)
+        self.stores.release_freed(db)
         # A holder that has been granted the files asks again only if the answer could differ.
-        mine = {each.path for each in ledger.work("holder = ? AND is_confirmed", holder.id)}
-        if all(write.path in mine for write in writes) and self.stores.is_unchanged(tree, ledger):
+        mine = {each.path for each in db.work("holder = ? AND is_confirmed", holder.id)}
+        if all(write.path in mine for write in writes) and self.stores.is_unchanged(tree, db):
             if not self.conversation.is_renewal_due():
                 return
         resources = [write.resource for write in writes]
@@ -183,13 +183,13 @@ class Checks:
         return {"worktree": tree.worktree, "parent": self.call.parent}
 
 
-def _is_stale(ledger: Ledger, holder: WorkHolder, path: str) -> bool:
-    now, last_seen = versions.look(path).digest, versions.seen(ledger, holder.id, path)
+def _is_stale(db: WorkDb, holder: WorkHolder, path: str) -> bool:
+    now, last_seen = versions.look(path).digest, versions.seen(db, holder.id, path)
     if now == versions.ABSENT or last_seen is not None:
         return now not in (versions.ABSENT, last_seen)
     # The file was never read, so any change that another agent has made in it is unseen.
-    latest = ledger.first("SELECT actor, at FROM changes WHERE path = ? ORDER BY id DESC", path)
+    latest = db.first("SELECT actor, at FROM changes WHERE path = ? ORDER BY id DESC", path)
     if latest and latest.actor and latest.at > holder.began:
-        if ledger.holder(latest.actor).conversation != holder.conversation:
+        if db.holder(latest.actor).conversation != holder.conversation:
             return True
-    return bool(ledger.obstacles(holder, path, until_clean=True))
+    return bool(db.obstacles(holder, path, until_clean=True))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rightofway.integrations.hooks import callers, git, history, places, refusals
 from rightofway.integrations.hooks.changes import WorktreeComparison
-from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder, exists
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow, exists
 from rightofway.values.errors import RightOfWayError
 
 _PROBLEM = "This commit has files that others are working on."
@@ -39,40 +39,40 @@ def check(folder: str, *, is_last: bool = False) -> None:
         trees = [tree for path in staged if (tree := stores.tree(Path(path).parent))]
         if not trees and not exists(shared):
             return
-        with closing(Ledger(shared)) as ledger:
-            ledger.note_fired("pre-commit")
-            committers = callers.candidates(ledger, "commit")
+        with closing(WorkDb(shared)) as db:
+            db.note_fired("pre-commit")
+            committers = callers.candidates(db, "commit")
             committer = next(iter(committers), None)
             head = git.ask_git(worktree, "rev-parse", "-q", "--verify", "HEAD")
             content = sha256(os.fsencode(f"{worktree} {head} {listed}")).hexdigest()
-            is_checked = ledger.author(history.CHECKED, content) is committer
-            ledger.run("DELETE FROM authors WHERE kind = ?", history.CHECKED)
+            is_checked = db.author(history.CHECKED, content) is committer
+            db.run("DELETE FROM authors WHERE kind = ?", history.CHECKED)
             if is_last and (committer is None or is_checked):
                 return
             # An earlier commit of the same command may have ended someone's ownership.
-            WorktreeComparison(ledger, worktree, None).everything()
+            WorktreeComparison(db, worktree, None).everything()
             try:
-                check_files(ledger, stores, worktree, staged, committers)
+                check_files(db, stores, worktree, staged, committers)
             finally:
                 with suppress(RightOfWayError):
-                    stores.release_freed(ledger)
-            ledger.set_author(history.NEXT_COMMIT, f"{worktree} {head}", committer)
+                    stores.release_freed(db)
+            db.set_author(history.NEXT_COMMIT, f"{worktree} {head}", committer)
             if not is_last:
-                ledger.set_author(history.CHECKED, content, committer)
+                db.set_author(history.CHECKED, content, committer)
 
 
 def check_files(
-    ledger: Ledger, stores: Stores, worktree: str, paths: list[str], committers: list[WorkHolder]
+    db: WorkDb, stores: Stores, worktree: str, paths: list[str], committers: list[WorkHolder]
 ) -> None:
     """Refuses unless each of `committers` may commit the files. With none, a person commits."""
     by_tree: dict[Tree, list[Path]] = {}
     for path in map(Path, paths):
         if (tree := stores.tree(path.parent)) is not None:
             by_tree.setdefault(tree, []).append(path)
-    shares: dict[str, list[LedgerRow]] = {path: [] for path in paths}
-    for share in ledger.work("worktree = ?", worktree):
+    shares: dict[str, list[WorkRow]] = {path: [] for path in paths}
+    for share in db.work("worktree = ?", worktree):
         shares.get(share.path, []).append(share)
-    with stores.enforcing(ledger, next(iter(committers), None)):
+    with stores.enforcing(db, next(iter(committers), None)):
         for tree, files in by_tree.items():
             policy = tree.root / tree.policy.name
             if committers and policy in files and _is_new_policy_text(worktree, policy):
@@ -82,7 +82,7 @@ def check_files(
                     "name, leave this one as it is, and tell the user.",
                 )
         for committer in list[WorkHolder | None](committers) or [None]:
-            objections = (_objections(ledger, committer, some) for some in shares.values())
+            objections = (_objections(db, committer, some) for some in shares.values())
             if others := [each for some in objections for each in some]:
                 cure = _CURE if committer else _PERSONS_CURE
                 raise refusals.held(committer, others, _PROBLEM, cure, edit=False)
@@ -90,13 +90,11 @@ def check_files(
             stores.check_claims(tree, files, committers, _PROBLEM, edits=False)
 
 
-def _objections(
-    ledger: Ledger, committer: WorkHolder | None, shares: list[LedgerRow]
-) -> list[LedgerRow]:
+def _objections(db: WorkDb, committer: WorkHolder | None, shares: list[WorkRow]) -> list[WorkRow]:
     """A file's author or a person may commit it, except while another is editing it."""
     is_author = committer is None or bool(shares and committer.acts_for(shares[0].owner))
     others = (each for each in shares if not (committer and committer.acts_for(each.owner)))
-    return [each for each in others if not is_author or ledger.is_in_turn(each)]
+    return [each for each in others if not is_author or db.is_in_turn(each)]
 
 
 def _is_new_policy_text(worktree: str, policy: Path) -> bool:

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 from rightofway.integrations.hooks import git, history
 from rightofway.integrations.hooks.commands import GitCall, known_paths
-from rightofway.integrations.hooks.ledger import Ledger, WorkHolder
 from rightofway.integrations.hooks.refusals import Blocked, introduce
 from rightofway.integrations.hooks.shell import UNKNOWN, Arguments
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder
 
 # The commands that are judged, and their options that take a value.
 _VALUED = {
@@ -52,9 +52,9 @@ def _is_staged(state: str) -> bool:
 class GitReach:
     """Follows one script's git commands in one worktree. `add` raises `Blocked`."""
 
-    def __init__(self, ledger: Ledger, caller: WorkHolder, worktree: str, *, writes: bool) -> None:
+    def __init__(self, db: WorkDb, caller: WorkHolder, worktree: str, *, writes: bool) -> None:
         """`writes` says that the script may also change files that are clean now."""
-        self.ledger, self.caller, self.worktree = ledger, caller, worktree
+        self.db, self.caller, self.worktree = db, caller, worktree
         # Uncommitted files that are put back, set aside or deleted, each with the command.
         self.discards: list[tuple[str, str]] = []
         # Files and folders that are deleted or moved, each with the command.
@@ -68,8 +68,8 @@ class GitReach:
         self._is_head_known = self._is_index_known = True
         self._folder = worktree
         # Whose each stash is, newest first, as the script goes on.
-        there = git.stashes(ledger.shared) if ledger.shared else []
-        self._stashes = [ledger.author(history.STASH, commit) for commit in there]
+        there = git.stashes(db.shared) if db.shared else []
+        self._stashes = [db.author(history.STASH, commit) for commit in there]
 
     def add(self, call: GitCall) -> None:
         given = Arguments(call.words, _VALUED.get(call.verb, ""))
@@ -166,10 +166,10 @@ class GitReach:
             self.named += self._paths(given.operands[-1:])
 
     def _worktree(self, given: Arguments) -> None:
-        if given.operands[:1] in (["remove"], ["move"]) and self.ledger.shared:
+        if given.operands[:1] in (["remove"], ["move"]) and self.db.shared:
             for word in given.operands[1:2]:
                 # Git also takes the last parts of a worktree's path.
-                linked = git.linked_worktrees(self.ledger.shared)
+                linked = git.linked_worktrees(self.db.shared)
                 paths = [each for each in linked if each.endswith(f"/{word}")] or self._paths(
                     [word]
                 )
@@ -195,7 +195,7 @@ class GitReach:
 
     def _keep_commits(self, command: str, *revisions: str) -> None:
         dropped = git.commits(self._folder, *revisions) if self._is_head_known else {}
-        for commit, author in history.others_commits(self.ledger, self.caller, dropped).items():
+        for commit, author in history.others_commits(self.db, self.caller, dropped).items():
             raise Blocked(
                 "others_commit",
                 f"`{command}` would take away the commit {commit}, which {introduce(author)} made. "

@@ -11,11 +11,11 @@ from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, WorktreeC
 from rightofway.integrations.hooks.checks import Checks, FileWrite
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
-from rightofway.integrations.hooks.ledger import Ledger, WorkHolder, exists, shown
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import END, SHELL
 from rightofway.integrations.hooks.refusals import introduce
 from rightofway.integrations.hooks.stores import Stores
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, exists, shown
 from rightofway.values.errors import RightOfWayError
 
 _COMMAND_CHARS = 10_000
@@ -42,16 +42,16 @@ class HookGuard:
         worktrees = self._worktrees(plan) if is_command else []
         for worktree in worktrees:
             self._compare(worktree).everything()
-        for ledger, holder, worktree in self._deleted_worktrees() if is_command else ():
-            WorktreeComparison(ledger, worktree, holder).everything()
+        for db, holder, worktree in self._deleted_worktrees() if is_command else ():
+            WorktreeComparison(db, worktree, holder).everything()
         writes = self._keep_targets(plan, looked_at=set(worktrees))
         Checks(self.conversation, self.stores).run(plan, writes)
         for write in writes:
             self._expect(write, BY_COMMAND if is_command else BY_EDIT)
-        for ledger, holder in self.conversation.ledgers.values():
-            ledger.update(holder, working=1)
+        for db, holder in self.conversation.dbs.values():
+            db.update(holder, working=1)
             if is_command:
-                ledger.run("DELETE FROM running WHERE holder = ?", holder.id)
+                db.run("DELETE FROM running WHERE holder = ?", holder.id)
         for worktree in worktrees:
             self._note_running(*self.conversation.of(worktree), worktree, plan)
             if any(call.verb == "commit" for call in plan.git):
@@ -63,43 +63,43 @@ class HookGuard:
         self.open_homes()
         compared = self._after_command(plan) if self.call.tool == SHELL else []
         for tree, found in filter(None, map(self.stores.place, plan.writes)):
-            (ledger, holder), path = self.conversation.of(tree.worktree), str(found)
-            if not ledger.first("SELECT path FROM files WHERE path = ?", path):
+            (db, holder), path = self.conversation.of(tree.worktree), str(found)
+            if not db.first("SELECT path FROM files WHERE path = ?", path):
                 if not self.call.failed:
-                    versions.note_seen(ledger, holder.id, path, versions.look(path).digest)
+                    versions.note_seen(db, holder.id, path, versions.look(path).digest)
             elif self.call.tool != SHELL:
-                ledger.add_work(holder, tree.worktree, path, expected=BY_EDIT)
+                db.add_work(holder, tree.worktree, path, expected=BY_EDIT)
                 compared.append(self._compare(tree.worktree))
                 compared[-1].one_file(path)
-            ledger.stop_expecting("holder = ? AND path = ?", holder.id, path)
+            db.stop_expecting("holder = ? AND path = ?", holder.id, path)
         for comparison in compared:
             _warn_of_overlaps(comparison)
 
     def _after_command(self, plan: Plan) -> list[WorktreeComparison]:
         named = self._worktrees(plan)
         # A script can delete a worktree that its command does not name.
-        for ledger, holder, worktree in self._deleted_worktrees():
-            if not ledger.commands(worktree):
-                self._note_running(ledger, holder, worktree, plan)
+        for db, holder, worktree in self._deleted_worktrees():
+            if not db.commands(worktree):
+                self._note_running(db, holder, worktree, plan)
         begun = [
             row.worktree
-            for ledger, holder in self.conversation.ledgers.values()
-            for row in ledger.run("SELECT worktree FROM running WHERE holder = ?", holder.id)
+            for db, holder in self.conversation.dbs.values()
+            for row in db.run("SELECT worktree FROM running WHERE holder = ?", holder.id)
         ]
         compared = []
         for worktree in dict.fromkeys(begun + named):
-            ledger, _ = self.conversation.of(worktree)
+            db, _ = self.conversation.of(worktree)
             # The command may have come here unannounced, or overlapped another of its holder's.
             # In a worktree that was never looked at, the changes may be older than the command.
-            was_seen = ledger.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
+            was_seen = db.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
             is_new = any(call.verb == "worktree" for call in plan.git)
             if worktree not in begun and (was_seen or is_new):
                 self._note_running(*self.conversation.of(worktree), worktree, plan)
             compared.append(self._compare(worktree))
             compared[-1].everything()
-        for ledger, holder in self.conversation.ledgers.values():
-            ledger.run("DELETE FROM running WHERE holder = ?", holder.id)
-            ledger.stop_expecting("holder = ? AND expected = ?", holder.id, BY_COMMAND)
+        for db, holder in self.conversation.dbs.values():
+            db.run("DELETE FROM running WHERE holder = ?", holder.id)
+            db.stop_expecting("holder = ? AND expected = ?", holder.id, BY_COMMAND)
         return compared
 
     def start(self) -> None:
@@ -110,8 +110,8 @@ class HookGuard:
             _repair_commit_check(tree.worktree)
             with suppress(RightOfWayError):
                 if notice := self.stores.client(tree).mode_notice():
-                    ledger, holder = self.conversation.of(tree.worktree)
-                    ledger.tell(holder, notice)
+                    db, holder = self.conversation.of(tree.worktree)
+                    db.tell(holder, notice)
 
     def stop(self) -> None:
         """Ends a turn, a subagent or a conversation. Only the last of these ends ownership."""
@@ -120,36 +120,36 @@ class HookGuard:
         self.open_homes()
         self._look_at_work(only_own=True)
         self.conversation.end_turn(with_subagents=is_over)
-        for ledger, _ in self.conversation.ledgers.values():
-            versions.prune(ledger)
+        for db, _ in self.conversation.dbs.values():
+            versions.prune(db)
         for tree in {tree.policy: tree for tree in self.homes()}.values():
             self.stores.client(tree).release_all(self.conversation.names, subagents=is_over)
 
     def finish(self) -> None:
         """Releases the claims of shares that have ended, renews the caller's, and closes up."""
-        ledgers = list(self.conversation.ledgers.values())
+        dbs = list(self.conversation.dbs.values())
         try:
             # A command that changes no file must still run while the policy or store is broken.
             with suppress(RightOfWayError):
                 is_due = self.conversation.is_renewal_due()
-                for ledger, holder in ledgers:
-                    self.stores.release_freed(ledger)
+                for db, holder in dbs:
+                    self.stores.release_freed(db)
                     if is_due:
-                        ledger.update(holder, renewed=time.time())
-                        ledger.run("UPDATE work SET is_confirmed = 0 WHERE holder = ?", holder.id)
-                        self.stores.renew(ledger.work("holder = ? AND claimed", holder.id))
+                        db.update(holder, renewed=time.time())
+                        db.run("UPDATE work SET is_confirmed = 0 WHERE holder = ?", holder.id)
+                        self.stores.renew(db.work("holder = ? AND claimed", holder.id))
         finally:
-            self.stores.close([ledger for ledger, _ in ledgers])
+            self.stores.close([db for db, _ in dbs])
 
     def _compare(self, worktree: str) -> WorktreeComparison:
-        ledger, holder = self.conversation.of(worktree)
-        return WorktreeComparison(ledger, worktree, holder)
+        db, holder = self.conversation.of(worktree)
+        return WorktreeComparison(db, worktree, holder)
 
     def _look_at_work(self, *, only_own: bool) -> None:
-        for ledger, holder in self.conversation.ledgers.values():
-            rows = [*ledger.work(), *ledger.commands()]
+        for db, holder in self.conversation.dbs.values():
+            rows = [*db.work(), *db.commands()]
             for each in {row.worktree for row in rows if row.holder == holder.id or not only_own}:
-                WorktreeComparison(ledger, each, holder).everything()
+                WorktreeComparison(db, each, holder).everything()
 
     def _keep_targets(self, plan: Plan, looked_at: set[str]) -> list[FileWrite]:
         """Keeps each file that the call is sure to write."""
@@ -158,20 +158,17 @@ class HookGuard:
             if (found := self.stores.place(written)) is None:
                 continue
             tree, path = found[0], str(found[1])
-            ledger, holder = self.conversation.of(tree.worktree)
+            db, holder = self.conversation.of(tree.worktree)
             # Another's share may have ended since the last look, by a person's commit for example.
             # And a move of HEAD that came before this work must not be announced as one under it.
             if tree.worktree not in looked_at and (
-                history.has_head_moved(ledger, tree.worktree)
-                or (
-                    ledger.others(holder, path)
-                    and not self._compare(tree.worktree).is_as_noted(path)
-                )
+                history.has_head_moved(db, tree.worktree)
+                or (db.others(holder, path) and not self._compare(tree.worktree).is_as_noted(path))
             ):
                 looked_at.add(tree.worktree)
                 self._compare(tree.worktree).everything()
-            is_followed = ledger.shared is not None and (
-                ledger.first("SELECT path FROM files WHERE path = ?", path) is not None
+            is_followed = db.shared is not None and (
+                db.first("SELECT path FROM files WHERE path = ?", path) is not None
                 or not git.is_ignored(tree.worktree, path)
             )
             if is_followed:
@@ -181,25 +178,25 @@ class HookGuard:
 
     def _expect(self, write: FileWrite, tool: str) -> None:
         """Gives the caller a share in a file that it is about to write."""
-        (ledger, holder), path = self.conversation.of(write.tree.worktree), write.path
+        (db, holder), path = self.conversation.of(write.tree.worktree), write.path
         if not write.is_followed:
             return
-        if not ledger.work("holder = ? AND claimed", holder.id):
-            ledger.update(holder, renewed=time.time())
-        is_first = not ledger.work("holder = ? AND path = ? AND in_turn", holder.id, path)
-        for share in ledger.obstacles(holder, path, until_clean=True) if is_first else ():
-            ledger.tell(
+        if not db.work("holder = ? AND claimed", holder.id):
+            db.update(holder, renewed=time.time())
+        is_first = not db.work("holder = ? AND path = ? AND in_turn", holder.id, path)
+        for share in db.obstacles(holder, path, until_clean=True) if is_first else ():
+            db.tell(
                 holder,
                 f"{introduce(share.owner)} has uncommitted work in {shown(path, holder)}. You may "
                 "edit the file, but keep that work in it, and do not discard or commit it.",
             )
         # Whoever had claimed the file has lost that claim, to a subagent or by preemption.
-        ledger.run("UPDATE work SET claimed = 0, is_confirmed = 0 WHERE path = ?", path)
-        for share in ledger.obstacles(holder, path):
-            ledger.add_work(share.owner, share.worktree, path, in_turn=0)
-        self.stores.confirm(write.tree, ledger)
+        db.run("UPDATE work SET claimed = 0, is_confirmed = 0 WHERE path = ?", path)
+        for share in db.obstacles(holder, path):
+            db.add_work(share.owner, share.worktree, path, in_turn=0)
+        self.stores.confirm(write.tree, db)
         fields = {"expected": tool, "in_turn": 1, "claimed": 1, "is_confirmed": 1}
-        ledger.add_work(holder, write.tree.worktree, path, **fields)
+        db.add_work(holder, write.tree.worktree, path, **fields)
 
     def _worktrees(self, plan: Plan) -> list[str]:
         """The worktrees that a command starts in, names or removes."""
@@ -223,18 +220,18 @@ class HookGuard:
                     found[other] = shared
         return sorted(found)
 
-    def _deleted_worktrees(self) -> list[tuple[Ledger, WorkHolder, str]]:
+    def _deleted_worktrees(self) -> list[tuple[WorkDb, WorkHolder, str]]:
         """The worktrees that held uncommitted work at the last look, and are gone."""
         return [
-            (ledger, holder, row.worktree)
-            for ledger, holder in self.conversation.ledgers.values()
-            for row in ledger.run("SELECT DISTINCT worktree FROM work WHERE changed")
-            if ledger.shared and not os.path.exists(f"{row.worktree}/.git")
+            (db, holder, row.worktree)
+            for db, holder in self.conversation.dbs.values()
+            for row in db.run("SELECT DISTINCT worktree FROM work WHERE changed")
+            if db.shared and not os.path.exists(f"{row.worktree}/.git")
         ]
 
-    def _note_running(self, ledger: Ledger, holder: WorkHolder, worktree: str, plan: Plan) -> None:
+    def _note_running(self, db: WorkDb, holder: WorkHolder, worktree: str, plan: Plan) -> None:
         verbs = " ".join({call.verb for call in plan.git if call.verb.isprintable()})
-        ledger.run(
+        db.run(
             "REPLACE INTO running VALUES (?, ?, ?, ?, ?, ?)",
             *(holder.id, worktree, self.call.command[:_COMMAND_CHARS], verbs, time.time()),
             self.call.program.shell_variable is not None,
@@ -242,14 +239,14 @@ class HookGuard:
 
 
 def _warn_of_overlaps(comparison: WorktreeComparison) -> None:
-    ledger, worktree, caller = comparison.ledger, comparison.worktree, comparison.caller
-    if comparison.changed and caller and ledger.shared and git.linked_worktrees(ledger.shared):
+    db, worktree, caller = comparison.db, comparison.worktree, comparison.caller
+    if comparison.changed and caller and db.shared and git.linked_worktrees(db.shared):
         from rightofway.integrations.hooks import overlaps
 
         names = [os.path.relpath(path, worktree) for path in comparison.changed]
         with suppress(OSError, RightOfWayError):
             if told := overlaps.warnings(worktree, names):
-                ledger.tell(caller, " ".join(told))
+                db.tell(caller, " ".join(told))
 
 
 def _repair_commit_check(worktree: str) -> None:

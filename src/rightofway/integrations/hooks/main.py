@@ -15,7 +15,6 @@ from rightofway.integrations.hooks import relay
 from rightofway.integrations.hooks.commands import Plan, plan_of
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.git import LAST_CHECK, LAST_REFUSAL, PRE_COMMIT
-from rightofway.integrations.hooks.ledger import FILE, LedgerError
 from rightofway.integrations.hooks.programs import (
     BEFORE,
     END,
@@ -28,6 +27,7 @@ from rightofway.integrations.hooks.programs import (
     Program,
 )
 from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.integrations.hooks.work_db import FILE, WorkDbError
 from rightofway.values.text import printable
 
 # Importing `typing` would take a sixth of a read-only call.
@@ -200,7 +200,7 @@ def _refusal(error: Exception) -> str:
 def _fault(error: Exception) -> str:
     from rightofway.values.errors import PolicyError, RightOfWayError
 
-    if isinstance(error, LedgerError):
+    if isinstance(error, WorkDbError):
         return (
             f"The record of agents' work ({FILE} in the git folder) cannot be used: {error}. Try "
             "again. If it is damaged, a person should move it aside, and a new one is made."

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rightofway.api import locate
+from rightofway.integrations.hooks import git
 from rightofway.values.names import is_glob
 
 EVERYTHING = "**"
@@ -59,13 +60,9 @@ def _as_on_disk(folder: str, name: str) -> str:
     return name if name in there else next(alike, name)
 
 
-def worktree_of(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-
-
 def tree_of(folder: Path) -> Tree | None:
     """Finds the checkout of a folder that `real` has spelt, or None if no policy governs it."""
-    worktree = worktree_of(folder)
+    worktree = Path(top) if (top := git.worktree_of(str(folder))) else None
     if os.environ.get(locate.POLICY_VARIABLE):
         found = locate.find_policy().absolute()
         root = _root(folder, real(str(found), follow=False)) or worktree

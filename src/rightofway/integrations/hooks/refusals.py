@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder, shown
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow, shown
 
 _NAMED = 5
 _COMMAND_CHARS = 60
@@ -21,12 +21,12 @@ class Blocked(Exception):  # noqa: N818 - an answer, not a fault
         self.paths = paths or []
         self.is_logged = is_logged
         # Others' shares that the caller now waits for, and whether the end of a turn frees them.
-        self.shares: list[LedgerRow] = []
+        self.shares: list[WorkRow] = []
         self.is_edit = False
 
 
 def held(
-    caller: WorkHolder | None, shares: list[LedgerRow], problem: str, cure: str, *, edit: bool
+    caller: WorkHolder | None, shares: list[WorkRow], problem: str, cure: str, *, edit: bool
 ) -> Blocked:
     """The refusal for others' work, which says who holds it and how to wait."""
     sentences = []
@@ -44,25 +44,23 @@ def held(
     return refusal
 
 
-def start_to_wait(
-    ledger: Ledger, caller: WorkHolder, shares: list[LedgerRow], *, edit: bool
-) -> None:
+def start_to_wait(db: WorkDb, caller: WorkHolder, shares: list[WorkRow], *, edit: bool) -> None:
     """Notes that the caller waits for some files, and tells their holders once."""
-    known = {row.path for row in ledger.run("SELECT path FROM waits WHERE holder = ?", caller.id)}
+    known = {row.path for row in db.run("SELECT path FROM waits WHERE holder = ?", caller.id)}
     for some in _by_holder(shares):
         owner, paths = some[0].owner, [share.path for share in some[:_NAMED]]
         for path in paths:
-            ledger.run("REPLACE INTO waits VALUES (?, ?, ?)", caller.id, path, not edit)
+            db.run("REPLACE INTO waits VALUES (?, ?, ?)", caller.id, path, not edit)
         if new := [path for path in paths if path not in known]:
-            ledger.tell(
+            db.tell(
                 owner,
                 f"{caller.name} is waiting for {files(new, owner)}. When you can, commit your work "
                 f"there, or run `rightofway work give {word(new[0])} --to {caller.name}`.",
             )
 
 
-def _by_holder(shares: list[LedgerRow]) -> list[list[LedgerRow]]:
-    groups: dict[int, list[LedgerRow]] = {}
+def _by_holder(shares: list[WorkRow]) -> list[list[WorkRow]]:
+    groups: dict[int, list[WorkRow]] = {}
     for share in shares:
         groups.setdefault(share.holder, []).append(share)
     return list(groups.values())

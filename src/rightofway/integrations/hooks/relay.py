@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 
-from rightofway.integrations.hooks import ledger
+from rightofway.integrations.hooks import work_db
 from rightofway.integrations.hooks.programs import (
     AFTER,
     AGENT_VARIABLE,
@@ -66,8 +66,8 @@ def folder_for(place: str, conversation: str, call_id: str) -> str | None:
 
 def _home(place: str) -> str | None:
     """Finds the hooks' own folder under git's. A repository with no policy has none."""
-    shared = ledger.shared_folder_of(os.path.realpath(place))
-    return os.path.dirname(f"{shared}/{ledger.FILE}") if ledger.exists(shared) else None
+    shared = work_db.shared_folder_of(os.path.realpath(place))
+    return os.path.dirname(f"{shared}/{work_db.FILE}") if work_db.exists(shared) else None
 
 
 def _folder(home: str, conversation: str, call_id: str) -> str:

@@ -1,4 +1,4 @@
-"""What only a person may do: change the policy, the store or the ledger, and speak as a person."""
+"""What only a person may do: change the policy, the store or the copies, and speak as a person."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from pathlib import Path
 
 from rightofway.api.locate import POLICY_FILE
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.ledger import Ledger
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import HookCall
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.shell import UNKNOWN
+from rightofway.integrations.hooks.work_db import WorkDb
 
 _STORE_FOLDER = ".rightofway"
 
@@ -42,9 +42,9 @@ def check_path(tree: Tree, path: Path, *, with_contents: bool, command: str = ""
     )
 
 
-def check_ledger(ledger: Ledger, path: str) -> None:
-    folder = os.path.dirname(ledger.file)
-    if ledger.shared and (git.is_within(folder, path) or git.is_within(path, folder)):
+def check_work_db(db: WorkDb, path: str) -> None:
+    folder = os.path.dirname(db.file)
+    if db.shared and (git.is_within(folder, path) or git.is_within(path, folder)):
         raise Blocked(
             "protected",
             f"Only a person may change or delete {folder}, which keeps uncommitted work.",

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rightofway.integrations.hooks import places, refusals
-from rightofway.integrations.hooks.ledger import Ledger, LedgerRow, WorkHolder
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow
 from rightofway.values.errors import RightOfWayError, StoreError
 from rightofway.values.text import printable
 
@@ -57,36 +57,36 @@ class Stores:
             self._clients[tree.policy] = HookClient(tree)
         return self._clients[tree.policy]
 
-    def close(self, ledgers: Iterable[Ledger] = ()) -> None:
-        """Closes the stores, and notes in `ledgers` that their latest changes were a hook's."""
+    def close(self, dbs: Iterable[WorkDb] = ()) -> None:
+        """Closes the stores, and notes in `dbs` that their latest changes were a hook's."""
         while self._clients:
             self._clients.popitem()[1].close()
-        for ledger in ledgers:
+        for db in dbs:
             for tree, _ in list(self._stamps.values()):
-                self.confirm(tree, ledger)
-                _note_stamp(ledger, tree, _stamp(tree))
+                self.confirm(tree, db)
+                _note_stamp(db, tree, _stamp(tree))
 
-    def is_unchanged(self, tree: Tree, ledger: Ledger) -> bool:
+    def is_unchanged(self, tree: Tree, db: WorkDb) -> bool:
         """Whether only the hooks have changed the policy and the store since they last looked."""
         stamp = self._stamps[tree.policy][1] if tree.policy in self._stamps else _stamp(tree)
-        known = ledger.first("SELECT stamp FROM stores WHERE policy = ?", str(tree.policy))
+        known = db.first("SELECT stamp FROM stores WHERE policy = ?", str(tree.policy))
         return bool(known and known.stamp == stamp and "://" not in tree.store)
 
-    def confirm(self, tree: Tree, ledger: Ledger) -> None:
+    def confirm(self, tree: Tree, db: WorkDb) -> None:
         """Drops every confirmation, if something else has changed the policy or the store."""
-        if tree.policy in self._stamps and not self.is_unchanged(tree, ledger):
-            ledger.run("UPDATE work SET is_confirmed = 0")
-            _note_stamp(ledger, tree, self._stamps[tree.policy][1])
+        if tree.policy in self._stamps and not self.is_unchanged(tree, db):
+            db.run("UPDATE work SET is_confirmed = 0")
+            _note_stamp(db, tree, self._stamps[tree.policy][1])
 
-    def release_freed(self, ledger: Ledger) -> None:
+    def release_freed(self, db: WorkDb) -> None:
         """Releases the claim of each share that has ended, in the name of its holder."""
-        freed, ledger.freed = ledger.freed, []
+        freed, db.freed = db.freed, []
         self._send_for(freed, "release")
 
-    def renew(self, shares: list[LedgerRow]) -> None:
+    def renew(self, shares: list[WorkRow]) -> None:
         self._send_for(shares, "claim")
 
-    def _send_for(self, shares: list[LedgerRow], op: str) -> None:
+    def _send_for(self, shares: list[WorkRow], op: str) -> None:
         batches: dict[tuple[Tree, int], tuple[WorkHolder, list[str]]] = {}
         for share in shares:
             path = Path(share.path)
@@ -105,7 +105,7 @@ class Stores:
     ) -> None:
         """Refuses if someone else has claimed one of the paths. With no `callers`, a person asks.
 
-        The claims that edits take count only with `edits`, since the ledger knows more of them.
+        The claims that edits take count only with `edits`, since `WorkDb` knows more of them.
         """
         from rightofway.api import locate
         from rightofway.integrations.hooks.claims import EDIT_REASON, describe
@@ -136,7 +136,7 @@ class Stores:
             raise Blocked("held", f"{problem} {describe(others)} {cure}", [*map(str, paths)])
 
     @contextmanager
-    def enforcing(self, ledger: Ledger, caller: WorkHolder | None) -> Iterator[None]:
+    def enforcing(self, db: WorkDb, caller: WorkHolder | None) -> Iterator[None]:
         """Logs a refusal that the block raises, and swallows it if files are only observed.
 
         Every refusal of a tool call or a commit is decided here.
@@ -152,7 +152,7 @@ class Stores:
             if is_observed:
                 return
             if caller is not None:
-                refusals.start_to_wait(ledger, caller, refusal.shares, edit=refusal.is_edit)
+                refusals.start_to_wait(db, caller, refusal.shares, edit=refusal.is_edit)
             raise
         except StoreError as error:
             # A rule that is enforced by itself must not be skipped.
@@ -161,7 +161,7 @@ class Stores:
             ):
                 raise
             if caller is not None:
-                ledger.tell(caller, f"This goes ahead, and is not recorded. {error}")
+                db.tell(caller, f"This goes ahead, and is not recorded. {error}")
 
     def _observes(self) -> bool:
         with suppress(RightOfWayError):
@@ -198,5 +198,5 @@ def _stamp(tree: Tree) -> str:
     return ", ".join(stamps)
 
 
-def _note_stamp(ledger: Ledger, tree: Tree, stamp: str) -> None:
-    ledger.run("REPLACE INTO stores VALUES (?, ?)", str(tree.policy), stamp)
+def _note_stamp(db: WorkDb, tree: Tree, stamp: str) -> None:
+    db.run("REPLACE INTO stores VALUES (?, ?)", str(tree.policy), stamp)

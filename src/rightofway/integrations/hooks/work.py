@@ -11,16 +11,16 @@ from typing import Any
 from rightofway.api import locate
 from rightofway.integrations.hooks import callers, git, places, refusals, reserved, versions
 from rightofway.integrations.hooks.changes import WorktreeComparison
-from rightofway.integrations.hooks.ledger import (
-    Ledger,
-    LedgerError,
-    LedgerRow,
+from rightofway.integrations.hooks.refusals import Blocked
+from rightofway.integrations.hooks.stores import Stores
+from rightofway.integrations.hooks.work_db import (
+    WorkDb,
+    WorkDbError,
     WorkHolder,
+    WorkRow,
     exists,
     shown,
 )
-from rightofway.integrations.hooks.refusals import Blocked
-from rightofway.integrations.hooks.stores import Stores
 from rightofway.values.errors import InvalidValueError, RightOfWayError, StoreError
 from rightofway.values.text import quote, suggest
 from rightofway.values.times import SECOND, format_time
@@ -35,17 +35,17 @@ def opened(folder: str | os.PathLike[str] = ".") -> Iterator[Work]:
     try:
         with (
             closing(Stores()) as stores,
-            closing(Ledger(shared if exists(shared) else None)) as ledger,
+            closing(WorkDb(shared if exists(shared) else None)) as db,
         ):
-            work = Work(ledger, stores, worktree)
-            for each in {worktree, *(share.worktree for share in ledger.work())}:
-                WorktreeComparison(ledger, each, None).everything()
+            work = Work(db, stores, worktree)
+            for each in {worktree, *(share.worktree for share in db.work())}:
+                WorktreeComparison(db, each, None).everything()
             try:
                 yield work
             finally:
                 with suppress(RightOfWayError):
-                    stores.release_freed(ledger)
-    except LedgerError as error:
+                    stores.release_freed(db)
+    except WorkDbError as error:
         raise StoreError(
             f"The record of agents' work in {shared} cannot be used: {error}."
         ) from None
@@ -54,12 +54,12 @@ def opened(folder: str | os.PathLike[str] = ".") -> Iterator[Work]:
 class Work:
     """`caller` is the agent that runs the command, or None for a person."""
 
-    def __init__(self, ledger: Ledger, stores: Stores, worktree: str) -> None:
-        self.ledger, self.stores, self.worktree = ledger, stores, worktree
-        self.caller = next(iter(callers.candidates(ledger)), None)
+    def __init__(self, db: WorkDb, stores: Stores, worktree: str) -> None:
+        self.db, self.stores, self.worktree = db, stores, worktree
+        self.caller = next(iter(callers.candidates(db)), None)
 
     def holders(self) -> list[dict[str, Any]]:
-        ledger = self.ledger
+        db = self.db
         return [
             {
                 "name": holder.name,
@@ -71,61 +71,61 @@ class Work:
                 "ago": refusals.ago(holder.active),
                 "is_caller": holder is self.caller,
                 "files": [
-                    {"path": share.path, "in_turn": ledger.is_in_turn(share)}
-                    for share in ledger.work("holder = ?", holder.id)
+                    {"path": share.path, "in_turn": db.is_in_turn(share)}
+                    for share in db.work("holder = ?", holder.id)
                 ],
                 "waits_for": [
                     row.path
-                    for row in ledger.run("SELECT * FROM waits WHERE holder = ?", holder.id)
-                    if ledger.obstacles(holder, row.path, until_clean=row.until_clean)
+                    for row in db.run("SELECT * FROM waits WHERE holder = ?", holder.id)
+                    if db.obstacles(holder, row.path, until_clean=row.until_clean)
                 ],
             }
-            for holder in ledger.holders()
+            for holder in db.holders()
         ]
 
     def versions(self, path: str | None = None) -> list[dict[str, Any]]:
         """A file's earlier versions, newest first, or the one that each file would get back."""
         if path is not None:
-            rows = self.ledger.run("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
+            rows = self.db.run("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
         else:
-            paths = self.ledger.run("SELECT path FROM changes GROUP BY path ORDER BY max(id) DESC")
+            paths = self.db.run("SELECT path FROM changes GROUP BY path ORDER BY max(id) DESC")
             rows = [row for each in paths if (row := self._latest(each.path))]
         return [self._describe(row) for row in rows]
 
     def unkept(self) -> list[str]:
-        return [row.path for row in self.ledger.run("SELECT path FROM files WHERE NOT is_kept")]
+        return [row.path for row in self.db.run("SELECT path FROM files WHERE NOT is_kept")]
 
-    def _describe(self, change: LedgerRow) -> dict[str, Any]:
+    def _describe(self, change: WorkRow) -> dict[str, Any]:
         return {
             "version": change.id,
             "path": change.path,
             "time": _time(change.at),
             "ago": refusals.ago(change.at),
-            "by": change.actor and self.ledger.holder(change.actor).name,
+            "by": change.actor and self.db.holder(change.actor).name,
             "cause": change.cause,
             "existed": change.digest != versions.ABSENT,
-            "is_kept": versions.is_kept(self.ledger, change.digest),
+            "is_kept": versions.is_kept(self.db, change.digest),
         }
 
-    def _latest(self, path: str) -> LedgerRow | None:
+    def _latest(self, path: str) -> WorkRow | None:
         """The latest change that took work away, or else the latest that replaced any content."""
-        return self.ledger.first(
+        return self.db.first(
             "SELECT * FROM changes WHERE path = ? AND (is_loss OR digest != '') "
             "ORDER BY is_loss DESC, id DESC LIMIT 1",
             path,
         )
 
-    def find_version(self, path: str, number: int | None) -> LedgerRow:
+    def find_version(self, path: str, number: int | None) -> WorkRow:
         """The change that `restore` would undo. Raises if that cannot be done."""
-        ledger, name = self.ledger, self.shown(path)
-        numbered = ledger.first("SELECT * FROM changes WHERE path = ? AND id = ?", path, number)
+        db, name = self.db, self.shown(path)
+        numbered = db.first("SELECT * FROM changes WHERE path = ? AND id = ?", path, number)
         if (change := self._latest(path) if number is None else numbered) is None:
             what = "earlier version" if number is None else f"version {number}"
             raise InvalidValueError(
                 f"No {what} of {name} is kept. {versions.RESTORE} lists what is."
             )
         now = versions.look(path)
-        if not versions.is_kept(ledger, change.digest):
+        if not versions.is_kept(db, change.digest):
             raise InvalidValueError(f"That version of {name} was too large to keep.")
         if (os.path.lexists(path) and not now.digest) or (now.digest and now.content is None):
             raise InvalidValueError(
@@ -138,31 +138,31 @@ class Work:
             if tree := self.stores.tree(Path(path).parent):
                 reserved.check_path(tree, Path(path), with_contents=False)
             # Whoever caused a change may undo it, also during the turn of the file's holder.
-            others = ledger.obstacles(self.caller, path)
+            others = db.obstacles(self.caller, path)
             if others and not (change.actor == self.caller.id and change.is_loss):
                 problem = "Another agent is editing this file."
                 raise refusals.held(self.caller, others, problem, "Leave it to them.", edit=True)
         return change
 
-    def restore(self, change: LedgerRow) -> dict[str, Any]:
+    def restore(self, change: WorkRow) -> dict[str, Any]:
         """Undoes a change. What it replaces is kept, so that restoring again undoes the restore."""
-        ledger, path, now = self.ledger, change.path, versions.look(change.path)
+        db, path, now = self.db, change.path, versions.look(change.path)
         done = {**self._describe(change), "changed": now.digest != change.digest}
         if not done["changed"]:
             return done
-        versions.keep(ledger, change.worktree, path, now, True)
-        holders = [share.owner for share in ledger.work("path = ? AND changed", path)]
-        (known,) = ledger.run("SELECT * FROM files WHERE path = ?", path)
-        undo = versions.replace(ledger, known, self.caller, versions.RESTORE, holders)
-        ledger.run("UPDATE changes SET is_loss = 1 WHERE id = ?", undo)
-        ledger.save()
-        versions.write_back(ledger, path, change.digest, change.mode)
-        versions.keep(ledger, change.worktree, path, versions.look(path), True)
-        versions.return_to_owners(ledger, change)
+        versions.keep(db, change.worktree, path, now, True)
+        holders = [share.owner for share in db.work("path = ? AND changed", path)]
+        (known,) = db.run("SELECT * FROM files WHERE path = ?", path)
+        undo = versions.replace(db, known, self.caller, versions.RESTORE, holders)
+        db.run("UPDATE changes SET is_loss = 1 WHERE id = ?", undo)
+        db.save()
+        versions.write_back(db, path, change.digest, change.mode)
+        versions.keep(db, change.worktree, path, versions.look(path), True)
+        versions.return_to_owners(db, change)
         who = self.caller.name if self.caller else "The user"
-        for holder in holders + [share.owner for share in ledger.work("path = ?", path)]:
+        for holder in holders + [share.owner for share in db.work("path = ?", path)]:
             if holder is not self.caller:
-                ledger.tell(holder, f"{who} restored an earlier version of {shown(path, holder)}.")
+                db.tell(holder, f"{who} restored an earlier version of {shown(path, holder)}.")
         if tree := self.stores.tree(Path(path).parent):
             caller = self.caller
             name = (
@@ -175,14 +175,14 @@ class Work:
 
     def give(self, paths: list[str], name: str) -> list[str]:
         """Hands files over. An agent gives its own share, and a person everyone's."""
-        ledger, receiver = self.ledger, self._named(name)
+        db, receiver = self.db, self._named(name)
         shares = self._own_shares(paths, required=True)
         for share in shares:
             if share.holder != receiver.id:
-                ledger.move_work(share, receiver)
+                db.move_work(share, receiver)
                 self._tell_former(share, f"gave {{}} to {receiver.name}")
         given = list(dict.fromkeys(share.path for share in shares))
-        ledger.tell(
+        db.tell(
             receiver,
             f"{self.caller.name if self.caller else 'The user'} gave you "
             f"{refusals.files(given, receiver)}, with the uncommitted work there. Read it first.",
@@ -190,35 +190,33 @@ class Work:
         return given
 
     def _named(self, name: str) -> WorkHolder:
-        live = self.ledger.holders()
+        live = self.db.holders()
         for holder in live:
             if name in (holder.name, holder.instance):
                 return holder
         cure = suggest(name, [each.name for each in live]) if live else "No agent is active."
         raise InvalidValueError(f"No conversation here is named {quote(name)}. {cure}")
 
-    def release(self, paths: list[str], name: str | None) -> list[str]:
-        """Ends ownership, of one holder if it is named, and leaves the files as they are."""
-        holder = None if name is None else self._named(name)
-        shares = self._own_shares(paths or ["/"], required=False)
-        return self.end([each for each in shares if holder is None or each.holder == holder.id])
+    def release(self, paths: list[str]) -> list[str]:
+        """Ends ownership, and leaves the files as they are."""
+        return self.end(self._own_shares(paths, required=False))
 
-    def end(self, shares: list[LedgerRow]) -> list[str]:
+    def end(self, shares: list[WorkRow]) -> list[str]:
         for share in shares:
-            self.ledger.end_work("path = ? AND holder = ?", share.path, share.holder)
+            self.db.end_work("path = ? AND holder = ?", share.path, share.holder)
             self._tell_former(share, "ended your ownership of {}")
         return list(dict.fromkeys(share.path for share in shares))
 
-    def _tell_former(self, share: LedgerRow, deed: str) -> None:
+    def _tell_former(self, share: WorkRow, deed: str) -> None:
         if self.caller is None:
-            self.ledger.tell(
+            self.db.tell(
                 share.owner, f"The user {deed.replace('{}', shown(share.path, share.owner))}."
             )
 
-    def _own_shares(self, paths: list[str], *, required: bool) -> list[LedgerRow]:
+    def _own_shares(self, paths: list[str], *, required: bool) -> list[WorkRow]:
         found = []
         for path in paths:
-            shares = [each for each in self.ledger.work() if git.is_within(each.path, path)]
+            shares = [each for each in self.db.work() if git.is_within(each.path, path)]
             own = [
                 each for each in shares if self.caller is None or self.caller.acts_for(each.owner)
             ]
@@ -237,18 +235,18 @@ class Work:
 
     def obstacles(self, path: str, *, until_clean: bool) -> list[WorkHolder]:
         """Who stands in the way of a file. They are told that the caller waits."""
-        shares = self.ledger.obstacles(self.caller, path, until_clean=until_clean)
+        shares = self.db.obstacles(self.caller, path, until_clean=until_clean)
         if self.caller is not None:
-            refusals.start_to_wait(self.ledger, self.caller, shares, edit=not until_clean)
+            refusals.start_to_wait(self.db, self.caller, shares, edit=not until_clean)
         return [share.owner for share in shares]
 
     def resolve(self, written: str) -> str:
-        """A path as the hook names it. A link that the ledger knows stands for itself."""
+        """A path as the hook names it. A link that the work database knows stands for itself."""
         written = os.path.abspath(
             written.removeprefix("file:") if not os.path.lexists(written) else written
         )
         link = str(places.real(written, follow=False))
-        is_known = self.ledger.first(
+        is_known = self.db.first(
             "SELECT path FROM changes WHERE path = ? UNION SELECT path FROM work WHERE path = ?",
             link,
             link,
@@ -268,7 +266,7 @@ def release(folder: str | os.PathLike[str], patterns: list[str]) -> list[str]:
         return []
     with opened(folder) as work:
         shares = []
-        for share in work.ledger.work():
+        for share in work.db.work():
             if tree := work.stores.tree(Path(share.path).parent):
                 resource = f"file:{tree.name(Path(share.path))}"
                 policy = work.stores.client(tree).engine.policy

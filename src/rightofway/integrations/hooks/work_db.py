@@ -13,7 +13,9 @@ from types import SimpleNamespace
 from rightofway.integrations.hooks import git
 
 FILE = "rightofway/work.db"
-LedgerError = sqlite3.Error
+# The hook touches a file here that is named for its caller.
+FIRED = "rightofway/fired"
+WorkDbError = sqlite3.Error
 # A conversation that does nothing for this long owns nothing.
 IDLE_SECONDS = 2 * 3600
 # A turn that shows no sign of life for this long was interrupted.
@@ -55,11 +57,11 @@ PRAGMA user_version = 1
 """
 
 
-class LedgerRow(SimpleNamespace):
+class WorkRow(SimpleNamespace):
     """A row of a query, with its columns as attributes."""
 
 
-class WorkHolder(LedgerRow):
+class WorkHolder(WorkRow):
     """A conversation or a subagent: a row of `holders`."""
 
     id: int
@@ -82,48 +84,50 @@ class WorkHolder(LedgerRow):
         return other.agent == self.agent and other.instance in (self.instance, self.parent)
 
 
-class Ledger:
+class WorkDb:
     def __init__(self, shared: str | None) -> None:
-        """Opens and locks the ledger in a git folder. Outside git, nothing outlasts the call."""
+        """Opens and locks the database in a git folder. Outside git, nothing outlasts the call."""
         self.shared = shared
         self.file = ":memory:" if shared is None else os.path.join(shared, FILE)
         if shared is not None:
             os.makedirs(os.path.dirname(self.file), mode=0o700, exist_ok=True)
-        self.db = sqlite3.connect(self.file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None)
-        self.db.execute("BEGIN IMMEDIATE")
-        if not self.db.execute("PRAGMA user_version").fetchone()[0]:
+        self.connection = sqlite3.connect(
+            self.file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None
+        )
+        self.connection.execute("BEGIN IMMEDIATE")
+        if not self.connection.execute("PRAGMA user_version").fetchone()[0]:
             for statement in _SCHEMA.split(";\n"):
-                self.db.execute(statement)
+                self.connection.execute(statement)
         # Shares that have ended, and whose claims are still to be released.
-        self.freed: list[LedgerRow] = []
+        self.freed: list[WorkRow] = []
         self._holders: dict[int, WorkHolder] = {}
 
     def save(self) -> None:
         """Puts what has been written on disk, and goes on."""
-        self.db.execute("COMMIT")
-        self.db.execute("BEGIN IMMEDIATE")
+        self.connection.execute("COMMIT")
+        self.connection.execute("BEGIN IMMEDIATE")
 
     def close(self) -> None:
         try:
-            self.db.commit()
+            self.connection.commit()
         finally:
-            self.db.close()
+            self.connection.close()
 
     def note_fired(self, name: str) -> None:
         """Marks the time at which a program's hook ran, for `rightofway hooks status`."""
         if self.shared is not None:
-            folder = os.path.join(os.path.dirname(self.file), "fired")
+            folder = os.path.join(self.shared, FIRED)
             os.makedirs(folder, exist_ok=True)
             with open(os.path.join(folder, name), "w"):
                 pass
 
-    def run(self, sql: str, *values: object) -> list[LedgerRow]:
+    def run(self, sql: str, *values: object) -> list[WorkRow]:
         """Runs one statement. A file name that is not UTF-8 is stored as its bytes."""
-        cursor = self.db.execute(sql, [*map(_stored, values)])
+        cursor = self.connection.execute(sql, [*map(_stored, values)])
         names = [column[0] for column in cursor.description or ()]
-        return [LedgerRow(**dict(zip(names, map(_loaded, row), strict=True))) for row in cursor]
+        return [WorkRow(**dict(zip(names, map(_loaded, row), strict=True))) for row in cursor]
 
-    def first(self, sql: str, *values: object) -> LedgerRow | None:
+    def first(self, sql: str, *values: object) -> WorkRow | None:
         return next(iter(self.run(sql, *values)), None)
 
     def holder(self, number: int) -> WorkHolder:
@@ -172,7 +176,7 @@ class Ledger:
             self.update(holder, active=now, ended=0)
         return holder
 
-    def work(self, where: str = "1", *values: object) -> list[LedgerRow]:
+    def work(self, where: str = "1", *values: object) -> list[WorkRow]:
         """The shares of live holders, with each file's author first. `owner` is the holder."""
         rows = self.run(f"SELECT * FROM work WHERE {where} ORDER BY rowid", *values)
         for row in rows:
@@ -190,7 +194,7 @@ class Ledger:
             *(*fields.values(), path, holder.id),
         )
 
-    def move_work(self, share: LedgerRow, receiver: WorkHolder) -> None:
+    def move_work(self, share: WorkRow, receiver: WorkHolder) -> None:
         """Hands a share over. The receiver becomes the file's author if the giver was."""
         both = self.work("path = ? AND holder IN (?, ?)", share.path, share.holder, receiver.id)
         self.freed += [each for each in both if each.claimed]
@@ -211,13 +215,13 @@ class Ledger:
         self.end_work(f"NOT changed AND {where}", *values)
         self.run(f"UPDATE work SET expected = NULL WHERE expected IS NOT NULL AND {where}", *values)
 
-    def others(self, holder: WorkHolder, path: str) -> list[LedgerRow]:
+    def others(self, holder: WorkHolder, path: str) -> list[WorkRow]:
         """The shares of everyone else in a file, or below a folder."""
         # "0" follows "/", so this range is all that begins with the folder's path.
         within = "holder != ? AND (path = ? OR (path > ? AND path < ?))"
         return self.work(within, holder.id, path, f"{path}/", f"{path}0")
 
-    def is_in_turn(self, share: LedgerRow) -> bool:
+    def is_in_turn(self, share: WorkRow) -> bool:
         """Whether a share's holder has changed the file in a turn that is still going on."""
         is_recent = time.time() - share.owner.active < TURN_SECONDS
         return bool(share.in_turn) and (is_recent or self.is_running(share.owner))
@@ -225,7 +229,7 @@ class Ledger:
     def is_running(self, holder: WorkHolder) -> bool:
         return self.first("SELECT 1 AS one FROM running WHERE holder = ?", holder.id) is not None
 
-    def commands(self, worktree: str | None = None) -> list[LedgerRow]:
+    def commands(self, worktree: str | None = None) -> list[WorkRow]:
         """The commands that are running, newest first. `owner` is the holder."""
         rows = self.run(
             "SELECT * FROM running WHERE worktree = coalesce(?, worktree) ORDER BY began DESC",
@@ -264,7 +268,7 @@ class Ledger:
 
     def obstacles(
         self, holder: WorkHolder | None, path: str, *, until_clean: bool = False
-    ) -> list[LedgerRow]:
+    ) -> list[WorkRow]:
         """Others' shares that stop an edit of a file, or with `until_clean` all of them."""
         return [
             share
@@ -275,7 +279,7 @@ class Ledger:
 
 
 def shared_folder_of(path: str) -> str | None:
-    """Where the ledger for a real path is, or would be."""
+    """Where the work database for a real path is, or would be."""
     worktree = git.worktree_of(path)
     return worktree and git.shared_folder(worktree)
 
