@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -32,6 +33,17 @@ def one(repo):
 @pytest.fixture
 def two(repo):
     return Claude(repo, "two")
+
+
+@pytest.fixture
+def later(monkeypatch):
+    now, now_ns = time.time, time.time_ns
+
+    def move(minutes):
+        monkeypatch.setattr(time, "time", lambda: now() + minutes * 60)
+        monkeypatch.setattr(time, "time_ns", lambda: now_ns() + minutes * 60 * 10**9)
+
+    return move
 
 
 @pytest.fixture

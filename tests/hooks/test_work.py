@@ -3,14 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
-import time
 
 import pytest
 
 import rightofway
-from rightofway.integrations.hooks import changes, versions
+from rightofway.integrations.hooks import changes, refusals, versions
 from rightofway.integrations.hooks.work_db import WorkDb
 from support.coding import (
     Claude,
@@ -31,17 +31,6 @@ def _held(repo, one, cli, monkeypatch):
     monkeypatch.chdir(repo)
     one.send(one.payload("UserPromptSubmit", prompt="Fix the rounding of invoices"))
     assert one.append("src/a.py", "precious\n") is None
-
-
-@pytest.fixture
-def later(monkeypatch):
-    now, now_ns = time.time, time.time_ns
-
-    def move(minutes):
-        monkeypatch.setattr(time, "time", lambda: now() + minutes * 60)
-        monkeypatch.setattr(time, "time_ns", lambda: now_ns() + minutes * 60 * 10**9)
-
-    return move
 
 
 def subjects(repo):
@@ -84,13 +73,32 @@ def test_ownership_ends(repo, one, two, cli, later, ending):
     assert not is_refusal(two.shell("git checkout src/a.py"))
 
 
-def test_a_long_command_keeps_the_turn_and_an_interruption_does_not(one, two, later):
-    one.run("make slow")
-    later(40)
-    assert is_refusal(two.append("src/a.py", "x\n"))
-    one.send(one.running("make slow") | {"hook_event_name": "PostToolUse"})
+@pytest.mark.parametrize("command", ["sleep 987 && touch x", "touch . && sleep 987"])
+def test_a_long_command_keeps_the_turn(repo, one, two, later, command):
+    one.run(command)
+    shell = subprocess.Popen(["bash", "-c", command], start_new_session=True)
+    try:
+        later(40)
+        assert is_refusal(two.append("src/a.py", "x\n"))
+        (repo / "built.txt").write_text("x")
+    finally:
+        os.killpg(shell.pid, signal.SIGKILL)
+        shell.wait()
+    finish(one, command)
+    assert "(one) holds file:built.txt" in two.run("rm built.txt")
     later(60)
     assert "keep that work" in two.append("src/a.py", "x\n")
+
+
+def test_an_interrupted_command_ends_and_is_not_given_a_persons_saves(repo, one, two, later):
+    one.run("make interrupted >> docs/guide.md")
+    later(14)
+    assert is_refusal(two.append("src/a.py", "x\n"))
+    later(16)
+    for name in ("src/b.py", "docs/guide.md"):
+        (repo / name).write_text("typed\n")
+    assert "keep that work" in two.append("src/a.py", "x\n")
+    assert "the user's uncommitted work" in two.shell("git checkout src/b.py docs")
 
 
 def test_what_a_script_writes_is_its_agents_and_a_subagents_work_returns(repo, one, two):
@@ -465,3 +473,159 @@ def test_the_same_harm_after_a_restore_is_told_again(two, cli):
     for _ in range(2):
         assert "work restore" in two.shell("sed -i s/p/q/ $(git ls-files -m)")
         cli("work", "restore", "src/a.py")
+
+
+@pytest.mark.parametrize("is_typed_first", [True, False])
+@pytest.mark.parametrize("command", ["git checkout src/b.py", "rm src/b.py"])
+def test_discarding_an_own_edit_tells_of_the_persons_work_in_it(
+    repo, two, cli, is_typed_first, command
+):
+    file = repo / "src/b.py"
+    if is_typed_first:
+        file.write_text("typed\n")
+    two.append("src/b.py", "debug\n")
+    if not is_typed_first:
+        file.write_text("typed\ndebug\n")
+    two.append("src/b.py", "more\n")
+    assert "the user's uncommitted work in src/b.py" in two.shell(command)
+    cli("work", "restore", "src/b.py")
+    assert file.read_text() == "typed\ndebug\nmore\n"
+
+
+def test_discarding_only_an_own_edit_is_silent(repo, two):
+    (repo / "src/b.py").write_text("typed\n")
+    two.append("src/b.py", "x\n")
+    two.shell("git commit -m Both src/b.py")
+    for command in ("checkout src/b.py", "reset HEAD~ && git checkout src/b.py", "rm -f src/b.py"):
+        assert two.append("src/b.py", "debug\n") is None
+        assert "the user's" not in (two.shell(f"git {command}") or "")
+    assert two.write("docs/guide.md", "A committed file is no one's work.\n") is None
+
+
+def test_a_blind_write_over_a_persons_file_is_told_and_stays_the_one_to_restore(repo, two, cli):
+    (repo / "notes.md").write_text("typed\n")
+    assert "Your edit changed the user's uncommitted work" in two.write("notes.md", "one\n")
+    assert two.write("notes.md", "two\n") is None
+    cli("work", "restore", "notes.md")
+    assert (repo / "notes.md").read_text() == "typed\n"
+    two.read("notes.md")
+    assert "changed the user's" not in (two.write("notes.md", "typed, and tidied\n") or "")
+
+
+@pytest.mark.parametrize("mark", ["--skip-worktree", "--assume-unchanged"])
+def test_a_file_that_git_is_told_not_to_look_at_is_kept(repo, two, cli, mark):
+    two.shell("make")
+    git(repo, "update-index", mark, "src/b.py", "build/out.txt")
+    (repo / "src/b.py").write_text("typed\n")
+    told = two.shell("echo 'echo x | tee src/b.py build/out.txt' | sh")
+    assert "the user's uncommitted work in src/b.py." in told
+    cli("work", "restore", "src/b.py")
+    assert (repo / "src/b.py").read_text() == "typed\n"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "((cd . && git checkout src/a.py) && echo ok)",
+        "echo $((cd . && git checkout src/a.py) | cat)",
+        "(( (1 + 2) * $(git checkout src/a.py; echo 3) ))",
+    ],
+)
+def test_a_command_in_double_brackets_is_seen(two, command):
+    assert "rule: held" in two.run(command)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "GITHUB_TOKEN=hush",
+        "DB_PASSWORD='a hush'",
+        "X=ghp_hush",
+        "X=sk-ant-api03-hush",
+        "X=hush4Jq81LmZ0p7Tw2",
+        "URL=postgres://me:hush@db/x",
+        "true --api-key hush;",
+        "true -H 'Authorization: Bearer hush';",
+        "true -u me:hush;",
+    ],
+)
+def test_a_secret_in_a_prompt_or_a_command_is_not_passed_on(one, two, cli, text):
+    one.send(one.payload("UserPromptSubmit", prompt=f"Test the billing with {text}"))
+    two.shell(f"{text} python3 -c \"open('src/a.py', 'a').write('x')\"")
+    shown = [one.run("ls"), two.run("rm src/a.py"), cli("work").stdout]
+    shown += [cli("work", "restore").stdout, two.send(two.payload("SessionStart"))]
+    assert all("(hidden)" in each and "hush" not in each for each in shown), shown
+
+
+def test_ordinary_words_are_not_taken_for_secrets():
+    for text in ("Fix the token refresh in auth.py", "pytest tests/test_oauth2_migration_0042.py"):
+        assert refusals.brief(text) == text
+
+
+@pytest.mark.parametrize("is_tracked", [True, False])
+def test_a_file_is_not_copied_once_it_is_ignored(repo, two, is_tracked):
+    two.write(".env", "KEY=example")
+    if is_tracked:
+        two.shell("git add .env && git commit -m Example .env")
+        two.shell("git rm --cached .env")
+    two.write(".gitignore", ".env\n")
+    two.write(".env", "KEY=real")
+    two.shell("make")
+    assert versions.hashlib.sha256(b"KEY=real").hexdigest() not in kept(repo)
+
+
+@pytest.fixture
+def feature(one):
+    one.shell("git switch -c feat && git commit -am Feature && git switch main")
+
+
+def test_anothers_unmerged_branch_is_not_deleted_or_moved(repo, one, two, feature):
+    for words in ("-D feat", "-df feat", "-f feat", "-f feat main", "-M main feat", "-C feat"):
+        assert "rule: others_commit" in two.shell(f"git branch {words}")
+    assert "rule: others_commit" in two.shell("git switch -c mine && git branch -D feat")
+    assert "git cherry-pick" in two.shell("echo feat | xargs git branch -D")
+    assert "git cherry-pick" in one.run("ls")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["git merge feat && git branch -D feat"],
+        ["git branch copy feat && git branch -D feat"],
+        ["git tag kept feat", "git branch -D feat"],
+        ["git commit --allow-empty -m Two", "git cherry-pick feat", "git branch -D feat"],
+        ["git branch -M feat renamed", "git branch -f other", "git branch -D other missing"],
+    ],
+)
+def test_a_branch_may_go_when_its_commits_stay(two, feature, steps):
+    assert [two.shell(step) for step in steps] == [None] * len(steps)
+
+
+def test_a_folder_gets_back_what_the_last_command_took(repo, one, two, cli):
+    assert "No command has taken" in cli("work", "restore", "src").output
+    two.shell("git diff | git apply -R")
+    one.shell("mkdir src/pkg; for n in 1 2 3; do echo $n > src/pkg/$n; done")
+    two.shell("echo rm -r src/pkg | sh")
+    cli("work", "restore", "src/pkg/1")
+    assert cli("work", "restore", "src").exit_code == 0
+    assert [(repo / f"src/pkg/{n}").read_text() for n in "123"] == ["1\n", "2\n", "3\n"]
+    assert (repo / "src/a.py").read_text() == "first\n"
+    assert "src/pkg/3" in cli("work", "restore", "--list", "src").stdout
+
+
+def test_ownership_and_copies_follow_a_checkout_that_is_renamed(repo, one, two, cli, monkeypatch):
+    one.write("new.py", WORK)
+    two.shell("echo rm new.py | sh")
+    monkeypatch.chdir(shop := repo.rename(repo.with_name("shop")))
+    assert cli("work", "restore", "new.py").exit_code == 0
+    assert (shop / "new.py").read_text() == WORK and not repo.exists()
+    assert "(one) holds file:src/a.py" in Claude(shop, "two").run("git checkout src/a.py")
+    assert not is_refusal(Claude(shop, "one").append("src/a.py", "more\n"))
+
+
+def test_releasing_reads_each_share_a_fixed_number_of_times(one, cli, monkeypatch):
+    one.shell("mkdir p; for n in $(seq 100); do echo $n > p/$n; done")
+    read, work = [], WorkDb.work
+    monkeypatch.setattr(WorkDb, "work", lambda *given: (rows := work(*given), read.extend(rows))[0])
+    assert "Released 100" in cli("work", "release", "p", *(f"p/{n}" for n in range(100))).stdout
+    assert len(read) < 1000

@@ -77,8 +77,9 @@ def group(ctx: click.Context, as_json: bool) -> None:
 def restore(paths: tuple[str, ...], only_list: bool, number: int | None, as_json: bool) -> None:
     """Bring back a file as it was before a command took work from it.
 
-    If no command has, the file's latest change is undone. Restoring again undoes the restore. With
-    no PATH, this lists what can be restored.
+    If no command has, the file's latest change is undone. Restoring again undoes the restore. For
+    a folder, all that the latest such command took there comes back. With no PATH, this lists what
+    can be restored.
     """
     if number is not None and len(paths) != 1:
         raise click.UsageError("--version needs one PATH.")
@@ -90,8 +91,8 @@ def restore(paths: tuple[str, ...], only_list: bool, number: int | None, as_json
             _list_versions(opened, found, as_json)
             return
         # Every path is checked before any file is written.
-        changes = [opened.find_version(file, number) for file in files]
-        restored = [opened.restore(change) for change in changes]
+        changes = {each.path: each for file in files for each in opened.find_versions(file, number)}
+        restored = [opened.restore(change) for change in changes.values()]
     if as_json:
         output.json_line({"restored": restored})
         return

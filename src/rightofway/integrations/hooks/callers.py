@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import os
-import re
 from contextlib import closing
 
-from rightofway.integrations.hooks import git
+from rightofway.integrations.hooks import processes
 from rightofway.integrations.hooks.programs import AGENT_VARIABLE, PROGRAMS
 from rightofway.integrations.hooks.work_db import (
     WorkDb,
     WorkHolder,
     WorkRow,
+    db_folder_of,
     exists,
-    shared_folder_of,
 )
 
 _OWN_VARIABLE = "RIGHTOFWAY_INSTANCE"
 # Codex alone tells a subagent's shell which subagent it is.
 _THREAD_VARIABLE = "CODEX_THREAD_ID"
-_MOST_ANCESTORS = 32
-_TELLING_LETTERS = 12
 
 
 def find_caller() -> WorkHolder | None:
@@ -28,7 +25,7 @@ def find_caller() -> WorkHolder | None:
 
     Where overlapping commands cannot be told apart, it is the one that began last.
     """
-    shared = shared_folder_of(os.path.realpath("."))
+    shared = db_folder_of(os.path.realpath("."))
     with closing(WorkDb(shared if exists(shared) else None)) as db:
         return next(iter(candidates(db)), None)
 
@@ -67,46 +64,13 @@ def candidates(db: WorkDb, verb: str | None = None) -> list[WorkHolder]:
 
 def _in_ancestry(commands: list[WorkRow]) -> list[WorkRow]:
     """The commands whose text is in the command line of this process's nearest such ancestor."""
-    texts = [(_letters(each.text), each) for each in commands]
-    lines = [_letters(line) for line in _ancestors()] if commands else []
+    texts = [(processes.letters(each.text), each) for each in commands]
+    lines = [processes.letters(line) for line in processes.ancestors()] if commands else []
     for line in lines:
         # A shell that has one command left becomes that command, and then only that part is seen.
-        found = [(text, each) for text, each in texts if _is_in(text, line)]
+        found = [(text, each) for text, each in texts if processes.is_in(text, line)]
         if found:
             longest = max(len(text) for text, _ in found)
             return [each for text, each in found if len(text) == longest]
     parts = [line for line in lines if line.startswith(("git", "rightofway")) and len(line) > 8]
     return [each for text, each in texts if any(part in text for part in parts)]
-
-
-def _is_in(text: str, line: str) -> bool:
-    """A short text, such as `ls`, could be part of any line, and so must end a shell's."""
-    return (
-        text in line if len(text) >= _TELLING_LETTERS else line.endswith(f"c{text}") and bool(text)
-    )
-
-
-def _letters(text: str) -> str:
-    """Text without the quotes and spaces that each program's shell adds in its own way."""
-    return re.sub(r"[^A-Za-z0-9]+", "", text)
-
-
-def _ancestors() -> list[str]:
-    """The command line of this process and of each one above it, as far as the system shows."""
-    lines, process = list[str](), os.getpid()
-    while process > 1 and len(lines) < _MOST_ANCESTORS:
-        if os.path.isdir("/proc/self"):
-            try:
-                parent = git.read_text(f"/proc/{process}/stat").rpartition(")")[2].split()[1]
-                line = git.read_text(f"/proc/{process}/cmdline")
-            except (OSError, IndexError):
-                break
-        else:
-            import subprocess
-
-            words = ["ps", "-ww", "-o", "ppid=,args=", "-p", str(process)]
-            listed = os.fsdecode(subprocess.run(words, capture_output=True).stdout)
-            parent, _, line = listed.strip().partition(" ")
-        lines.append(line)
-        process = int(parent or 0)
-    return lines

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from functools import cached_property
 
-from rightofway.integrations.hooks import git, history, versions
+from rightofway.integrations.hooks import git, history, unwatched, versions
 from rightofway.integrations.hooks.refusals import brief, files, word
 from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow
 
@@ -16,8 +17,8 @@ MOST_UNTRACKED_FILES = 5000
 # Files that are first seen stop being kept here, so that earlier versions always have room.
 MOST_CURRENT_BYTES = versions.MOST_KEPT_BYTES // 2
 # What `work.expected` says is about to write a file.
-BY_EDIT, BY_COMMAND = "edit", "command"
-_AN_EDIT = "an edit"
+BY_EDIT, BY_WRITE, BY_COMMAND = "edit", "write", "command"
+_AN_EDIT, _NO_TOOL = "an edit", "something other than an agent's tool"
 # Who changed a file, whose work it was, and by what. None is a person.
 Victim = tuple[WorkHolder | None, WorkHolder | None, str]
 
@@ -30,6 +31,8 @@ class WorktreeComparison:
         self.commands = db.commands(worktree)
         # The files that the caller is found to have changed.
         self.changed: list[str] = []
+        # The repositories inside this worktree, whose files take a comparison of their own.
+        self.nested: list[str] = []
         self._shares: dict[str, list[WorkRow]] = {}
         for share in db.work("worktree = ?", worktree):
             self._shares.setdefault(share.path, []).append(share)
@@ -47,7 +50,8 @@ class WorktreeComparison:
         if db.shared is None:
             return
         is_there = os.path.exists(f"{worktree}/.git") and git.shared_folder(worktree)
-        uncommitted = git.uncommitted(worktree) if is_there else {}
+        uncommitted, self.nested = git.uncommitted(worktree) if is_there else ({}, [])
+        uncommitted |= unwatched.changed(db, worktree) if is_there else {}
         self._committed = history.follow_head(db, worktree)
         history.follow_stash(db, worktree)
         self._room -= versions.current_bytes(db)
@@ -103,6 +107,8 @@ class WorktreeComparison:
         is_changed = now.digest != known.digest if known else is_uncommitted
         if is_changed:
             self._account_for(path, known, now, is_uncommitted)
+        if not is_uncommitted or path in self._committed:
+            db.run("DELETE FROM persons_versions WHERE path = ?", path)
         if is_uncommitted:
             if is_changed or not known or (now.stamp, is_listed) != (known.stamp, known.is_listed):
                 self._room -= len(now.content or b"") * is_changed
@@ -138,17 +144,25 @@ class WorktreeComparison:
         others = [owner for owner in owners if not (actor and actor.acts_for(owner))]
         last_seen = actor and versions.seen(db, actor.id, path)
         if known is not None:
-            version = versions.replace(db, known, actor, cause, owners)
-            # An uncommitted file that no agent has changed is a person's.
-            is_unasked = cause != _AN_EDIT and not (is_intended and last_seen == known.digest)
-            is_persons = bool(
-                actor and not owners and known.is_listed and known.digest and is_unasked
-            )
-            victims: list[Victim] = [(actor, each, cause) for each in others]
-            victims += [(actor, None, cause)] * is_persons
-            if actor and actor in owners and not is_intended:
-                victims += self._doubts(actor)
             is_gone = not now.digest or not (is_uncommitted or path in self._committed)
+            is_by_person = self._is_by_person(known, owners)
+            version = versions.replace(db, known, actor, cause, owners)
+            victims: list[Victim] = [(actor, each, cause) for each in others]
+            if actor is not None:
+                if is_by_person:
+                    row = (path, version, self._head)
+                    db.run("REPLACE INTO persons_versions VALUES (?, ?, ?)", *row)
+                is_unasked = not (is_intended and last_seen == known.digest)
+                is_whole = any(share.expected == BY_WRITE for share in shares)
+                # An uncommitted file that no agent has changed is a person's.
+                is_persons = not owners and known.is_listed and known.digest
+                is_told = is_persons and is_unasked and cause != _AN_EDIT
+                if is_gone or (is_whole and is_unasked):
+                    is_told = is_told or self._had_persons_work(path, now)
+                    db.run("DELETE FROM persons_versions WHERE path = ?", path)
+                victims += [(actor, None, cause)] * bool(is_told)
+                if actor in owners and not is_intended:
+                    victims += self._doubts(actor)
             if undone is None:
                 self._note_loss(version, known, victims, is_gone=is_gone)
         if actor is not None and actor is self.caller:
@@ -162,6 +176,26 @@ class WorktreeComparison:
         elif actor and is_uncommitted and (is_intended or not others):
             db.add_work(actor, self.worktree, path, changed=1, in_turn=1, expected=None)
 
+    @cached_property
+    def _head(self) -> str:
+        return history.head(self.worktree)
+
+    def _is_by_person(self, known: WorkRow, owners: list[WorkHolder]) -> bool:
+        """Whether no agent saved this version, or none that holds the file."""
+        if not known.digest or not owners:
+            return bool(known.digest)
+        query = "SELECT cause FROM changes WHERE path = ? ORDER BY id DESC LIMIT 1"
+        latest = self.db.first(query, known.path)
+        return bool(latest and latest.cause == _NO_TOOL)
+
+    def _had_persons_work(self, path: str, now: WorkRow) -> bool:
+        """Whether a file that was wiped out had a person's uncommitted work under the agents'."""
+        query = "SELECT * FROM persons_versions JOIN changes USING (path) WHERE id = version"
+        theirs = self.db.first(f"{query} AND path = ?", path)
+        if theirs is None or theirs.digest == now.digest or path in self._committed:
+            return False
+        return not versions.is_in_commit(theirs, theirs.head)
+
     def _note_loss(
         self, version: int, known: WorkRow, victims: list[Victim], *, is_gone: bool
     ) -> None:
@@ -172,7 +206,7 @@ class WorktreeComparison:
         for actor, owner, cause in victims:
             key = (actor.id if actor else None, owner.id if owner else None, cause)
             self._losses.setdefault(key, []).append(path)
-        culprits = [actor for actor, _, cause in victims if actor and cause != _AN_EDIT]
+        culprits = [actor for actor, owner, cause in victims if actor and _is_harm(owner, cause)]
         for culprit in culprits[:1]:
             db.run("UPDATE changes SET actor = ? WHERE id = ?", culprit.id, version)
             # Where one command is seen to change a file twice, the first version is the one lost.
@@ -200,7 +234,7 @@ class WorktreeComparison:
                 is_command = share.expected == BY_COMMAND and own
                 return share.owner, f"`{brief(own[0])}`" if is_command else _AN_EDIT, True
         if not self.commands:
-            return None, "something other than an agent's tool", False
+            return None, _NO_TOOL, False
         # Of commands that overlap: one that names the file, else its holder's, else the newest.
         name, holders = os.path.basename(path), [share.holder for share in shares]
         likeliest = max(self.commands, key=lambda each: (name in each.text, each.holder in holders))
@@ -232,14 +266,15 @@ class WorktreeComparison:
         db = self.db
         for (by, of, cause), paths in self._losses.items():
             actor, owner = (db.holder(number) if number else None for number in (by, of))
-            if actor is not None and cause != _AN_EDIT:
+            if actor is not None and _is_harm(owner, cause):
                 # Wiping a file out is not the freedom that the actor was waiting for.
                 for path in paths:
                     db.run("DELETE FROM waits WHERE holder = ? AND path = ?", actor.id, path)
                 whose = f"{owner.name}'s" if owner else "the user's"
+                deed = "edit" if cause == _AN_EDIT else f"command {cause}"
                 db.tell(
                     actor,
-                    f"Your command {cause} changed {whose} uncommitted work in "
+                    f"Your {deed} changed {whose} uncommitted work in "
                     f"{files(paths, actor)}. {self._cure(paths, actor)}",
                 )
             if owner is not None:
@@ -271,3 +306,8 @@ class WorktreeComparison:
             more = ", and `rightofway work restore` lists the rest" * (len(kept) > 5)
             sentences.append(f"To undo that, run `rightofway work restore {named}`{more}.")
         return " ".join(sentences)
+
+
+def _is_harm(owner: WorkHolder | None, cause: str) -> bool:
+    """Editing another agent's file is allowed. A person is a victim only of an edit that wipes."""
+    return cause != _AN_EDIT or owner is None

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from rightofway.integrations.hooks import git, places, refusals, reserved, versions
+from rightofway.integrations.hooks import git, history, places, refusals, reserved, versions
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
 from rightofway.integrations.hooks.git_rules import GitReach
@@ -18,7 +18,14 @@ from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import SHELL
 from rightofway.integrations.hooks.refusals import Blocked, introduce
 from rightofway.integrations.hooks.stores import Stores
-from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow, exists, shown
+from rightofway.integrations.hooks.work_db import (
+    WorkDb,
+    WorkHolder,
+    WorkRow,
+    db_folder_of,
+    exists,
+    shown,
+)
 
 _OWN_CHECKOUT = "work in a checkout of your own (`git worktree add`)."
 
@@ -53,6 +60,7 @@ class Checks:
         for reach in reaches:
             self._check_git(reach)
         self._check_worktrees(removals)
+        removals = [each for each in removals if not self._is_own_clone(each[0])]
         self._check_losses(removals, with_contents=True)
         self._check_rules([path for path, _ in removals if os.path.lexists(path)] + plan.filled)
         for write in writes:
@@ -72,7 +80,7 @@ class Checks:
             folder = call.folder if call.is_placed else self.call.command_folder
             # A folder that the script has yet to make may be a repository of its own.
             worktree = git.worktree_of(str(places.real(folder))) if os.path.isdir(folder) else None
-            if worktree is None or not exists(git.shared_folder(worktree)):
+            if worktree is None or not exists(db_folder_of(worktree)):
                 continue
             if worktree not in reaches:
                 db, holder = self.conversation.of(worktree)
@@ -97,7 +105,8 @@ class Checks:
             users |= {each.worktree: each.owner for each in db.work("holder != ?", holder.id)}
             for path, command in removals:
                 with self.stores.enforcing(db, holder):
-                    reserved.check_work_db(db, path)
+                    if not (db.shared and self._is_own_clone(db.shared)):
+                        reserved.check_work_db(db, path)
                     if worktree := next(
                         (each for each in users if git.is_within(each, path)), None
                     ):
@@ -106,6 +115,14 @@ class Checks:
                             f"`{command}` would take away {worktree}, the worktree that "
                             f"{introduce(users[worktree])} works in. Leave it, or ask the user.",
                         )
+
+    def _is_own_clone(self, path: str) -> bool:
+        """Whether this is a clone that the caller's conversation made, or its git folder."""
+        return any(
+            (maker := db.author(history.CLONE, path.removesuffix("/.git")))
+            and maker.conversation == holder.conversation
+            for db, holder in self.conversation.dbs.values()
+        )
 
     def _check_losses(self, losses: list[tuple[str, str]], *, with_contents: bool = False) -> None:
         """Refuses to delete or put back what is another's, or the policy, or the store."""

@@ -43,6 +43,7 @@ _GIT_READERS = (
     "blame cat-file check-ignore describe diff diff-tree for-each-ref grep log ls-files ls-tree "
     "merge-base rev-list rev-parse shortlog show show-ref status"
 )
+_GIT_DISCARDERS = "checkout clean mv read-tree reset restore rm stash submodule switch"
 _GIT_LISTINGS = (
     r"(branch|remote|tag)( (-[avrl]+|--(list|all|show-current)))*"
     r"|(stash (list|show)|worktree list|config (--get|--list|-l))( .*)?|reflog( -n? ?\d+)?"
@@ -78,6 +79,28 @@ class GitCall:
             scope.variables.get, ("HUSKY", "LEFTHOOK")
         )
 
+    @property
+    def may_discard(self) -> bool:
+        return self.verb in _GIT_DISCARDERS.split()
+
+    @property
+    def is_open_ended(self) -> bool:
+        if self.verb == "worktree":
+            return self.words[:1] == ["list"] or UNKNOWN in "".join(self.words)
+        # Forced twice, `git clean` also deletes the checkouts inside this one.
+        is_deep = self.verb == "clean" and len(Arguments(self.words).values("-f --force")) > 1
+        return is_deep or (self.may_discard and not self.is_placed)
+
+    @property
+    def clone(self) -> str | None:
+        """The folder that `git clone` makes."""
+        valued = "-b --branch -o --origin -c --config -j --depth --filter --reference --template"
+        operands = Arguments(self.words, valued).operands if self.verb == "clone" else []
+        if not operands or not self.is_placed or UNKNOWN in operands[-1]:
+            return None
+        source = re.split("[/:]", operands[0].rstrip("/"))[-1].removesuffix(".git")
+        return os.path.realpath(os.path.join(self.folder, (operands[1:] or [source])[0]))
+
 
 class Plan:
     """Paths are absolute, and spelt as they were written."""
@@ -95,6 +118,8 @@ class Plan:
         self.folders: list[str] = []
         # The folder and the arguments of each `rightofway` command.
         self.own_commands: list[tuple[str, list[str]]] = []
+        # Whether it may wipe out checkouts that it does not name, as a loop over worktrees does.
+        self.is_open_ended = False
 
     def add_patch(self, text: str, folder: str) -> None:
         """Adds the files of a patch in Codex's format."""
@@ -115,8 +140,8 @@ class Plan:
     def add_script(self, script: str, folder: str, variables: dict[str, str]) -> None:
         self.folders.append(folder)
         shell.read(script, Scope(folder, ChainMap(variables)), self._visit)
-        # The reader skips arithmetic and `${...}`, either of which can hide a command.
-        if re.search(r"\(\([^)]{0,999}[`(]|\$\{[^}]{0,999}[`(]", script):
+        # The reader skips `${...}`, which can hide a command.
+        if re.search(r"\$\{[^}]{0,999}[`(]", script):
             self.is_read_only = False
 
     def _visit(self, command: Command, scope: Scope) -> None:
@@ -169,6 +194,7 @@ class Plan:
             shell.read("".join(script), scope, self._visit)
         elif name == "git":
             call = GitCall(rest, scope)
+            self.is_open_ended |= call.is_open_ended
             if not _is_git_reader(call):
                 self.is_read_only = False
                 self.git.append(call)
@@ -194,6 +220,7 @@ class Plan:
             given = Arguments(rest)
             paths = known_paths(given.operands, scope.folder)
             takes_folders = given.has("-r -R --recursive")
+            self.is_open_ended |= takes_folders and UNKNOWN in "".join(given.operands)
             self.removals += [
                 (path, name) for path in paths if takes_folders or not _is_folder(path)
             ]

@@ -12,7 +12,7 @@ from rightofway.integrations.hooks.changes import WorktreeComparison
 from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
-from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow, exists
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow, db_folder_of, exists
 from rightofway.values.errors import RightOfWayError
 
 _PROBLEM = "This commit has files that others are working on."
@@ -34,13 +34,14 @@ def check(folder: str, *, is_last: bool = False) -> None:
         return
     listed = git.run_git(worktree, "diff", "--cached", "--name-only", "--no-renames", "-z")
     staged = [f"{worktree}/{name}" for name in listed.split("\0") if name]
-    shared = git.shared_folder(worktree)
+    shared = db_folder_of(worktree)
     with closing(Stores()) as stores:
         trees = [tree for path in staged if (tree := stores.tree(Path(path).parent))]
         if not trees and not exists(shared):
             return
         with closing(WorkDb(shared)) as db:
             db.note_fired("pre-commit")
+            db.end_interrupted()
             committers = callers.candidates(db, "commit")
             committer = next(iter(committers), None)
             head = git.ask_git(worktree, "rev-parse", "-q", "--verify", "HEAD")

@@ -9,9 +9,9 @@ import os
 import time
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.programs import END, HookCall
+from rightofway.integrations.hooks.programs import AFTER, END, HookCall
 from rightofway.integrations.hooks.refusals import brief, files, introduce
-from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, exists, shared_folder_of
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, db_folder_of, exists
 
 _TASK_CHARS = 80
 # A shorter prompt, such as "yes, go on", does not replace the task.
@@ -34,21 +34,22 @@ class Conversation:
             db = WorkDb(shared)
             holder = db.enter(*names)
             self.dbs[shared] = db, holder
+            db.end_interrupted(holder if call.moment == AFTER else None)
             db.note_fired(call.program.name)
             homes = [
-                each for each in map(os.path.realpath, folders) if shared_folder_of(each) == shared
+                each for each in map(os.path.realpath, folders) if db_folder_of(each) == shared
             ]
             if homes:
                 db.update(holder, worktree=git.worktree_of(homes[0]) or homes[0])
         return self.dbs[shared]
 
     def of(self, worktree: str) -> tuple[WorkDb, WorkHolder]:
-        """A worktree's work database. One that a command has just deleted is known by that command."""
+        """A worktree's database. One that a command has just deleted is known by that command."""
         if not os.path.exists(f"{worktree}/.git"):
             for db, holder in self.dbs.values():
                 if db.first("SELECT holder FROM running WHERE worktree = ?", worktree):
                     return db, holder
-        return self.open(git.shared_folder(worktree))
+        return self.open(db_folder_of(worktree))
 
     @property
     def names(self) -> dict[str, str]:
@@ -57,7 +58,7 @@ class Conversation:
 
     def open_existing(self) -> bool:
         """Opens the work databases of the agent's folders. Returns whether there is one."""
-        found = {shared_folder_of(os.path.realpath(folder)) for folder in self.call.folders}
+        found = {db_folder_of(os.path.realpath(folder)) for folder in self.call.folders}
         for shared in sorted(filter(None, found)):
             if exists(shared):
                 self.open(shared)
@@ -71,7 +72,7 @@ class Conversation:
         for path in filter(os.path.isfile, map(os.path.realpath, written[:_MOST_READS])):
             from rightofway.integrations.hooks import versions
 
-            if exists(shared := shared_folder_of(path)):
+            if exists(shared := db_folder_of(path)):
                 db, holder = self.open(shared)
                 versions.note_seen(db, holder.id, path, versions.look(path).digest)
 

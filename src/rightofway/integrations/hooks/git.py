@@ -107,9 +107,16 @@ UNTRACKED = "??"
 _STATUS = ("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
 
 
-def uncommitted(worktree: str) -> dict[str, str]:
-    """Each changed or untracked file, with its two letters from `git status --short`."""
-    return _by_path(worktree, run_git(worktree, *_STATUS))
+def uncommitted(worktree: str) -> tuple[dict[str, str], list[str]]:
+    """Each changed or untracked file with its two letters from `git status --short`, and the
+    submodules and untracked repositories, whose files are left out."""
+    listed = run_git(worktree, *_STATUS)
+    inner = [entry[3:-1] for entry in listed.split("\0") if entry.endswith("/")]
+    settings = (line.partition("=") for line in read_text(f"{worktree}/.gitmodules").split("\n"))
+    inner += [value.strip().strip('"') for name, _, value in settings if name.strip() == "path"]
+    folders = (os.path.realpath(f"{worktree}/{name}") for name in inner)
+    nested = [each for each in folders if is_within(each, worktree) and shared_folder(each)]
+    return _by_path(worktree, listed), nested
 
 
 def uncommitted_in(worktree: str, folder: str, pathspecs: list[str]) -> dict[str, str]:
@@ -119,10 +126,15 @@ def uncommitted_in(worktree: str, folder: str, pathspecs: list[str]) -> dict[str
 
 def _by_path(worktree: str, listed: str) -> dict[str, str]:
     found: dict[str, str] = {}
-    for entry in listed.split("\0"):
+    entries = dict.fromkeys(listed.split("\0"))
+    for entry in entries:
+        path, letters = f"{worktree}/{entry[3:]}", entry[:2]
+        # After `git rm --cached`, a file that is still there is also untracked, or else ignored.
+        if letters == "D " and f"{UNTRACKED}{entry[2:]}" not in entries and os.path.isfile(path):
+            continue
         # A closing slash marks a repository inside this one.
         if entry and not entry.endswith("/"):
-            found.setdefault(f"{worktree}/{entry[3:]}", entry[:2])
+            found.setdefault(path, letters)
     return found
 
 
@@ -141,6 +153,17 @@ def commits(folder: str, *revisions: str) -> dict[str, str]:
         folder, "log", "-n1000", "--no-show-signature", "--format=%h %at %s", *revisions, "--"
     )
     return {line.partition(" ")[2]: line.partition(" ")[0] for line in lines.split("\n") if line}
+
+
+def commits_only_in(folder: str, tips: list[str], *others: str) -> dict[str, str]:
+    """The `commits` of `tips` that no branch, tag or remote has, even as a rebased copy.
+
+    `others` may add a revision to those, or exclude a branch from them.
+    """
+    elsewhere = (*others, "--branches", "--tags", "--remotes")
+    alone = commits(folder, *tips, "--not", *elsewhere)
+    copies = commits(folder, *elsewhere, "--not", *alone.values()) if alone else {}
+    return {name: commit for name, commit in alone.items() if name not in copies}
 
 
 def stashes(shared: str) -> list[str]:

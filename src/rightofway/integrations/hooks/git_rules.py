@@ -18,6 +18,7 @@ from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder
 # The commands that are judged, and their options that take a value.
 _VALUED = {
     "add": "",
+    "branch": "-u --set-upstream-to",
     "checkout": "-b -B --orphan --conflict",
     "clean": "-e --exclude",
     "commit": "-m --message -F --file -C -c -t --author --date --trailer --fixup --squash",
@@ -32,6 +33,8 @@ _VALUED = {
 }
 # After one of these, HEAD is no longer what it is now.
 _MOVES_HEAD = "am checkout cherry-pick commit merge pull rebase reset revert switch"
+# After one of these, a branch's commits may be in another place too.
+_COPIES_COMMITS = "am cherry-pick fetch merge pull push rebase tag"
 _WHOLE_TREE = [":/"]
 # A test of a file's two letters in `git status --short`.
 State = Callable[[str], bool]
@@ -65,11 +68,11 @@ class GitReach:
         self.unchecked: list[str] = []
         self._writes = writes
         self._adds: list[tuple[list[str], State, str]] = []
-        self._is_head_known = self._is_index_known = True
-        self._folder = worktree
+        self._is_head_known = self._is_index_known = self._are_branches_known = True
+        self._folder, self._shared = worktree, git.shared_folder(worktree) or worktree
         # Whose each stash is, newest first, as the script goes on.
-        there = git.stashes(db.shared) if db.shared else []
-        self._stashes = [db.author(history.STASH, commit) for commit in there]
+        kind = history.stash_kind(db, self._shared)
+        self._stashes = [db.author(kind, commit) for commit in git.stashes(self._shared)]
 
     def add(self, call: GitCall) -> None:
         given = Arguments(call.words, _VALUED.get(call.verb, ""))
@@ -86,6 +89,7 @@ class GitReach:
         elif call.is_placed:
             getattr(self, f"_{call.verb}")(given)
         self._is_head_known &= call.verb not in _MOVES_HEAD.split() or bool(given.separated)
+        self._are_branches_known &= call.verb not in _COPIES_COMMITS.split()
 
     def _files(self, pathspecs: list[str], state: State, folder: str | None = None) -> list[str]:
         known = [each for each in pathspecs if each and UNKNOWN not in each]
@@ -129,6 +133,24 @@ class GitReach:
             start = (given.operands or ["HEAD"])[0]
             self._keep_commits(f"git {verb}", f"{start}..refs/heads/{reset[0]}")
 
+    def _branch(self, given: Arguments) -> None:
+        names, is_forced = given.operands, given.has("-f --force -D -M -C")
+        if not is_forced or given.has("-r --remotes") or UNKNOWN in "".join(names):
+            # Without force, git itself keeps unmerged commits. It may be making a branch for them.
+            self._are_branches_known &= given.has("-d --delete -D")
+            return
+        if given.has("-d --delete -D"):
+            lost, kept = names, []
+        elif given.has("-m --move -M -c --copy -C"):
+            lost, kept = names[-1:], names[-2:-1] or ["HEAD"]
+        else:
+            lost, kept = names[:1], names[1:2] or ["HEAD"]
+        tips = [tip for name in lost if self._is_commit(tip := f"refs/heads/{name}")]
+        if tips and self._are_branches_known and (self._is_head_known or kept != ["HEAD"]):
+            others = [*kept, *(f"--exclude={name}" for name in lost)]
+            cure = "No other branch has it. Leave the branch, or ask the user."
+            self._refuse_loss("git branch", git.commits_only_in(self._folder, tips, *others), cure)
+
     def _restore(self, given: Arguments) -> None:
         is_staged = given.has("-S --staged")
         self._is_index_known &= not is_staged
@@ -166,10 +188,10 @@ class GitReach:
             self.named += self._paths(given.operands[-1:])
 
     def _worktree(self, given: Arguments) -> None:
-        if given.operands[:1] in (["remove"], ["move"]) and self.db.shared:
+        if given.operands[:1] in (["remove"], ["move"]):
             for word in given.operands[1:2]:
                 # Git also takes the last parts of a worktree's path.
-                linked = git.linked_worktrees(self.db.shared)
+                linked = git.linked_worktrees(self._shared)
                 paths = [each for each in linked if each.endswith(f"/{word}")] or self._paths(
                     [word]
                 )
@@ -195,11 +217,15 @@ class GitReach:
 
     def _keep_commits(self, command: str, *revisions: str) -> None:
         dropped = git.commits(self._folder, *revisions) if self._is_head_known else {}
+        cure = "Make a new commit on top instead. `git revert` undoes a commit and keeps it."
+        self._refuse_loss(command, dropped, cure)
+
+    def _refuse_loss(self, command: str, dropped: dict[str, str], cure: str) -> None:
         for commit, author in history.others_commits(self.db, self.caller, dropped).items():
             raise Blocked(
                 "others_commit",
                 f"`{command}` would take away the commit {commit}, which {introduce(author)} made. "
-                "Make a new commit on top instead. `git revert` undoes a commit and keeps it.",
+                f"{cure}",
             )
 
     def _stash(self, given: Arguments) -> None:

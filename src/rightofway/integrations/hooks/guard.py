@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from rightofway.integrations.hooks import git, history, places, versions
-from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, WorktreeComparison
+from rightofway.integrations.hooks.changes import BY_COMMAND, BY_EDIT, BY_WRITE, WorktreeComparison
 from rightofway.integrations.hooks.checks import Checks, FileWrite
 from rightofway.integrations.hooks.commands import Plan
 from rightofway.integrations.hooks.conversation import Conversation
@@ -15,7 +15,7 @@ from rightofway.integrations.hooks.places import Tree
 from rightofway.integrations.hooks.programs import END, SHELL
 from rightofway.integrations.hooks.refusals import introduce
 from rightofway.integrations.hooks.stores import Stores
-from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, exists, shown
+from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, db_folder_of, exists, shown
 from rightofway.values.errors import RightOfWayError
 
 _COMMAND_CHARS = 10_000
@@ -33,27 +33,33 @@ class HookGuard:
 
     def open_homes(self) -> None:
         for tree in self.homes():
+            # The policy's repository goes first, so that one inside it finds its database.
+            self.conversation.of(str(tree.root))
             self.conversation.of(tree.worktree)
 
     def before(self, plan: Plan) -> None:
         """Keeps what the tool may change. Raises `Blocked` if it is sure to do harm."""
         self.open_homes()
         is_command = self.call.tool == SHELL
-        worktrees = self._worktrees(plan) if is_command else []
-        for worktree in worktrees:
-            self._compare(worktree).everything()
+        worktrees = self._keep_worktrees(plan) if is_command else []
         for db, holder, worktree in self._deleted_worktrees() if is_command else ():
             WorktreeComparison(db, worktree, holder).everything()
         writes = self._keep_targets(plan, looked_at=set(worktrees))
         Checks(self.conversation, self.stores).run(plan, writes)
         for write in writes:
-            self._expect(write, BY_COMMAND if is_command else BY_EDIT)
+            self._expect(write, BY_COMMAND if is_command else _edit_kind(write.is_whole))
         for db, holder in self.conversation.dbs.values():
             db.update(holder, working=1)
             if is_command:
                 db.run("DELETE FROM running WHERE holder = ?", holder.id)
+            for clone in filter(None, (call.clone for call in plan.git)):
+                if not os.path.exists(f"{clone}/.git"):
+                    db.set_author(history.CLONE, clone, holder)
         for worktree in worktrees:
-            self._note_running(*self.conversation.of(worktree), worktree, plan)
+            db, holder = self.conversation.of(worktree)
+            self._note_running(db, holder, worktree, plan)
+            if any(call.verb in ("branch", "update-ref") for call in plan.git):
+                history.note_branches(db, worktree, holder)
             if any(call.verb == "commit" for call in plan.git):
                 _repair_commit_check(worktree)
         self.conversation.note_reads(plan.reads)
@@ -62,15 +68,21 @@ class HookGuard:
         """Finds what the tool changed, and tells those whose work it was."""
         self.open_homes()
         compared = self._after_command(plan) if self.call.tool == SHELL else []
-        for tree, found in filter(None, map(self.stores.place, plan.writes)):
-            (db, holder), path = self.conversation.of(tree.worktree), str(found)
+        for written, is_whole in plan.writes.items():
+            if (found := self.stores.place(written)) is None:
+                continue
+            tree, path = found[0], str(found[1])
+            db, holder = self.conversation.of(tree.worktree)
             if not db.first("SELECT path FROM files WHERE path = ?", path):
                 if not self.call.failed:
                     versions.note_seen(db, holder.id, path, versions.look(path).digest)
             elif self.call.tool != SHELL:
-                db.add_work(holder, tree.worktree, path, expected=BY_EDIT)
+                db.add_work(holder, tree.worktree, path, expected=_edit_kind(is_whole))
                 compared.append(self._compare(tree.worktree))
                 compared[-1].one_file(path)
+                # A file that is ignored from now on must not be copied at its next edit.
+                if path.endswith("/.gitignore"):
+                    self._compare(tree.worktree).everything()
             db.stop_expecting("holder = ? AND path = ?", holder.id, path)
         for comparison in compared:
             _warn_of_overlaps(comparison)
@@ -88,15 +100,16 @@ class HookGuard:
         ]
         compared = []
         for worktree in dict.fromkeys(begun + named):
-            db, _ = self.conversation.of(worktree)
+            db, holder = self.conversation.of(worktree)
             # The command may have come here unannounced, or overlapped another of its holder's.
             # In a worktree that was never looked at, the changes may be older than the command.
             was_seen = db.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
             is_new = any(call.verb == "worktree" for call in plan.git)
             if worktree not in begun and (was_seen or is_new):
-                self._note_running(*self.conversation.of(worktree), worktree, plan)
+                self._note_running(db, holder, worktree, plan)
             compared.append(self._compare(worktree))
             compared[-1].everything()
+            history.follow_branches(db, worktree, holder)
         for db, holder in self.conversation.dbs.values():
             db.run("DELETE FROM running WHERE holder = ?", holder.id)
             db.stop_expecting("holder = ? AND expected = ?", holder.id, BY_COMMAND)
@@ -151,6 +164,28 @@ class HookGuard:
             for each in {row.worktree for row in rows if row.holder == holder.id or not only_own}:
                 WorktreeComparison(db, each, holder).everything()
 
+    def _keep_worktrees(self, plan: Plan) -> list[str]:
+        """Keeps the uncommitted files wherever a command may reach. Returns where it will work."""
+        worktrees, removed = self._worktrees(plan), _removed(plan)
+        may_discard = plan.is_open_ended or any(call.may_discard for call in plan.git)
+        # Repositories inside these join the list as it is walked.
+        for worktree in worktrees:
+            (comparison := self._compare(worktree)).everything()
+            db, shared = comparison.db, git.shared_folder(worktree)
+            in_use = db.worktrees() if comparison.nested or removed else []
+            for other in dict.fromkeys(comparison.nested + in_use):
+                is_inner = other in comparison.nested and git.shared_folder(other) != shared
+                is_reached = is_inner and (may_discard or other in in_use)
+                is_removed = any(git.is_within(other, path) for path in removed)
+                if other not in worktrees and (is_reached or is_removed):
+                    worktrees += [other] if git.shared_folder(other) else []
+        # The command is not taken to run in these, or it would be blamed for all that is saved.
+        repositories = set(map(git.shared_folder, worktrees)) if plan.is_open_ended else ()
+        for shared in filter(None, repositories):
+            for other in set(_checkouts(shared)) - set(worktrees):
+                self._compare(other).everything()
+        return worktrees
+
     def _keep_targets(self, plan: Plan, looked_at: set[str]) -> list[FileWrite]:
         """Keeps each file that the call is sure to write."""
         writes = []
@@ -200,33 +235,33 @@ class HookGuard:
 
     def _worktrees(self, plan: Plan) -> list[str]:
         """The worktrees that a command starts in, names or removes."""
-        removed = [os.path.realpath(path) for path, _ in plan.removals]
+        removed = _removed(plan)
         named = [*self.call.folders, *plan.folders, *plan.writes, *removed]
         found: dict[str, str] = {}
         for each in {path if os.path.isdir(path) else os.path.dirname(path) for path in named}:
             folder = places.real(each)
             worktree = git.worktree_of(str(folder))
             shared = worktree and git.shared_folder(worktree)
-            if worktree and shared and (self.stores.tree(folder) or exists(shared)):
+            if worktree and shared and (self.stores.tree(folder) or exists(db_folder_of(worktree))):
                 found[worktree] = shared
         text = self.call.command
         for worktree in sorted(found, reverse=True):
             text = text.replace(f"{worktree}/", "")
         for shared in set(found.values()):
-            for other in filter(None, [git.worktree_of(shared), *git.linked_worktrees(shared)]):
+            for other in _checkouts(shared):
                 is_removed = any(git.is_within(other, path) for path in removed)
                 is_named = f"/{os.path.basename(other)}" in text
-                if (is_removed or is_named) and git.shared_folder(other) == shared:
+                if is_removed or is_named:
                     found[other] = shared
         return sorted(found)
 
     def _deleted_worktrees(self) -> list[tuple[WorkDb, WorkHolder, str]]:
         """The worktrees that held uncommitted work at the last look, and are gone."""
         return [
-            (db, holder, row.worktree)
+            (db, holder, worktree)
             for db, holder in self.conversation.dbs.values()
-            for row in db.run("SELECT DISTINCT worktree FROM work WHERE changed")
-            if db.shared and not os.path.exists(f"{row.worktree}/.git")
+            for worktree in db.worktrees()
+            if db.shared and not os.path.exists(f"{worktree}/.git")
         ]
 
     def _note_running(self, db: WorkDb, holder: WorkHolder, worktree: str, plan: Plan) -> None:
@@ -238,9 +273,24 @@ class HookGuard:
         )
 
 
+def _edit_kind(is_whole: bool) -> str:
+    return BY_WRITE if is_whole else BY_EDIT
+
+
+def _removed(plan: Plan) -> list[str]:
+    return [os.path.realpath(path) for path, _ in plan.removals]
+
+
+def _checkouts(shared: str) -> list[str]:
+    """A repository's worktrees that are still there."""
+    listed = filter(None, [git.worktree_of(shared), *git.linked_worktrees(shared)])
+    return [each for each in listed if git.shared_folder(each) == shared]
+
+
 def _warn_of_overlaps(comparison: WorktreeComparison) -> None:
     db, worktree, caller = comparison.db, comparison.worktree, comparison.caller
-    if comparison.changed and caller and db.shared and git.linked_worktrees(db.shared):
+    shared = git.shared_folder(worktree) if comparison.changed else None
+    if caller and shared and git.linked_worktrees(shared):
         from rightofway.integrations.hooks import overlaps
 
         names = [os.path.relpath(path, worktree) for path in comparison.changed]

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import os
+import re
 
 from rightofway.integrations.hooks import git
-from rightofway.integrations.hooks.refusals import brief
+from rightofway.integrations.hooks.refusals import shortened
 from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow
 
 # The kinds of `authors`. The pre-commit check notes who is making the next commit on a HEAD,
 # and whose list of staged files it has just passed.
 COMMIT, NEXT_COMMIT, CHECKED, STASH = "commit", "next", "checked", "stash"
+# A folder that `git clone` made, and where a branch was before a command that may delete it.
+CLONE, TIP = "clone", "tip"
 _MOST_ENTRIES = 100
+_TAIL_BYTES = 1024
 
 
 def follow_head(db: WorkDb, worktree: str) -> dict[str, WorkHolder | None]:
@@ -50,8 +54,16 @@ def has_head_moved(db: WorkDb, worktree: str) -> bool:
     return read is not None and read.length != length
 
 
+def head(worktree: str) -> str:
+    """The commit that HEAD is at, read from the end of the reflog so that git need not run."""
+    file = f"{git.own_folder(worktree)}/logs/HEAD"
+    start = max(0, os.path.getsize(file) - _TAIL_BYTES) if os.path.isfile(file) else 0
+    commits = re.findall(r"(?m)^[0-9a-f]{40,} ([0-9a-f]{40,}) ", git.read_text(file, start))
+    return commits[-1] if commits else "HEAD"
+
+
 def _reflog(db: WorkDb, worktree: str) -> tuple[str, int, WorkRow | None]:
-    """The reflog's file, its length, and the work database's note of how much of it has been read."""
+    """The reflog's file, its length, and the note of how much of it has been read."""
     file = f"{git.own_folder(worktree)}/logs/HEAD"
     length = os.path.getsize(file) if os.path.isfile(file) else 0
     return file, length, db.first("SELECT length FROM reflogs WHERE worktree = ?", worktree)
@@ -82,11 +94,11 @@ def _announce_move(db: WorkDb, worktree: str, mover: WorkHolder | None, message:
     owners = {share.holder for share in db.work("worktree = ? AND changed", worktree)}
     for owner in map(db.holder, sorted(owners - {mover and mover.id})):
         who = mover.name if mover else "Someone"
-        db.tell(owner, f"{who} moved HEAD under your uncommitted work ({brief(message)}).")
+        db.tell(owner, f"{who} moved HEAD under your uncommitted work ({shortened(message)}).")
         if mover is not None:
             db.tell(
                 mover,
-                f"You moved HEAD ({brief(message)}) in a checkout where {owner.name} has "
+                f"You moved HEAD ({shortened(message)}) in a checkout where {owner.name} has "
                 f"uncommitted work. {owner.name} has been told.",
             )
 
@@ -115,14 +127,34 @@ def _announce_dropped(
             db.tell(
                 reader,
                 f"{actor.name} took {author.name}'s commit {commit} off the branch "
-                f"({brief(message)}). `git cherry-pick {commit}` brings it back.",
+                f"({shortened(message)}). `git cherry-pick {commit}` brings it back.",
             )
 
 
+def note_branches(db: WorkDb, worktree: str, caller: WorkHolder) -> None:
+    for tip in git.ask_git(worktree, "rev-parse", "--branches").split():
+        db.set_author(f"{TIP} {caller.id} {worktree}", tip, caller)
+
+
+def follow_branches(db: WorkDb, worktree: str, caller: WorkHolder) -> None:
+    """Tells of others' commits that have lost their last branch since `note_branches`."""
+    kind = f"{TIP} {caller.id} {worktree}"
+    if tips := [row.name for row in db.run("SELECT name FROM authors WHERE kind = ?", kind)]:
+        db.run("DELETE FROM authors WHERE kind = ?", kind)
+        dropped = git.commits_only_in(worktree, tips)
+        _announce_dropped(db, caller, dropped, "it was deleted or moved")
+
+
+def stash_kind(db: WorkDb, shared: str) -> str:
+    """Each repository that uses the database has a stash of its own."""
+    return STASH if shared == db.shared else f"{STASH} {os.path.relpath(shared, db.shared)}"
+
+
 def follow_stash(db: WorkDb, worktree: str) -> None:
-    assert db.shared is not None
-    there = set(git.stashes(db.shared))
-    known = {row.name for row in db.run("SELECT name FROM authors WHERE kind = ?", STASH)}
+    if (shared := git.shared_folder(worktree)) is None:
+        return
+    kind, there = stash_kind(db, shared), set(git.stashes(shared))
+    known = {row.name for row in db.run("SELECT name FROM authors WHERE kind = ?", kind)}
     if there == known:
         return
     # The stash is shared, so a command in any worktree may have changed it.
@@ -130,12 +162,12 @@ def follow_stash(db: WorkDb, worktree: str) -> None:
     commands = stashers or db.commands(worktree) or db.commands()
     for commit in there - known:
         # A stash's subject names the branch that it was made on.
-        subject = git.ask_git(db.shared, "log", "-n1", "--format=%s", commit)
+        subject = git.ask_git(shared, "log", "-n1", "--format=%s", commit)
         on_branch = [each for each in commands if f"n {_branch(each.worktree)}:" in subject]
-        db.set_author(STASH, commit, _likeliest(on_branch or stashers))
+        db.set_author(kind, commit, _likeliest(on_branch or stashers))
     for commit in known - there:
-        owner = db.author(STASH, commit)
-        db.run("DELETE FROM authors WHERE kind = ? AND name = ?", STASH, commit)
+        owner = db.author(kind, commit)
+        db.run("DELETE FROM authors WHERE kind = ? AND name = ?", kind, commit)
         if owner and any(each.owner.conversation == owner.conversation for each in commands):
             continue
         if actor := _likeliest(commands):

@@ -96,5 +96,11 @@ def word(path: str) -> str:
 
 
 def brief(text: str, most: int = _COMMAND_CHARS) -> str:
-    line = " ".join(text[: most * 4].split())
+    """The start of a prompt or a command, fit to be kept and shown to others."""
+    from rightofway.integrations.hooks.redaction import redact
+
+    return shortened(redact(" ".join(text[: most * 4].split())), most)
+
+
+def shortened(line: str, most: int = _COMMAND_CHARS) -> str:
     return line if len(line) <= most else line[:most] + "..."

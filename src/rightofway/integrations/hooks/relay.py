@@ -66,7 +66,7 @@ def folder_for(place: str, conversation: str, call_id: str) -> str | None:
 
 def _home(place: str) -> str | None:
     """Finds the hooks' own folder under git's. A repository with no policy has none."""
-    shared = work_db.shared_folder_of(os.path.realpath(place))
+    shared = work_db.db_folder_of(os.path.realpath(place))
     return os.path.dirname(f"{shared}/{work_db.FILE}") if work_db.exists(shared) else None
 
 

@@ -6,6 +6,7 @@ It runs nothing. Every branch counts as taken, and what only running could tell 
 from __future__ import annotations
 
 import os
+import re
 from collections import ChainMap
 from collections.abc import Callable
 
@@ -17,6 +18,7 @@ MOST_CHARS = 1_000_000
 MOST_DEPTH = 32
 # Of a variable or a folder, which could otherwise grow at each step.
 _LONGEST_VALUE = 4096
+_LONGEST_SUM = 1000
 _ENDS_WORD = " \t\r\n;&|()<>"
 _REDIRECTS = ("&>>", "<<<", "<<-", "&>", ">>", ">|", ">&", "<<", "<&", "<>", ">", "<")
 
@@ -79,8 +81,8 @@ class _Reader:
                 self.at += 1 + (char == "\\")
             elif char == "#":
                 self._until("\n", keep=True)
-            elif self._sees("(("):
-                self._until("))")
+            elif self._arithmetic(scope):
+                pass
             elif char == "(" or self._sees("<(", ">("):
                 self._until("(")
                 self.script(scope.inner(), ")")
@@ -169,8 +171,7 @@ class _Reader:
             return UNKNOWN
         if char != "$":
             return char
-        if self._sees("(("):
-            self._until("))")
+        if self._arithmetic(scope):
             return UNKNOWN
         if self._sees("("):
             start = self.at = self.at + 1
@@ -186,6 +187,20 @@ class _Reader:
         if self.at == start and self._sees("@", "*", "$", "?", "!", "#"):
             self.at += 1
         return scope.value(self.text[start : self.at]) if self.at > start else char
+
+    def _arithmetic(self, scope: Scope) -> bool:
+        """Reads `((...))`. Where the two do not close together, they open two subshells."""
+        if not self._sees("(("):
+            return False
+        start, depth = self.at + 2, 1
+        for bracket in re.finditer("[()]", self.text[start : start + _LONGEST_SUM]):
+            if not (depth := depth + (1 if bracket[0] == "(" else -1)):
+                if not self.text.startswith("))", end := start + bracket.start()):
+                    return False
+                _Reader(self.text[start:end], self.visit).expanded(scope.inner(), "")
+                self.at = end + 2
+                return True
+        return False
 
     def _sees(self, *starts: str) -> bool:
         return self.text.startswith(starts, self.at)

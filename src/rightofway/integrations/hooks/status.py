@@ -18,7 +18,7 @@ from rightofway.integrations.hooks import precommit, settings
 from rightofway.integrations.hooks.git import run_git
 from rightofway.integrations.hooks.programs import PROGRAMS, Program
 from rightofway.integrations.hooks.settings import LOCAL, PROJECT, USER
-from rightofway.integrations.hooks.work_db import FIRED, shared_folder_of
+from rightofway.integrations.hooks.work_db import FIRED, db_folder_of
 from rightofway.values.errors import FileError
 from rightofway.values.times import format_time, from_datetime
 
@@ -84,7 +84,7 @@ def _status(program: Program, root: Path) -> HookStatus:
 
 
 def _last_fired(root: Path, name: str) -> str | None:
-    mark = Path(shared_folder_of(str(root)) or root, FIRED, name)
+    mark = Path(db_folder_of(str(root)) or root, FIRED, name)
     if not mark.exists():
         return None
     return format_time(from_datetime(datetime.fromtimestamp(int(mark.stat().st_mtime), UTC)))

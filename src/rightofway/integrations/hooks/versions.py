@@ -8,6 +8,7 @@ import stat
 import time
 import zlib
 
+from rightofway.integrations.hooks import git
 from rightofway.integrations.hooks.work_db import WorkDb, WorkHolder, WorkRow
 
 MOST_FILE_BYTES = 20 * 2**20
@@ -88,6 +89,15 @@ def return_to_owners(db: WorkDb, version: WorkRow) -> None:
         db.add_work(heir, version.worktree, path, changed=1, **turn)
 
 
+def is_in_commit(version: WorkRow, commit: str) -> bool:
+    """Whether a commit has this content at this path."""
+    name = os.path.relpath(version.path, version.worktree)
+    status, printed, _ = git.try_git(version.worktree, "cat-file", "--filters", f"{commit}:{name}")
+    # What git printed has lost its last newline, if it had one.
+    digests = (hashlib.sha256(os.fsencode(printed + end)).hexdigest() for end in ("\n", ""))
+    return not status and version.digest in digests
+
+
 def is_kept(db: WorkDb, digest: str) -> bool:
     return digest == ABSENT or bool(db.run("SELECT size FROM contents WHERE digest = ?", digest))
 
@@ -135,11 +145,12 @@ def prune(db: WorkDb) -> None:
     gone = "SELECT id FROM holders WHERE active < ?"
     for table in ("work", "running", "seen", "waits", "messages"):
         db.run(f"DELETE FROM {table} WHERE holder IN ({gone})", oldest)
-    db.run("DELETE FROM authors WHERE at < ? AND kind != 'stash'", oldest)
+    db.run("DELETE FROM authors WHERE at < ? AND kind NOT LIKE 'stash%'", oldest)
     for row in db.run("SELECT DISTINCT worktree FROM files"):
         if not os.path.isdir(row.worktree):
             _retire_files(db, row.worktree)
     db.run("DELETE FROM changes WHERE at < ?", oldest)
+    db.run("DELETE FROM persons_versions WHERE path NOT IN (SELECT path FROM files)")
     _drop_unused(db)
     # Losses go last, so that a log that grows with each command cannot push them out.
     while is_full(db) and db.first("SELECT id FROM changes LIMIT 1"):

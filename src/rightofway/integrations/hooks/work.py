@@ -14,10 +14,14 @@ from rightofway.integrations.hooks.changes import WorktreeComparison
 from rightofway.integrations.hooks.refusals import Blocked
 from rightofway.integrations.hooks.stores import Stores
 from rightofway.integrations.hooks.work_db import (
+    TURN_SECONDS,
+    WITHIN,
     WorkDb,
     WorkDbError,
     WorkHolder,
     WorkRow,
+    bounds,
+    db_folder_of,
     exists,
     shown,
 )
@@ -30,15 +34,16 @@ from rightofway.values.times import SECOND, format_time
 def opened(folder: str | os.PathLike[str] = ".") -> Iterator[Work]:
     """The repository's work, brought up to date with the files, and locked for the block."""
     worktree = git.worktree_of(str(places.real(os.fspath(folder))))
-    if worktree is None or (shared := git.shared_folder(worktree)) is None:
+    if worktree is None or (shared := db_folder_of(worktree)) is None:
         raise InvalidValueError("This folder is not in a git repository. Run this in a worktree.")
     try:
         with (
             closing(Stores()) as stores,
             closing(WorkDb(shared if exists(shared) else None)) as db,
         ):
+            db.end_interrupted()
             work = Work(db, stores, worktree)
-            for each in {worktree, *(share.worktree for share in db.work())}:
+            for each in {worktree, *db.worktrees()}:
                 WorktreeComparison(db, each, None).everything()
             try:
                 yield work
@@ -84,9 +89,9 @@ class Work:
         ]
 
     def versions(self, path: str | None = None) -> list[dict[str, Any]]:
-        """A file's earlier versions, newest first, or the one that each file would get back."""
+        """The earlier versions at or below a path, newest first, or each file's to get back."""
         if path is not None:
-            rows = self.db.run("SELECT * FROM changes WHERE path = ? ORDER BY id DESC", path)
+            rows = self._changes_within(path)
         else:
             paths = self.db.run("SELECT path FROM changes GROUP BY path ORDER BY max(id) DESC")
             rows = [row for each in paths if (row := self._latest(each.path))]
@@ -114,6 +119,29 @@ class Work:
             "ORDER BY is_loss DESC, id DESC LIMIT 1",
             path,
         )
+
+    def _changes_within(self, path: str) -> list[WorkRow]:
+        query = f"SELECT * FROM changes WHERE {WITHIN} ORDER BY id DESC"
+        return self.db.run(query, *bounds(path))
+
+    def find_versions(self, path: str, number: int | None) -> list[WorkRow]:
+        """A file's change to undo, or in a folder all that the latest harmful command took."""
+        changes = self._changes_within(path)
+        if number is not None or all(each.path == path for each in changes):
+            return [self.find_version(path, number)]
+        losses = [each for each in changes if each.is_loss and each.cause != versions.RESTORE]
+        if not losses:
+            name = self.shown(path)
+            raise InvalidValueError(
+                f"No command has taken work from {name}. Name a file to undo its latest change."
+            )
+        last, taken = losses[0], dict[str, int]()
+        for each in losses:
+            # A long command may have been seen at several looks.
+            is_same = (each.actor, each.cause) == (last.actor, last.cause)
+            if is_same and last.at - each.at < TURN_SECONDS:
+                taken.setdefault(each.path, each.id)
+        return [self.find_version(*each) for each in sorted(taken.items())]
 
     def find_version(self, path: str, number: int | None) -> WorkRow:
         """The change that `restore` would undo. Raises if that cannot be done."""
@@ -150,6 +178,9 @@ class Work:
         done = {**self._describe(change), "changed": now.digest != change.digest}
         if not done["changed"]:
             return done
+        # The files of a deleted repository come back into the one around it.
+        if db_folder_of(path) == db.shared:
+            change.worktree = git.worktree_of(path)
         versions.keep(db, change.worktree, path, now, True)
         holders = [share.owner for share in db.work("path = ? AND changed", path)]
         (known,) = db.run("SELECT * FROM files WHERE path = ?", path)
@@ -214,9 +245,9 @@ class Work:
             )
 
     def _own_shares(self, paths: list[str], *, required: bool) -> list[WorkRow]:
-        found = []
+        found: dict[tuple[str, int], WorkRow] = {}
         for path in paths:
-            shares = [each for each in self.db.work() if git.is_within(each.path, path)]
+            shares = self.db.work(WITHIN, *bounds(path))
             own = [
                 each for each in shares if self.caller is None or self.caller.acts_for(each.owner)
             ]
@@ -230,8 +261,8 @@ class Work:
                 raise InvalidValueError(
                     f"No agent holds {self.shown(path)}. `rightofway work` shows who holds what."
                 )
-            found += [each for each in own if each not in found]
-        return found
+            found |= {(each.path, each.holder): each for each in own}
+        return list(found.values())
 
     def obstacles(self, path: str, *, until_clean: bool) -> list[WorkHolder]:
         """Who stands in the way of a file. They are told that the caller waits."""
@@ -262,7 +293,7 @@ def release(folder: str | os.PathLike[str], patterns: list[str]) -> list[str]:
     from rightofway.state import holdings
 
     worktree = git.worktree_of(str(places.real(os.fspath(folder))))
-    if worktree is None or not exists(git.shared_folder(worktree)):
+    if worktree is None or not exists(db_folder_of(worktree)):
         return []
     with opened(folder) as work:
         shares = []

@@ -20,41 +20,55 @@ WorkDbError = sqlite3.Error
 IDLE_SECONDS = 2 * 3600
 # A turn that shows no sign of life for this long was interrupted.
 TURN_SECONDS = 15 * 60
+# Matches a path and all below it, given its `bounds`.
+WITHIN = "(path = ? OR (path > ? AND path < ?))"
 _ACTIVITY_STEP_SECONDS = 30
 _LOCK_WAIT_SECONDS = 60
 
 _SCHEMA = """
 -- A conversation, or a subagent of one. `renewed` is when its claims were last renewed.
-CREATE TABLE holders (id INTEGER PRIMARY KEY, agent, instance, parent, name, task, worktree,
+CREATE TABLE IF NOT EXISTS holders
+    (id INTEGER PRIMARY KEY, agent, instance, parent, name, task, worktree,
     began, active, renewed DEFAULT 0, working DEFAULT 0, ended DEFAULT 0, UNIQUE (agent, instance));
 -- A holder's share in a file. The lowest rowid is the author's. `expected` names the tool that
 -- is about to write it, and `changed` says that one has. Its claim is confirmed while nothing
 -- but the hooks has changed the policy or the store.
-CREATE TABLE work (path, holder, worktree, expected, changed DEFAULT 0, in_turn DEFAULT 1,
+CREATE TABLE IF NOT EXISTS work
+    (path, holder, worktree, expected, changed DEFAULT 0, in_turn DEFAULT 1,
     claimed DEFAULT 0, is_confirmed DEFAULT 0, UNIQUE (path, holder));
 -- The shell command that a holder has begun and not finished, with its git commands. It is marked
 -- if its environment names the conversation.
-CREATE TABLE running (holder, worktree, text, verbs, began, is_marked,
+CREATE TABLE IF NOT EXISTS running (holder, worktree, text, verbs, began, is_marked,
     PRIMARY KEY (holder, worktree));
 -- What each file was when it was last looked at. One that git has not listed as uncommitted is
 -- here because it is being edited.
-CREATE TABLE files (path PRIMARY KEY, worktree, digest, mode, stamp, is_kept, is_listed);
+CREATE TABLE IF NOT EXISTS files
+    (path PRIMARY KEY, worktree, digest, mode, stamp, is_kept, is_listed);
 -- The version that a change replaced. A loss is a change that `work restore` undoes first.
-CREATE TABLE changes (id INTEGER PRIMARY KEY AUTOINCREMENT, path, worktree, digest, mode, at,
+CREATE TABLE IF NOT EXISTS changes
+    (id INTEGER PRIMARY KEY AUTOINCREMENT, path, worktree, digest, mode, at,
     actor, cause, owners, is_loss);
-CREATE INDEX changes_by_path ON changes (path);
-CREATE TABLE contents (digest PRIMARY KEY, size, bytes);
-CREATE TABLE seen (holder, path, digest, PRIMARY KEY (holder, path));
+CREATE INDEX IF NOT EXISTS changes_by_path ON changes (path);
+CREATE TABLE IF NOT EXISTS contents (digest PRIMARY KEY, size, bytes);
+CREATE TABLE IF NOT EXISTS seen (holder, path, digest, PRIMARY KEY (holder, path));
 -- How many bytes of each worktree's reflog have been read.
-CREATE TABLE reflogs (worktree PRIMARY KEY, length);
--- Who made a commit or a stash, or is committing on top of one. A person has no holder.
-CREATE TABLE authors (kind, name, holder, at, PRIMARY KEY (kind, name));
+CREATE TABLE IF NOT EXISTS reflogs (worktree PRIMARY KEY, length);
+-- Who made a commit, a stash or a clone, among the kinds in `history`. A person has no holder.
+CREATE TABLE IF NOT EXISTS authors (kind, name, holder, at, PRIMARY KEY (kind, name));
 -- The sizes and times of each policy's and store's files, when a hook last closed the store.
-CREATE TABLE stores (policy PRIMARY KEY, stamp);
-CREATE TABLE waits (holder, path, until_clean, PRIMARY KEY (holder, path));
-CREATE TABLE messages (holder, text, UNIQUE (holder, text));
-PRAGMA user_version = 1
+CREATE TABLE IF NOT EXISTS stores (policy PRIMARY KEY, stamp);
+CREATE TABLE IF NOT EXISTS waits (holder, path, until_clean, PRIMARY KEY (holder, path));
+CREATE TABLE IF NOT EXISTS messages (holder, text, UNIQUE (holder, text));
+-- The latest version that an agent replaced and no agent wrote, of a file that is uncommitted.
+-- It is a person's work unless `head` has it, which git is asked only if the file is wiped out.
+CREATE TABLE IF NOT EXISTS persons_versions (path PRIMARY KEY, version, head);
+-- The files that each worktree's index tells git not to look at, as JSON.
+CREATE TABLE IF NOT EXISTS indexes (worktree PRIMARY KEY, stamp, marked);
+-- The checkout that this database was in when it was last opened.
+CREATE TABLE IF NOT EXISTS home (folder)
 """
+_SCHEMA_VERSION = 2
+_PATH_COLUMNS = ("path", "worktree", "policy")
 
 
 class WorkRow(SimpleNamespace):
@@ -95,12 +109,36 @@ class WorkDb:
             self.file, timeout=_LOCK_WAIT_SECONDS, isolation_level=None
         )
         self.connection.execute("BEGIN IMMEDIATE")
-        if not self.connection.execute("PRAGMA user_version").fetchone()[0]:
-            for statement in _SCHEMA.split(";\n"):
+        if self.connection.execute("PRAGMA user_version").fetchone()[0] < _SCHEMA_VERSION:
+            for statement in [*_SCHEMA.split(";\n"), f"PRAGMA user_version = {_SCHEMA_VERSION}"]:
                 self.connection.execute(statement)
         # Shares that have ended, and whose claims are still to be released.
         self.freed: list[WorkRow] = []
         self._holders: dict[int, WorkHolder] = {}
+        if shared is not None:
+            self._follow_move(shared.removesuffix("/.git"))
+
+    def _follow_move(self, folder: str) -> None:
+        """Paths are absolute, so those in a checkout that was moved or copied are rewritten."""
+        home = self.first("SELECT folder FROM home")
+        if home is None:
+            self.run("INSERT INTO home VALUES (?)", folder)
+        if home is None or home.folder == folder:
+            return
+
+        def moved(stored: str | bytes | None) -> str | bytes | None:
+            path = os.fsdecode(stored or "")
+            if not git.is_within(path, home.folder):
+                return stored
+            return _stored_text(folder + path.removeprefix(home.folder))
+
+        self.connection.create_function("moved", 1, moved)
+        for table in self.run("SELECT name FROM sqlite_master WHERE type = 'table'"):
+            for column in self.run("SELECT name FROM pragma_table_info(?)", table.name):
+                if (name := column.name) in _PATH_COLUMNS:
+                    self.run(f"UPDATE OR REPLACE {table.name} SET {name} = moved({name})")
+        self.run("UPDATE work SET is_confirmed = 0")
+        self.run("UPDATE home SET folder = ?", folder)
 
     def save(self) -> None:
         """Puts what has been written on disk, and goes on."""
@@ -123,7 +161,9 @@ class WorkDb:
 
     def run(self, sql: str, *values: object) -> list[WorkRow]:
         """Runs one statement. A file name that is not UTF-8 is stored as its bytes."""
-        cursor = self.connection.execute(sql, [*map(_stored, values)])
+        cursor = self.connection.execute(
+            sql, [_stored_text(v) if isinstance(v, str) else v for v in values]
+        )
         names = [column[0] for column in cursor.description or ()]
         return [WorkRow(**dict(zip(names, map(_loaded, row), strict=True))) for row in cursor]
 
@@ -183,6 +223,11 @@ class WorkDb:
             row.owner = self.holder(row.holder)
         return [row for row in rows if row.owner.is_live]
 
+    def worktrees(self) -> list[str]:
+        """The worktrees that had uncommitted work, anyone's, when they were last looked at."""
+        rows = self.run("SELECT worktree FROM files UNION SELECT worktree FROM work")
+        return [row.worktree for row in rows]
+
     def add_work(self, holder: WorkHolder, worktree: str, path: str, **fields: object) -> None:
         self.run(
             "INSERT OR IGNORE INTO work (path, holder, worktree) VALUES (?, ?, ?)",
@@ -217,9 +262,7 @@ class WorkDb:
 
     def others(self, holder: WorkHolder, path: str) -> list[WorkRow]:
         """The shares of everyone else in a file, or below a folder."""
-        # "0" follows "/", so this range is all that begins with the folder's path.
-        within = "holder != ? AND (path = ? OR (path > ? AND path < ?))"
-        return self.work(within, holder.id, path, f"{path}/", f"{path}0")
+        return self.work(f"holder != ? AND {WITHIN}", holder.id, *bounds(path))
 
     def is_in_turn(self, share: WorkRow) -> bool:
         """Whether a share's holder has changed the file in a turn that is still going on."""
@@ -228,6 +271,16 @@ class WorkDb:
 
     def is_running(self, holder: WorkHolder) -> bool:
         return self.first("SELECT 1 AS one FROM running WHERE holder = ?", holder.id) is not None
+
+    def end_interrupted(self, finishing: WorkHolder | None = None) -> None:
+        """Ends the old commands that never reported their end, and that no process is running."""
+        for row in self.run("SELECT * FROM running WHERE began < ?", time.time() - TURN_SECONDS):
+            from rightofway.integrations.hooks import processes
+
+            is_spared = finishing is not None and finishing.id == row.holder
+            if not is_spared and not processes.is_running(row.text):
+                self.run("DELETE FROM running WHERE holder = ?", row.holder)
+                self.stop_expecting("holder = ?", row.holder)
 
     def commands(self, worktree: str | None = None) -> list[WorkRow]:
         """The commands that are running, newest first. `owner` is the holder."""
@@ -278,10 +331,22 @@ class WorkDb:
         ]
 
 
-def shared_folder_of(path: str) -> str | None:
-    """Where the work database for a real path is, or would be."""
+def db_folder_of(path: str) -> str | None:
+    """The git folder in which the database for a real path is, or would be.
+
+    A repository inside one that has a database uses that, so its copies outlast its deletion.
+    """
     worktree = git.worktree_of(path)
-    return worktree and git.shared_folder(worktree)
+    shared = worktree and git.shared_folder(worktree)
+    if not worktree or not shared or worktree == "/" or exists(shared):
+        return shared
+    outer = db_folder_of(os.path.dirname(worktree))
+    return outer if exists(outer) else shared
+
+
+def bounds(path: str) -> tuple[str, str, str]:
+    # "0" follows "/", so this range is all that begins with the folder's path.
+    return path, f"{path.rstrip('/')}/", f"{path.rstrip('/')}0"
 
 
 def exists(shared: str | None) -> bool:
@@ -293,8 +358,8 @@ def shown(path: str, reader: WorkHolder | None) -> str:
     return path.removeprefix(f"{reader.worktree}/") if reader else path
 
 
-def _stored(value: object) -> object:
-    if isinstance(value, str) and not value.isascii():
+def _stored_text(value: str) -> str | bytes:
+    if not value.isascii():
         try:
             value.encode()
         except UnicodeEncodeError:
