@@ -101,6 +101,12 @@ def test_an_agent_may_delete_its_own_clone(repo, library, one, source, clone, re
     assert not (repo / removed).exists()
 
 
+def test_a_clone_that_failed_gives_no_right_to_its_folder(one, two):
+    two.append("src/a.py", "precious\n")
+    one.shell("git clone . src")
+    assert "rule: held" in one.shell("rm -rf src")
+
+
 def test_a_clone_that_is_anothers_or_in_use_stays(repo, one, two):
     git(repo, "clone", ".", "../theirs")
     assert "rule: protected" in one.shell("git clone . ../theirs; rm -rf ../theirs")

@@ -118,9 +118,10 @@ class Checks:
 
     def _is_own_clone(self, path: str) -> bool:
         """Whether this is a clone that the caller's conversation made, or its git folder."""
-        return any(
-            (maker := db.author(history.CLONE, path.removesuffix("/.git")))
-            and maker.conversation == holder.conversation
+        root = path.removesuffix("/.git")
+        # The command may have failed, and left a folder that is no clone.
+        return os.path.isdir(f"{root}/.git") and any(
+            (maker := db.author(history.CLONE, root)) and maker.conversation == holder.conversation
             for db, holder in self.conversation.dbs.values()
         )
 
