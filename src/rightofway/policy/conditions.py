@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
+import unicodedata
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -90,10 +93,16 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
 
 Getter = Callable[[Facts], Any]
 Condition = Callable[[Facts], bool]
+# Whether the names of a kind of resource compare without case.
+IgnoresCase = Callable[[str], bool]
+_Read = TypeVar("_Read")
 
 LITERALS = {"true": True, "false": False, "null": None}
 _ORDERINGS = {ast.Lt: operator.lt, ast.LtE: operator.le, ast.Gt: operator.gt, ast.GtE: operator.ge}
 _ALLOWED = "Use facts, literals, lists, comparisons, in, and, or, not and matches(text, glob)."
+# A string needs no closing quote here, so that nothing is scanned twice.
+STRING = re.compile(r"""("{3}|'{3}|["'])(?:\\.|(?!\1).)*+\1?""", re.S)
+_STRING_OR_COMMENT = re.compile(STRING.pattern + r"|(?P<comment>#[^\n]*)", re.S)
 
 
 class RuleError(Exception):
@@ -125,12 +134,17 @@ def compile_fact(name: str) -> Getter:
 
 
 def compile_condition(
-    text: str, *, strict: bool = False, constants: Mapping[str, Any] | None = None
+    text: str,
+    *,
+    strict: bool = False,
+    constants: Mapping[str, Any] | None = None,
+    ignores_case: IgnoresCase | None = None,
 ) -> Condition:
     """Compiles a condition. With `strict`, an absent fact may only be compared with `null`."""
-    source = _tidy(text)
-    compiler, tree = _Compiler(source, strict, {**LITERALS, **(constants or {})}), _parse(source)
-    condition = compiler.test(tree)
+    known = {**LITERALS, **(constants or {})}
+    condition = _read(
+        text, lambda source: _Compiler(source, strict, known, ignores_case).test(parse(source))
+    )
 
     def holds(facts: Facts) -> bool:
         try:
@@ -143,8 +157,7 @@ def compile_condition(
 
 def condition_meaning(text: str) -> str:
     """The condition with its spacing and quoting made uniform."""
-    source = _tidy(text)
-    tree = _parse(source)
+    source, tree = _read(text, lambda source: (source, parse(source)))
     for node in ast.walk(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, float):
             # A float would lose digits that tell two thresholds apart.
@@ -159,11 +172,32 @@ def _source_of(source: str, node: ast.expr) -> str:
     return source.encode()[node.col_offset : node.end_col_offset].decode()
 
 
-def _tidy(text: str) -> str:
+def comments_in(text: str) -> list[str]:
+    return [found[0] for found in _STRING_OR_COMMENT.finditer(text) if found["comment"]]
+
+
+def without_comments(text: str) -> str:
+    if "#" in text:
+        text = _STRING_OR_COMMENT.sub(lambda found: "" if found["comment"] else found[0], text)
+    return _one_line(text)
+
+
+def _one_line(text: str) -> str:
     return " ".join(text.strip().splitlines())
 
 
-def _parse(source: str) -> ast.expr:
+def _read(text: str, reader: Callable[[str], _Read]) -> _Read:
+    try:
+        return reader(without_comments(text))
+    except InvalidValueError:
+        # Release 0.1 read nothing after the first comment, so a store may hold a version with
+        # nonsense there. It must still open. In a new version this is a hazard.
+        with suppress(InvalidValueError):
+            return reader(_one_line(text))
+        raise
+
+
+def parse(source: str) -> ast.expr:
     if len(source) > limits.CONDITION_CHARS:
         raise InvalidValueError(f"It is longer than {limits.CONDITION_CHARS} characters. Split it.")
     try:
@@ -181,10 +215,10 @@ def _parse(source: str) -> ast.expr:
     return tree
 
 
-def _dotted(node: ast.expr) -> str | None:
+def dotted(node: ast.expr) -> str | None:
     if isinstance(node, ast.Name):
         return node.id
-    if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
+    if isinstance(node, ast.Attribute) and (base := dotted(node.value)):
         return f"{base}.{node.attr}"
     return None
 
@@ -192,7 +226,7 @@ def _dotted(node: ast.expr) -> str | None:
 def _is_null(node: ast.expr) -> bool:
     if isinstance(node, ast.List):
         return any(map(_is_null, node.elts))
-    return _dotted(node) == "null" or (isinstance(node, ast.Constant) and node.value is None)
+    return dotted(node) == "null" or (isinstance(node, ast.Constant) and node.value is None)
 
 
 def _describe(value: Any) -> str:
@@ -205,18 +239,23 @@ def _ordered(compare: Callable[[Any, Any], bool], left: Any, right: Any) -> bool
     raise RuleError(f"{_describe(left)} cannot be ordered against {_describe(right)}")
 
 
-def _names_payee(node: ast.expr) -> bool:
+def _names_in(node: ast.expr) -> set[str | None]:
     if isinstance(node, ast.List):
-        return any(map(_names_payee, node.elts))
-    return _dotted(node) == "action.payee"
+        return {name for item in node.elts for name in _names_in(item)}
+    return {dotted(node)}
 
 
-def _folded(value: Any) -> Any:
+def fold_resource(name: str) -> str:
+    """The form in which a kind with `ignore_case` keeps its names."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
+def _folded(value: Any, fold: Callable[[str], str]) -> Any:
     if isinstance(value, list):
-        return [_folded(item) for item in value]
+        return [_folded(item, fold) for item in value]
     if isinstance(value, dict):
-        return {names.fold_payee(name): item for name, item in value.items()}
-    return names.fold_payee(value) if isinstance(value, str) else value
+        return {fold(name): item for name, item in value.items()}
+    return fold(value) if isinstance(value, str) else value
 
 
 def _equal(left: Any, right: Any) -> bool:
@@ -236,19 +275,37 @@ def _contains(item: Any, group: Any) -> bool:
     raise RuleError(f"{_describe(item)} cannot be looked for in {_describe(group)}")
 
 
-def _matches(text: Any, glob: Any) -> bool:
+def _mark_folders(name: str, has_kind: bool) -> str:
+    """Puts a NUL wherever the name of a folder or file may begin."""
+    marked = "\0" + name.replace("/", "/\0")
+    return marked.replace(":", ":\0", 1) if has_kind else marked
+
+
+def _matches(text: Any, glob: Any, has_kind: bool) -> bool:
     if text is None or glob is None:
         return False
     if isinstance(text, str) and isinstance(glob, str) and len(glob) <= limits.RESOURCE_CHARS:
-        return names.matches(text, glob)
+        if names.matches(text, glob):
+            return True
+        # As in a claim, `**/` may stand for no folder: it becomes a `*` that ends at a mark.
+        return "**/" in glob and names.matches(
+            _mark_folders(text, has_kind), _mark_folders(glob, has_kind).replace("\0**/", "*")
+        )
     raise RuleError(f"matches() takes text and a glob, not {_describe(text)} and {_describe(glob)}")
 
 
 class _Compiler:
-    def __init__(self, source: str, strict: bool, constants: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        source: str,
+        strict: bool,
+        constants: Mapping[str, Any],
+        ignores_case: IgnoresCase | None,
+    ) -> None:
         self.source = source
         self.strict = strict
         self.constants = constants
+        self.ignores_case = ignores_case
 
     def test(self, node: ast.expr) -> Condition:
         match node:
@@ -266,7 +323,8 @@ class _Compiler:
                 return lambda facts: all(link(facts) for link in links)
             case ast.Call(func=ast.Name(id="matches"), args=[text, glob], keywords=[]):
                 get_text, get_glob = self._operands(text, glob)
-                return lambda facts: _matches(get_text(facts), get_glob(facts))
+                has_kind = dotted(text) == "resource.id"
+                return lambda facts: _matches(get_text(facts), get_glob(facts), has_kind)
             case ast.Name() | ast.Attribute() | ast.Constant(value=bool()):
                 return self._flag(node)
         raise self._not_allowed(node)
@@ -303,21 +361,37 @@ class _Compiler:
     def _operands(
         self, left: ast.expr, right: ast.expr, may_be_absent: bool = False
     ) -> tuple[Getter, Getter]:
-        """Compiles both sides. A payee and whatever it is compared with lose their case."""
-        get_left, get_right = self._value(left, may_be_absent), self._value(right, may_be_absent)
-        if not (_names_payee(left) or _names_payee(right)):
-            return get_left, get_right
-        return lambda facts: _folded(get_left(facts)), lambda facts: _folded(get_right(facts))
+        """Compiles both sides. If either is a name that has no case, both lose theirs."""
+        named, ignores_case = _names_in(left) | _names_in(right), self.ignores_case
+
+        def operand(node: ast.expr) -> Getter:
+            get = self._value(node, may_be_absent)
+            if "action.payee" in named:
+                return self._folding(node, get, names.fold_payee)
+            if ignores_case is None or named.isdisjoint(("resource.id", "resource.name")):
+                return get
+            folded = self._folding(node, get, fold_resource)
+            return lambda facts: (folded if facts.kind and ignores_case(facts.kind) else get)(facts)
+
+        return operand(left), operand(right)
+
+    def _folding(self, node: ast.expr, get: Getter, fold: Callable[[str], str]) -> Getter:
+        items = node.elts if isinstance(node, ast.List) else [node]
+        if not all(isinstance(item, ast.Constant) for item in items):
+            return lambda facts: _folded(get(facts), fold)
+        values = [_folded(self._literal(item), fold) for item in items]
+        constant = values if isinstance(node, ast.List) else values[0]
+        return lambda facts: constant
 
     def _check_source(self, left: ast.expr, right: ast.expr) -> None:
         sources = ("human", "agent")
-        if _dotted(left) == "action.source" and isinstance(right, ast.Constant):
+        if dotted(left) == "action.source" and isinstance(right, ast.Constant):
             if right.value not in sources:
                 hint = suggest(str(right.value), sources)
                 raise InvalidValueError(f"action.source is never {quote(right.value)}. {hint}")
 
     def _value(self, node: ast.expr, may_be_absent: bool = False) -> Getter:
-        name = _dotted(node)
+        name = dotted(node)
         if name is not None and name not in self.constants:
             return self._fact(name, required=self.strict and not may_be_absent)
         if isinstance(node, ast.List):

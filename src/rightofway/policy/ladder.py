@@ -11,7 +11,13 @@ from typing import Any
 
 import msgspec
 
-from rightofway.policy.conditions import Facts, RuleError, compile_condition, compile_fact
+from rightofway.policy.conditions import (
+    Facts,
+    IgnoresCase,
+    RuleError,
+    compile_condition,
+    compile_fact,
+)
 from rightofway.policy.spec import RungSpec
 from rightofway.values.json_values import is_number
 from rightofway.values.text import quote
@@ -25,7 +31,12 @@ Rank = tuple[Any, ...]
 class Rung:
     """One compiled rung. Raises `InvalidValueError` for a bad condition or fact."""
 
-    def __init__(self, spec: RungSpec, constants: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        spec: RungSpec,
+        constants: Mapping[str, Any] | None = None,
+        ignores_case: IgnoresCase | None = None,
+    ) -> None:
         self.spec = spec
         self.id = spec.id
         self.queue = spec.queue
@@ -34,7 +45,9 @@ class Rung:
         self.timeout = None if spec.timeout_minutes is None else _minutes(spec.timeout_minutes)
         self.score: Callable[[Facts], Any]
         if spec.when is not None:
-            self.score = compile_condition(spec.when, constants=constants)
+            self.score = compile_condition(
+                spec.when, constants=constants, ignores_case=ignores_case
+            )
         elif spec.order is not None:
             places: dict[str | None, int] = {role: -at for at, role in enumerate(spec.order)}
             last = -len(spec.order)
@@ -81,9 +94,12 @@ class Comparison(msgspec.Struct, frozen=True):
 
 class Ladder:
     def __init__(
-        self, specs: Sequence[RungSpec], constants: Mapping[str, Any] | None = None
+        self,
+        specs: Sequence[RungSpec],
+        constants: Mapping[str, Any] | None = None,
+        ignores_case: IgnoresCase | None = None,
     ) -> None:
-        self.rungs = tuple(Rung(spec, constants) for spec in specs)
+        self.rungs = tuple(Rung(spec, constants, ignores_case) for spec in specs)
         self.last = self.rungs[-1]
         self._scores = [rung.score for rung in self.rungs]
 

@@ -11,7 +11,7 @@ import msgspec
 
 from rightofway.policy import modes
 from rightofway.policy.accounts import Account
-from rightofway.policy.conditions import Condition, compile_condition
+from rightofway.policy.conditions import Condition, IgnoresCase, compile_condition, fold_resource
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.queues import APPROVALS, MANAGER, Queue, build_queues
 from rightofway.policy.spec import (
@@ -58,6 +58,11 @@ class Rule(NamedTuple):
     spec: RuleSpec
     holds: Condition
 
+    def covers(self, op: str, name: str) -> bool:
+        """A glob is tried on the name alone, or `a*` would cover every `act`."""
+        actions = self.spec.actions
+        return actions is None or op in actions or names.first_match(name, actions) is not None
+
 
 class Terms(msgspec.Struct, frozen=True):
     """What the policy says of one op or action on one kind of resource, whoever asks for it."""
@@ -79,12 +84,12 @@ class ResourceKind:
         self.name = name
         self.spec = spec
         self.paths = name == "file" if spec.paths is None else spec.paths
-        self.ladder = ladder if spec.ladder is None else Ladder(spec.ladder)
+        self.ladder = ladder
         owners = {"*": spec.owner} if isinstance(spec.owner, str) else spec.owner or {}
         self._owners = {self._fold(glob): owner for glob, owner in owners.items()}
 
     def _fold(self, name: str) -> str:
-        return unicodedata.normalize("NFC", name.casefold() if self.spec.ignore_case else name)
+        return fold_resource(name) if self.spec.ignore_case else unicodedata.normalize("NFC", name)
 
     def canonical_name(self, name: str) -> str:
         return names.normalise_path(self._fold(name)) if self.paths else self._fold(name)
@@ -96,6 +101,13 @@ class ResourceKind:
         return None
 
 
+def _case_test(kinds: Mapping[str, KindSpec]) -> IgnoresCase | None:
+    """None if no kind ignores case, so that conditions need not ask."""
+    flags = {name: kind.ignore_case for name, kind in kinds.items()}
+    unlisted = flags.get("*", False)
+    return (lambda kind: flags.get(kind, unlisted)) if any(flags.values()) else None
+
+
 class Policy:
     """A compiled policy. `loader` builds it, after checking the spec."""
 
@@ -104,11 +116,14 @@ class Policy:
         self.source = source
         self.document = document
         self.version = spec.policy_version
-        self.ladder = Ladder(spec.ladder)
+        self._ignores_case = ignores_case = _case_test(spec.scope.kinds)
+        self.ladder = Ladder(spec.ladder, ignores_case=ignores_case)
         self.queues = build_queues(spec)
         self.calibrates = any(queue.timeout == "calibrated" for queue in self.queues.values())
         self.rules = [
-            Rule(rule, compile_condition(rule.when or "true", strict=True))
+            Rule(
+                rule, compile_condition(rule.when or "true", strict=True, ignores_case=ignores_case)
+            )
             for rule in spec.scope.rules
         ]
         # These scan the agents, compile a ladder and scan the rules, which grow with the policy.
@@ -144,7 +159,8 @@ class Policy:
     @cached_property
     def memory_ladder(self) -> Ladder:
         memory = self.spec.merge.memory
-        return Ladder(memory.ladder or _MEMORY_LADDER, {"first_party": memory.first_party})
+        constants = {"first_party": memory.first_party}
+        return Ladder(memory.ladder or _MEMORY_LADDER, constants, self._ignores_case)
 
     @cached_property
     def areas(self) -> dict[str, list[str]]:
@@ -190,7 +206,10 @@ class Policy:
     def _kind(self, name: str) -> ResourceKind | None:
         listed = self.spec.scope.resources
         spec = KindSpec() if listed == "*" else listed.get(name) or listed.get("*")
-        return None if spec is None else ResourceKind(name, spec, self.ladder)
+        if spec is None:
+            return None
+        own = spec.ladder and Ladder(spec.ladder, ignores_case=self._ignores_case)
+        return ResourceKind(name, spec, own or self.ladder)
 
     def kind_of(self, resource: str | None) -> ResourceKind | None:
         """A resource's kind. None if there is no resource, or its kind is out of scope."""
@@ -228,8 +247,7 @@ class Policy:
             rule
             for then in ("deny", "review")
             for rule in self.rules
-            if rule.spec.then == then
-            if rule.spec.actions is None or name in rule.spec.actions or op in rule.spec.actions
+            if rule.spec.then == then and rule.covers(op, name)
         ]
         mode = modes.mode_of(self.spec, spec, action)
         # A deferral exists to stop acts, so it binds while any of them is enforced.

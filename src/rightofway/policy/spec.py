@@ -8,6 +8,8 @@ import msgspec
 from rightofway.values import levels
 from rightofway.values.times import DAY, Duration
 
+GOVERNED_OPS = ("act", "defer", "propose", "book", "claim", "update", "remember")
+
 Mode = Literal["auto", "confirm", "observe"]
 Level = Literal["admin", "approver", "viewer"]
 

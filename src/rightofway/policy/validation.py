@@ -15,6 +15,7 @@ from rightofway.policy.conditions import compile_condition
 from rightofway.policy.hours import parse_period
 from rightofway.policy.ladder import Rung
 from rightofway.policy.queues import ENDINGS, build_queues, written_ladders
+from rightofway.policy.spec import GOVERNED_OPS as GOVERNED_OPS
 from rightofway.policy.spec import (
     AccountSpec,
     ActionSpec,
@@ -33,7 +34,6 @@ from rightofway.values.errors import InvalidValueError
 from rightofway.values.text import closest, quote, suggest
 from rightofway.values.times import find_zone
 
-GOVERNED_OPS = ("act", "defer", "propose", "book", "claim", "update", "remember")
 _ALIKE = 0.8
 
 
@@ -270,6 +270,8 @@ class _Checks:
         if any(account.metered for account in self.spec.money.accounts.values()):
             known.append("spend")
         for index, name in enumerate(rule.actions or ()):
+            if names.is_glob(name) and (any_action or any(names.matches(a, name) for a in known)):
+                continue
             # Where any action may be asked for, only a near miss can be told from a real name.
             if not any_action or closest(name, listed, _ALIKE):
                 self.defined((*place, "actions", index), name, known, "an action or an op")
