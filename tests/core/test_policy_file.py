@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 import rightofway
-from rightofway.policy import loader
+from rightofway.policy import hazards, loader
 from rightofway.policy.differences import differences
 from support import POLICIES
 
@@ -138,7 +138,9 @@ def test_layout_is_not_meaning(tmp_path, retype):
 
 def test_the_order_of_globs_is_meaning():
     one, other = (
-        loader.parse(f"{FIVE_RUNGS}scope: {{agents: {{{agents}}}}}", "").spec
+        loader.parse(
+            f"{FIVE_RUNGS}scope: {{agents: {{{agents}}}}}", "", tolerated=hazards.EVERY
+        ).spec
         for agents in ('boss: finance, "*": sales', '"*": sales, boss: finance')
     )
     assert differences(one, other)

@@ -15,8 +15,9 @@ from proof.bank import Bank
 from proof.crowd import Crowd
 from rightofway.cli.json_lines import decisions
 from rightofway.engine.simulation import Simulation
-from rightofway.policy import conditions, loader
+from rightofway.policy import conditions, hazards, loader
 from rightofway.policy.conditions import Facts
+from rightofway.policy.spec import PolicySpec, RungSpec, ScopeSpec
 from rightofway.protocol.decoder import OPS
 from rightofway.store import log
 from rightofway.values import names, paths
@@ -113,6 +114,7 @@ _TOKENS = [
     *(*_NUMBERS, *_TEXTS, *"()[],.-+*<>:", "==", "!=", "in", "not", "and", "or", "is", "null"),
     *("true", "matches(", "lambda", "1e999", "1j", "0x" + "f" * 5000, "b''", "f'{a}'", "...", "#"),
     *("action.params.deep", "action.source", "__import__('os')", "'\\ud800'", "'\\d'", "\0", "é"),
+    *("# note\n", "'#'", "\n"),
 ]
 
 
@@ -148,6 +150,10 @@ def condition(pick):
     try:
         holds = conditions.compile_condition(" ".join(words), strict=strict)
         conditions.condition_meaning(" ".join(words))
+        rung = RungSpec(id="fuzzed", when=" ".join(words))
+        hazards.find(
+            PolicySpec(policy_version=1, ladder=[rung], scope=ScopeSpec(agents={"a": "b"}))
+        )
         assert isinstance(holds(facts), bool), words
     except (InvalidValueError, conditions.RuleError):
         return "refused"

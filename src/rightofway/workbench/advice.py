@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from rightofway.policy import hazards, trust
+from rightofway.policy import dead_conditions, dead_settings, hazards, trust
 from rightofway.policy.conditions import RuleError
 from rightofway.policy.ladder import Ladder, Rank, Rung
 from rightofway.policy.model import Policy
 from rightofway.policy.queues import APPROVALS, INSTRUCTIONS
-from rightofway.policy.spec import AgentSpec, RuleSpec, RungSpec
-from rightofway.policy.validation import GOVERNED_OPS
+from rightofway.policy.slips import Slip
+from rightofway.policy.spec import GOVERNED_OPS, AgentSpec, PolicySpec, RuleSpec, RungSpec
 from rightofway.policy.yaml_document import Place
 from rightofway.values import names
 from rightofway.values.levels import level_of
@@ -280,10 +280,20 @@ def _unlisted_slot(policy: Policy) -> Findings:
                 )
 
 
+def _doubtful(find: Callable[[PolicySpec], Iterable[Slip]]) -> Callable[[Policy], Findings]:
+    """The slips that might be meant. The others are hazards."""
+    return lambda policy: (
+        (slip.place, slip.message) for slip in find(policy.spec) if not slip.is_certain
+    )
+
+
 CHECKS: dict[str, Callable[[Policy], Findings]] = {
     "section_order": _section_order,
     "idle_rung": _idle_rungs,
     "unused_role": _unused_roles,
+    dead_conditions.DEAD_CONDITION: _doubtful(dead_conditions.find),
+    dead_settings.HIDDEN_AGENT: _doubtful(dead_settings.hidden_agents),
+    dead_settings.UNUSED_QUEUE: _doubtful(dead_settings.unused_queues),
     "no_counterexample": _no_counterexample,
     "unanswerable_queue": _unanswerable,
     "no_admin": _no_admin,
