@@ -13,4 +13,4 @@ def test_each_bug_can_still_be_planted(plant):
     if plant.file.endswith(".py"):
         ast.parse(planted)
     file, _, test = plant.caught_by.partition("::")
-    assert test in (ROOT / file).read_text()
+    assert test in (ROOT / "tests" / file).read_text()

@@ -15,8 +15,8 @@ from rightofway.policy.conditions import compile_condition
 from rightofway.policy.hours import parse_period
 from rightofway.policy.ladder import Rung
 from rightofway.policy.queues import ENDINGS, build_queues, written_ladders
-from rightofway.policy.spec import GOVERNED_OPS as GOVERNED_OPS
 from rightofway.policy.spec import (
+    GOVERNED_OPS,
     AccountSpec,
     ActionSpec,
     CountSpec,

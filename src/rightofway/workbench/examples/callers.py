@@ -15,8 +15,7 @@ from rightofway.policy import trust
 from rightofway.policy.accounts import Account
 from rightofway.policy.conditions import ATTRIBUTES, LITERALS, PARAMS, condition_meaning
 from rightofway.policy.model import Policy, Rule
-from rightofway.policy.spec import ActionSpec, KindSpec, OrderSpec, RuleSpec, RungSpec
-from rightofway.policy.validation import GOVERNED_OPS
+from rightofway.policy.spec import GOVERNED_OPS, ActionSpec, KindSpec, OrderSpec, RuleSpec, RungSpec
 from rightofway.state import resources
 from rightofway.values import names
 from rightofway.values.json_values import canonical, is_number
@@ -252,7 +251,11 @@ class Callers:
         found = []
         kinds = self._kinds(resource)
         special = self.boundaries.texts("action.name")
-        special += [name for rule in self.rules for name in rule.spec.actions or ()]
+        special += [
+            name.replace("*", "x").replace("?", "x")
+            for rule in self.rules
+            for name in rule.spec.actions or ()
+        ]
         for policy, kind in zip(self.policies, kinds, strict=True):
             if kind is None:
                 continue
