@@ -159,9 +159,8 @@ def _check_consent(history, state):
     if state.place and history.refused.get(state.refusable, state.filed) < state.filed:
         by_person = {passed.get("refused_before"), passed.get("tie")} & set(PEOPLE)
         require(by_person, "it got past a person's no", state)
-    job = state.place, "pay" if request["action"] == "charge" else request["action"]
-    allowed, since = history.lowered.get(job, (None, None))
-    if state.place and allowed and since < state.filed and state.amount > allowed:
+    allowed, since = history.lowered.get(history.job_of(state), (None, None))
+    if state.place and state.amount and allowed and since < state.filed and state.amount > allowed:
         history.seen["payments above a lowered one"] += 1
         require(passed.get("above_lowered") in PEOPLE, "it pays more than a person allowed", state)
     for order in history.open["instruct"].values():

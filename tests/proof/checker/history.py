@@ -157,6 +157,11 @@ class History:
         """What the policy says of an act's action."""
         return self.policy["scope"]["resources"]["invoice"]["actions"].get(state.action, {})
 
+    def job_of(self, state):
+        """Its resource and action. Any payment that may not be repeated is the one payment."""
+        is_repeatable = self.terms(state).get("once") is False
+        return state.place, state.action if is_repeatable else "pay"
+
     def set_back(self, began, length):
         """What happened while the clock was ahead counts from when it really was."""
         for state in self.states.values():
@@ -232,8 +237,7 @@ class History:
 
     def _note_lowering(self, state, cause, seq):
         if "person" in cause and "agent" in state.request and state.allowed < state.amount:
-            job = state.place, "pay" if state.action == "charge" else state.action
-            self.lowered[job] = (Decimal(str(cause["amount"])), seq)
+            self.lowered[self.job_of(state)] = (Decimal(str(cause["amount"])), seq)
 
     def _move(self, state, decision, body, cause, seq):
         was, state.decision = state.status, decision
