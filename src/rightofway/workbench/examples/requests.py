@@ -136,7 +136,7 @@ class Sampler:
         return {field: distinct(values) for field, values in found.items() if values}
 
     def _covers(self, rule: Rule, base: Sent) -> bool:
-        return rule.covers(base["op"], base.get("action", base["op"]))
+        return rule.covers(base["op"], base.get("action") or base["op"])
 
     def _harmless(self, base: Sent) -> Sent:
         """The request with the fields that conditions need, set so that no hard rule holds."""
