@@ -141,3 +141,21 @@ def test_an_erased_payment_still_has_near_twins(row):
     bob.finish("first", outcome="done")
     assert row.submit({"op": "erase", "person": "dana", "resource": "invoice:12"}).status == "ok"
     assert bob.act("pay", "invoice:012", key="again", **terms).rule == "possible_duplicate"
+
+
+@pytest.mark.parametrize("obstacle", ["claim", "rule"])
+def test_a_waiting_payment_that_is_sent_again_while_observed_leaves_no_hold(row, obstacle):
+    bob, dana = row.agent("bob"), row.person("dana")
+    terms = {"key": "k", "account": "main", "amount": 300, "begin": True}
+    assert bob.act("pay", "invoice:1", **terms).status == "pending"
+    changes = "changes: [{version: 2, date: 2030-01-01, approved_by: dana, reason: Why.}]"
+    text = POLICY.replace("policy_version: 1", f"policy_version: 2\n{changes}")
+    text = text.replace("money: true", "money: true, mode: observe")
+    if obstacle == "rule":
+        text = text.replace("  rules:\n", "  rules:\n    - {id: none, then: deny, mode: enforce}\n")
+    else:
+        dana.claim("invoice:1")
+    activation.adopt(row.engine.store, text, "rightofway.yaml")
+    again = bob.act("pay", "invoice:1", **terms)
+    held = {"started": "300.00", "denied": "0.00"}[again.status]
+    assert dana.balance("main").held == held and dana.inbox().reviews == []

@@ -44,6 +44,9 @@ def admit(
             raise AbortRequest("denied", *denial)
         return None
     assert ticket is not None
+    if ticket.contending:
+        # A waiting act that is now observed. Only its handler can free its money and its tie.
+        return None
     admitted = context.admit(ticket)
     if isinstance(admitted, Denial):
         effects.deny(ticket, admitted)
