@@ -159,3 +159,20 @@ def test_a_waiting_payment_that_is_sent_again_while_observed_leaves_no_hold(row,
     again = bob.act("pay", "invoice:1", **terms)
     held = {"started": "300.00", "denied": "0.00"}[again.status]
     assert dana.balance("main").held == held and dana.inbox().reviews == []
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+def test_silence_lets_no_payment_go_whose_rival_lost_to_a_deferral(simulate, order):
+    ladder = "[{id: fresh, compare: observation.sequence_number}, {id: escalate, queue: approvals}]"
+    text = POLICY.replace("[{id: escalate, queue: approvals}]", ladder)
+    row = simulate(text.replace("{timeout: never},", "{timeout: 1h, on_timeout: proceed},"))
+    pay = {"op": "act", "action": "pay", "account": "main"}
+    sides = [
+        {**pay, "amount": 10, "observation": {"source": "erp", "sequence_number": 2}},
+        {**pay, "amount": 20},
+        {"op": "defer", "ttl": "1d", "observation": {"source": "erp", "sequence_number": 1}},
+    ]
+    for each in order:
+        row.submit({**sides[each], "agent": "bob", "key": str(each), "resource": "invoice:1"})
+    row.engine.advance(DAY // 12)
+    assert [row.agent("bob").status(key).status for key in "012"] == ["lost", "lost", "granted"]

@@ -83,7 +83,7 @@ def propose(policy: Policy, review: Review, members: Sequence[Ticket]) -> Propos
         text = "Ask the provider whether it happened, then record it as done or failed."
         return Proposed(op="finish", id=first.id, text=text, reason="only the provider knows")
     if review.type == "gate":
-        if reason := _REASONS_TO_REJECT.get(review.gate):
+        if reason := _REASONS_TO_REJECT.get(review.rule):
             text = f"Reject {first.id} unless you know better, since {reason}."
             return Proposed(op="reject", id=first.id, text=text, reason=reason)
         reason = "no rule forbids it"

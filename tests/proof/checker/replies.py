@@ -61,7 +61,8 @@ class Replies:
         if state.op == "remember" and status in ("done", "lost"):
             # An older belief can turn without an entry of its own.
             allowed = ("done", "lost")
-        elif is_alone:
+        # A claim can free its own holder's queued one, which then takes its place.
+        elif is_alone and state.decision["rule"] != "renewed":
             allowed = [state.status]
         else:
             allowed = history.statuses.get(name, [state.status])

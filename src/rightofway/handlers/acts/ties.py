@@ -166,6 +166,9 @@ def _pick(
 ) -> None:
     by = event.by
     rivals = [meeting.rival for meeting in state.ties(winner)]
+    if by is None:
+        # Silence lets only this side go, and not one whose own rival merely lost to it.
+        rivals = [each for each in _members(state, event.ticket, review) if each is not winner]
     effects.end_review(winner, event.verdict, by and by.name)
     reviews.pass_gate(effects, winner, review, event.verdict)
     _mark_picked(effects, winner, by_person=by is not None and by.is_person)
