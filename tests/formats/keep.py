@@ -12,6 +12,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -104,10 +105,14 @@ def main(to=Path(__file__).parent):
     name = f"format-{schema.FORMAT}-open"
     if Path(to, f"{name}.db.gz").exists():
         sys.exit("That format is kept already, and must never be made again.")
-    with TemporaryDirectory() as folder, Cluster() as cluster:
+    # The store names its archive, so that path is relative.
+    with TemporaryDirectory() as folder, Cluster() as cluster, chdir(folder):
         path = Path(folder, "store.db")
+        Path("archives").mkdir()
         places = {"sqlite": path, "postgres": f"{cluster.url}?schema={DUMPED_SCHEMA}"}
-        known = {each: fill(place, Path(folder, f"{each}.gz")) for each, place in places.items()}
+        known = {
+            each: fill(place, Path("archives", f"{each}.gz")) for each, place in places.items()
+        }
         files = {"db": path.read_bytes(), "sql": dump(cluster), "json": json.dumps(known).encode()}
     for suffix, content in files.items():
         Path(to, f"{name}.{suffix}.gz").write_bytes(gzip.compress(content, mtime=0))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import ROOT
 
-RELEASED = [1]
+RELEASED = [1, 2]
 DUMPED_SCHEMA = "kept_store"
 # With `result`, which the questions ask for as a person who is not its author.
 WORDING = ("result", "message", "next", "question", "note", "then", "text", "options")
