@@ -1,5 +1,6 @@
 """Nothing that befalls one request stops the store, or makes it forget a payment."""
 
+import gc
 import sys
 
 import pytest
@@ -121,11 +122,14 @@ def interrupt(call, at, handler):
         if is_store and event in ("call", "c_return") and (events := events + 1) == at:
             handler()
 
+    # The collector may close another test's store, and what a finalizer raises is ignored.
+    gc.disable()
     sys.setprofile(profile)
     try:
         call()
     finally:
         sys.setprofile(None)
+        gc.enable()
     return events >= at
 
 
