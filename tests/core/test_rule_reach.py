@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rightofway.policy import loader
 from rightofway.policy.conditions import Facts, compile_condition, condition_meaning
 
 POLICY = """\
@@ -107,3 +108,48 @@ def test_two_stars_may_stand_for_no_folder(glob, name, holds):
     facts = Facts("a", None, "agent", "edit", resource=f"file:{name}", kind="file", name=name)
     for text in (f'matches(resource.name, "{glob}")', f'matches(resource.id, "file:{glob}")'):
         assert compile_condition(text)(facts) is holds
+
+
+@pytest.mark.parametrize("ignores_case", ["false", "true"])
+@pytest.mark.parametrize(
+    "when",
+    [
+        'resource.id == "file:./etc/Keys"',
+        '"/etc/Keys" == resource.name',
+        'resource.name in ["a", "etc//Keys"]',
+        'matches(resource.name, "/etc/*")',
+        'matches(resource.name, "etc\\\\K*")',
+        'matches(resource.id, "file:./etc/")',
+        'matches(resource.id, "*:**/etc/")',
+    ],
+)
+def test_a_path_in_a_rule_is_spelt_as_in_a_request(denies, when, ignores_case):
+    policy = POLICY.replace(
+        "invoice: {ignore_case: true}", f"file: {{ignore_case: {ignores_case}}}"
+    )
+    resources = ("file:etc/Keys", "file:/etc/Keys", "file:etcetera/Keys", "doc:etc/Keys")
+    assert [denies({"when": when}, each, policy=policy) for each in resources] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        *(
+            f'matches(resource.name, "{glob}")'
+            for glob in ("/*", "*/", "*/../*", "src/../*", "*//*")
+        ),
+        '"/src" in resource.name',
+        'resource.name == ""',
+    ],
+)
+def test_a_rule_against_an_odd_spelling_does_not_stop_every_path(denies, when):
+    assert not denies({"when": when}, "file:src/a.py")
+
+
+@pytest.mark.parametrize("glob", ["**/a.py", "./*.py", "/a.py", "**/*.py"])
+def test_an_owner_of_paths_has_those_at_the_root(glob):
+    kinds = json.dumps({"file": {"owner": {"./docs/": "writer", glob: "coder"}}})
+    text = POLICY.replace('{invoice: {ignore_case: true}, "*": {}}', kinds).replace("RULE", "")
+    policy = loader.parse(text, "rightofway.yaml")
+    owners = [policy.owner_of(f"file:{name}") for name in ("a.py", "docs/x/a.py", "docs.md")]
+    assert owners == ["coder", "writer", None]

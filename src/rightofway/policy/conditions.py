@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import operator
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -13,6 +12,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from rightofway.policy import spelling
+from rightofway.policy.spelling import EXACT, Spellings
 from rightofway.values import limits, names, secrets
 from rightofway.values.errors import InvalidValueError
 from rightofway.values.json_values import check_number, is_number, same, to_json_value
@@ -93,8 +94,6 @@ class Facts(msgspec.Struct, omit_defaults=True, rename=NAMES):
 
 Getter = Callable[[Facts], Any]
 Condition = Callable[[Facts], bool]
-# Whether the names of a kind of resource compare without case.
-IgnoresCase = Callable[[str], bool]
 _Read = TypeVar("_Read")
 
 LITERALS = {"true": True, "false": False, "null": None}
@@ -138,12 +137,12 @@ def compile_condition(
     *,
     strict: bool = False,
     constants: Mapping[str, Any] | None = None,
-    ignores_case: IgnoresCase | None = None,
+    spellings: Spellings = EXACT,
 ) -> Condition:
     """Compiles a condition. With `strict`, an absent fact may only be compared with `null`."""
     known = {**LITERALS, **(constants or {})}
     condition = _read(
-        text, lambda source: _Compiler(source, strict, known, ignores_case).test(parse(source))
+        text, lambda source: _Compiler(source, strict, known, spellings).test(parse(source))
     )
 
     def holds(facts: Facts) -> bool:
@@ -245,17 +244,30 @@ def _names_in(node: ast.expr) -> set[str | None]:
     return {dotted(node)}
 
 
-def fold_resource(name: str) -> str:
-    """The form in which a kind with `ignore_case` keeps its names."""
-    return unicodedata.normalize("NFC", name.casefold())
-
-
 def _folded(value: Any, fold: Callable[[str], str]) -> Any:
     if isinstance(value, list):
         return [_folded(item, fold) for item in value]
     if isinstance(value, dict):
         return {fold(name): item for name, item in value.items()}
     return fold(value) if isinstance(value, str) else value
+
+
+def _folding(get: Getter, fold: Callable[[str], str]) -> Getter:
+    return lambda facts: _folded(get(facts), fold)
+
+
+def _by_kind(test: Callable[[str], bool] | None, then: Getter, otherwise: Getter) -> Getter:
+    if test is None:
+        return otherwise
+    return lambda facts: (then if facts.kind and test(facts.kind) else otherwise)(facts)
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.List) else [node]
+
+
+def _is_constant(node: ast.expr) -> bool:
+    return all(isinstance(item, ast.Constant) for item in _items(node))
 
 
 def _equal(left: Any, right: Any) -> bool:
@@ -275,22 +287,11 @@ def _contains(item: Any, group: Any) -> bool:
     raise RuleError(f"{_describe(item)} cannot be looked for in {_describe(group)}")
 
 
-def _mark_folders(name: str, has_kind: bool) -> str:
-    """Puts a NUL wherever the name of a folder or file may begin."""
-    marked = "\0" + name.replace("/", "/\0")
-    return marked.replace(":", ":\0", 1) if has_kind else marked
-
-
 def _matches(text: Any, glob: Any, has_kind: bool) -> bool:
     if text is None or glob is None:
         return False
     if isinstance(text, str) and isinstance(glob, str) and len(glob) <= limits.RESOURCE_CHARS:
-        if names.matches(text, glob):
-            return True
-        # As in a claim, `**/` may stand for no folder: it becomes a `*` that ends at a mark.
-        return "**/" in glob and names.matches(
-            _mark_folders(text, has_kind), _mark_folders(glob, has_kind).replace("\0**/", "*")
-        )
+        return spelling.matches(text, glob, has_kind=has_kind)
     raise RuleError(f"matches() takes text and a glob, not {_describe(text)} and {_describe(glob)}")
 
 
@@ -300,12 +301,12 @@ class _Compiler:
         source: str,
         strict: bool,
         constants: Mapping[str, Any],
-        ignores_case: IgnoresCase | None,
+        spellings: Spellings,
     ) -> None:
         self.source = source
         self.strict = strict
         self.constants = constants
-        self.ignores_case = ignores_case
+        self.spellings = spellings
 
     def test(self, node: ast.expr) -> Condition:
         match node:
@@ -322,7 +323,7 @@ class _Compiler:
                     return links[0]
                 return lambda facts: all(link(facts) for link in links)
             case ast.Call(func=ast.Name(id="matches"), args=[text, glob], keywords=[]):
-                get_text, get_glob = self._operands(text, glob)
+                get_text, get_glob = self._operands(text, glob, as_path=spelling.path_glob)
                 has_kind = dotted(text) == "resource.id"
                 return lambda facts: _matches(get_text(facts), get_glob(facts), has_kind)
             case ast.Name() | ast.Attribute() | ast.Constant(value=bool()):
@@ -343,7 +344,10 @@ class _Compiler:
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Condition:
         self._check_source(left, right)
         may_be_absent = _is_null(left) or _is_null(right)
-        get_left, get_right = self._operands(left, right, may_be_absent)
+        # A piece of a name, as in `"/tmp" in resource.name`, is no path.
+        is_whole = isinstance(op, ast.Eq | ast.NotEq) or isinstance(right, ast.List)
+        as_path = spelling.path if is_whole else None
+        get_left, get_right = self._operands(left, right, may_be_absent, as_path)
         match op:
             case ast.Eq():
                 return lambda facts: _equal(get_left(facts), get_right(facts))
@@ -359,29 +363,41 @@ class _Compiler:
         return lambda facts: _ordered(compare, get_left(facts), get_right(facts))
 
     def _operands(
-        self, left: ast.expr, right: ast.expr, may_be_absent: bool = False
+        self,
+        left: ast.expr,
+        right: ast.expr,
+        may_be_absent: bool = False,
+        as_path: Callable[[str], str] | None = None,
     ) -> tuple[Getter, Getter]:
-        """Compiles both sides. If either is a name that has no case, both lose theirs."""
-        named, ignores_case = _names_in(left) | _names_in(right), self.ignores_case
+        """Compiles both sides. If either is a name, the other is spelt as that name is stored."""
+        named = _names_in(left) | _names_in(right)
+        ignores_case, has_paths = self.spellings
 
         def operand(node: ast.expr) -> Getter:
             get = self._value(node, may_be_absent)
             if "action.payee" in named:
                 return self._folding(node, get, names.fold_payee)
-            if ignores_case is None or named.isdisjoint(("resource.id", "resource.name")):
+            if named.isdisjoint(("resource.id", "resource.name")):
                 return get
-            folded = self._folding(node, get, fold_resource)
-            return lambda facts: (folded if facts.kind and ignores_case(facts.kind) else get)(facts)
+            if as_path and has_paths and _is_constant(node):
+                respell = spelling.after_kind(as_path) if "resource.id" in named else as_path
+                written = self._constant(node)
+                if (path := _folded(written, respell)) != written:
+                    get = _by_kind(has_paths, lambda facts: path, get)
+                    return _by_kind(ignores_case, _folding(get, spelling.fold_case), get)
+            return _by_kind(ignores_case, self._folding(node, get, spelling.fold_case), get)
 
         return operand(left), operand(right)
 
     def _folding(self, node: ast.expr, get: Getter, fold: Callable[[str], str]) -> Getter:
-        items = node.elts if isinstance(node, ast.List) else [node]
-        if not all(isinstance(item, ast.Constant) for item in items):
-            return lambda facts: _folded(get(facts), fold)
-        values = [_folded(self._literal(item), fold) for item in items]
-        constant = values if isinstance(node, ast.List) else values[0]
+        if not _is_constant(node):
+            return _folding(get, fold)
+        constant = _folded(self._constant(node), fold)
         return lambda facts: constant
+
+    def _constant(self, node: ast.expr) -> Any:
+        is_list = isinstance(node, ast.List)
+        return list(map(self._literal, _items(node))) if is_list else self._literal(node)
 
     def _check_source(self, left: ast.expr, right: ast.expr) -> None:
         sources = ("human", "agent")

@@ -11,14 +11,9 @@ from typing import Any
 
 import msgspec
 
-from rightofway.policy.conditions import (
-    Facts,
-    IgnoresCase,
-    RuleError,
-    compile_condition,
-    compile_fact,
-)
+from rightofway.policy.conditions import Facts, RuleError, compile_condition, compile_fact
 from rightofway.policy.spec import RungSpec
+from rightofway.policy.spelling import EXACT, Spellings
 from rightofway.values.json_values import is_number
 from rightofway.values.text import quote
 from rightofway.values.times import MINUTE, Duration
@@ -35,7 +30,7 @@ class Rung:
         self,
         spec: RungSpec,
         constants: Mapping[str, Any] | None = None,
-        ignores_case: IgnoresCase | None = None,
+        spellings: Spellings = EXACT,
     ) -> None:
         self.spec = spec
         self.id = spec.id
@@ -45,9 +40,7 @@ class Rung:
         self.timeout = None if spec.timeout_minutes is None else _minutes(spec.timeout_minutes)
         self.score: Callable[[Facts], Any]
         if spec.when is not None:
-            self.score = compile_condition(
-                spec.when, constants=constants, ignores_case=ignores_case
-            )
+            self.score = compile_condition(spec.when, constants=constants, spellings=spellings)
         elif spec.order is not None:
             places: dict[str | None, int] = {role: -at for at, role in enumerate(spec.order)}
             last = -len(spec.order)
@@ -97,9 +90,9 @@ class Ladder:
         self,
         specs: Sequence[RungSpec],
         constants: Mapping[str, Any] | None = None,
-        ignores_case: IgnoresCase | None = None,
+        spellings: Spellings = EXACT,
     ) -> None:
-        self.rungs = tuple(Rung(spec, constants, ignores_case) for spec in specs)
+        self.rungs = tuple(Rung(spec, constants, spellings) for spec in specs)
         self.last = self.rungs[-1]
         self._scores = [rung.score for rung in self.rungs]
 

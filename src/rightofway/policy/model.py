@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from rightofway.policy import modes
+from rightofway.policy import modes, spelling
 from rightofway.policy.accounts import Account
-from rightofway.policy.conditions import Condition, IgnoresCase, compile_condition, fold_resource
+from rightofway.policy.conditions import Condition, compile_condition
 from rightofway.policy.ladder import Ladder
 from rightofway.policy.queues import APPROVALS, MANAGER, Queue, build_queues
 from rightofway.policy.spec import (
@@ -83,29 +83,40 @@ class ResourceKind:
     def __init__(self, name: str, spec: KindSpec, ladder: Ladder) -> None:
         self.name = name
         self.spec = spec
-        self.paths = name == "file" if spec.paths is None else spec.paths
+        self.paths = _has_paths(name, spec)
         self.ladder = ladder
         owners = {"*": spec.owner} if isinstance(spec.owner, str) else spec.owner or {}
-        self._owners = {self._fold(glob): owner for glob, owner in owners.items()}
+        self._owners = [
+            (self._fold(spelling.path_glob(glob) if self.paths else glob), owner)
+            for glob, owner in owners.items()
+        ]
 
     def _fold(self, name: str) -> str:
-        return fold_resource(name) if self.spec.ignore_case else unicodedata.normalize("NFC", name)
+        if self.spec.ignore_case:
+            return spelling.fold_case(name)
+        return unicodedata.normalize("NFC", name)
 
     def canonical_name(self, name: str) -> str:
         return names.normalise_path(self._fold(name)) if self.paths else self._fold(name)
 
     def owner(self, name: str) -> str | None:
-        for glob, owner in self._owners.items():
-            if names.matches(name, glob):
+        for glob, owner in self._owners:
+            if spelling.matches(name, glob):
                 return owner
         return None
 
 
-def _case_test(kinds: Mapping[str, KindSpec]) -> IgnoresCase | None:
-    """None if no kind ignores case, so that conditions need not ask."""
-    flags = {name: kind.ignore_case for name, kind in kinds.items()}
-    unlisted = flags.get("*", False)
-    return (lambda kind: flags.get(kind, unlisted)) if any(flags.values()) else None
+def _has_paths(name: str, spec: KindSpec) -> bool:
+    return name == "file" if spec.paths is None else spec.paths
+
+
+def _spellings(kinds: Mapping[str, KindSpec]) -> spelling.Spellings:
+    unlisted = kinds.get("*", KindSpec())
+    has_case_test = any(kind.ignore_case for kind in kinds.values())
+    return spelling.Spellings(
+        (lambda name: kinds.get(name, unlisted).ignore_case) if has_case_test else None,
+        lambda name: _has_paths(name, kinds.get(name, unlisted)),
+    )
 
 
 class Policy:
@@ -116,14 +127,12 @@ class Policy:
         self.source = source
         self.document = document
         self.version = spec.policy_version
-        self._ignores_case = ignores_case = _case_test(spec.scope.kinds)
-        self.ladder = Ladder(spec.ladder, ignores_case=ignores_case)
+        self._spellings = spellings = _spellings(spec.scope.kinds)
+        self.ladder = Ladder(spec.ladder, spellings=spellings)
         self.queues = build_queues(spec)
         self.calibrates = any(queue.timeout == "calibrated" for queue in self.queues.values())
         self.rules = [
-            Rule(
-                rule, compile_condition(rule.when or "true", strict=True, ignores_case=ignores_case)
-            )
+            Rule(rule, compile_condition(rule.when or "true", strict=True, spellings=spellings))
             for rule in spec.scope.rules
         ]
         # These scan the agents, compile a ladder and scan the rules, which grow with the policy.
@@ -160,7 +169,7 @@ class Policy:
     def memory_ladder(self) -> Ladder:
         memory = self.spec.merge.memory
         constants = {"first_party": memory.first_party}
-        return Ladder(memory.ladder or _MEMORY_LADDER, constants, self._ignores_case)
+        return Ladder(memory.ladder or _MEMORY_LADDER, constants, self._spellings)
 
     @cached_property
     def areas(self) -> dict[str, list[str]]:
@@ -208,7 +217,7 @@ class Policy:
         spec = KindSpec() if listed == "*" else listed.get(name) or listed.get("*")
         if spec is None:
             return None
-        own = spec.ladder and Ladder(spec.ladder, ignores_case=self._ignores_case)
+        own = spec.ladder and Ladder(spec.ladder, spellings=self._spellings)
         return ResourceKind(name, spec, own or self.ladder)
 
     def kind_of(self, resource: str | None) -> ResourceKind | None:
