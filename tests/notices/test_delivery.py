@@ -142,6 +142,26 @@ def test_only_the_latest_reminder_goes_out(simulate, policy, receiver, ask):
     assert [each.json["type"] for each in receiver.received] == ["review.reminder"]
 
 
+def test_an_unknown_outcome_is_recalled_daily_until_it_is_settled(simulate, policy, receiver, ask):
+    row = simulate(policy())
+    started = row.agent("bot").act("edit", "doc:1", key="k", begin=True)
+    row.agent("bot").finish(id=started.id, outcome="unknown", attempt=1)
+    ask(row)
+
+    def sent_after(wait):
+        advance(row, wait)
+        before = len(receiver.received)
+        Sender(row.engine).flush()
+        return len(receiver.received) - before
+
+    assert [sent_after(wait) for wait in (0, DAY - 1, 1, DAY // 2, 9 * DAY)] == [2, 0, 1, 0, 1]
+    assert receiver.received[-1].json["type"] == "review.reminder"
+    activation.adopt(row.engine.store, policy("env:HOOK", "env:CHAT", version=2), "new.yaml")
+    assert sent_after(0) == 1 and "still waiting" in receiver.received[-1].json["title"]
+    row.person("dana").finish(id=started.id, outcome="done", attempt=1)
+    assert sent_after(2 * DAY) == 0
+
+
 def test_a_corrected_address_gets_what_waited(simulate, policy, receiver, ask):
     row = simulate(policy("env:MISSPELT", "env:CHAT"))
     ask(row)

@@ -14,6 +14,7 @@ from rightofway.state import outbox, tickets
 from rightofway.state.outbox import Notice
 from rightofway.state.tickets import Ticket
 from rightofway.store.base import KEY, Reader
+from rightofway.values import audiences
 from rightofway.values.json_values import decode
 from rightofway.values.times import DAY, HOUR, MINUTE, SECOND, format_time
 
@@ -273,6 +274,24 @@ def tidy(engine: Engine) -> None:
             tx.run("DELETE FROM outbox_stops WHERE target = ?", (target,))
         old = (session.now - _KEPT,)
         tx.run("DELETE FROM outbox WHERE state IN ('sent', 'skipped') AND due < ?", old)
+
+    _in_outbox(engine, work)
+
+
+def remind_of_unknown_outcomes(engine: Engine) -> None:
+    """Tells each target daily of an outcome that is still unknown. No deadline would."""
+
+    def work(session: Session) -> None:
+        yesterday = session.now - DAY
+        for target in _targets(session.policy, queues.APPROVALS):
+            for id, review in session.tx.rows(
+                "SELECT id, review FROM tickets WHERE audience IS NOT NULL AND audience LIKE ? "
+                "AND precedence <= ? AND NOT EXISTS (SELECT 1 FROM outbox WHERE outbox.review = "
+                "tickets.review AND target = ? AND (state = 'waiting' OR outbox.at > ?))",
+                (audiences.UNKNOWN_OUTCOMES, yesterday, target, yesterday),
+            ):
+                notice = Notice(session.now, "reminder", queues.APPROVALS, review, id, "[]", target)
+                notice.save(session.tx)
 
     _in_outbox(engine, work)
 

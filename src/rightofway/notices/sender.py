@@ -129,6 +129,7 @@ class Sender:
         now, revision, last = time.monotonic(), self.engine.active.revision, self._tidied
         if last is None or last[1] != revision or now - last[0] > _TIDY_EVERY_SECONDS:
             deliveries.tidy(self.engine)
+            deliveries.remind_of_unknown_outcomes(self.engine)
             if self._public_url:
                 deliveries.announce(self.engine, self._public_url)
             self._tidied = now, revision

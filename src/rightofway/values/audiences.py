@@ -9,6 +9,8 @@ from rightofway.values.json_values import to_json
 
 # More than any time, in microseconds.
 _ERA = 2**60
+# For LIKE: the audiences of unknown outcomes, whose `precedence` is when their review opened.
+UNKNOWN_OUTCOMES = '["unknown",%'
 
 
 class InboxColumns(NamedTuple):
