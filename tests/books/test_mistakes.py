@@ -1,10 +1,13 @@
 """What a newcomer gets wrong, and the places where answers and the books meet."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 
 import rightofway
 from rightofway.cli.main import main
+from rightofway.engine import activation
 
 
 def guard(shop, sent, **fields):
@@ -84,3 +87,16 @@ def test_exports_with_other_months_spellings_and_rules_match(shop, tmp_path, exp
 
 def test_a_wrong_urgency_is_told_the_levels(shop):
     assert "low, medium, high" in shop.ask("k", 5, urgent="huge").message
+
+
+def test_the_statement_of_a_dropped_account_can_still_be_read(shop):
+    shop.pay("a", 400)
+    before = shop.dana.statement("till")
+    change = "changes: [{version: 2, date: 2030-01-01, approved_by: dana, reason: It is closed.}]"
+    kept = re.sub(r"    till:\n(      .*\n)+", "", shop.row.engine.policy.source)
+    activation.adopt(
+        shop.row.engine.store, kept.replace(": 1\n", f": 2\n{change}\n", 1), "new.yaml"
+    )
+    assert shop.ask("b", 5, invoice=2).status == "denied"
+    after = shop.dana.statement("till")
+    assert (after.opening, after.lines, after.closing) == ("90000.00", before.lines, "89600.00")

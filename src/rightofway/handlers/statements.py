@@ -29,7 +29,7 @@ def load(reader: Reader, context: Context) -> Decision:
     if not context.event.caller.is_person:
         message = "A statement shows every agent's payments, so only a person may read it."
         raise AbortRequest("denied", "not_allowed", message, "Ask for the `balance` instead.")
-    account = ledger.account_named(context.policy, request.account)
+    account = ledger.account_ever_named(reader, context.policy, request.account)
     start, end = _period(request)
     start = max(start, request.cursor)
     rows = statements.page(reader, account.name, start, end, request.limit)

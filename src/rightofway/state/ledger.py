@@ -11,6 +11,7 @@ import msgspec
 
 from rightofway.policy.accounts import Account
 from rightofway.policy.model import Policy
+from rightofway.policy.spec import AccountSpec
 from rightofway.protocol.decisions import AbortRequest
 from rightofway.state.periods import LAST_ROW, LimitUsage, Series
 from rightofway.store.base import Reader, Transaction
@@ -132,6 +133,17 @@ def account_named(policy: Policy, name: str) -> Account:
     if (account := policy.accounts.get(name)) is None:
         message = f"The policy has no account {quote(name)}."
         raise AbortRequest("error", "not_found", message, suggest(name, policy.accounts))
+    return account
+
+
+def account_ever_named(reader: Reader, policy: Policy, name: str) -> Account:
+    """Also finds an account that the policy has dropped, since its books outlast it."""
+    sql = "SELECT currency, decimals, opening_balance FROM accounts WHERE name = ?"
+    if name in policy.accounts or (row := reader.row(sql, (name,))) is None:
+        return account_named(policy, name)
+    currency, decimals, opening = row
+    account = Account(name, AccountSpec(currency=currency, writer=""), decimals)
+    account.opening_balance = opening
     return account
 
 
