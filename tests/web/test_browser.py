@@ -175,6 +175,17 @@ def test_the_keyboard_is_enough_and_enter_in_a_field_answers_nothing(office, bro
     assert office.status("billing:pay-uk-33").review.id == unknown
 
 
+def test_a_toast_gives_way_to_the_box_that_it_is_about(office, browse):
+    office.unknown()
+    page = browse("dana")
+    page.locator("[name=amount]").fill("4,000")
+    page.locator("[value='done:0']").click()
+    expect(page.get_by_role("status")).to_contain_text("no commas")
+    page.locator("[name=amount]").focus()
+    assert page.get_by_role("status").text_content() == ""
+    expect(page.locator(".fault")).to_contain_text("no commas")
+
+
 def test_a_link_works_without_script_and_sends_no_referer(served, office, browse):
     page, referers = browse(java_script_enabled=False), []
     page.on("request", lambda request: referers.append(request.all_headers().get("referer")))

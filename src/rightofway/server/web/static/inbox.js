@@ -181,6 +181,10 @@ async function answer(event) {
 }
 
 list?.addEventListener("submit", answer);
+// On a phone the toast lies over the box that its message asks the reader to mend.
+list?.addEventListener("focusin", ({ target }) => {
+  if (target.matches("input, textarea") && !toast.hasAttribute("data-lasting")) say("");
+});
 for (;;) {
   await new Promise((resume) => setTimeout(resume, POLL_MS));
   if (!document.hidden && !sending) await poll();
