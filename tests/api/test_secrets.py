@@ -12,6 +12,7 @@ import pytest
 from pydantic import BaseModel, HttpUrl, PostgresDsn, SecretStr
 
 import rightofway
+from rightofway.api import templates
 from rightofway.api.remote import Remote
 from rightofway.audit.replay import replay
 from rightofway.protocol.decisions import ok
@@ -228,3 +229,18 @@ def test_arguments_compare_once_normalised(row):
 def test_what_pydantic_validates_is_accepted(row):
     more = {"link": HttpUrl("https://example.invalid/"), "ip": ip_address("10.0.0.1")}
     assert guard(row)(1, early=-timedelta(hours=1), most=float("inf"), **more) == "billing:k1"
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "warns"),
+    [
+        ("resource", "card:{card_number}", True),
+        ("key", "pay-{card.number}", True),
+        ("key", "pay-{secret.id}", False),
+        ("reason", "With {pin}.", False),
+    ],
+)
+def test_a_template_that_would_store_a_secret_is_pointed_out(caplog, field, text, warns):
+    templates.warn_once.cache_clear()
+    templates.Template(field, text)
+    assert ("Name an id" in caplog.text) is warns

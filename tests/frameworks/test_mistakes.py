@@ -4,7 +4,7 @@ import pytest
 from agents.exceptions import UserError
 from pydantic import BaseModel
 
-from rightofway.integrations.actions import warn_once
+from rightofway.api.templates import warn_once
 from rightofway.integrations.tools import Action
 from support.frameworks import LARGE, SMALL, refunding
 from support.frameworks.talks import TALKS

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Collection, Mapping, Set
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
 from string import Formatter
 from typing import Any
 
@@ -65,6 +67,13 @@ class Template:
         # The arguments that it uses, and every name on the way into them.
         self.roots = [str(steps[0]) for steps in self._steps.values()]
         self.names = frozenset(str(step) for steps in self._steps.values() for step in steps)
+        for path, steps in self._steps.items():
+            if field not in _PROSE and secrets.is_secret_name(" ".join(map(str, steps))):
+                # Hiding it would change the name, and what was paid under it could be paid again.
+                warn_once(
+                    f"`{field}` is stored and shown, and its template puts the secret `{path}` in "
+                    "it. Name an id in the template instead."
+                )
 
     def fill(
         self, arguments: Mapping[str, Any], *, strict: bool = False, hide: Collection[str] = ()
@@ -161,6 +170,11 @@ class Template:
             raise InvalidValueError(
                 f"The argument `{path}` does not fit its format in `{self._field}`, {quote(spec)}."
             ) from None
+
+
+@lru_cache(maxsize=1024)
+def warn_once(message: str) -> None:
+    logging.getLogger("rightofway").warning("%s", message)
 
 
 def _not_a_template(text: str) -> InvalidValueError:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
@@ -34,9 +33,6 @@ _TEMPLATED = (
     *("key", "reason", "params", "observation"),
 )
 _SHOWN_ID_CHARS = 64
-
-
-_logger = logging.getLogger("rightofway")
 
 
 class MisfitError(TypeError):
@@ -141,7 +137,7 @@ class Action:
                 )
                 if not known.may_be_more:
                     raise MisfitError(f"{fault} {suggest(name, known.listed)}")
-                warn_once(f"{fault} It is hidden only where a call has that very name.")
+                templates.warn_once(f"{fault} It is hidden only where a call has that very name.")
 
     def fields(self, call: ToolCall) -> dict[str, Any]:
         """The fields of the act. Raises `InvalidRequest` if the arguments do not make one.
@@ -244,11 +240,6 @@ class Action:
 @functools.lru_cache(maxsize=1024)
 def _parse(field: str, text: str) -> templates.Template:
     return templates.Template(field, text)
-
-
-@functools.lru_cache(maxsize=1024)
-def warn_once(message: str) -> None:
-    _logger.warning("%s", message)
 
 
 def _compute(name: str, function: Callable[[Arguments], Any], arguments: Arguments) -> Any:

@@ -12,9 +12,10 @@ from rightofway.api.guard import Effect, perform
 from rightofway.api.plans import Plan
 from rightofway.api.refusals import Denied, InvalidRequest, Lost, Refused
 from rightofway.api.requests import BaseHandle, parts_of
+from rightofway.api.templates import warn_once
 from rightofway.api.waits import try_dry
 from rightofway.integrations import former, jobs
-from rightofway.integrations.actions import Action, MisfitError, ToolCall, in_key, warn_once
+from rightofway.integrations.actions import Action, MisfitError, ToolCall, in_key
 from rightofway.integrations.wording import HOW_TO_REPEAT, HOW_TO_REPEAT_NAMED
 from rightofway.protocol.acts import REVERSED
 from rightofway.protocol.decisions import answer, invalid
