@@ -223,3 +223,23 @@ def test_a_block_renews_by_the_length_that_was_granted(open_row):
         first = lease.expires
         assert lease.ttl == "6s"
         until(lambda: lease.expires != first)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner", "worktree"),
+    [("task:1", "task:1", None), ("file:src", "file:src/", None), ("task:1", "task:1", "w")],
+)
+def test_an_inner_block_of_another_spelling_frees_nothing(open_row, outer, inner, worktree):
+    row, again = open_row(BUDGET), open_row(BUDGET)
+    with row.agent("coder").claim(outer):
+        with again.agent("coder").claim(inner, worktree=worktree):
+            pass
+        assert not row.agent("rival").claim(outer)
+    assert row.agent("rival").claims().claims == []
+
+
+def test_an_inner_block_in_another_worktree_is_released_in_the_end(open_row):
+    coder = open_row(BUDGET).agent("coder")
+    with coder.claim("file:a.py", worktree="one"), coder.claim("file:a.py", worktree="two"):
+        assert len(coder.claims().claims) == 2
+    assert coder.claims().claims == []

@@ -38,6 +38,7 @@ class RightOfWay(Transport):
     def __init__(self, engine: Engine, location: str | None = None) -> None:
         self.engine = engine
         self._location, self._noted = location, engine.active
+        self.place = location
         self._outage = outages.Outage(self._is_observed, lambda: engine.store_id)
 
     def _is_observed(self, sent: Mapping[str, Any], request: KeyedRequest) -> bool:

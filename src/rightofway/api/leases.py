@@ -8,8 +8,8 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Self
 
 import msgspec
 
@@ -29,7 +29,7 @@ _logger = logging.getLogger("rightofway")
 # A claim is checked three times in this span, so that a takeover is noticed long before its ttl.
 _LONGEST_RENEWAL = 6 * SECOND
 _ASKS_AGAIN_SECONDS = PLACE_KEPT / SECOND / 3
-_HOLDER = ("agent", "person", "instance", "worktree")
+_HOLDER = ("agent", "person", "instance")
 
 # Each holder's blocks in this process, so that an inner one does not free an outer one's claim.
 _blocks: dict[tuple[object, ...], set[LeaseManager]] = {}
@@ -94,6 +94,11 @@ class WaitingLease(Lease, kw_only=True):
         return super().__getattribute__(name)
 
 
+class _Claimed(NamedTuple):
+    names: list[str]
+    worktree: str | None
+
+
 class LeaseManager:
     """Asks for one claim, renews it and gives it back."""
 
@@ -115,6 +120,8 @@ class LeaseManager:
         self._loss: Decision | None = None
         self._renewal: Renewal | None = None
         self._has_left = False
+        # The names that inner blocks of other worktrees could not release, by worktree.
+        self._left_over: dict[str | None, set[str]] = {}
         # When the last request that prolonged it was sent.
         self._renewed = 0.0
         self._pid = os.getpid()
@@ -196,7 +203,7 @@ class LeaseManager:
         with contextlib.suppress(StoreError):
             if decision.status == "granted":
                 self._has_left = True
-                yield from self._release(self._held_by_no_other_block())
+                yield from self._release(self._leave_to_others(self._resources, self._worktree))
             elif decision.status == "pending":
                 yield follow_up(self._request, "cancel", decision.id)
 
@@ -205,7 +212,8 @@ class LeaseManager:
 
     @property
     def _holder(self) -> tuple[object, ...]:
-        return self._pid, id(self.transport), *map(self._request.get, _HOLDER)
+        place = self.transport.place or id(self.transport)
+        return self._pid, place, *map(self._request.get, _HOLDER)
 
     def _other_blocks(self) -> list[LeaseManager]:
         managers = list(_blocks.get(self._holder, ()))
@@ -215,9 +223,21 @@ class LeaseManager:
     def _resources(self) -> list[str]:
         return [] if self._decision is None else self._decision.resources or []
 
-    def _held_by_no_other_block(self) -> list[str]:
-        held = {name for block in self._other_blocks() for name in block._resources}
-        return [name for name in self._resources if name not in held]
+    @property
+    def _worktree(self) -> str | None:
+        return self._request.get("worktree")
+
+    def _leave_to_others(self, names: Iterable[str], worktree: str | None) -> _Claimed:
+        """Returns what no other block holds. Releasing the rest could free that block's claim."""
+        # To the store, `lib` and `lib/` are one name.
+        held = {name.rstrip("/"): each for each in self._other_blocks() for name in each._resources}
+        last = []
+        for name in names:
+            if (block := held.get(name.rstrip("/"))) is None:
+                last.append(name)
+            elif block._worktree != worktree:
+                block._left_over.setdefault(worktree, set()).add(name)
+        return _Claimed(last, worktree)
 
     def enter(self, is_open: Callable[[], bool]) -> Plan[None]:
         if self._decision is not None and self._decision.status == "granted":
@@ -299,22 +319,27 @@ class LeaseManager:
             return
         self._stop()
         loss, self._has_left = self.loss(), True
-        last = self._held_by_no_other_block()
+        last = self._leave_to_others(self._resources, self._worktree)
         try:
-            if (yield from self._release(last)) < len(last) and loss is None:
+            if (yield from self._release(last)) < len(last.names) and loss is None:
                 loss = _lost("It was no longer held when its block ended.")
+            while self._left_over:
+                worktree, names = self._left_over.popitem()
+                yield from self._release(self._leave_to_others(sorted(names), worktree))
         except StoreError as fault:
             _logger.warning("A claim is not released, and will expire instead. %s", fault)
         if loss is not None and error is None:
             raise LeaseLost(loss)
 
-    def _release(self, resources: list[str]) -> Plan[int]:
+    def _release(self, claimed: _Claimed) -> Plan[int]:
         """Releases the resources, and returns how many of them were still held."""
-        if not resources:
+        if not claimed.names:
             return 0
         caller = {name: value for name, value in self._request.items() if name in _HOLDER}
+        if claimed.worktree is not None:
+            caller["worktree"] = claimed.worktree
         released: FullDecision = yield Send(
-            {"op": "release", **caller, "resources": resources, "own": True}
+            {"op": "release", **caller, "resources": claimed.names, "own": True}
         )
         return len(released.resources or ())
 

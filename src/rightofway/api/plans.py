@@ -48,6 +48,8 @@ class Transport(Protocol):
     timer: Timer = Timer()
     # Whether `submit` asks `TASK_FATE` before it decides, so that a request can be taken back.
     heeds_fate: bool = False
+    # Equal for two transports to one store, as when a helper function opens it again.
+    place: object = None
 
     def submit(self, request: Mapping[str, Any]) -> Decision: ...
 

@@ -40,6 +40,7 @@ class Remote(Transport):
 
         self._servers = [HttpPool(url, timeout, allow_http=allow_http) for url in urls]
         self._preferred = 0
+        self.place = frozenset(urls), token
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._retry_for = retry_for
         seen = self._seen = outages.SeenObserved()
