@@ -165,6 +165,28 @@ def graph_of(row, inner, listen, guess):
     return graph.add_edge(START, "listen").compile(store=store)
 
 
+def test_a_node_covers_its_subgraph(row, inner):
+    def saying(diet):
+        def save(state, runtime):
+            runtime.store.put(ADA, "diet", {"is": diet})
+
+        return StateGraph(State).add_node("save", save).add_edge(START, "save").compile()
+
+    graph = graph_of(row, inner, saying("fish"), saying("meat"))
+    graph.invoke({"diet": ""})
+    assert [each["agent"] for each in row.agent("user").recall("ada", "diet").history] == [
+        "user",
+        "gossip",
+    ]
+    assert graph.store.get(ADA, "diet").value == {"is": "fish"}
+
+
+@pytest.mark.parametrize("label", ["{user_id}", "{Subject}", "user-{subject}"])
+def test_a_mistyped_placeholder_is_refused(row, label):
+    with pytest.raises(InvalidValueError, match="only placeholder"):
+        RefereedStore(InMemoryStore(), row.agent("user"), [("users", label)])
+
+
 def test_each_node_of_a_graph_writes_as_its_own_agent(row, inner):
     def listen(state, runtime):
         runtime.store.put(ADA, "diet", {"is": "fish"})

@@ -96,16 +96,20 @@ class RefereedStore(BaseStore):
         await run_async(plan, parts_of(admin)[0])
 
     def _call(self, *, is_async: bool) -> _Call:
-        agent = self._nodes.get(_running_node(), self._agent) if self._nodes else self._agent
+        named = (name for name in (self._nodes and _running_nodes()) if name in self._nodes)
+        agent = self._nodes.get(next(named, ""), self._agent)
         return _Call(self, agent.aio if is_async else agent, is_async)
 
 
-def _running_node() -> str:
+def _running_nodes() -> list[str]:
+    """The running node, after the nodes whose subgraphs it is in."""
     try:
-        return str(get_config().get("metadata", {}).get("langgraph_node", ""))
+        metadata = get_config().get("metadata", {})
     except RuntimeError:
         # No graph is running.
-        return ""
+        return []
+    steps = str(metadata.get("langgraph_checkpoint_ns", "")).split("|")
+    return [step.partition(":")[0] for step in steps if ":" in step]
 
 
 class _Call(NamedTuple):

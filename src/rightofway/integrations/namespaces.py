@@ -46,6 +46,12 @@ class Namespaces:
                     f"{pattern!r} is not a namespace prefix. Give a list of tuples, each with "
                     '"{subject}" once at most and no "*", such as [("users", "{subject}")].'
                 )
+            for label in pattern:
+                if label != SUBJECT_LABEL and "{" in label:
+                    raise InvalidValueError(
+                        f"{label!r} in {pattern!r} would match only itself. Write "
+                        f'"{SUBJECT_LABEL}" as a whole label: it is the only placeholder.'
+                    )
         # Pattern -> the text that its slots begin with.
         self._starts = dict(
             patterns if isinstance(patterns, Mapping) else dict.fromkeys(patterns, "")
