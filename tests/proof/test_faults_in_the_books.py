@@ -109,6 +109,16 @@ def test_an_act_from_a_leap_that_is_amended_to_done_counts_in_its_limit(simulate
     assert outcome(bob.act("ship", "order:2", key="second", begin=True)) == ("denied", "limit")
 
 
+def test_within_is_not_measured_from_when_an_unknown_outcome_was_found_out(simulate):
+    ordered = "actions: {check: {}, ship: {only_after: [check], within: 1h}}"
+    row = simulate(POLICY.replace("mode: observe, actions: {ship: {}}", ordered))
+    bob = row.agent("bob")
+    bob.act("check", "order:1", key="check", begin=True)
+    row.engine.advance(30 * DAY)
+    assert bob.finish(id="bob:check", outcome="done", attempt=1).status == "done"
+    assert outcome(bob.act("ship", "order:1", key="ship")) == ("denied", "only_after")
+
+
 def test_within_is_not_measured_from_a_success_that_was_amended_to_failed(simulate):
     ordered = "actions: {check: {}, ship: {only_after: [check], within: 1h}}"
     row = simulate(POLICY.replace("mode: observe, actions: {ship: {}}", ordered))

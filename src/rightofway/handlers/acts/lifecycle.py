@@ -301,7 +301,9 @@ def succeed(
             context.marks.put(LATEST, context.now, ticket.repeat_of or ticket.id)
         done_at = DONE_AT + request.name
         earlier = context.marks.total(done_at) if context.marks.total(DONE + request.name) else 0
-        context.marks.put(done_at, context.now if at is None else max(at, earlier), "")
+        # An outcome that is found out later is no more recent for that.
+        when = ticket.ended if at is None and ticket.status == "unknown" else at
+        context.marks.put(done_at, context.now if when is None else max(when, earlier), "")
         if earlier:
             ticket.notes[DONE_TIMES] = [earlier, context.marks.total(done_at)]
         ticket.left_marks = [DONE + request.name]
