@@ -7,6 +7,8 @@ from itertools import permutations
 import pytest
 
 from rightofway import PolicyError
+from rightofway.handlers.memory import sql
+from rightofway.values.times import HOUR
 
 POLICY = """\
 policy_version: 1
@@ -140,3 +142,18 @@ def test_a_later_agreement_does_not_hide_that_a_belief_was_replaced(row):
         row.agent("helper").remember("ada", "city", city, ttl="1h")
     wait(row, "2h")
     assert row.agent("helper").recall("ada").values == {}
+
+
+def test_the_oldest_page_of_history_reads_no_later_belief(simulate, monkeypatch):
+    row = simulate(
+        "policy_version: 1\nladder: [{id: ask, queue: conflicts, timeout_minutes: 30}]\n"
+        "merge: {memory: {slots: {plan: one}}}"
+    )
+    bot = row.agent("bot")
+    for number in range(50):
+        row.engine.advance(2 * HOUR)
+        bot.remember("bo", "plan", number, ttl="1h")
+    loaded, load = [], sql._belief
+    monkeypatch.setattr(sql, "_belief", lambda found: loaded.append(found) or load(found))
+    assert bot.recall("bo", "plan", limit=1).value == 49
+    assert len(loaded) < 10

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rightofway.handlers.memory import sql
 from rightofway.handlers.memory.decide import outcome_of, unlisted
-from rightofway.handlers.memory.expiry import Expiry, expires
+from rightofway.handlers.memory.expiry import Expiry, expires, is_expired
 from rightofway.handlers.memory.sql import Place
 from rightofway.handlers.memory.state import Ranked, SlotState, rank
 from rightofway.policy.beliefs import Belief
@@ -44,7 +44,10 @@ def load(reader: Reader, policy: Policy, request: RecallRequest, now: int) -> Re
         slots, place = [request.slot], Place(request.filed_under, request.slot)
         history = sql.page(reader, place, until, request.cursor, request.limit + 1)
         if history:
-            expiry = sql.load_expiry(reader, policy, place, now, history[0].said)
+            # Of a belief that has itself expired, there is nothing more to find out.
+            live = (each for each in history[: request.limit] if not is_expired(policy, each, now))
+            since = next((each.said for each in live), now)
+            expiry = sql.load_expiry(reader, policy, place, now, since)
     state = RecallState({}, history, expiry, [])
     for slot in slots:
         place = Place(request.filed_under, slot)
