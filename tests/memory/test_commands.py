@@ -24,6 +24,8 @@ def test_remember_and_recall(memory):
 
 def test_mistakes_say_what_to_do(memory):
     assert "--value-json" in memory("remember", "u", "diet", "--value-json", "{").stderr
+    local = memory("remember", "u", "diet", "fish", "--as-of", "2020-01-01T09:00")
+    assert "no UTC offset" in local.stderr
     assert "needs a `value`" in memory("remember", "u", "diet").stdout
     assert "Did you mean 'diet'" in memory("recall", "u", "deit").stdout
     assert "Did you mean 'diet'" in memory("conflicts", "--slot", "deit").stderr

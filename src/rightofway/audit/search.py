@@ -264,11 +264,12 @@ def before_last(engine: Engine, query: Query, count: int) -> int:
     return int(latest[0]) if len(latest) > count else query.after
 
 
-def parse_moment(text: str) -> int:
+def parse_moment(text: str, *, needs_offset: bool = False) -> int:
     """Reads a date or a time, which is in UTC unless it has an offset, or how long ago."""
     text = text.strip()
     if re.match(r"\d{4}-", text):
-        return parse_time(text.removesuffix(" UTC"), "UTC")
+        is_utc = not needs_offset or len(text) <= len("2030-01-31") or text.endswith(" UTC")
+        return parse_time(text.removesuffix(" UTC"), "UTC" if is_utc else None)
     if not re.fullmatch(r"\d.*[wdhms]", text):
         raise InvalidValueError(
             f"{quote(text)} is not a time. Write 2030-01-31, 2030-01-31T08:00:00Z, or how long "

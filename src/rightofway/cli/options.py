@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-WHEN = "a date in UTC, a time, or how long ago (7d)."
+WHEN = "a date or time in UTC, or how long ago (7d)."
 
 
 def _remembered(name: str, metavar: str, text: str, envvar: str | None = None) -> Any:
@@ -82,12 +82,14 @@ def caller(command: Command) -> Command:
     return places(with_caller)
 
 
-def moment(ctx: click.Context, parameter: click.Parameter, text: str | None) -> int | None:
+def moment(
+    ctx: click.Context, parameter: click.Parameter, text: str | None, *, needs_offset: bool = False
+) -> int | None:
     """Parses the value of an option that takes a time."""
     from rightofway.audit.search import parse_moment
 
     try:
-        return None if text is None else parse_moment(text)
+        return None if text is None else parse_moment(text, needs_offset=needs_offset)
     except InvalidValueError as error:
         raise click.BadParameter(str(error)) from None
 

@@ -11,7 +11,7 @@ from rightofway.policy.accounts import for_rules
 from rightofway.policy.conditions import Facts, RuleError
 from rightofway.policy.gates import Gate, answering_queue, hard_gates, last_gate
 from rightofway.policy.ladder import Rank
-from rightofway.policy.model import Caller, Policy, Rule
+from rightofway.policy.model import Caller, Policy, ResourceKind, Rule
 from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import ActRequest, ContendingRequest, ProposeRequest
 from rightofway.protocol.base import Request
@@ -118,6 +118,13 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
         if kind is None:
             name = resource.partition(":")[0]
             return _unlisted("kind of resource", name, list(policy.spec.scope.resources))
+        if "*" in resource and _takes_star_literally(request.op, kind, resource):
+            return Denial(
+                "out_of_scope",
+                f"{quote(resource)} would stand for nothing but itself: `*` is a wildcard only in "
+                "a claim on a kind with `paths`.",
+                "Name each resource.",
+            )
         actions = kind.spec.actions
         if (
             isinstance(request, ActRequest)
@@ -133,6 +140,13 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
     ):
         return _unlisted("account", request.account, list(policy.accounts))
     return None
+
+
+def _takes_star_literally(op: str, kind: ResourceKind, resource: str) -> bool:
+    """Whether a request that is meant to cover many resources would cover none."""
+    if kind.paths:
+        return op == "defer"
+    return resource.endswith("*") and op in ("defer", "claim", "claims", "release", "bookings")
 
 
 def _unlisted(what: str, name: str, known: list[str]) -> Denial:

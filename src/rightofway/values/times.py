@@ -21,6 +21,11 @@ _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,20})?"
 _PART = rf"({_NUMBER}) ?(ms|[wdhms]) ?"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+# Python alone reads 09.30 as 0.3 seconds past nine, and takes the sign of an offset for the T.
+_ISO_TIME = re.compile(
+    r"\d{4}-?(\d\d-?\d\d|W\d\d-?\d?)"
+    r"([T _]\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d(:?\d\d)?)?)?)?"
+)
 _TIME_FIELDS = ("start", "end", "as_of", "at")
 
 
@@ -83,7 +88,9 @@ def find_zone(name: str) -> tzinfo:
 def parse_time(text: str, zone: str | None = None) -> int:
     """An instant from ISO 8601 text that has a UTC offset, or that is local to `zone`."""
     try:
-        moment = datetime.fromisoformat(text.strip().upper())
+        if not _ISO_TIME.fullmatch(spelt := text.strip().upper()):
+            raise ValueError
+        moment = datetime.fromisoformat(spelt)
     except ValueError:
         raise InvalidValueError(
             f"{quote(text)} is not a time. Write it as 2030-01-01T08:00:00Z."

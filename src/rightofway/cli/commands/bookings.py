@@ -9,7 +9,6 @@ import click
 
 from rightofway.cli import options, output
 from rightofway.cli.registry import HelpSection, Who, run_by
-from rightofway.values.names import is_glob
 from rightofway.values.times import find_zone, parse_time, to_datetime
 
 HELP = HelpSection.STATE, 30
@@ -71,8 +70,6 @@ def bookings_command(
     ]
     if rows:
         output.table(("Resource", "Start", "End", "Status", "Id", "Reason"), rows)
-    elif resource is not None and is_glob(resource) and not as_json:
-        raise click.UsageError("It takes one name, and no pattern. Leave it out to list them all.")
     elif not as_json:
         output.say("Nothing is booked.")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -43,8 +44,9 @@ def _time(instant: int | None) -> str | None:
 @click.option(
     "--as-of",
     metavar="WHEN",
-    callback=options.moment,
-    help=f"When it was said: {options.WHEN}",
+    # A local time that passed for UTC could make the newest belief look old.
+    callback=partial(options.moment, needs_offset=True),
+    help="When it was said: a date, a time with its UTC offset, or how long ago (7d).",
 )
 @click.option("--confidence", metavar="NUMBER", help="From 0 to 1. Default: 1.")
 @click.option("--relayed", is_flag=True, help="Someone else said it.")
