@@ -186,6 +186,16 @@ async def test_a_call_after_a_later_act_runs_only_on_purpose(over_stdio, lax, ef
     assert [json.loads(line)["to"] for line in effects()] == ["open", "closed", "open"]
 
 
+async def test_the_retry_of_a_first_call_with_a_label_is_no_repeat(over_stdio, lax, effects):
+    async with over_stdio(*lax(FIELDS)) as client:
+        counts = []
+        for to, label in [("open", "a"), ("closed", None), ("open", "a"), ("open", "b")]:
+            sent = {"order": "1", "to": to, "repeat_id": label}
+            assert not (await client.call_tool("set_status", sent)).is_error
+            counts.append(len(effects()))
+    assert counts == [1, 2, 2, 3]
+
+
 async def test_hidden_values_tell_jobs_apart_and_cannot_be_worked_out(
     talk, effects, store, tmp_path
 ):

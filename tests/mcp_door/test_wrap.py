@@ -122,6 +122,8 @@ async def test_a_client_that_gave_up_gets_the_result_on_retry(over_stdio, effect
         ("hide: [card]", "hide: [order]", 8, "the log would show it"),
         ("hide: [card]", "key: same", 8, "the same job"),
         ("set_status: {", "set_status: {action: sett_status, ", 9, "Did you mean 'set_status'"),
+        ('"{amount}"', '"{{amount}}"', 3, "doubled braces"),
+        ("set_status: {", '"set_statuses_*": {action: call, ', 9, "no such tool"),
         ("set_status: {", "get_or_make: {action: call, ", 9, "no such tool"),
     ],
 )

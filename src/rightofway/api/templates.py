@@ -25,6 +25,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 _MASKED = "'**********'"
 _LABEL = re.compile(r"\b(\w+)['\"]?[=:]")
 _PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[^\]]+\])*")
+_DOUBLED = re.compile(r"(?<!\{)\{\{ *(([^\W\d]\w*)[\w.]*) *\}\}")
 _STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
 
 
@@ -48,6 +49,8 @@ class Template:
             self._pieces = list(_FORMATTER.parse(text))
         except ValueError:
             raise _not_a_template(text) from None
+        if field not in _PROSE:
+            _refuse_doubled_braces(field, text, arguments)
         self._steps: dict[str, list[str | int]] = {}
         for _, path, _, conversion in self._pieces:
             if path is None:
@@ -175,6 +178,16 @@ class Template:
 @lru_cache(maxsize=1024)
 def warn_once(message: str) -> None:
     logging.getLogger("rightofway").warning("%s", message)
+
+
+def _refuse_doubled_braces(field: str, text: str, arguments: Collection[str] | None) -> None:
+    """`{{payee}}`, as Jinja has it, would be the same text on every call, and pass every rule."""
+    for path, root in _DOUBLED.findall(text):
+        if arguments is None or root in arguments:
+            raise InvalidValueError(
+                f"In `{field}`, doubled braces are plain text, and would not be filled in. Write "
+                f"{{{path}}}."
+            )
 
 
 def _not_a_template(text: str) -> InvalidValueError:

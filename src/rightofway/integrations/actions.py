@@ -61,6 +61,8 @@ class ToolCall(NamedTuple):
     place: str | None = None
     # The calls of this tool that the transcript shows before it.
     earlier: Sequence[ToolCall] = ()
+    # With no id, a label that the caller keeps on a retry. It is no part of the job.
+    label: str = ""
 
     @property
     def filled(self) -> Arguments:

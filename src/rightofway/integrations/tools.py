@@ -133,7 +133,7 @@ class ToolGuard:
         cure = how_to_repeat or (HOW_TO_REPEAT_NAMED if job.is_named else HOW_TO_REPEAT)
         taken = set()
         while True:
-            found = yield from _find(job, cure)
+            found = yield from _find(job, cure, call.label)
             try:
                 return (yield from attempt(found))
             except Refused as refused:
@@ -172,7 +172,7 @@ def _as_stored(result: Any) -> Any:
     return result
 
 
-def _find(job: jobs.ToolJob, cure: str) -> Plan[jobs.Found]:
+def _find(job: jobs.ToolJob, cure: str, label: str = "") -> Plan[jobs.Found]:
     """The job's request. Nothing that the look-up meets may stop a call that is observed."""
     found = jobs.Found(job.request)
     try:
@@ -181,11 +181,20 @@ def _find(job: jobs.ToolJob, cure: str) -> Plan[jobs.Found]:
         else:
             request = yield from former.under_known_name(job)
             found = yield from jobs.find(job._replace(request=request))
+        if label:
+            found = _under_label(found, label)
         _check_still_stands(found, cure)
     except (Refused, StoreError):
         if not (yield from try_dry(found.request)).observed:
             raise
     return found
+
+
+def _under_label(found: jobs.Found, label: str) -> jobs.Found:
+    """Notes the label of a first call, so that its retry does not pass for a repeat on purpose."""
+    origin = f"label.{digest(label)[:24]}"
+    is_rerun = found.state is not None and found.state.origin == origin
+    return jobs.Found({**found.request, "origin": origin}, found.state, is_rerun)
 
 
 def _check_still_stands(found: jobs.Found, cure: str) -> None:

@@ -53,13 +53,13 @@ def mcp(
             raise RightOfWayError(f"{admitted.message} Check --agent, --channel and --instance.")
     mapping = store_variable = None
     if wrap:
-        from rightofway.integrations.mcp.tool_map import FILE_NAME, ToolMapping
+        from rightofway.integrations.mcp.tool_map import ANY_TOOL, FILE_NAME, ToolMapping
         from rightofway.policy.loader import variable_of
 
         policy = locate.deciding_policy(options.policy_path())
         usual, store_variable = policy.with_name(FILE_NAME), variable_of(policy)
         has_file = map_path is not None or usual.exists()
-        if not (has_file or row.engine.policy.observes_kind("tool:any")):
+        if not (has_file or row.engine.policy.observes_kind(ANY_TOOL)):
             raise RightOfWayError(
                 f"There is no {usual}. List the server's tools there, under `reads` and `tools`, "
                 "or name another file with --map."

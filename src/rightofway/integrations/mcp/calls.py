@@ -6,6 +6,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -17,10 +18,18 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeou
 from rightofway.api.handles import Agent
 from rightofway.api.plans import run_async
 from rightofway.api.refusals import InvalidRequest, Refused, ResultNotKept
+from rightofway.engine import monitor
+from rightofway.engine.core import Engine
 from rightofway.integrations.actions import Action, MisfitError, ToolCall
 from rightofway.integrations.mcp.downstream import NO_ANSWER, call_options
 from rightofway.integrations.mcp.failures import says_it_failed
-from rightofway.integrations.mcp.tool_map import KEY_PREFIX, ToolMapping, ToolSpec
+from rightofway.integrations.mcp.tool_map import (
+    ANY_TOOL,
+    FILE_NAME,
+    KEY_PREFIX,
+    ToolMapping,
+    ToolSpec,
+)
 from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
 from rightofway.integrations.schemas import essence_of, shape_of, understood
 from rightofway.integrations.tools import ToolGuard
@@ -97,6 +106,10 @@ _REPEAT_SCHEMA = {
 _HOW_TO_REPEAT = f"To do it again on purpose, add the argument `{_REPEAT}` with a new label."
 _NO_LONGER_STANDS = ("superseded", "reversed")
 _NO_REPLY = (ConnectionClosedError, RequestTimeoutError)
+_NEEDS_MAPPING = (
+    f"The policy is now enforced, and this wrapper started with no {FILE_NAME}, so it cannot tell "
+    "which calls move money. Write that file, and restart the wrapper."
+)
 _REPLAYED = "An identical call was carried out earlier, so nothing was done this time."
 
 
@@ -124,11 +137,13 @@ class Calls:
 
     def __init__(
         self,
+        engine: Engine,
         agent: Agent,
         mapping: ToolMapping,
         upstream: Upstream,
         announce: Callable[[Any], Awaitable[None]],
     ) -> None:
+        self._engine = engine
         self._guard = ToolGuard(agent, mapping.actions, key_prefix=KEY_PREFIX)
         self._mapping, self._upstream, self._announce = mapping, upstream, announce
         # Tools that are not `repeatable`, but whose model has been told how to repeat a call.
@@ -155,6 +170,8 @@ class Calls:
             client = await self._upstream.reach()
             if action is None or spec is None:
                 return await client.call_tool(name, arguments, **call_options())
+            if not self._mapping.has_file and await anyio.to_thread.run_sync(self._is_enforced):
+                raise MisfitError(_NEEDS_MAPPING)
             return await self._perform(action, spec, name, arguments)
         except Refused as refused:
             return _error(refusal_text(refused.decision))
@@ -166,6 +183,11 @@ class Calls:
         except StoreError as error:
             _logger.error("%s", error)
             return _error("This call was not carried out: the policy's store is out of reach.")
+
+    def _is_enforced(self) -> bool:
+        with suppress(StoreError):
+            monitor.now(self._engine)
+        return not self._engine.policy.observes_kind(ANY_TOOL)
 
     async def _perform(
         self, action: Action, spec: ToolSpec, name: str, arguments: dict[str, Any]
@@ -183,7 +205,7 @@ class Calls:
         run = partial(self._run, action, spec, arguments)
         again = call._replace(conversation=str(label)) if label else call
         try:
-            return await run(again if spec.repeatable else call)
+            return await run(again if spec.repeatable else call._replace(label=again.conversation))
         except Refused as refused:
             is_respelt = refused.decision.rule == "key_reused" and spec.key is None
             if not (is_respelt or refused.decision.rule in _NO_LONGER_STANDS):

@@ -15,6 +15,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import METHOD_NOT_FOUND, ErrorData, JSONRPCError, JSONRPCRequest
 
 from rightofway.api.embedded import RightOfWay
+from rightofway.integrations.mcp.calls import Calls
 from rightofway.integrations.mcp.downstream import Downstream
 from rightofway.integrations.mcp.requests import build_server
 from rightofway.integrations.mcp.tool_map import ToolMapping
@@ -91,7 +92,8 @@ async def serve_wrapped(
                 # An error raised in here would come out wrapped in a group.
                 fault = error
             else:
-                server = Wrapper(agent, mapping, upstream, downstream).server(client)
+                calls = Calls(row.engine, agent, mapping, upstream, downstream.hear)
+                server = Wrapper(calls, upstream, downstream).server(client)
                 async with downstream.serving():
                     return await _serve_wrapper(server, upstream.is_stateless)
     raise fault

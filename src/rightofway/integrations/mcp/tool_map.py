@@ -22,7 +22,9 @@ FILE_NAME = "rightofway-mcp.yaml"
 # Begins the key of every wrapped call.
 KEY_PREFIX = "mcp/"
 _TEMPLATES = ("resource", "account", "amount", "currency", "payee", "total", "key", "reason")
-_ANY_TOOL = 'tools: {"*": {action: call, resource: "tool:other", fails_on: ["*"]}}'
+# With no file, what a tool acts on until the server has listed it.
+ANY_TOOL = "tool:other"
+_NO_FILE = f'tools: {{"*": {{action: call, resource: "{ANY_TOOL}", fails_on: ["*"]}}}}'
 
 
 class ToolSpec(msgspec.Struct, kw_only=True):
@@ -73,8 +75,8 @@ class ToolMapping:
     """
 
     def __init__(self, path: Path | None, policy: Policy) -> None:
-        self._has_file = path is not None
-        source = _ANY_TOOL if path is None else read_text(path)
+        self.has_file = path is not None
+        source = _NO_FILE if path is None else read_text(path)
         self._document = document = parse_yaml(source, str(path or FILE_NAME))
         if not document.root:
             document.complain((), "It is empty. List the server's tools under `reads` and `tools`.")
@@ -90,7 +92,7 @@ class ToolMapping:
                     ("reads", index), f"{quote(name)} is under `tools` too. Keep one."
                 )
         for name, tool in self.spec.tools.items():
-            if self._has_file:
+            if self.has_file:
                 self._check(name, tool, policy)
         document.raise_problems()
         # The order matters: of two globs that match, the one that guards counts.
@@ -100,7 +102,7 @@ class ToolMapping:
 
     def cover(self, only_reads: Mapping[str, bool]) -> None:
         """With no file, makes each tool an action on `tool:NAME`, unless it says that it reads."""
-        for name, is_read in () if self._has_file else only_reads.items():
+        for name, is_read in () if self.has_file else only_reads.items():
             if is_read:
                 self.actions[name] = None
             elif re.fullmatch(r"[\w.-]+", name):
@@ -155,7 +157,7 @@ class ToolMapping:
         """Checks the mapping against the server's tools and their schemas. Returns warnings."""
         document, warnings = self._document, []
         for name in self.spec.tools:
-            if name not in schemas and not names.is_glob(name):
+            if self.has_file and not any(names.matches(tool, name) for tool in schemas):
                 message = f"The server has no such tool. {suggest(name, schemas)}"
                 # A read's glob might match the tool that was meant, and leave it unguarded.
                 if any(map(names.is_glob, self.spec.reads)):

@@ -14,10 +14,8 @@ from mcp.server.subscriptions import ListenHandler
 from mcp.shared.exceptions import MCPError
 
 from rightofway import __version__
-from rightofway.api.handles import Agent
 from rightofway.integrations.mcp.calls import Calls
 from rightofway.integrations.mcp.downstream import Context, Downstream, call_options, is_stateless
-from rightofway.integrations.mcp.tool_map import ToolMapping
 from rightofway.integrations.mcp.upstream import Introduction, Upstream, UpstreamError
 
 # The requests that only read, with the capability that offers each.
@@ -40,11 +38,9 @@ _READS: list[tuple[str, Any, Any, Any]] = [
 
 
 class Wrapper:
-    def __init__(
-        self, agent: Agent, mapping: ToolMapping, upstream: Upstream, downstream: Downstream
-    ) -> None:
+    def __init__(self, calls: Calls, upstream: Upstream, downstream: Downstream) -> None:
         self._upstream, self._downstream = upstream, downstream
-        self._calls = Calls(agent, mapping, upstream, downstream.hear)
+        self._calls = calls
         self._listen = ListenHandler(downstream.changes)
         self._has_met = False
 
