@@ -1,4 +1,5 @@
 import json
+import os
 import time
 
 import pytest
@@ -111,6 +112,15 @@ def test_bump_edits_only_the_header(cli, tmp_path, header, newline):
     assert spec.changes[0].reason == 'Say "no": #1, é'
     assert cli("policy", "bump", "--approved-by", "nobody", "--reason", "x").exit_code == 2
     assert path.read_bytes().decode() == text
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a file away.")
+def test_a_bump_by_root_leaves_the_file_with_its_owner(cli, tmp_path):
+    path = tmp_path / "rightofway.yaml"
+    path.write_text(PAYABLES)
+    os.chown(path, 4321, 4322)
+    assert cli("policy", "bump", "--approved-by", "dana", "--reason", "Why not.").exit_code == 0
+    assert (path.stat().st_uid, path.stat().st_gid) == (4321, 4322)
 
 
 def test_a_bump_reaches_agents_that_are_running(open_row, cli, store, tmp_path):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -81,5 +83,9 @@ def replace(path: Path, text: str) -> None:
     real = path.resolve()
     draft = real.with_name(f".{real.name}.new")
     draft.write_bytes(text.encode())
+    # Under root, the file must stay readable by the service that it belongs to.
+    with suppress(OSError, AttributeError):
+        os.chown(draft, -1, real.stat().st_gid)
+        os.chown(draft, real.stat().st_uid, -1)
     shutil.copymode(real, draft)
     draft.replace(real)
