@@ -31,6 +31,16 @@ def test_a_callers_text_is_no_markup(simulate, policy, receiver, ask, url):
     assert [mark for mark in [*MARKUP, "\n# "] if mark in sent] == []
 
 
+def test_a_notice_has_both_the_reason_and_the_concern(simulate, policy, receiver, ask):
+    row = simulate(policy())
+    ask(row, reason="It is paid for.", concern="It is late.")
+    Sender(row.engine).flush()
+    assert (
+        "Its reason: It is paid for.\nIts concern: It is late."
+        in receiver.next().json["data"]["text"]
+    )
+
+
 def test_ordinary_text_is_left_alone():
     text = "Pay invoice:eu-4471 (R&D), 400.00 USD, by approval_threshold for Zoë."
     assert inert(text) == text

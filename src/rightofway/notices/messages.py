@@ -145,6 +145,8 @@ def _describe(package: Handoff, answerers: str) -> list[str]:
     lines = [f"Question: {_short(package.question)}"]
     for side in package.requests[:_SIDES_SHOWN]:
         lines.append(_wish(side))
+        if (reason := side.request.get("reason")) and reason != side.concern:
+            lines.append(f"Its reason: {_short(reason)}")
         lines += [f"Its concern: {_short(side.concern)}"] if side.concern else []
         lines += [f"It also needs a review, since {_short(gate.reason)}." for gate in side.gates]
     if (more := len(package.requests) - _SIDES_SHOWN) > 0:
