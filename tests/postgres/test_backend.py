@@ -102,6 +102,15 @@ def test_a_user_needs_no_more_than_a_schema_of_their_own(cluster, write_policy, 
         assert row.submit(pay(1)).status == "granted"
 
 
+def test_a_user_with_no_rights_is_not_told_that_the_store_is_damaged(cluster):
+    url = cluster.new_store()
+    open_store(url).close()
+    with cluster.connect() as db:
+        db.execute(f"CREATE USER outsider PASSWORD '{cluster.password}'")
+    with pytest.raises(StoreError, match="may not use the schema"):
+        open_store(url.replace("tester", "outsider"))
+
+
 def test_threads_share_the_one_connection_that_the_server_allows(cluster, write_policy, pay):
     with cluster.connect() as db:
         db.execute(f"CREATE USER lone PASSWORD '{cluster.password}' CONNECTION LIMIT 1")
@@ -175,6 +184,9 @@ def test_a_program_that_never_closes_its_store_ends_quietly(store, write_policy)
         ("postgresql:/tester:hunter2@{host}/postgres", "cannot be read"),
         ("postgresql://tester:hunter2@{host}/postgres?schema=a%22b", "small letters"),
         ("postgresql://tester:hunter2@{host}/postgres?options=-csearch_path%3Da", "schema=NAME"),
+        ("postgresql//tester:hunter2@{host}/postgres", "cannot be read"),
+        ("tester:hunter2@{host}/postgres", "not supported"),
+        ("postgresql://tester@{host}/postgres&password=hunter2", "after a `?`"),
         ("host=127.0.0.1 password=hunter2", "not supported"),
         ("mysql://tester:hunter2@{host}/db", "not supported"),
     ],

@@ -11,7 +11,10 @@ from rightofway.store.sqlite import SqliteStore
 from rightofway.values.errors import StoreError, needing
 
 # A mangled URL or libpq's `host=...` form must not become a new SQLite file named after a password.
-_NO_PATH = r"(?is).*://|\s*postgres(ql)?(\+\w+)?:|\s*(host|hostaddr|port|dbname|user|password)\s*="
+_NO_PATH = (
+    r"(?is).*://|\s*postgres(ql)?(\+\w+)?(:|;?//|/[^/]*@)|[^/\\:]+:[^/\\]*@"
+    r"|\s*(host|hostaddr|port|dbname|user|password)\s*="
+)
 
 
 def is_url(location: str | Path) -> bool:

@@ -58,6 +58,11 @@ _TABLES = (
     "SELECT relname FROM pg_namespace LEFT JOIN pg_class "
     "ON relnamespace = pg_namespace.oid AND relkind = 'r' WHERE nspname = ?"
 )
+_SAMPLED_TEXT = (
+    "SELECT attname FROM pg_stats JOIN information_schema.columns ON table_schema = schemaname "
+    "AND table_name = tablename AND column_name = attname "
+    "WHERE schemaname = %s AND tablename = %s AND data_type = 'text'"
+)
 _MOST_QUEUED = 1000
 # The server's lock table has room for 64 in each transaction, on average.
 _MOST_LOCKS = 48
@@ -182,10 +187,21 @@ class PostgresStore(Store):
                         connection.execute(f"LOCK TABLE {name}")
                     # The planner's statistics hold samples of the old rows.
                     connection.execute(f"VACUUM (FULL, ANALYZE) {name}")
+                    self._drop_stale_samples(connection, table)
         except psycopg.Error as error:
             raise self.explain(error, was_committing=False) from None
         if skipped:
             raise StoreError(f"The server did not rewrite {self.location}: {skipped[0]}.")
+
+    def _drop_stale_samples(self, connection: psycopg.Connection[Any], table: str) -> None:
+        """ANALYZE keeps the samples of a table that is now empty. Retyping a column drops them."""
+        name = f'"{self.schema}"."{table}"'
+        with connection.transaction():
+            connection.execute(f"SET LOCAL lock_timeout = {self._lock_milliseconds}")
+            if connection.execute(f"SELECT 1 FROM {name} LIMIT 1").fetchone() is None:
+                for (column,) in connection.execute(_SAMPLED_TEXT, (self.schema, table)).fetchall():
+                    retype = f'ALTER COLUMN "{column}" TYPE {_DIALECT["TEXT"]}'
+                    connection.execute(f"ALTER TABLE {name} {retype}")
 
     def opening_statements(self, *, writes: bool) -> list[SqlStatement]:
         """Returns BEGIN, and the settings that last until that transaction ends."""
@@ -237,6 +253,12 @@ class PostgresStore(Store):
             raise StoreError(
                 f"{self.location} is not a rightofway store: its schema has other tables. "
                 "Choose another, by ending the URL with ?schema=NAME."
+            )
+        # Without this right, the server would say that the tables do not exist.
+        if reader.row("SELECT has_schema_privilege(?, 'USAGE')", (self.schema,)) != (True,):
+            raise StoreError(
+                f"This user may not use the schema of {self.location}, so nothing is granted. "
+                "Connect as its owner, or as a member of that role."
             )
         return schema.identify(reader, self.location)
 

@@ -88,7 +88,9 @@ def parse_url(url: str) -> ServerAddress:
         with suppress(psycopg.Error, UnicodeError):
             parsed = conninfo_to_dict(f"postgresql://{parts[1]}?{'&'.join(query)}".rstrip("?"))
             settings = {name: str(value) for name, value in parsed.items()}
-    if settings is None or not re.fullmatch(r"[\d,]*", settings.get("port", "")):
+    # With `&` typed for `?`, the parameters end up in a name that messages show.
+    shown = "".join((settings or {}).get(name, "") for name in ("host", "dbname"))
+    if settings is None or not re.fullmatch(r"[\d,]*", settings.get("port", "")) or "=" in shown:
         raise StoreError(
             "The store's URL cannot be read. Write postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
             "with libpq's parameters after a `?`. In a name or password, write @ as %40, / as %2F, "
