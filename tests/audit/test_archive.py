@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 
 import rightofway
+from rightofway.engine import archival
+from rightofway.engine.simulation import START
+from rightofway.values.times import DAY
 
 POLICY = """
 policy_version: 1
@@ -142,3 +145,33 @@ def test_a_kill_in_the_middle_loses_nothing(office, syncs):
     office.run("store", "unarchive")
     assert [office.pay(n) for n in range(120)] == [f"receipt-{n}" for n in range(120)]
     assert len(office.paid) == 120
+
+
+@pytest.mark.parametrize("syncs", [1, 3])
+def test_a_copy_of_the_store_leaves_an_archive_under_way_alone(office, syncs):
+    office.run(str(syncs), *ARCHIVE, "--to", "old.gz", program=("-c", KILLED), status=-9)
+    written = (office.folder / "old.gz").read_bytes()
+    office.run("store", "backup", "monday.db")
+    office.store = "drill.db"
+    office.run("store", "restore", "monday.db")
+    office.run("store", "unarchive")
+    office.run("log", "verify")
+    assert (office.folder / "old.gz").read_bytes() == written
+
+
+def pay_on(row, day, number):
+    row.engine.store.simulated_now = START + day * DAY
+    clerk, terms = row.agent("clerk"), {"account": "till", "amount": 5, "params": {"memo": "x"}}
+    started = clerk.act("pay", f"invoice:{number}", key=str(number), begin=True, **terms)
+    assert clerk.finish(id=started.id, outcome="done").status == "done"
+
+
+@pytest.mark.parametrize(("leap", "archived"), [(3650, 8), (390, 2)])
+def test_a_leap_of_the_clock_hides_nothing_from_erase(simulate, tmp_path, leap, archived):
+    row = simulate(POLICY)
+    for number, day in enumerate([0, leap, 1, 2, 400]):
+        pay_on(row, day, number)
+    moved = archival.archive(row.engine.store, START + 370 * DAY, tmp_path / "old.gz")
+    assert moved.entries == archived
+    erased = row.submit({"op": "erase", "person": "dana", "resource": "invoice:3"})
+    assert "old.gz" in erased.message

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import rightofway
 from rightofway.audit import chain
 from rightofway.audit.explain import authorisations, explain
 from rightofway.audit.replay import replay
@@ -105,6 +106,33 @@ def test_no_byte_is_left_in_the_files_while_others_have_them_open(open_row, back
     assert erase(row, "invoice:1").status == erase(row, None, subject="ada").status == "ok"
     assert SECRET.encode() not in stored()
     assert other.submit({"op": "recall", "agent": "payer", "subject": "ada"}).values == {}
+
+
+def test_no_sample_is_left_in_the_statistics_of_an_emptied_table(cluster, write_policy):
+    url = cluster.new_store()
+    with rightofway.open(write_policy(policy_text()), store=url, create=True) as row:
+        for value in (SECRET, f"{SECRET}!"):
+            row.agent("payer").remember("ada", "diet", value)
+        row.engine.store.purge()
+
+        def samples():
+            with row.engine.store.reading() as reader:
+                sql = "SELECT pg_stats::text FROM pg_stats WHERE schemaname = current_schema()"
+                return repr(reader.rows(sql))
+
+        assert SECRET in samples()
+        assert erase(row, None, subject="ada").status == "ok"
+        assert SECRET not in samples()
+        assert row.agent("payer").remember("ada", "diet", "fish").status == "done"
+
+
+def test_a_reason_goes_though_its_key_has_been_used_again(simulate, backend):
+    row = simulate(policy_text())
+    asked = row.submit(PAY)
+    row.person("lee").reject(asked.id, review=asked.review.id, reason=SECRET)
+    again = row.submit({**PAY, "resource": "invoice:2", "payee": "v-7", "params": {}})
+    assert (again.status, erase(row, "invoice:1").status) == ("pending", "ok")
+    assert not [each for each in everything(row.engine, backend) if SECRET in each]
 
 
 def test_an_erased_payment_cannot_be_made_again_and_still_has_its_approver(simulate):

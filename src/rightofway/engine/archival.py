@@ -53,7 +53,7 @@ def archive(store: Store, before: int, path: Path) -> Moved:
     while is_old and after < end:
         with _writing(store, opened) as tx:
             page = log.page(tx, after, min(_BLOCK_ROWS, end - after))
-            old = list(takewhile(lambda entry: entry.at < before, page))
+            old = _older(page, before, tx.head().now)
             if movable := _movable(tx, old):
                 archives.append(tx, opened, [archives.as_line(entry) for entry in movable])
                 seqs = [entry.seq for entry in movable]
@@ -157,6 +157,11 @@ def _log(tx: Transaction, message: str, files: list[str]) -> None:
     ((version,),) = tx.rows("SELECT version FROM policies ORDER BY revision DESC LIMIT 1")
     body = encode({"message": message, "files": files})
     tx.append([NewEntry(_ENTRY_TYPE, tx.head().now, version, body, [_ENTRY_TYPE])])
+
+
+def _older(page: list[Entry], before: int, now: int) -> list[Entry]:
+    """The entries up to the first recent one. A clock that leapt has dated some in the future."""
+    return list(takewhile(lambda entry: not before <= entry.at <= now, page))
 
 
 def _movable(reader: Reader, old: list[Entry]) -> list[Entry]:

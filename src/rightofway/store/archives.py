@@ -161,6 +161,12 @@ def finish(tx: Transaction, archive: Archive) -> None:
     tx.run("DELETE FROM archives WHERE id = ?", (archive.id,))
 
 
+def disown(tx: Transaction) -> None:
+    """Keeps a copy of a store from taking an archive that its source still writes for a crash's."""
+    tx.run("DELETE FROM archives WHERE id NOT IN (SELECT archive FROM archive_blocks)")
+    tx.run("UPDATE archives SET is_finished = 1")
+
+
 @contextmanager
 def _at_end(reader: Reader, archive: Archive) -> Iterator[BinaryIO]:
     """Opens the file at the end of its last indexed block, and syncs it afterwards."""

@@ -54,6 +54,18 @@ def check_source(source: Store) -> None:
         _refuse_empty(source, reader)
 
 
+def check_in_service(source: Store) -> None:
+    """Refuses to make a target for a retired source. A move that was killed has left its own."""
+    with source.reading() as reader:
+        moved_to = successor_of(reader)
+    if moved_to is not None:
+        raise StoreError(
+            f"The store {source.location} has moved to {moved_to} already, and does not know what "
+            "was paid there. Find that store, or restore its backup. Only if it never paid "
+            "anything, run `rightofway store create` for that place, and copy again."
+        )
+
+
 def _refuse_empty(source: Store, reader: Reader) -> None:
     if reader.row("SELECT 1 FROM log LIMIT 1") is None:
         raise StoreError(
@@ -84,7 +96,9 @@ def restore(backup: Store, target: Store) -> Copied:
     """Copies a backup into an empty store, and leaves the backup fit to be restored again."""
     _refuse_retired(backup)
     with _filling(target, backup) as tx:
-        return _copy(backup, tx)
+        copied = _copy(backup, tx)
+        archives.disown(tx)
+        return copied
 
 
 @contextmanager
@@ -134,6 +148,7 @@ def back_up(source: Store, path: Path) -> Copied:
         partial = Path(folder, "partial")
         with closing(SqliteStore(partial)) as target, target.transaction() as tx:
             copied = _copy(source, tx)
+            archives.disown(tx)
         partial.rename(path)
     archives.sync_folder(path.parent)
     return copied

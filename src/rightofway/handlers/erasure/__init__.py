@@ -40,15 +40,24 @@ def _about(context: Context) -> str:
 def load(reader: Reader, context: Context) -> Traces:
     about = _about(context)
     ((first,),) = reader.rows(_FIRST_WITH_VALUES, (about, *log_entries.TYPES))
-    if files := archives.since(reader, first):
+    _refuse_if_archived(about, archives.since(reader, first))
+    traces = find_traces(reader, about)
+    # A request's values can be archived before its entries are.
+    if any(archives.NOTE in ticket.notes for ticket in traces.own):
+        _refuse_if_archived(about, [each.path for each in archives.every(reader)])
+    return traces
+
+
+def _refuse_if_archived(about: str, files: list[str]) -> None:
+    if files:
         raise AbortRequest(
             "error",
             "wrong_state",
             f"Nothing was erased, since `erase` cannot reach an archive, and values of {about} may "
             f"be in {listing(files)}.",
-            "Run `rightofway store unarchive`, delete the archive files, and erase it again.",
+            "Run `rightofway store unarchive`, erase it again, and take a new backup. Then delete "
+            "the archive files, with the earlier backups that need them.",
         )
-    return find_traces(reader, about)
 
 
 def step(effects: Effects, traces: Traces) -> Decision:
@@ -64,7 +73,8 @@ def step(effects: Effects, traces: Traces) -> Decision:
     }
     own = [decide.without_values(ticket) for ticket in traces.own]
     quoting = [decide.without_quotes(ticket) for ticket in traces.quoting]
-    effects.save(Wipe(about, own, quoting, vouchers))
+    reused = [decide.without_earlier_words(ticket) for ticket in traces.reused]
+    effects.save(Wipe(about, [*own, *quoting, *reused], vouchers))
     effects.log(
         log_entries.ERASE, [about, log_entries.SUBJECT], entries=len(seqs), requests=len(own)
     )

@@ -56,6 +56,12 @@ def without_values(ticket: Ticket) -> Ticket:
     )
 
 
+def without_earlier_words(ticket: Ticket) -> Ticket:
+    """Removes why the key's earlier request ended, which may be a person's words about it."""
+    earlier = ticket.earlier and msgspec.structs.replace(ticket.earlier, message=ERASED)
+    return msgspec.structs.replace(ticket, earlier=earlier)
+
+
 def without_quotes(ticket: Ticket) -> Ticket:
     """Removes what a ticket quotes of the erased requests. Its own values stay."""
 

@@ -74,12 +74,17 @@ def find_traces(reader: Reader, about: str) -> Traces:
             entries.add(seq)
             others.add(decision["id"])
     # A key can have been used again since, for something else.
-    own = [ticket for ticket in _find(reader, ids) if about in tickets.subjects(ticket)]
+    own, reused = [], []
+    for ticket in _find(reader, ids):
+        if about in tickets.subjects(ticket):
+            own.append(ticket)
+        elif ticket.id not in others:
+            reused.append(ticket)
     quoting = [
         ticket for ticket in _find(reader, others - {None}) if about not in tickets.subjects(ticket)
     ]
     is_known = reader.row("SELECT 1 FROM mentions WHERE subject = ? LIMIT 1", (about,)) is not None
-    return Traces(is_known, sorted(entries), own, quoting)
+    return Traces(is_known, sorted(entries), own, quoting, reused)
 
 
 def _find(reader: Reader, ids: set[str]) -> Iterator[Ticket]:
@@ -101,13 +106,12 @@ def _quotes(decision: dict[str, Any], about: str, ids: set[str]) -> bool:
 
 class Wipe(NamedTuple):
     about: str
-    own: list[Ticket]
-    quoting: list[Ticket]
+    wiped: list[Ticket]
     # A voucher's name -> the entries that it accounts for.
     vouchers: dict[str, list[int]]
 
     def save(self, tx: Transaction) -> None:
-        for ticket in (*self.own, *self.quoting):
+        for ticket in self.wiped:
             tickets.save(tx, ticket)
         for sql in _WIPES:
             tx.run(sql, (self.about,))

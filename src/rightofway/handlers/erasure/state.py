@@ -13,3 +13,5 @@ class Traces(NamedTuple):
     own: list[Ticket]
     # Requests about something else, whose decisions quoted these.
     quoting: list[Ticket]
+    # Requests about something else, under a key that one of these had.
+    reused: list[Ticket]
