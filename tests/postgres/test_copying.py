@@ -11,6 +11,7 @@ from itertools import count
 import pytest
 
 import rightofway
+from rightofway.engine import activation
 from rightofway.engine.simulation import Simulation
 from rightofway.store import open_store, transfer
 from rightofway.values.errors import StoreError
@@ -186,3 +187,42 @@ def test_verifying_a_mistyped_store_makes_none(cli, no_store):
     assert "There is no store" in cli("log", "verify", "--store", no_store).output
     with pytest.raises(StoreError, match="There is no store"):
         open_store(no_store, create=False)
+
+
+def test_a_finished_move_is_not_made_again_when_its_target_has_gone(cli, open_row, store, tmp_path):
+    open_row("payables")
+    assert cli("store", "copy", store, "volume/store.db").exit_code == 0
+    (tmp_path / "volume").rename(tmp_path / "unmounted")
+    assert "does not know what was paid" in cli("store", "copy", store, "volume/store.db").output
+    assert not (tmp_path / "volume").exists()
+
+
+def test_reading_a_backup_changes_nothing(cli, open_row, store, target, pay, tmp_path):
+    row = open_row("payables")
+    row.submit(pay(1, ttl="0.001s"))
+    assert cli("store", "backup", store, "backups/monday.db").exit_code == 0
+    path = tmp_path / "backups" / "monday.db"
+    before = path.read_bytes()
+    for command in (["log"], ["log", "verify"], ["report"], ["inbox"], ["balance"]):
+        assert cli(*command, "--store", path).exit_code == 0
+    assert cli("store", "restore", path, target).exit_code == 0
+    assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize(
+    "command", [["log"], ["inbox"], ["cancel", "nobody:k", "--person", "dana"]]
+)
+def test_another_projects_policy_is_not_offered_to_a_named_store(
+    cli, open_row, store, tmp_path, monkeypatch, command
+):
+    row, elsewhere = open_row("payables"), tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    monkeypatch.chdir(elsewhere)
+    (elsewhere / "rightofway.yaml").write_text(
+        "policy_version: 99\nladder: [{id: ask, queue: conflicts, timeout_minutes: 30}]\n"
+        "changes: [{version: 99, date: 2030-01-01, approved_by: lee, reason: Ours.}]"
+    )
+    with rightofway.open(create=True) as own:
+        own.agent("bot").claim("task:1")
+    cli(*command, "--store", store)
+    assert activation.current(row.engine.store).policy.version == row.engine.policy.version != 99

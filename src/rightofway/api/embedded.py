@@ -312,8 +312,12 @@ def open_quietly(policy: Location, *, store: Location, create: bool = False) -> 
     """`open`, for a caller that says in its own way what is not enforced."""
     path = locate.deciding_policy(locate.find_policy(policy))
     site = locate.find_site(path, store)
-    engine = stores.open_engine(site, create=create)
-    engine.localize = partial(locate.from_root, locate.in_main_worktree(path).parent)
+    return at_site(stores.open_engine(site, create=create), site)
+
+
+def at_site(engine: Engine, site: locate.Site) -> RightOfWay:
+    if site.policy is not None:
+        engine.localize = partial(locate.from_root, locate.in_main_worktree(site.policy).parent)
     return RightOfWay(engine, site.location)
 
 

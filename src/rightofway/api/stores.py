@@ -16,6 +16,7 @@ from rightofway.policy import loader
 from rightofway.policy.model import Policy
 from rightofway.store import is_url, log, open_store, transfer
 from rightofway.store.base import Store
+from rightofway.store.sqlite import has_marker
 from rightofway.values.errors import MissingStoreError, PolicyError, StoreError
 
 
@@ -77,6 +78,25 @@ def reach(site: Site) -> Store:
     return _unless_retired(store)
 
 
+def reach_to_read(site: Site) -> Store:
+    """As `reach`, but a file that has never been opened in its place is a backup, and is spared."""
+    path = Path(site.location)
+    if site.named_by == locate.BY_ARGUMENT and not is_url(site.location):
+        if path.is_file() and not has_marker(path):
+            from rightofway.store.snapshot import Snapshot
+
+            return _unless_retired(Snapshot(path))
+    return reach(site)
+
+
+def other_default_in_use(site: Site, store: Store) -> str | None:
+    """Where the policy's default store is, if that is in use and is not `store`."""
+    if (default := _open_other_default(site, store)) is None:
+        return None
+    with closing(default):
+        return default.location if transfer.is_deciding(default) else None
+
+
 def make(site: Site) -> Store:
     """The store, made if there is none. It is offered no policy."""
     store = _unless_retired(open_store(site.location, create=True))
@@ -86,14 +106,14 @@ def make(site: Site) -> Store:
 
 def supersede_default(site: Site, store: Store) -> None:
     """Retires an unused default store, which a job that lacks the variable would pay from."""
-    if (default := open_other_default(site, store)) is not None:
+    if (default := _open_other_default(site, store)) is not None:
         with closing(default):
             transfer.retire_if_unused(default, store.location)
 
 
-def open_other_default(site: Site, store: Store) -> Store | None:
+def _open_other_default(site: Site, store: Store) -> Store | None:
     """The policy's default store, if there is one and it is not `store`."""
-    usual = _default_passed_over(site)
+    usual = default_passed_over(site)
     if usual is not None and str(usual.resolve()) != store.location:
         # One that cannot be opened pays nothing, and must not stop the named one.
         with suppress(StoreError):
@@ -101,7 +121,7 @@ def open_other_default(site: Site, store: Store) -> Store | None:
     return None
 
 
-def _default_passed_over(site: Site) -> Path | None:
+def default_passed_over(site: Site) -> Path | None:
     if site.policy is not None and site.named_by is not None:
         with suppress(StoreError, OSError):
             if (usual := locate.usual_store(site.policy)).exists():
@@ -132,7 +152,7 @@ def missing(site: Site) -> MissingStoreError:
     else:
         check = "the database and schema" if is_url(site.location) else "that its volume is mounted"
         cause = f"It is named by {site.named_by}: check the spelling, and {check}."
-        if usual := _default_passed_over(site):
+        if usual := default_passed_over(site):
             cause += f" The policy's default store is {usual}."
     return MissingStoreError(
         f"There is no store at {site.shown}, so nothing is granted. {cause} Only if nothing has "

@@ -15,7 +15,7 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import output
-from rightofway.values.errors import InvalidValueError
+from rightofway.values.errors import InvalidValueError, MissingStoreError
 
 if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
@@ -127,16 +127,44 @@ def load_policy(path: Path, *, tolerated: Collection[str] = ()) -> Policy:
     return stores.load_held_policy(path, given("store"), tolerated=tolerated)
 
 
-def open_store(*, reads_only: bool = False) -> RightOfWay:
+def open_store(*, reads_only: bool = False, as_caller: bool = False) -> RightOfWay:
     """Opens the store under the policy file, until the command ends."""
     from rightofway.api.embedded import open_quietly
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
-        ctx.meta["opened"] = ctx.with_resource(open_quietly(given("policy"), store=given("store")))
-        _report_missing_store(ctx.meta["opened"].engine, reads_only=reads_only)
+        visited = _visit(reads_only=reads_only) if reads_only or as_caller else None
+        opened = visited or open_quietly(given("policy"), store=given("store"))
+        ctx.meta["opened"] = ctx.with_resource(opened)
+        _report_missing_store(opened.engine, reads_only=reads_only)
     row: RightOfWay = ctx.meta["opened"]
     return row
+
+
+def _visit(*, reads_only: bool) -> RightOfWay | None:
+    """Opens the store that --store names under its own policy. The nearest may be another's."""
+    from rightofway.api import embedded, stores
+    from rightofway.engine import activation
+    from rightofway.engine.core import Engine
+    from rightofway.notices.background import NoticeSubprocess
+    from rightofway.store.snapshot import Snapshot
+
+    if not given("store") or given("policy"):
+        return None
+    where = site()
+    if not (reads_only or stores.default_passed_over(where)):
+        return None
+    try:
+        store = open_unadopted(where, reads_only=reads_only)
+    except MissingStoreError:
+        return None
+    with store.reading() as reader:
+        active = activation.stored(reader)
+    if active is None or not (reads_only or stores.other_default_in_use(where, store)):
+        store.close()
+        return None
+    notifier = None if isinstance(store, Snapshot) else NoticeSubprocess(where.location)
+    return embedded.at_site(Engine(store, active, notifier=notifier), where)
 
 
 def warn_if_observing(row: RightOfWay) -> None:
@@ -158,16 +186,16 @@ def _report_missing_store(engine: Engine, *, reads_only: bool) -> None:
         output.warn(f"There is no store at {unmade.shown}. The draft's first write makes one.")
 
 
-def open_unadopted(where: locate.Site) -> Store:
+def open_unadopted(where: locate.Site, *, reads_only: bool = False) -> Store:
     """Opens a store that exists, until the command ends. Nothing is created, adopted or settled."""
     from rightofway.api import stores
 
-    opened = stores.reach(where)
+    opened = stores.reach_to_read(where) if reads_only else stores.reach(where)
     click.get_current_context().call_on_close(opened.close)
     return opened
 
 
-def stored_engine(near: Path | None = None) -> Engine:
+def stored_engine(near: Path | None = None, *, reads_only: bool = False) -> Engine:
     """Returns an engine under the policy that the store holds, whatever the file now says.
 
     With --store it needs no policy file. Otherwise the store is the policy's, or that of `near`.
@@ -175,16 +203,19 @@ def stored_engine(near: Path | None = None) -> Engine:
     from rightofway.engine import activation
     from rightofway.engine.core import Engine
 
-    opened = open_unadopted(site(near=near))
+    opened = open_unadopted(site(near=near), reads_only=reads_only)
     return Engine(opened, activation.current(opened))
 
 
 def engine_to_read() -> Engine:
     """Returns an engine with deadlines applied. With no policy file, the store is left as it is."""
+    from rightofway.store.snapshot import Snapshot
+
     if nearby_policy() is None:
-        return stored_engine()
+        return stored_engine(reads_only=True)
     engine = open_store(reads_only=True).engine
-    engine.settle()
+    if not isinstance(engine.store, Snapshot):
+        engine.settle()
     return engine
 
 
@@ -193,7 +224,7 @@ def open_handle(*, reads_only: bool = False) -> Agent:
 
     Whoever can open the store can read it, so a read needs no name: it is made as an admin.
     """
-    row = open_store(reads_only=reads_only)
+    row = open_store(reads_only=reads_only, as_caller=True)
     if (agent := given("agent")) is not None:
         return row.agent(agent)
     if (person := given("person")) is not None:

@@ -54,11 +54,17 @@ class SqliteStore(Store):
     """A store in a SQLite file. With no path, the store is in memory, for simulations."""
 
     def __init__(
-        self, path: Path | None, lock_seconds: float = LOCK_SECONDS, *, create: bool = True
+        self,
+        path: Path | None,
+        lock_seconds: float = LOCK_SECONDS,
+        *,
+        create: bool = True,
+        shown_as: str | None = None,
     ) -> None:
         self._may_create = create
         self.path = None if path is None else path.expanduser().resolve()
-        self.location = "in memory" if path is None else str(self.path)
+        self._file = str(self.path)
+        self.location = shown_as or ("in memory" if path is None else self._file)
         self.id = ""
         self.lock_seconds = lock_seconds
         # The mutex is never nested. It is an `RLock` because that knows which thread holds it.
@@ -169,7 +175,7 @@ class SqliteStore(Store):
     def _check_file(self) -> None:
         if self._closed:
             raise StoreError(f"The store {self.location} has been closed. Open it again.")
-        if self._inode is not None and self._inode != _inode_of(self.location):
+        if self._inode is not None and self._inode != _inode_of(self._file):
             # Writing on to the old file would let two stores each pay the same invoice.
             raise schema.replaced(self.location)
 
@@ -190,7 +196,7 @@ class SqliteStore(Store):
             elif not self.path.exists():
                 raise schema.missing(self.location)
         try:
-            is_ready = self.path is None or (self.path.exists() and _has_marker(self.path))
+            is_ready = self.path is None or (self.path.exists() and has_marker(self.path))
             if not is_ready:
                 self.take_turn()
             was_made = self._was_made()
@@ -208,7 +214,7 @@ class SqliteStore(Store):
                 connection.close()
                 raise
             if self.path is not None:
-                self._inode = _inode_of(self.location)
+                self._inode = _inode_of(self._file)
                 if not was_made:
                     Path(f"{self.path}-lock").write_text(self.id)
             return connection
@@ -369,7 +375,7 @@ class _Transaction(Transaction):
         self._tail = (seq, previous, now)
 
 
-def _has_marker(path: Path) -> bool:
+def has_marker(path: Path) -> bool:
     """Whether the lock file holds the store's id, which is written once the store is whole."""
     marker = Path(f"{path}-lock")
     return marker.exists() and marker.stat().st_size > 0

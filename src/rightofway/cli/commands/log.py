@@ -154,7 +154,7 @@ def verify(heads: tuple[str, ...], as_json: bool) -> None:
     texts = (read_text(Path(head)) if os.path.isfile(head) else head for head in heads)
     saved = [head for text in texts for head in chain.parse_heads(text)]
     with log_views.tracking("Verifying") as track:
-        result = chain.verify(options.stored_engine().store, saved, track)
+        result = chain.verify(options.stored_engine(reads_only=True).store, saved, track)
     if as_json:
         output.json_line(result)
     elif result.fault is not None:
@@ -178,7 +178,7 @@ def head(as_json: bool) -> None:
     """Print the last entry's number and hash. Keep it where the store's users cannot write."""
     from rightofway.audit import chain
 
-    store = options.stored_engine().store
+    store = options.stored_engine(reads_only=True).store
     last = chain.head(store)
     if as_json:
         output.json_line({"head": str(last), **last._asdict(), "store": store.id})

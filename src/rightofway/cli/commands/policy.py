@@ -182,7 +182,7 @@ def suggest(as_json: bool) -> None:
     from rightofway.audit import suggestion
 
     with log_views.tracking("Reading the log") as track:
-        drafted = suggestion.suggest(options.stored_engine(), track)
+        drafted = suggestion.suggest(options.stored_engine(reads_only=True), track)
     if not drafted.requests:
         output.warn("The log has no requests yet, so there is nothing to add to the policy.")
     if as_json:

@@ -45,7 +45,7 @@ def replay_command(file: str | None, every_version: bool, as_json: bool) -> None
     from rightofway.policy import loader
 
     path = options.policy_path(file)
-    source, engine = loader.read_source(path), options.stored_engine(near=path)
+    source, engine = loader.read_source(path), options.stored_engine(near=path, reads_only=True)
     policy = activation.read(engine.store, source, str(path))
     ctx = click.get_current_context()
     with log_views.tracking("Replaying") as track:

@@ -66,7 +66,7 @@ def copy(places: tuple[str, ...], as_json: bool) -> None:
     """
     named, destination = _split(places, "Give the new store: a file's path or a PostgreSQL URL.")
     site = options.site(destination)
-    with closing(_open_source(named)) as source, closing(_open_target(site)) as target:
+    with closing(_open_source(named)) as source, closing(_open_target(site, source)) as target:
         copied = transfer.move(source, target)
         _warn_of_archives(source)
         _supersede_default(site, target)
@@ -106,7 +106,7 @@ def restore(file: str, target: str | None, as_json: bool) -> None:
     Stop the agents first, and move the old store aside. TARGET defaults to where it was.
     """
     site = options.site(target)
-    with closing(_open_backup(file)) as source, closing(_open_target(site)) as filled:
+    with closing(_open_backup(file)) as source, closing(_open_target(site, source)) as filled:
         copied = transfer.restore(source, filled)
         _warn_of_archives(source)
         _supersede_default(site, filled)
@@ -214,7 +214,9 @@ def _open_source(named: str | None) -> Store:
 
 
 def _open_backup(file: str) -> Store:
-    return _worth_copying(open_store(file, create=False))
+    from rightofway.store.snapshot import Snapshot
+
+    return _worth_copying(open_store(file, create=False) if is_url(file) else Snapshot(Path(file)))
 
 
 def _worth_copying(source: Store) -> Store:
@@ -223,12 +225,13 @@ def _worth_copying(source: Store) -> Store:
     return source
 
 
-def _open_target(site: Site) -> Store:
+def _open_target(site: Site, source: Store) -> Store:
     """Opens the store to fill. A new one grants nothing until then, in case the copy fails."""
     location = site.location
     try:
         return open_store(location, create=False)
     except MissingStoreError:
+        transfer.check_in_service(source)
         target = open_store(location)
         transfer.retire_if_unused(target, transfer.UNFILLED)
         return target
@@ -240,14 +243,11 @@ def _open_target(site: Site) -> Store:
 
 def _supersede_default(site: Site, store: Store) -> None:
     stores.supersede_default(site, store)
-    if (default := stores.open_other_default(site, store)) is None:
-        return
-    with closing(default):
-        if transfer.is_deciding(default):
-            output.warn(
-                f"The default store {default.location} is in use too, and the two would each pay. "
-                "To move it, use `rightofway store copy`."
-            )
+    if (default := stores.other_default_in_use(site, store)) is not None:
+        output.warn(
+            f"The default store {default} is in use too, and the two would each pay. "
+            "To move it, use `rightofway store copy`."
+        )
 
 
 def _warn_of_archives(source: Store) -> None:
