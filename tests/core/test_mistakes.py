@@ -35,7 +35,7 @@ def test_check_warns_of_an_edit_that_needs_a_bump(cli, policy):
 
 def test_a_pattern_of_bookings_and_a_time_with_no_zone(cli):
     cli("init", "--template", "bookings")
-    assert "wildcard only" in cli("bookings", "room:*").output
+    assert "no pattern" in cli("bookings", "room:*").output
     slot = ("room:oak", "2030-03-01T09:00", "2030-03-01T10:00", "--key", "k")
     assert "`zone`" in cli("book", *slot, "--agent", "sales-agent").stdout
 
@@ -57,11 +57,12 @@ def test_a_token_is_revoked_while_the_policy_is_broken(cli, policy):
         {"op": "bookings", "resource": "room:*"},
     ],
 )
-def test_a_pattern_that_would_cover_nothing_is_refused(simulate, sent):
+def test_a_pattern_that_would_cover_nothing_is_pointed_out(simulate, sent):
     row = simulate("policy_version: 1\nladder: [{id: ask, queue: conflicts, timeout_minutes: 30}]")
-    refused = row.submit({**sent, "person": "dana"})
-    assert (refused.status, "wildcard only" in refused.message) == ("denied", True)
-    assert row.agent("bot").claim("host:*.example.com")
+    told = row.submit({**sent, "person": "dana"})
+    assert "no pattern" in told.message
+    assert (told.status == "denied") is (sent["op"] not in ("claim", "release"))
+    assert "no pattern" not in row.agent("bot").claim("host:*.example.com", "file:*").message
 
 
 @pytest.mark.parametrize("time", ["T09.30", "T09:30.5", "T9:30", "+01:00", "x09:30", "T09+01.5"])

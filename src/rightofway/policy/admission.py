@@ -11,7 +11,7 @@ from rightofway.policy.accounts import for_rules
 from rightofway.policy.conditions import Facts, RuleError
 from rightofway.policy.gates import Gate, answering_queue, hard_gates, last_gate
 from rightofway.policy.ladder import Rank
-from rightofway.policy.model import Caller, Policy, ResourceKind, Rule
+from rightofway.policy.model import Caller, Policy, Rule
 from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import ActRequest, ContendingRequest, ProposeRequest
 from rightofway.protocol.base import Request
@@ -118,13 +118,8 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
         if kind is None:
             name = resource.partition(":")[0]
             return _unlisted("kind of resource", name, list(policy.spec.scope.resources))
-        if "*" in resource and _takes_star_literally(request.op, kind, resource):
-            return Denial(
-                "out_of_scope",
-                f"{quote(resource)} would stand for nothing but itself: `*` is a wildcard only in "
-                "a claim on a kind with `paths`.",
-                "Name each resource.",
-            )
+        if "*" in resource and _would_cover_nothing(policy, request.op, resource):
+            return Denial("out_of_scope", no_pattern(resource), "Name each resource.")
         actions = kind.spec.actions
         if (
             isinstance(request, ActRequest)
@@ -142,11 +137,17 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
     return None
 
 
-def _takes_star_literally(op: str, kind: ResourceKind, resource: str) -> bool:
-    """Whether a request that is meant to cover many resources would cover none."""
-    if kind.paths:
-        return op == "defer"
-    return resource.endswith("*") and op in ("defer", "claim", "claims", "release", "bookings")
+def _would_cover_nothing(policy: Policy, op: str, resource: str) -> bool:
+    if policy.is_mistaken_for_pattern(resource):
+        return op in ("defer", "claims", "bookings")
+    return op == "defer" and bool((kind := policy.kind_of(resource)) and kind.paths)
+
+
+def no_pattern(resource: str) -> str:
+    return (
+        f"{quote(resource)} is no pattern, and stands only for itself: `*` is a wildcard only in a "
+        "claim on a kind with `paths`."
+    )
 
 
 def _unlisted(what: str, name: str, known: list[str]) -> Denial:

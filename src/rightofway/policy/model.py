@@ -230,6 +230,10 @@ class Policy:
         kind = self.kind(name)
         return resource if kind is None else f"{name}:{kind.canonical_name(rest)}"
 
+    def is_mistaken_for_pattern(self, resource: str) -> bool:
+        """Whether a name such as `task:*` is of a kind that has no patterns."""
+        return resource[-1] == "*" and not ((kind := self.kind_of(resource)) and kind.paths)
+
     def owner_of(self, resource: str) -> str | None:
         kind = self.kind_of(resource)
         return None if kind is None else kind.owner(resource.partition(":")[2])

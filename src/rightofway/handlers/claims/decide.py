@@ -7,14 +7,14 @@ A renewal asks for nothing new, so only admission can stop it.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rightofway.handlers.claims import queue
 from rightofway.handlers.claims.queue import OWNERS, PLACE, Overlaps, terms
 from rightofway.handlers.claims.sql import RaiseFence, SaveQuietly
 from rightofway.handlers.claims.state import RENEWED, ClaimEnding, ClaimPage, ClaimState
-from rightofway.policy.admission import Denial
+from rightofway.policy.admission import Denial, no_pattern
 from rightofway.policy.modes import OBSERVED
 from rightofway.protocol.claims import PLACE_KEPT, TURN_KEPT, ClaimRequest, ReleaseRequest
 from rightofway.protocol.decisions import Decision, Writeup, ok, paged
@@ -239,6 +239,7 @@ def _grant(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, r
 
     until = min(each.expires for each in state.held_by[ticket.id])
     message = f"{holder_of(claim)} holds {_names(claim.resources)} until {format_time(until)}."
+    message += _caution(context, claim.resources)
     next = "Claim it again to keep it longer, and release it when you are done."
     ticket.decision.ttl = None if ttl == claim.ttl else format_duration(ttl)
     if ticket.decision.ttl is not None:
@@ -249,6 +250,11 @@ def _grant(effects: Effects, state: ClaimState, ticket: Ticket, met: Overlaps, r
     ticket.decision.token = None if context.dry_run and met.new else token
     elsewhere = list(dict.fromkeys(met.elsewhere))[: limits.RIVALS_LISTED]
     ticket.decision.warnings = [each.as_rival() for each in elsewhere] or None
+
+
+def _caution(context: Context, resources: Iterable[str]) -> str:
+    mistaken = next(filter(context.policy.is_mistaken_for_pattern, resources), None)
+    return "" if mistaken is None else f" {no_pattern(mistaken)}"
 
 
 def _allowed_ttl(context: Context, claim: ClaimRequest) -> int:
@@ -276,6 +282,7 @@ def release(effects: Effects, state: ClaimState, request: ReleaseRequest) -> Dec
     if freed:
         effects.log("release", resources)
     message = f"{len(freed)} {'claim was' if len(freed) == 1 else 'claims were'} released."
+    message += _caution(effects.context, request.targets)
     near = {each for found in state.near.values() for each in found}
     left = sorted(near.difference(freed))[: limits.RIVALS_LISTED]
     if not left or (freed and not request.is_forced):
