@@ -205,15 +205,18 @@ def test_reading_a_backup_changes_nothing(cli, open_row, store, target, pay, tmp
     before = path.read_bytes()
     for command in (["log"], ["log", "verify"], ["report"], ["inbox"], ["balance"]):
         assert cli(*command, "--store", path).exit_code == 0
+    for command in ("check", "notices", "token list", "store backup again.db"):
+        assert cli("--store", path, *command.split()).exit_code == 0
     assert cli("store", "restore", path, target).exit_code == 0
     assert (list(path.parent.iterdir()), path.read_bytes()) == ([path], before)
 
 
+@pytest.mark.parametrize("is_named", [False, True])
 @pytest.mark.parametrize(
-    "command", [["log"], ["inbox"], ["cancel", "nobody:k", "--person", "dana"]]
+    "command", ["log", "inbox", "notices", "token list", "cancel a:k", "submit"]
 )
 def test_another_projects_policy_is_not_offered_to_a_named_store(
-    cli, open_row, store, tmp_path, monkeypatch, command
+    cli, open_row, store, tmp_path, monkeypatch, command, is_named
 ):
     row, elsewhere = open_row("payables"), tmp_path / "elsewhere"
     elsewhere.mkdir()
@@ -222,7 +225,19 @@ def test_another_projects_policy_is_not_offered_to_a_named_store(
         "policy_version: 99\nladder: [{id: ask, queue: conflicts, timeout_minutes: 30}]\n"
         "changes: [{version: 99, date: 2030-01-01, approved_by: lee, reason: Ours.}]"
     )
+    if is_named:
+        monkeypatch.setenv("RIGHTOFWAY_STORE", str(elsewhere / "own.db"))
     with rightofway.open(create=True) as own:
         own.agent("bot").claim("task:1")
-    cli(*command, "--store", store)
+    ran = cli("--store", store, *command.split())
+    assert ("with --policy" in ran.output) is (command in ("cancel a:k", "submit"))
     assert activation.current(row.engine.store).policy.version == row.engine.policy.version != 99
+
+
+def test_a_write_to_a_store_that_was_moved_by_hand_is_kept(cli, open_row, store, checked_log):
+    open_row("payables")
+    cli("store", "backup", store, "moved.db")
+    assert (
+        cli("report", "--mark-reviewed", "--person", "dana", "--store", "moved.db").exit_code == 0
+    )
+    assert len(checked_log("moved.db")) == len(checked_log(store)) + 1

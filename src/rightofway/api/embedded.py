@@ -312,10 +312,16 @@ def open_quietly(policy: Location, *, store: Location, create: bool = False) -> 
     """`open`, for a caller that says in its own way what is not enforced."""
     path = locate.deciding_policy(locate.find_policy(policy))
     site = locate.find_site(path, store)
-    return at_site(stores.open_engine(site, create=create), site)
+    return _at_site(stores.open_engine(site, create=create), site)
 
 
-def at_site(engine: Engine, site: locate.Site) -> RightOfWay:
+def open_to_read(site: locate.Site) -> RightOfWay | None:
+    """Opens a store under the policy that it holds. None if it is missing, or holds none."""
+    engine = stores.engine_as_stored(site)
+    return None if engine is None else _at_site(engine, site)
+
+
+def _at_site(engine: Engine, site: locate.Site) -> RightOfWay:
     if site.policy is not None:
         engine.localize = partial(locate.from_root, locate.in_main_worktree(site.policy).parent)
     return RightOfWay(engine, site.location)

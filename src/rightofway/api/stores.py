@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rightofway.api import last_policy, locate
 from rightofway.api.locate import Site
-from rightofway.engine import startup
+from rightofway.engine import activation, startup
 from rightofway.engine.core import Engine
 from rightofway.notices.background import NoticeSubprocess
 from rightofway.policy import loader
@@ -89,6 +89,46 @@ def reach_to_read(site: Site) -> Store:
     return reach(site)
 
 
+def engine_as_stored(site: Site) -> Engine | None:
+    """An engine under the store's own policy. None if there is no store, or it has no policy."""
+    from rightofway.store.snapshot import Snapshot
+
+    try:
+        store = reach_to_read(site)
+    except MissingStoreError:
+        return None
+    with store.reading() as reader:
+        active = activation.stored(reader)
+    if active is None:
+        store.close()
+        return None
+    notifier = None if isinstance(store, Snapshot) else NoticeSubprocess(site.location)
+    return Engine(store, active, notifier=notifier)
+
+
+def refuse_stray_policy(site: Site) -> None:
+    """Keeps a policy that has a store of its own from replacing that of a store which is named."""
+    if site.policy is None:
+        return
+    try:
+        own = locate.find_site(site.policy)
+        if own.location == site.location or not (own.named_by or Path(own.location).exists()):
+            return
+        with closing(reach(site)) as store:
+            held = activation.current(store).policy.version
+            is_in_use = own.named_by or other_default_in_use(site, store)
+        offered = loader.load(site.policy).version
+    except (StoreError, PolicyError):
+        # Opening the store reports what matters of these.
+        return
+    if is_in_use and offered > held:
+        raise StoreError(
+            f"{site.policy} has its own store, {own.shown}, and would replace version {held} of "
+            f"the policy in {site.shown}. Name that store's policy with --policy, even if it is "
+            "this one."
+        )
+
+
 def other_default_in_use(site: Site, store: Store) -> str | None:
     """Where the policy's default store is, if that is in use and is not `store`."""
     if (default := _open_other_default(site, store)) is None:
@@ -113,7 +153,7 @@ def supersede_default(site: Site, store: Store) -> None:
 
 def _open_other_default(site: Site, store: Store) -> Store | None:
     """The policy's default store, if there is one and it is not `store`."""
-    usual = default_passed_over(site)
+    usual = _default_passed_over(site)
     if usual is not None and str(usual.resolve()) != store.location:
         # One that cannot be opened pays nothing, and must not stop the named one.
         with suppress(StoreError):
@@ -121,7 +161,7 @@ def _open_other_default(site: Site, store: Store) -> Store | None:
     return None
 
 
-def default_passed_over(site: Site) -> Path | None:
+def _default_passed_over(site: Site) -> Path | None:
     if site.policy is not None and site.named_by is not None:
         with suppress(StoreError, OSError):
             if (usual := locate.usual_store(site.policy)).exists():
@@ -152,7 +192,7 @@ def missing(site: Site) -> MissingStoreError:
     else:
         check = "the database and schema" if is_url(site.location) else "that its volume is mounted"
         cause = f"It is named by {site.named_by}: check the spelling, and {check}."
-        if usual := default_passed_over(site):
+        if usual := _default_passed_over(site):
             cause += f" The policy's default store is {usual}."
     return MissingStoreError(
         f"There is no store at {site.shown}, so nothing is granted. {cause} Only if nothing has "
@@ -188,8 +228,6 @@ def load_held_policy(
     try:
         return loader.parse(source, str(path), tolerated=tolerated)
     except PolicyError as refusal:
-        from rightofway.engine import activation
-
         try:
             with closing(open_store(locate.find_store(path, store), create=False)) as opened:
                 return activation.read(opened, source, str(path), tolerated)

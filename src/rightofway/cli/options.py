@@ -15,7 +15,7 @@ import click
 
 from rightofway.api import locate
 from rightofway.cli import output
-from rightofway.values.errors import InvalidValueError, MissingStoreError
+from rightofway.values.errors import InvalidValueError
 
 if TYPE_CHECKING:
     from rightofway.api.embedded import RightOfWay
@@ -127,44 +127,26 @@ def load_policy(path: Path, *, tolerated: Collection[str] = ()) -> Policy:
     return stores.load_held_policy(path, given("store"), tolerated=tolerated)
 
 
-def open_store(*, reads_only: bool = False, as_caller: bool = False) -> RightOfWay:
+def open_store(*, reads_only: bool = False) -> RightOfWay:
     """Opens the store under the policy file, until the command ends."""
-    from rightofway.api.embedded import open_quietly
+    from rightofway.api import embedded
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
-        visited = _visit(reads_only=reads_only) if reads_only or as_caller else None
-        opened = visited or open_quietly(given("policy"), store=given("store"))
+        opened = None
+        # The nearest policy may be another project's, and nobody has said that it is this store's.
+        if given("store") and not given("policy"):
+            if reads_only:
+                opened = embedded.open_to_read(site())
+            elif not os.environ.get(locate.POLICY_VARIABLE):
+                from rightofway.api import stores
+
+                stores.refuse_stray_policy(site())
+        opened = opened or embedded.open_quietly(given("policy"), store=given("store"))
         ctx.meta["opened"] = ctx.with_resource(opened)
         _report_missing_store(opened.engine, reads_only=reads_only)
     row: RightOfWay = ctx.meta["opened"]
     return row
-
-
-def _visit(*, reads_only: bool) -> RightOfWay | None:
-    """Opens the store that --store names under its own policy. The nearest may be another's."""
-    from rightofway.api import embedded, stores
-    from rightofway.engine import activation
-    from rightofway.engine.core import Engine
-    from rightofway.notices.background import NoticeSubprocess
-    from rightofway.store.snapshot import Snapshot
-
-    if not given("store") or given("policy"):
-        return None
-    where = site()
-    if not (reads_only or stores.default_passed_over(where)):
-        return None
-    try:
-        store = open_unadopted(where, reads_only=reads_only)
-    except MissingStoreError:
-        return None
-    with store.reading() as reader:
-        active = activation.stored(reader)
-    if active is None or not (reads_only or stores.other_default_in_use(where, store)):
-        store.close()
-        return None
-    notifier = None if isinstance(store, Snapshot) else NoticeSubprocess(where.location)
-    return embedded.at_site(Engine(store, active, notifier=notifier), where)
 
 
 def warn_if_observing(row: RightOfWay) -> None:
@@ -224,7 +206,7 @@ def open_handle(*, reads_only: bool = False) -> Agent:
 
     Whoever can open the store can read it, so a read needs no name: it is made as an admin.
     """
-    row = open_store(reads_only=reads_only, as_caller=True)
+    row = open_store(reads_only=reads_only)
     if (agent := given("agent")) is not None:
         return row.agent(agent)
     if (person := given("person")) is not None:

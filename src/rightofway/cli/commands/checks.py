@@ -46,7 +46,7 @@ def check(file: str | None, strict: bool, ignore: tuple[str, ...], as_json: bool
     errors, found = advice.failures(policy), advice.advise(policy, ignore)
     clock: list[str] = []
     try:
-        store = options.open_unadopted(options.site_of(path))
+        store = options.open_unadopted(options.site_of(path), reads_only=True)
     except StoreError:
         pass  # The file can be checked where its store is out of reach.
     else:

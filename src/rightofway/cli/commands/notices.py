@@ -37,7 +37,7 @@ def notices_command(finished: bool, limit: int, as_json: bool) -> None:
     from rightofway.notices.background import UnusableError
     from rightofway.notices.sender import Sender
 
-    sender = Sender(options.open_store().engine)
+    sender = Sender(options.open_store(reads_only=True).engine)
     found = deliveries.listed(sender.engine, finished=finished, limit=limit + 1)
     more, found, known = len(found) > limit, found[-limit:], sender.targets()
     for notice in found:

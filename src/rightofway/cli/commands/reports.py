@@ -122,6 +122,8 @@ def report_command(
 
     if html is not None and html.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("End the page's name with .html.", param_hint="--html")
+    if mark_reviewed:
+        options.open_store()
     engine = options.engine_to_read()
     costs = _costs(engine.policy, approval_minutes, hourly_cost)
     if mark_reviewed:

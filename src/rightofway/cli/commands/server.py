@@ -133,7 +133,7 @@ def create(
 @options.as_json
 def list_(as_json: bool) -> None:
     """List every token, without its secret."""
-    tokens = _tokens().list()
+    tokens = _tokens(reads_only=True).list()
     if as_json:
         output.json_line({"tokens": tokens})
     elif not tokens:
@@ -180,12 +180,12 @@ def revoke_links(as_json: bool) -> None:
         output.say("Every link is revoked, and every browser is signed out.")
 
 
-def _tokens() -> Tokens:
+def _tokens(*, reads_only: bool = False) -> Tokens:
     """Opens the tokens even if the policy file is broken, since servers go on accepting them."""
     from rightofway.access.tokens import Tokens
 
     try:
-        return options.open_store().tokens
+        return options.open_store(reads_only=reads_only).tokens
     except PolicyError as broken:
         try:
             return Tokens(options.stored_engine())

@@ -88,7 +88,7 @@ def backup(places: tuple[str, ...], as_json: bool) -> None:
     if destination.endswith(("/", os.sep)):
         raise click.UsageError(f"A backup is one file. Name it, as in {destination}monday.db.")
     path = Path(destination).expanduser().absolute()
-    with closing(_open_source(named)) as source:
+    with closing(_worth_copying(stores.reach_to_read(options.site(named)))) as source:
         copied = transfer.back_up(source, path)
         _warn_of_archives(source)
     _report(source, str(path), copied, as_json=as_json)
