@@ -227,7 +227,12 @@ def test_a_block_renews_by_the_length_that_was_granted(open_row):
 
 @pytest.mark.parametrize(
     ("outer", "inner", "worktree"),
-    [("task:1", "task:1", None), ("file:src", "file:src/", None), ("task:1", "task:1", "w")],
+    [
+        ("url:a/", "url:a", None),
+        ("task:1", "task:1", None),
+        ("file:src", "file:src/", None),
+        ("task:1", "task:1", "w"),
+    ],
 )
 def test_an_inner_block_of_another_spelling_frees_nothing(open_row, outer, inner, worktree):
     row, again = open_row(BUDGET), open_row(BUDGET)

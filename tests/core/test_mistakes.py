@@ -51,6 +51,9 @@ def test_a_token_is_revoked_while_the_policy_is_broken(cli, policy):
     [
         {"op": "defer", "key": "k", "resource": "invoice:*"},
         {"op": "defer", "key": "k", "resource": "file:src/*.py"},
+        {"op": "defer", "key": "k", "resource": "file:src/a?.py"},
+        {"op": "defer", "key": "k", "resource": "invoice:*-2030"},
+        {"op": "defer", "key": "k", "resource": "invoice:44??"},
         {"op": "claim", "resources": ["task:eu-*"]},
         {"op": "claims", "resources": ["task:*"]},
         {"op": "release", "resources": ["task:*"]},
@@ -62,7 +65,7 @@ def test_a_pattern_that_would_cover_nothing_is_pointed_out(simulate, sent):
     told = row.submit({**sent, "person": "dana"})
     assert "no pattern" in told.message
     assert (told.status == "denied") is (sent["op"] not in ("claim", "release"))
-    assert "no pattern" not in row.agent("bot").claim("host:*.example.com", "file:*").message
+    assert "no pattern" not in row.agent("bot").claim("url:example.com?page=1", "file:*").message
 
 
 @pytest.mark.parametrize("time", ["T09.30", "T09:30.5", "T9:30", "+01:00", "x09:30", "T09+01.5"])

@@ -146,6 +146,13 @@ def test_a_rule_against_an_odd_spelling_does_not_stop_every_path(denies, when):
     assert not denies({"when": when}, "file:src/a.py")
 
 
+@pytest.mark.parametrize(
+    "when", [f'matches(resource.name, "{glob}")' for glob in (".*/", "**/.*/", "/.*")]
+)
+def test_a_glob_of_hidden_folders(denies, when):
+    assert [denies({"when": when}, f"file:{name}/config") for name in (".git", "git")] == [1, 0]
+
+
 @pytest.mark.parametrize("glob", ["**/a.py", "./*.py", "/a.py", "**/*.py"])
 def test_an_owner_of_paths_has_those_at_the_root(glob):
     kinds = json.dumps({"file": {"owner": {"./docs/": "writer", glob: "coder"}}})

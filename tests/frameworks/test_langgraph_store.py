@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypedDict
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import GetOp, PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
@@ -165,15 +166,19 @@ def graph_of(row, inner, listen, guess):
     return graph.add_edge(START, "listen").compile(store=store)
 
 
-def test_a_node_covers_its_subgraph(row, inner):
+@pytest.mark.parametrize("checkpointer", [None, True])
+def test_a_node_covers_its_subgraph(row, inner, checkpointer):
     def saying(diet):
         def save(state, runtime):
             runtime.store.put(ADA, "diet", {"is": diet})
 
-        return StateGraph(State).add_node("save", save).add_edge(START, "save").compile()
+        return (
+            StateGraph(State).add_node("save", save).add_edge(START, "save").compile(checkpointer)
+        )
 
     graph = graph_of(row, inner, saying("fish"), saying("meat"))
-    graph.invoke({"diet": ""})
+    graph.checkpointer = InMemorySaver()
+    graph.invoke({"diet": ""}, {"configurable": {"thread_id": "1"}})
     assert [each["agent"] for each in row.agent("user").recall("ada", "diet").history] == [
         "user",
         "gossip",

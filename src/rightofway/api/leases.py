@@ -120,7 +120,7 @@ class LeaseManager:
         self._loss: Decision | None = None
         self._renewal: Renewal | None = None
         self._has_left = False
-        # The names that inner blocks of other worktrees could not release, by worktree.
+        # The names that inner blocks could not release without freeing this one, by worktree.
         self._left_over: dict[str | None, set[str]] = {}
         # When the last request that prolonged it was sent.
         self._renewed = 0.0
@@ -229,13 +229,13 @@ class LeaseManager:
 
     def _leave_to_others(self, names: Iterable[str], worktree: str | None) -> _Claimed:
         """Returns what no other block holds. Releasing the rest could free that block's claim."""
-        # To the store, `lib` and `lib/` are one name.
+        # In a kind with paths, `lib` and `lib/` are one name.
         held = {name.rstrip("/"): each for each in self._other_blocks() for name in each._resources}
         last = []
         for name in names:
             if (block := held.get(name.rstrip("/"))) is None:
                 last.append(name)
-            elif block._worktree != worktree:
+            elif block._worktree != worktree or name not in block._resources:
                 block._left_over.setdefault(worktree, set()).add(name)
         return _Claimed(last, worktree)
 

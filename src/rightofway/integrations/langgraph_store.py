@@ -109,7 +109,7 @@ def _running_nodes() -> list[str]:
         # No graph is running.
         return []
     steps = str(metadata.get("langgraph_checkpoint_ns", "")).split("|")
-    return [step.partition(":")[0] for step in steps if ":" in step]
+    return [step.partition(":")[0] for step in steps if not step.isdigit()]
 
 
 class _Call(NamedTuple):

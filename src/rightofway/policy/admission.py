@@ -16,6 +16,7 @@ from rightofway.policy.spec import ActionSpec, RuleSpec
 from rightofway.protocol.acts import ActRequest, ContendingRequest, ProposeRequest
 from rightofway.protocol.base import Request
 from rightofway.protocol.memory import RememberRequest
+from rightofway.values import names
 from rightofway.values.text import quote, suggest
 
 
@@ -118,7 +119,7 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
         if kind is None:
             name = resource.partition(":")[0]
             return _unlisted("kind of resource", name, list(policy.spec.scope.resources))
-        if "*" in resource and _would_cover_nothing(policy, request.op, resource):
+        if names.is_glob(resource) and _would_cover_nothing(policy, request.op, resource):
             return Denial("out_of_scope", no_pattern(resource), "Name each resource.")
         actions = kind.spec.actions
         if (
@@ -145,7 +146,7 @@ def _would_cover_nothing(policy: Policy, op: str, resource: str) -> bool:
 
 def no_pattern(resource: str) -> str:
     return (
-        f"{quote(resource)} is no pattern, and stands only for itself: `*` is a wildcard only in a "
+        f"{quote(resource)} is no pattern, and stands only for itself: wildcards work only in a "
         "claim on a kind with `paths`."
     )
 

@@ -232,7 +232,9 @@ class Policy:
 
     def is_mistaken_for_pattern(self, resource: str) -> bool:
         """Whether a name such as `task:*` is of a kind that has no patterns."""
-        return resource[-1] == "*" and not ((kind := self.kind_of(resource)) and kind.paths)
+        # A URL has a `?` in the middle.
+        is_glob = "*" in resource or resource[-1] == "?"
+        return is_glob and not ((kind := self.kind_of(resource)) and kind.paths)
 
     def owner_of(self, resource: str) -> str | None:
         kind = self.kind_of(resource)

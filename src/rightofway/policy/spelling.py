@@ -28,14 +28,15 @@ def path(text: str) -> str:
     """A path as it is stored, so that `./src/a.py` and `/src/a.py` name `src/a.py`."""
     text = text.removeprefix("./") or text
     # `/*` and `*/../*` look for a spelling. Tidied, they would match every path.
-    is_about_spelling = not text.strip("*?./\\") or ".." in text.replace("\\", "/").split("/")
+    parts = text.replace("\\", "/").split("/")
+    is_about_spelling = ".." in parts or all(part == "." or not part.strip("*?") for part in parts)
     return text if is_about_spelling else names.normalise_path(unicodedata.normalize("NFC", text))
 
 
 def path_glob(text: str) -> str:
     """A glob of paths as they are stored. A folder, such as `docs/`, covers what is below it."""
     glob = path(text)
-    return f"{glob}*" if glob.endswith("/") and glob.strip("*?./") else glob
+    return f"{glob}*" if glob.endswith("/") and glob.strip("*?/") else glob
 
 
 def after_kind(respell: Callable[[str], str]) -> Callable[[str], str]:
@@ -43,7 +44,7 @@ def after_kind(respell: Callable[[str], str]) -> Callable[[str], str]:
 
     def respell_name(resource: str) -> str:
         kind, colon, name = resource.partition(":")
-        return f"{kind}:{respell(name)}" if colon else resource
+        return f"{kind}:{respell(name)}" if colon else respell(resource)
 
     return respell_name
 
