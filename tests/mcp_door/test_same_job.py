@@ -196,6 +196,21 @@ async def test_the_retry_of_a_first_call_with_a_label_is_no_repeat(over_stdio, l
     assert counts == [1, 2, 2, 3]
 
 
+async def test_only_a_new_label_repeats_a_payment_that_was_reversed(row, over_stdio, lax, effects):
+    dana = row.person("dana")
+    async with over_stdio(*lax(FIELDS)) as client:
+
+        async def is_refused(label):
+            sent = {"order": "1", "amount": 40, "repeat_id": label}
+            return (await client.call_tool("refund", sent)).is_error
+
+        assert not await is_refused("a")
+        paid = dana.history("order:1").entries[0]["id"]
+        assert not dana.reverse(paid, reason="It came back.").refused
+        assert await is_refused("a") and len(effects()) == 1
+        assert not await is_refused("b") and len(effects()) == 2
+
+
 async def test_hidden_values_tell_jobs_apart_and_cannot_be_worked_out(
     talk, effects, store, tmp_path
 ):

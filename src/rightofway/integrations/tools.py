@@ -190,9 +190,13 @@ def _find(job: jobs.ToolJob, cure: str, label: str = "") -> Plan[jobs.Found]:
     return found
 
 
+def origin_of(label: str) -> str:
+    return f"label.{digest(label)[:24]}"
+
+
 def _under_label(found: jobs.Found, label: str) -> jobs.Found:
     """Notes the label of a first call, so that its retry does not pass for a repeat on purpose."""
-    origin = f"label.{digest(label)[:24]}"
+    origin = origin_of(label)
     is_rerun = found.state is not None and found.state.origin == origin
     return jobs.Found({**found.request, "origin": origin}, found.state, is_rerun)
 
@@ -209,4 +213,5 @@ def _check_still_stands(found: jobs.Found, cure: str) -> None:
     else:
         return
     message = f"An identical call was carried out earlier ({state.id}), but {since}."
-    raise Lost(answer("lost", rule, message, cure, id=state.id, resource=state.resource))
+    about: dict[str, Any] = {"id": state.id, "resource": state.resource, "origin": state.origin}
+    raise Lost(answer("lost", rule, message, cure, **about))

@@ -32,7 +32,7 @@ from rightofway.integrations.mcp.tool_map import (
 )
 from rightofway.integrations.mcp.upstream import Upstream, UpstreamError
 from rightofway.integrations.schemas import essence_of, shape_of, understood
-from rightofway.integrations.tools import ToolGuard
+from rightofway.integrations.tools import ToolGuard, origin_of
 from rightofway.integrations.wording import refusal_text
 from rightofway.protocol.decisions import answer, invalid
 from rightofway.values import limits, secrets
@@ -211,7 +211,7 @@ class Calls:
             if not (is_respelt or refused.decision.rule in _NO_LONGER_STANDS):
                 raise
             if not spec.repeatable:
-                if label:
+                if label and refused.decision.origin != origin_of(again.conversation):
                     return await run(again)
                 if name not in self._told_to_repeat:
                     self._told_to_repeat.add(name)
