@@ -1,4 +1,5 @@
 import base64
+from concurrent.futures import Future
 from typing import Annotated
 
 import pytest
@@ -63,6 +64,21 @@ def test_a_node_that_is_run_again_repeats_no_effect(row, refund, sent):
             ("call_1", 2),
         ]
     assert sent == ["20.00", "400.00"]
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize("slip", ["coroutine", "generator", "future"])
+def test_a_tool_that_has_not_done_its_work_is_not_booked(row, slip):
+    async def send():
+        pass
+
+    @tool
+    def refund(order: int, amount: str):
+        """Refunds an order."""
+        return send() if slip == "coroutine" else Future() if slip == "future" else (n for n in "a")
+
+    graph_of(row, refund).invoke(asking(SMALL), THREAD)
+    assert balance(row) == ("20.00", "0.00")
 
 
 def test_an_id_that_an_earlier_turn_used_is_a_new_call(row, refund, sent):

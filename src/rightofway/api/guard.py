@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar, cast
 
@@ -13,6 +13,7 @@ import msgspec
 
 from rightofway.api import results, templates
 from rightofway.api.attempts import Attempt, DidNotHappen, Failures, check_failures, running
+from rightofway.api.malformed import let_pass
 from rightofway.api.plans import Identity, Plan, RunFunction, Span, Transport, run, run_async
 from rightofway.api.refusals import refusal
 from rightofway.api.waits import Wait, ask
@@ -64,6 +65,10 @@ def perform(
         if effect.revive is not None and decision.result is not None:
             return effect.revive(decision.result)
         return results.restore(decision, effect.function)
+    if decision.rule == "invalid_request" and (
+        stand_in := (yield from let_pass(request, decision))
+    ):
+        return (yield from _call(stand_in, effect.call))
     if decision.status != "started":
         raise refusal(decision)
 
@@ -86,7 +91,11 @@ def _carry_out(attempt: Attempt, effect: Effect) -> Plan[Any]:
         result.close()
         yield from attempt.report("unknown", reason="it returned a coroutine that nobody awaited")
         raise TypeError("A guarded function that returns a coroutine must be `async def`.")
-    if hasattr(type(result), "add_done_callback"):
+    is_tool = effect.function is None
+    if is_tool and (inspect.isgenerator(result) or inspect.isasyncgen(result)):
+        yield from attempt.report("unknown", reason="it returned a generator that nobody ran")
+        raise TypeError("A generator runs after it has returned, so it cannot be guarded.")
+    if _is_future(result):
         yield from attempt.report("unknown", reason="it returned a future, and did not wait for it")
         raise TypeError("A guarded function must wait for its future, and return the result.")
     yield from attempt.report_success(result)
@@ -107,7 +116,13 @@ def _look_up(attempt: Attempt, reconcile: Callable[[], Any]) -> Plan[Any]:
     if isinstance(found, Coroutine):
         found.close()
         raise TypeError("`reconcile` can be async only if the guarded function is.")
-    return found or None
+    # A returned exception or a lazy result is true, whatever it stands for.
+    is_error = isinstance(found, BaseException) or found is DidNotHappen
+    return None if is_error or isinstance(found, Iterator) or _is_future(found) else found or None
+
+
+def _is_future(result: object) -> bool:
+    return hasattr(type(result), "add_done_callback")
 
 
 class Guard:
@@ -166,7 +181,7 @@ class Guard:
         async def guarded_async(*args: Any, **kwargs: Any) -> Any:
             return await run_async(plan(args, kwargs), self._transport)
 
-        return cast(Function, functools.wraps(function)(guarded_async if is_async else guarded))
+        return cast(Function, _standing_in(guarded_async if is_async else guarded, function))
 
     def _split(self, arguments: list[str]) -> tuple[dict[str, Any], dict[str, _Varying]]:
         """The fields that are the same on every call, and those that are not."""
@@ -176,8 +191,17 @@ class Guard:
                 varying[name] = value
             elif isinstance(value, str) and "{" in value:
                 varying[name] = templates.Template(name, value, arguments)
+            elif isinstance(value, str):
+                templates.check_constant(name, value, arguments)
         fixed = {name: value for name, value in self._fields.items() if name not in varying}
         return fixed, varying
+
+
+def _standing_in(guarded: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    """As `wraps`, less any methods: Tenacity's `retry_with` would run it unguarded."""
+    own = getattr(function, "__dict__", {})
+    vars(guarded).update((name, each) for name, each in own.items() if not inspect.isroutine(each))
+    return functools.update_wrapper(guarded, function, updated=())
 
 
 def _fill(template: templates.Template, arguments: Mapping[str, Any]) -> str | None:

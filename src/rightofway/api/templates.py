@@ -25,7 +25,7 @@ _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+>")
 _MASKED = "'**********'"
 _LABEL = re.compile(r"\b(\w+)['\"]?[=:]")
 _PATH = re.compile(r"[^.\[\]]+(\.[^.\[\]]+|\[[^\]]+\])*")
-_DOUBLED = re.compile(r"(?<!\{)\{\{ *(([^\W\d]\w*)[\w.]*) *\}\}")
+_DOUBLED = re.compile(r"(?<!\{)\{\{ *(([^\W\d]\w*)[\w.]*)[^{}]*\}\}")
 _STEP = re.compile(r"\[([^\]]+)\]|([^.\[\]]+)")
 
 
@@ -51,6 +51,8 @@ class Template:
             raise _not_a_template(text) from None
         if field not in _PROSE:
             _refuse_doubled_braces(field, text, arguments)
+            if "${" in text:
+                warn_once(f"In `{field}`, the `$` of {quote(text)} is plain text, and is kept.")
         self._steps: dict[str, list[str | int]] = {}
         for _, path, _, conversion in self._pieces:
             if path is None:
@@ -152,7 +154,7 @@ class Template:
         if any(step in hide or secrets.is_secret_name(str(step)) for step in steps):
             return secrets.HIDDEN
         try:
-            concealed = secrets.conceal(value, hide=hide)
+            concealed = _conceal_at(steps, value, hide)
         except InvalidValueError:
             # What cannot be looked into may hold anything, and an object may print its fields.
             if isinstance(value, Mapping | list | tuple | Set):
@@ -178,6 +180,26 @@ class Template:
 @lru_cache(maxsize=1024)
 def warn_once(message: str) -> None:
     logging.getLogger("rightofway").warning("%s", message)
+
+
+def _conceal_at(steps: list[str | int], value: Any, hide: Collection[str]) -> Any:
+    """Conceals a value under the names that lead to it, since `card.number` needs both."""
+    names = [step for step in steps if isinstance(step, str)]
+    for name in reversed(names):
+        value = {name: value}
+    concealed = secrets.conceal(value, hide=hide)
+    for name in names:
+        concealed = concealed if secrets.is_hidden(concealed) else concealed[name]
+    return concealed
+
+
+def check_constant(field: str, text: str, arguments: Collection[str]) -> None:
+    """Looks for lost braces in text that has no `{`, and so is the same on every call."""
+    if field in ("key", "resource", "payee"):
+        if "}" in text:
+            raise _not_a_template(text)
+        if (name := re.split("[:-]", text)[-1]) in arguments:
+            warn_once(f"`{field}` is {quote(text)} on every call. Did you mean {{{name}}} in it?")
 
 
 def _refuse_doubled_braces(field: str, text: str, arguments: Collection[str] | None) -> None:

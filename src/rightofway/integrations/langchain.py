@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -37,6 +38,11 @@ with needing("langgraph", __name__, ImportError):
 __all__ = ["Action", "Pause", "RightOfWayMiddleware", "approve", "reject"]
 
 Reply = ToolMessage | Command[Any]
+
+# LangChain has made text of a tool's result by the time that a middleware sees it.
+_NOT_RUN = re.compile(
+    r"<((async_)?generator|coroutine) object |<(Future|Task) (at|pending|finished) "
+)
 
 
 class RightOfWayMiddleware(AgentMiddleware[Any, Any, Any]):
@@ -142,6 +148,8 @@ class _Watch(BaseCallbackHandler):
         self.reply = reply
         if is_error(self.request, reply):
             raise self._error or ToolException()
+        if isinstance(reply, ToolMessage) and _NOT_RUN.match(str(reply.content)):
+            raise TypeError("A guarded tool must finish its work before it returns. Use `await`.")
         return pack(self.request, reply)
 
     def explain(self, error: Exception, action: Action) -> Reply:

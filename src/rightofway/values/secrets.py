@@ -106,7 +106,7 @@ _SECRETS = (
     | {"secretkey", "privatekey", "accesskey", "apikeys", "secrets", "passwords"}
     | {"apitoken", "authtoken", "bearertoken", "refreshtoken", "sessiontoken"}
 )
-_URL_WITH_PASSWORD = re.compile(r"[a-z][a-z0-9+.:-]{0,31}://[^\s/?#:@]*+:[^\s/?#@]++@\S*+", re.I)
+_URL_WITH_PASSWORD = re.compile(r"[a-z][a-z0-9+.:-]{0,31}://[^\s/?#:]*+:[^\s/?#@]++@\S*+", re.I)
 # No other word ends in these, so they need no separator before them: PGPASSWORD.
 _UNMISTAKABLE = ("apikey", "accesstoken", "clientsecret", "secret", "password", "cvv", "cardnumber")
 _WORDS = re.compile(r"[^\W\d_]+")
@@ -132,7 +132,7 @@ def is_secret_name(name: str) -> bool:
 
 def _is_secret_part(outer: str, name: str, value: Any) -> bool:
     """Whether a value is a secret though its own name is not, as the `number` of a `card` is."""
-    if type(value) is str and "@" in value and _URL_WITH_PASSWORD.fullmatch(value):
+    if type(value) is str and "@" in value and _URL_WITH_PASSWORD.fullmatch(value.strip()):
         return True
     return bool(outer) and name.isalpha() and is_secret_name(f"{outer} {name}")
 
