@@ -47,8 +47,8 @@ def catch(plant):
                 "pytest",
                 "-x",
                 "--tb=line",
-                "-k",
-                "not postgres",
+                # One back end is enough, but `-k` also matches the name of a folder.
+                *(() if plant.caught_by.startswith("postgres/") else ("-k", "not postgres")),
                 f"tests/{plant.caught_by}",
             ],
             cwd=scratch,
