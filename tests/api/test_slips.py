@@ -100,3 +100,20 @@ def test_a_malformed_call_runs_only_where_all_of_it_is_observed(guard, caplog, t
     for stopping in (guarded(), guarded(binding, mode="observe")):
         with pytest.raises(rightofway.InvalidRequest):
             stopping(pay)(1, session)
+
+
+@pytest.mark.parametrize("key", ["{invoice}", "", None, lambda invoice: None])
+def test_malformed_calls_share_a_provider_key_only_as_retries(tmp_path, key):
+    keys = []
+    for project in ("staging", "live"):
+        (policy := tmp_path / project / "rightofway.yaml").parent.mkdir()
+        policy.write_text(POLICY.replace("MODE", "observe"))
+        with rightofway.open(policy, create=True) as row:
+
+            @row.agent("clerk").action("pay", **{**TERMS, "key": key, "amount": 0})
+            def pay(invoice):
+                return rightofway.current().provider_key
+
+            keys += [pay(1), pay(2)]
+            assert (pay(1) == keys[-2]) is (key == "{invoice}")
+    assert len(set(keys)) == 4

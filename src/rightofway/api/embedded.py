@@ -39,7 +39,8 @@ class RightOfWay(Transport):
         self.engine = engine
         self._location, self._noted = location, engine.active
         self.place = location
-        self._outage = outages.Outage(self._is_observed, lambda: engine.store_id)
+        self.store_id = lambda: engine.store_id
+        self._outage = outages.Outage(self._is_observed, self.store_id)
 
     def _is_observed(self, sent: Mapping[str, Any], request: KeyedRequest) -> bool:
         engine = self.engine

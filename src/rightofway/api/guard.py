@@ -66,7 +66,7 @@ def perform(
             return effect.revive(decision.result)
         return results.restore(decision, effect.function)
     if decision.rule == "invalid_request" and (
-        stand_in := (yield from let_pass(request, decision))
+        stand_in := (yield from let_pass(request, decision, transport.store_id()))
     ):
         return (yield from _call(stand_in, effect.call))
     if decision.status != "started":

@@ -27,6 +27,7 @@ _logger = logging.getLogger("rightofway")
 # An update or a belief has no effect but in the store, so it cannot go on without one.
 _CAN_GO_ON = ("act", "propose", "defer", "claim", "book")
 _MOST_REMEMBERED = 4096
+_UNREACHABLE = "The store cannot be reached, so this observed request is not recorded."
 # A store that was slow to fail is spared for this many times as long, so that work keeps its pace.
 _REST = 4
 
@@ -118,14 +119,14 @@ class Outage:
                 name: sent[name] for name in ("agent", "person", "resources") if name in sent
             }
             is_observed = self._observed({**as_claim, "op": "claim"}) is not None
-            return self._warn("release", _answer("ok", None)) if is_observed else None
+            return self._warn("release", unrecorded("ok", None)) if is_observed else None
         if (request := self._observed(sent)) is None:
             return None
-        id = f"{request.caller}:{request.key or '~' + os.urandom(12).hex()}"
+        id = unrecorded_id(request.caller, request.key)
         starts = getattr(request, "begin", False) and not request.dry_run
         # Each attempt has an id of its own, so that concurrent ones each finish.
         own_id = f"{id}~{os.urandom(4).hex()}" if id in self._open else id
-        decision = _answer("started" if starts else "granted", own_id)
+        decision = unrecorded("started" if starts else "granted", own_id)
         decision.resource, decision.action = request.filed_under, request.name
         if request.dry_run:
             decision.dry_run = True
@@ -157,7 +158,7 @@ class Outage:
         if op == "finish":
             self._open.pop(id, None)
         status: Any = {"begin": "started", "renew": "running"}.get(op) or sent.get("outcome")
-        decision = _answer(status, id)
+        decision = unrecorded(status, id)
         decision.attempt, decision.provider_key = open.attempt, open.provider_key
         return decision
 
@@ -184,6 +185,10 @@ def _how_to_record(request: KeyedRequest) -> str:
     return f" If it is paid, record it before you enforce: rightofway ledger record {command}"
 
 
-def _answer(status: Status, id: str | None) -> Decision:
-    message = "The store cannot be reached, so this observed request is not recorded."
+def unrecorded_id(caller: object, key: object) -> str:
+    """Calls with no key get different ids, or a provider would take them for one payment."""
+    return f"{caller}:{'~' + os.urandom(12).hex() if key in (None, '') else key}"
+
+
+def unrecorded(status: Status, id: str | None, message: str = _UNREACHABLE) -> Decision:
     return answer(status, UNRECORDED, message, "Go ahead.", id=id, observed=True)

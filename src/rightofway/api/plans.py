@@ -50,6 +50,8 @@ class Transport(Protocol):
     heeds_fate: bool = False
     # Equal for two transports to one store, as when a helper function opens it again.
     place: object = None
+    # Sets apart the provider keys of work that its store does not record.
+    store_id: Callable[[], str]
 
     def submit(self, request: Mapping[str, Any]) -> Decision: ...
 

@@ -44,7 +44,8 @@ class Remote(Transport):
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         self._retry_for = retry_for
         seen = self._seen = outages.SeenObserved()
-        self._outage = outages.Outage(lambda sent, _: seen.allows(sent), lambda: urls[0])
+        self.store_id = lambda: urls[0]
+        self._outage = outages.Outage(lambda sent, _: seen.allows(sent), self.store_id)
 
     def submit(self, request: Mapping[str, Any]) -> Decision:
         """Sends a request. After a `StoreError`, it may or may not have been decided."""
