@@ -22,6 +22,8 @@ from rightofway.protocol.decisions import invalid
 from rightofway.values import secrets
 from rightofway.values.errors import InvalidValueError
 
+_NO_GENERATORS = "A generator runs after it has returned, so it cannot be guarded."
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Text with `{argument}` in it, or a function that takes the guarded function's arguments.
 Template = str | Callable[..., Any]
@@ -94,7 +96,7 @@ def _carry_out(attempt: Attempt, effect: Effect) -> Plan[Any]:
     is_tool = effect.function is None
     if is_tool and (inspect.isgenerator(result) or inspect.isasyncgen(result)):
         yield from attempt.report("unknown", reason="it returned a generator that nobody ran")
-        raise TypeError("A generator runs after it has returned, so it cannot be guarded.")
+        raise TypeError(_NO_GENERATORS)
     if _is_future(result):
         yield from attempt.report("unknown", reason="it returned a future, and did not wait for it")
         raise TypeError("A guarded function must wait for its future, and return the result.")
@@ -144,7 +146,7 @@ class Guard:
 
     def __call__(self, function: Function) -> Function:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError("A generator runs after it has returned, so it cannot be guarded.")
+            raise TypeError(_NO_GENERATORS)
         is_async = inspect.iscoroutinefunction(function)
         if inspect.iscoroutinefunction(self._reconcile) and not is_async:
             raise TypeError("`reconcile` can be async only if the guarded function is.")

@@ -129,7 +129,7 @@ def load_policy(path: Path, *, tolerated: Collection[str] = ()) -> Policy:
 
 def open_store(*, reads_only: bool = False) -> RightOfWay:
     """Opens the store under the policy file, until the command ends."""
-    from rightofway.api import embedded
+    from rightofway.api import embedded, stores
 
     ctx = click.get_current_context()
     if "opened" not in ctx.meta:
@@ -139,8 +139,6 @@ def open_store(*, reads_only: bool = False) -> RightOfWay:
             if reads_only:
                 opened = embedded.open_to_read(site())
             elif not os.environ.get(locate.POLICY_VARIABLE):
-                from rightofway.api import stores
-
                 stores.refuse_stray_policy(site())
         opened = opened or embedded.open_quietly(given("policy"), store=given("store"))
         ctx.meta["opened"] = ctx.with_resource(opened)

@@ -141,7 +141,7 @@ def out_of_scope(policy: Policy, request: Request) -> Denial | None:
 def _would_cover_nothing(policy: Policy, op: str, resource: str) -> bool:
     if policy.is_mistaken_for_pattern(resource):
         return op in ("defer", "claims", "bookings")
-    return op == "defer" and bool((kind := policy.kind_of(resource)) and kind.paths)
+    return op == "defer" and policy.has_paths(resource)
 
 
 def no_pattern(resource: str) -> str:

@@ -230,11 +230,14 @@ class Policy:
         kind = self.kind(name)
         return resource if kind is None else f"{name}:{kind.canonical_name(rest)}"
 
+    def has_paths(self, resource: str) -> bool:
+        kind = self.kind_of(resource)
+        return kind is not None and kind.paths
+
     def is_mistaken_for_pattern(self, resource: str) -> bool:
         """Whether a name such as `task:*` is of a kind that has no patterns."""
         # A URL has a `?` in the middle.
-        is_glob = "*" in resource or resource[-1] == "?"
-        return is_glob and not ((kind := self.kind_of(resource)) and kind.paths)
+        return ("*" in resource or resource[-1] == "?") and not self.has_paths(resource)
 
     def owner_of(self, resource: str) -> str | None:
         kind = self.kind_of(resource)

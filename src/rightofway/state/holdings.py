@@ -80,14 +80,9 @@ def holder_of(request: Request) -> Holder:
     return Holder(request.caller, int(request.person is not None), request.instance or "")
 
 
-def has_paths(policy: Policy, resource: str) -> bool:
-    kind = policy.kind_of(resource)
-    return kind is not None and kind.paths
-
-
 def prefixes(policy: Policy, resource: str) -> list[str]:
     """Where claims that cover the resource are filed. The last is where its own would be."""
-    if not has_paths(policy, resource):
+    if not policy.has_paths(resource):
         return [f"{resource}/"]
     kind, _, name = resource.partition(":")
     return list(accumulate((f"{part}/" for part in paths.literal_parts(name)), initial=f"{kind}:"))
@@ -97,7 +92,7 @@ def collide(policy: Policy, first: str, second: str) -> bool:
     if first == second:
         return True
     (kind, _, name), (other_kind, _, other) = first.partition(":"), second.partition(":")
-    return kind == other_kind and has_paths(policy, first) and paths.collide(name, other)
+    return kind == other_kind and policy.has_paths(first) and paths.collide(name, other)
 
 
 def colliding_pairs(
@@ -120,7 +115,7 @@ def covers(policy: Policy, wide: str, narrow: str) -> bool:
     if wide == narrow:
         return True
     (kind, _, name), (other_kind, _, other) = wide.partition(":"), narrow.partition(":")
-    return kind == other_kind and has_paths(policy, wide) and paths.covers(name, other)
+    return kind == other_kind and policy.has_paths(wide) and paths.covers(name, other)
 
 
 def are_apart(policy: Policy, first: Holding, second: Holding) -> bool:
@@ -138,7 +133,7 @@ def where(reader: Reader, condition: str, args: Sequence[Any]) -> list[Holding]:
 def colliding(reader: Reader, policy: Policy, resource: str, now: int) -> list[Holding]:
     """The live holdings that collide with a resource, from one indexed query."""
     *above, own = prefixes(policy, resource)
-    if not has_paths(policy, resource):
+    if not policy.has_paths(resource):
         rows = reader.rows(_SELECT + "prefix = ?", (own,))
     else:
         sql, past_own = _SELECT + "prefix >= ? AND prefix < ?", own[:-1] + chr(ord(own[-1]) + 1)

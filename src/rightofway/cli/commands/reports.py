@@ -123,6 +123,7 @@ def report_command(
     if html is not None and html.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("End the page's name with .html.", param_hint="--html")
     if mark_reviewed:
+        # The first opening is kept, and one to read may be a snapshot that would lose the mark.
         options.open_store()
     engine = options.engine_to_read()
     costs = _costs(engine.policy, approval_minutes, hourly_cost)

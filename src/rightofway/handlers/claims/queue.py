@@ -43,7 +43,7 @@ def wishes(policy: Policy, ticket: Ticket) -> list[Holding]:
             holdings.prefixes(policy, resource)[-1],
             resource,
             *holdings.holder_of(claim),
-            worktree=(claim.worktree or "") if holdings.has_paths(policy, resource) else "",
+            worktree=(claim.worktree or "") if policy.has_paths(resource) else "",
             parent=claim.parent or "",
             shared=int(claim.shared),
             token=0,
