@@ -77,7 +77,9 @@ def test_a_reason_prints_no_secret_that_params_would_hide(text):
 
 
 @pytest.mark.parametrize(
-    "url", ["postgres://u:pw@db/x\n", "smtp://me@shop.example:pw@mail.example"]
+    "url",
+    ["postgres://u:pw@db/x\n", "smtp://me@shop.example:pw@mail.example"],
+    ids=["read from a file", "an address for a user"],
 )
 def test_a_url_with_a_password_as_people_have_it(url):
     hidden = secrets.conceal({"a": url, "b": "ssh://git@host.example:22/repo"})
@@ -97,7 +99,9 @@ def test_a_malformed_call_runs_only_where_all_of_it_is_observed(guard, caplog, t
     assert guarded(mode="observe")(pay)(1, session)
     assert "is not recorded" in caplog.text
     binding = POLICY.replace("then: deny", "then: deny, mode: enforce")
-    for stopping in (guarded(), guarded(binding, mode="observe")):
+    # A small stand-in amount passes this rule, which says nothing of the real one.
+    ceiling = binding.replace('action.payee == "crook"', "action.amount > 1000")
+    for stopping in (guarded(), guarded(binding, mode="observe"), guarded(ceiling, mode="observe")):
         with pytest.raises(rightofway.InvalidRequest):
             stopping(pay)(1, session)
 
